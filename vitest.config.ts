@@ -1,0 +1,14 @@
+import { defineConfig } from "vitest/config";
+
+const realProcesses = { testTimeout: 120_000, hookTimeout: 120_000 };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { name: "unit", include: ["src/**/*.test.ts", "test/*.test.ts"], testTimeout: 60_000 } },
+      { test: { name: "process", include: ["test/process/**/*.test.ts"], ...realProcesses } },
+      { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...realProcesses } },
+    ],
+  },
+});
