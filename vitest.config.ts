@@ -9,6 +9,8 @@ export default defineConfig({
       { test: { name: "unit", include: ["src/**/*.test.ts", "test/*.test.ts"], testTimeout: 60_000 } },
       { test: { name: "process", include: ["test/process/**/*.test.ts"], ...realProcesses } },
       { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...realProcesses } },
+      { test: { name: "crash", include: ["test/crash/**/*.test.ts"], ...realProcesses } },
+      { test: { name: "browser", include: ["test/browser/**/*.test.ts"], ...realProcesses } },
     ],
   },
 });
