@@ -1,0 +1,113 @@
+export type StoreType = "JKS" | "PEM" | "PKCS12";
+
+/** A key store or trust store. Paths are absolute, and no file has been read yet. */
+export interface StoreSettings {
+  /** The start of its keys, such as `ssl.quorum.keyStore`, for messages. */
+  readonly key: string;
+  readonly path: string;
+  /** As configured, or else by the file's extension. */
+  readonly type: StoreType;
+  readonly password: string;
+  /** A file that holds the password. It wins over `password`. */
+  readonly passwordPath: string | undefined;
+}
+
+/** `ssl.*` for clients, or `ssl.quorum.*` between servers. */
+export interface TlsSettings {
+  readonly keyStore: StoreSettings | undefined;
+  readonly trustStore: StoreSettings | undefined;
+  /** Never empty, and lowest first. */
+  readonly protocols: readonly ("TLSv1.2" | "TLSv1.3")[];
+  /** Java's (IANA) names; undefined leaves the choice to Node. */
+  readonly cipherSuites: readonly string[] | undefined;
+  readonly clientAuth: "none" | "want" | "need";
+  /** The dialling side checks the name in the listening side's certificate. */
+  readonly verifyServerHostname: boolean;
+  /** The listening side checks the dialling side's. Already false if `hostnameVerification` is off. */
+  readonly verifyClientHostname: boolean;
+  readonly allowReverseDnsLookup: boolean;
+  readonly handshakeDetectionTimeoutMs: number;
+  /** The plain port takes TLS too: `client.portUnification`, or `portUnification` between servers. */
+  readonly portUnification: boolean;
+  /** `client.certReload`, or `sslQuorumReloadCertFiles`. */
+  readonly reload: boolean;
+}
+
+/** `quorum.auth.*`. A server that requires SASL also requires it as a learner, and either implies `enabled`. */
+export interface QuorumSaslSettings {
+  readonly enabled: boolean;
+  readonly learnerRequired: boolean;
+  readonly serverRequired: boolean;
+  /** Names of sections in the JAAS file. */
+  readonly learnerContext: string;
+  readonly serverContext: string;
+}
+
+export interface SecuritySettings {
+  readonly clientTls: TlsSettings;
+  readonly quorumTls: TlsSettings;
+  /** Peers are dialled over TLS, and must use it unless `quorumTls.portUnification` is on. */
+  readonly sslQuorum: boolean;
+  /** `-Djava.security.auth.login.config`, as an absolute path. */
+  readonly jaasFile: string | undefined;
+  /** The JAAS section with the clients' passwords: `sasl.serverconfig`. */
+  readonly saslServerContext: string;
+  /** `superUser` and every `superUser.*`. */
+  readonly saslSuperUsers: readonly string[];
+  /** The SASL password of the user `super`. */
+  readonly saslSuperPassword: string | undefined;
+  readonly allowSaslFailedClients: boolean;
+  readonly quorumSasl: QuorumSaslSettings;
+  /** The schemes in force: `ip`, `digest` unless turned off, `x509` with client TLS, and those of `authProvider.*`. */
+  readonly schemes: ReadonlySet<string>;
+  /** A client needs an identity in one of these: `enforce.auth.*` or `sessionRequireClientSASLAuth`. Empty admits all. */
+  readonly requiredSchemes: readonly string[];
+  /** For the `digest` scheme, as node:crypto names it. */
+  readonly digestAlgorithm: string;
+  readonly x509SuperUser: string | undefined;
+  /** `ensembleAuthName`: what a client may claim in the `ensemble` scheme. */
+  readonly ensembleNames: readonly string[];
+}
+
+function defaultTls(betweenServers: boolean): TlsSettings {
+  return {
+    keyStore: undefined,
+    trustStore: undefined,
+    protocols: ["TLSv1.2", "TLSv1.3"],
+    cipherSuites: undefined,
+    clientAuth: "need",
+    verifyServerHostname: true,
+    verifyClientHostname: betweenServers,
+    allowReverseDnsLookup: betweenServers,
+    handshakeDetectionTimeoutMs: 5000,
+    portUnification: false,
+    reload: false,
+  };
+}
+
+/** ZooKeeper's defaults, under which everything is open. */
+export function defaultSecurity(overrides: Partial<SecuritySettings> = {}): SecuritySettings {
+  return {
+    clientTls: defaultTls(false),
+    quorumTls: defaultTls(true),
+    sslQuorum: false,
+    jaasFile: undefined,
+    saslServerContext: "Server",
+    saslSuperUsers: [],
+    saslSuperPassword: undefined,
+    allowSaslFailedClients: false,
+    quorumSasl: {
+      enabled: false,
+      learnerRequired: false,
+      serverRequired: false,
+      learnerContext: "QuorumLearner",
+      serverContext: "QuorumServer",
+    },
+    schemes: new Set(["ip", "digest"]),
+    requiredSchemes: [],
+    digestAlgorithm: "sha1",
+    x509SuperUser: undefined,
+    ensembleNames: [],
+    ...overrides,
+  };
+}
