@@ -1,0 +1,71 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { type ClusterOptions, prepareCluster } from "../testing/cluster.ts";
+import { LOOPBACK } from "../testing/free-ports.ts";
+import type { LocalEnsemble } from "../testing/local-ensemble.ts";
+import { type Member, type Mode, ZABRA_BIN } from "../testing/member.ts";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export function define(command: Command): void {
+  command
+    .option("--servers <count>", "voting servers", wholeNumber, 3)
+    .option("--observers <count>", "observers", wholeNumber, 0)
+    .option("--port <port>", "the first client port; the others count up from it", wholeNumber, 2181)
+    .option("--dir <directory>", "where configs, data and logs are kept", "zabra-data/cluster")
+    .action(runCluster);
+}
+
+async function runCluster(options: ClusterOptions): Promise<void> {
+  const { ensemble, lock } = await prepareCluster(options);
+  let stopping = false;
+  const interrupted = new Promise<void>((resolve) => {
+    for (const signal of STOP_SIGNALS) process.on(signal, () => resolve());
+  });
+  const supervise = async (): Promise<void> => {
+    await ensemble.start();
+    console.log(describe(ensemble, await Promise.all(ensemble.members.map((member) => member.mode()))));
+    await Promise.all(
+      ensemble.members.map(async (member) => {
+        const { code, signal } = await member.exited;
+        if (stopping) return;
+        console.log(`Server ${member.id} ended with ${signal ?? `exit code ${code}`}. To bring it back:`);
+        console.log(`  node ${shellWord(ZABRA_BIN)} server ${shellWord(member.configFile)}`);
+      }),
+    );
+    throw new FatalError(`Every server has ended. Their logs are in ${ensemble.directory}`);
+  };
+  try {
+    await Promise.race([interrupted, supervise()]);
+  } finally {
+    stopping = true;
+    await ensemble.stop();
+    lock.release();
+  }
+  console.log("Stopped.");
+}
+
+function describe(ensemble: LocalEnsemble<Member>, modes: readonly Mode[]): string {
+  const lines = ensemble.members.map((member, index) => {
+    const dashboard = `http://${LOOPBACK}:${member.ports.admin}/`;
+    return `  server ${member.id}  ${modes[index]?.padEnd(10)}  ${member.address}  pid ${member.pid}  ${dashboard}`;
+  });
+  const shown = ensemble.members[modes.indexOf("leader")] ?? ensemble.member(1);
+  return [
+    "Zabra is serving.",
+    ...lines,
+    `Connect string: ${ensemble.connectString}`,
+    `Dashboard:      http://${LOOPBACK}:${shown.ports.admin}/`,
+    `Data and logs:  ${ensemble.directory}`,
+    "Press Ctrl-C to stop.",
+  ].join("\n");
+}
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+function shellWord(text: string): string {
+  return /^[\w@./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

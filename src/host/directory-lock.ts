@@ -1,0 +1,89 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { chmodSync, closeSync, openSync, readdirSync, rmSync } from "node:fs";
+import { connect, createServer, type Socket } from "node:net";
+import { join } from "node:path";
+import { FatalError, messageOf } from "../base/assert.ts";
+
+const PREFIX = ".zabra-lock-";
+
+/** The least of Linux and macOS. A longer path would be cut silently. */
+const MAX_SOCKET_PATH_BYTES = 103;
+
+export interface DirectoryLock {
+  /** Gets each connection to the lock, which only its owner's user can make. One that closes in silence is a probe. */
+  onConnection: (socket: Socket) => void;
+  release(): void;
+}
+
+/**
+ * Keeps other processes out of an existing directory. The lock is a listening Unix socket in it, which dies with its
+ * process and works across containers. Each claimant listens under a name of its own and only then looks for others,
+ * so two that start together cannot both win.
+ */
+export async function lockDirectory(directory: string): Promise<DirectoryLock> {
+  const name = PREFIX + randomBytes(6).toString("hex");
+  const file = join(directory, name);
+  const server = createServer((socket) => lock.onConnection(socket.on("error", () => socket.destroy()))).unref();
+  const lock: DirectoryLock = {
+    onConnection: (socket) => socket.destroy(),
+    release() {
+      server.close();
+      rmSync(file, { force: true });
+    },
+  };
+  try {
+    await withShortPath(directory, name, (path) => once(server.listen(path), "listening"));
+    // A failed accept, for want of descriptors, does not end the lock.
+    server.on("error", () => undefined);
+    for (const other of lockNames(directory).filter((found) => found !== name)) {
+      const holder = await tryConnect(directory, other);
+      holder?.destroy();
+      if (holder) throw new FatalError(`${directory} is in use by another Zabra process`);
+      rmSync(join(directory, other), { force: true });
+    }
+    // This also fails if a rival took our socket for a dead one just before it listened.
+    chmodSync(file, 0o600);
+    return lock;
+  } catch (error) {
+    if (server.listening) lock.release();
+    throw error instanceof FatalError ? error : new FatalError(`Cannot lock ${directory}: ${messageOf(error)}`);
+  }
+}
+
+/** A connection to the process that holds the directory, if one does. */
+export async function connectToLockHolder(directory: string): Promise<Socket | undefined> {
+  for (const name of lockNames(directory)) {
+    const holder = await tryConnect(directory, name);
+    if (holder) return holder;
+  }
+  return undefined;
+}
+
+function lockNames(directory: string): string[] {
+  return readdirSync(directory).filter((name) => name.startsWith(PREFIX));
+}
+
+function tryConnect(directory: string, name: string): Promise<Socket | undefined> {
+  return withShortPath(directory, name, async (path) => {
+    const socket = connect(path);
+    try {
+      await once(socket, "connect");
+      return socket;
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      if (code === "ECONNREFUSED" || code === "ENOENT") return undefined;
+      throw new FatalError(
+        `Cannot tell whether ${directory} is in use (${code}). If no server runs on it, remove ${join(directory, name)}`,
+      );
+    }
+  });
+}
+
+async function withShortPath<T>(directory: string, name: string, use: (path: string) => Promise<T>): Promise<T> {
+  const path = join(directory, name);
+  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return use(path);
+  if (process.platform !== "linux") throw new FatalError(`The path ${directory} is too long to hold a lock`);
+  const descriptor = openSync(directory, "r");
+  return use(`/proc/self/fd/${descriptor}/${name}`).finally(() => closeSync(descriptor));
+}

@@ -1,0 +1,73 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { parse } from "dot-properties";
+import { FatalError, messageOf } from "../base/assert.ts";
+import { type DirectoryLock, lockDirectory } from "../host/directory-lock.ts";
+import { isFree } from "./free-ports.ts";
+import { LocalEnsemble, type Settings } from "./local-ensemble.ts";
+import { Member, type MemberPlan } from "./member.ts";
+
+export interface ClusterOptions {
+  readonly servers: number;
+  readonly observers: number;
+  readonly port: number;
+  readonly dir: string;
+}
+
+export interface Cluster {
+  readonly ensemble: LocalEnsemble<Member>;
+  readonly lock: DirectoryLock;
+}
+
+const CONFIG_NAME = /^zoo\d+\.cfg$/;
+
+/** Chosen anew at each start. Every other key in a member's file is the user's, and is kept. */
+const MANAGED_KEY = /^(server\..*|dynamicConfigFile|dataDir|clientPort|admin\.serverPort)$/;
+
+/** Locks the directory of `zabra cluster` and writes its members' files. It starts nothing. */
+export async function prepareCluster({ servers, observers, port, dir }: ClusterOptions): Promise<Cluster> {
+  const directory = resolve(dir);
+  const makeMember = (plan: MemberPlan) => new Member(plan);
+  const ensemble = new LocalEnsemble({ servers, observers, directory, firstClientPort: port, makeMember });
+  const lastPort = port + servers + observers - 1;
+  if (port < 1 || lastPort > 65_535) throw new FatalError(`--port ${port}: client ports must lie from 1 to 65535`);
+  try {
+    mkdirSync(directory, { recursive: true });
+  } catch (error) {
+    throw new FatalError(`--dir ${directory}: ${messageOf(error)}`);
+  }
+  const lock = await lockDirectory(directory);
+  try {
+    checkSameSize(directory, servers, observers);
+    for (let client = port; client <= lastPort; client++) {
+      if (!(await isFree(client))) throw new FatalError(`Port ${client} is not free. Choose others with --port`);
+    }
+    await ensemble.prepare((member) => {
+      return Object.fromEntries(
+        Object.entries(readSettings(member.configFile)).filter(([key]) => !MANAGED_KEY.test(key)),
+      );
+    });
+    return { ensemble, lock };
+  } catch (error) {
+    lock.release();
+    throw error;
+  }
+}
+
+/** With other voters, a quorum could form that has never seen the data. */
+function checkSameSize(directory: string, servers: number, observers: number): void {
+  const files = readdirSync(directory).filter((name) => CONFIG_NAME.test(name));
+  const oldObservers = files.filter((name) => readSettings(join(directory, name)).peerType === "observer").length;
+  const oldServers = files.length - oldObservers;
+  if (files.length === 0 || (oldServers === servers && oldObservers === observers)) return;
+  throw new FatalError(
+    `${directory} holds a cluster of another size. ` +
+      `Resume it with --servers ${oldServers} --observers ${oldObservers}, or choose another --dir`,
+  );
+}
+
+function readSettings(file: string): Settings {
+  if (!existsSync(file)) return {};
+  const pairs = Object.entries(parse(new TextDecoder().decode(readFileSync(file))));
+  return Object.fromEntries(pairs.map(([key, value]) => [key, String(value).trim()]));
+}
