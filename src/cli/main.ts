@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { Command } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { VERSION } from "../base/version.ts";
+
+interface Entry {
+  readonly summary: string;
+  load(): Promise<{ define(command: Command): void }>;
+}
+
+/** Only the command that runs is loaded, so a server carries no shell and a shell no server. */
+const COMMANDS: Readonly<Record<string, Entry>> = {
+  cluster: { summary: "run a local ensemble on loopback", load: () => import("./cluster.ts") },
+};
+
+process.on("uncaughtException", (error) => {
+  console.error(error instanceof FatalError ? `zabra: ${error.message}` : error);
+  process.exit(1);
+});
+
+const program = new Command("zabra")
+  .description("A coordination service that replaces Apache ZooKeeper")
+  .version(VERSION)
+  .enablePositionalOptions();
+const named = process.argv[2] === "help" ? process.argv[3] : process.argv[2];
+for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
+  const command = program.command(name).description(summary);
+  if (name === named) (await load()).define(command);
+}
+await program.parseAsync();

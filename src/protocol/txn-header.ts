@@ -1,0 +1,23 @@
+/** A txn is a header, a body and perhaps a digest. These read the header in place, leaving the reader where it was. */
+
+import type { SessionId, Zxid } from "../base/zxid.ts";
+import type { Reader } from "./jute.ts";
+
+/** Session i64, cxid i32, zxid i64, time i64, opcode i32. */
+export const TXN_HEADER_BYTES = 32;
+
+export function txnSession(txn: Reader): SessionId {
+  return txn.view.getBigInt64(txn.offset);
+}
+
+export function txnCxid(txn: Reader): number {
+  return txn.view.getInt32(txn.offset + 8);
+}
+
+export function txnZxid(txn: Reader): Zxid {
+  return txn.view.getBigInt64(txn.offset + 12);
+}
+
+export function txnOp(txn: Reader): number {
+  return txn.view.getInt32(txn.offset + 28);
+}
