@@ -1,3 +1,4 @@
+import type { Config } from "../config/config.ts";
 import type { Acl, Identity } from "../protocol/records.ts";
 import { isProven, isValidId, matches, userOf } from "./schemes.ts";
 
@@ -18,10 +19,10 @@ export function isSuper(identity: Identity): boolean {
 export function resolveAcl(
   acl: readonly Acl[],
   identities: readonly Identity[],
-  _config: unknown,
+  config: Config,
 ): readonly Acl[] | undefined {
   if (acl.length === 1 && acl.every(isAnyone)) return acl;
-  const schemes = new Set(["ip", "digest", "sasl", "x509"]);
+  const { schemes } = config.security;
   const proven = identities.filter(({ scheme }) => isProven(scheme) && schemes.has(scheme));
   const resolved: Acl[] = [];
   // PrepRequestProcessor.fixupACL drops repeats before it expands `auth`, so those that the expansion makes stay.
