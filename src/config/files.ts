@@ -1,15 +1,17 @@
+import { isUtf8 } from "node:buffer";
 import { dirname } from "node:path";
 import { FatalError, messageOf } from "../base/assert.ts";
 import type { Disk } from "../base/ports.ts";
 
 export const MAX_CONFIG_FILE_BYTES = 1024 * 1024;
 
-/** The text of a small UTF-8 file, without a byte order mark. */
+/** The text of a small file, without a byte order mark. What is not UTF-8 is Latin-1, as Java reads properties. */
 export function readTextFile(disk: Disk, path: string): string {
   if (!disk.exists(path)) throw new FatalError(`${path}: there is no such file`);
   let text: string;
   try {
-    text = new TextDecoder().decode(readBytes(disk, path));
+    const bytes = readBytes(disk, path);
+    text = isUtf8(bytes) ? new TextDecoder().decode(bytes) : bytes.toString("latin1");
   } catch (error) {
     throw new FatalError(`${path}: cannot be read: ${messageOf(error)}`);
   }

@@ -1,0 +1,161 @@
+import { getHashes } from "node:crypto";
+import { extname, resolve } from "node:path";
+import {
+  defaultSecurity,
+  type QuorumSaslSettings,
+  type SecuritySettings,
+  type StoreSettings,
+  type StoreType,
+  type TlsSettings,
+} from "./security-settings.ts";
+import { type Settings, shown } from "./settings.ts";
+
+const DEFAULTS = defaultSecurity();
+const PROTOCOLS = ["TLSv1.2", "TLSv1.3"] as const;
+const STORE_TYPES: Readonly<Record<string, StoreType>> = { ".jks": "JKS", ".pem": "PEM", ".p12": "PKCS12" };
+const PROVIDER_SCHEMES = new Map(
+  ["SASL", "X509", "IP", "Digest", "Ensemble"].map((name) => [
+    `org.apache.zookeeper.server.auth.${name}AuthenticationProvider`,
+    name.toLowerCase(),
+  ]),
+);
+
+export function readSecurity(settings: Settings, cwd: string): SecuritySettings {
+  const sslQuorum = settings.boolean("sslQuorum") ?? false;
+  const peerUnification = settings.boolean("portUnification") ?? false;
+  const clientUnification = settings.boolean("client.portUnification") ?? false;
+  const hasClientTls = settings.has("secureClientPort") || clientUnification;
+  const schemes = readSchemes(settings, hasClientTls);
+  // Java takes a URL here too, and a second "=" to mean that no other file counts.
+  const jaasFile = settings.text("java.security.auth.login.config")?.replace(/^=?(file:)?/, "");
+  return {
+    clientTls: {
+      ...(hasClientTls ? readTls(settings, "ssl", DEFAULTS.clientTls) : DEFAULTS.clientTls),
+      portUnification: clientUnification,
+      reload: settings.boolean("client.certReload") ?? false,
+    },
+    quorumTls: {
+      ...(sslQuorum || peerUnification ? readTls(settings, "ssl.quorum", DEFAULTS.quorumTls) : DEFAULTS.quorumTls),
+      portUnification: peerUnification,
+      reload: settings.boolean("sslQuorumReloadCertFiles") ?? false,
+    },
+    sslQuorum,
+    jaasFile: jaasFile && resolve(cwd, jaasFile),
+    saslServerContext: settings.text("sasl.serverconfig") ?? DEFAULTS.saslServerContext,
+    saslSuperUsers: settings.keys(/^superUser($|\.)/).flatMap((key) => settings.text(key) ?? []),
+    saslSuperPassword: settings.text("SASLAuthenticationProvider.superPassword"),
+    allowSaslFailedClients: settings.boolean("allowSaslFailedClients") ?? false,
+    quorumSasl: readQuorumSasl(settings),
+    schemes,
+    requiredSchemes: readRequiredSchemes(settings, schemes),
+    digestAlgorithm: readDigestAlgorithm(settings),
+    x509SuperUser: settings.text("X509AuthenticationProvider.superUser"),
+    ensembleNames: settings.list("ensembleAuthName"),
+  };
+}
+
+function readTls(settings: Settings, prefix: string, usual: TlsSettings): TlsSettings {
+  const keyStore =
+    readStore(settings, `${prefix}.keyStore`) ??
+    settings.fail(`${prefix}.keyStore.location`, "is not set, and TLS needs the server's key");
+  const trustStore = readStore(settings, `${prefix}.trustStore`);
+  if (!trustStore && settings.has("javax.net.ssl.trustStore")) {
+    settings.fail(`${prefix}.trustStore.location`, "is not set, and javax.net.ssl.trustStore is not read in its place");
+  }
+  const cipherSuites = settings.list(`${prefix}.ciphersuites`);
+  const verifies = settings.boolean(`${prefix}.hostnameVerification`) ?? usual.verifyServerHostname;
+  const verifiesClients = settings.boolean(`${prefix}.clientHostnameVerification`) ?? usual.verifyClientHostname;
+  return {
+    ...usual,
+    keyStore,
+    trustStore,
+    protocols: readProtocols(settings, prefix),
+    cipherSuites: cipherSuites.length > 0 ? cipherSuites : undefined,
+    clientAuth: settings.choice(`${prefix}.clientAuth`, ["none", "want", "need"]) ?? usual.clientAuth,
+    verifyServerHostname: verifies,
+    verifyClientHostname: verifies && verifiesClients,
+    allowReverseDnsLookup: settings.boolean(`${prefix}.allowReverseDnsLookup`) ?? usual.allowReverseDnsLookup,
+    handshakeDetectionTimeoutMs:
+      settings.integer(`${prefix}.handshakeDetectionTimeoutMillis`, 1) ?? usual.handshakeDetectionTimeoutMs,
+  };
+}
+
+function readStore(settings: Settings, key: string): StoreSettings | undefined {
+  const path = settings.path(`${key}.location`);
+  if (path === undefined) return undefined;
+  const type =
+    settings.choice(`${key}.type`, Object.values(STORE_TYPES)) ??
+    STORE_TYPES[extname(path).toLowerCase()] ??
+    settings.fail(`${key}.type`, `is not set, and ${path} does not end in .jks, .pem or .p12`);
+  const password = settings.text(`${key}.password`) ?? "";
+  return { key, path, type, password, passwordPath: settings.path(`${key}.passwordPath`) };
+}
+
+function readProtocols(settings: Settings, prefix: string): TlsSettings["protocols"] {
+  const key = `${prefix}.enabledProtocols`;
+  const listed = settings.list(key);
+  if (listed.length === 0) {
+    return settings.choice(`${prefix}.protocol`, ["TLS", ...PROTOCOLS]) === "TLSv1.2" ? ["TLSv1.2"] : PROTOCOLS;
+  }
+  const protocols = PROTOCOLS.filter((protocol) => listed.includes(protocol));
+  if (protocols.length === 0) settings.fail(key, "lists neither TLSv1.2 nor TLSv1.3");
+  if (protocols.length < new Set(listed).size) settings.warn(key, `only ${protocols.join(" and ")} will be offered`);
+  return protocols;
+}
+
+function readSchemes(settings: Settings, hasClientTls: boolean): Set<string> {
+  const schemes = new Set(["ip"]);
+  if (settings.boolean("DigestAuthenticationProvider.enabled") ?? true) schemes.add("digest");
+  if (hasClientTls) schemes.add("x509");
+  for (const key of settings.keys(/^authProvider\./)) {
+    const name = settings.text(key) ?? "";
+    schemes.add(
+      PROVIDER_SCHEMES.get(name) ??
+        settings.fail(key, `${shown(name)} is not supported: only ZooKeeper's own providers are built in`),
+    );
+  }
+  return schemes;
+}
+
+function readRequiredSchemes(settings: Settings, schemes: ReadonlySet<string>): string[] {
+  const requiresSasl = settings.boolean("sessionRequireClientSASLAuth");
+  const enforces = settings.boolean("enforce.auth.enabled");
+  const key = requiresSasl ? "sessionRequireClientSASLAuth" : "enforce.auth.schemes";
+  const required = requiresSasl ? ["sasl"] : settings.list(key);
+  if (!requiresSasl && !enforces) {
+    if (required.length > 0) settings.warn(key, "keeps nobody out without enforce.auth.enabled=true");
+    return [];
+  }
+  if (required.length === 0) settings.fail(key, "is not set, and enforce.auth.enabled needs it");
+  for (const scheme of required.filter((scheme) => !schemes.has(scheme))) {
+    const provider = [...PROVIDER_SCHEMES].find(([, provided]) => provided === scheme)?.[0];
+    const hint = provider ? `; add authProvider.${scheme}=${provider}` : "";
+    settings.fail(key, `no provider is set for the scheme ${shown(scheme)}${hint}`);
+  }
+  return required;
+}
+
+function readQuorumSasl(settings: Settings): QuorumSaslSettings {
+  const enabled = settings.boolean("quorum.auth.enableSasl") ?? false;
+  const learnerRequired = settings.boolean("quorum.auth.learnerRequireSasl") ?? false;
+  const serverRequired = settings.boolean("quorum.auth.serverRequireSasl") ?? false;
+  if (learnerRequired && !enabled) settings.fail("quorum.auth.learnerRequireSasl", "needs quorum.auth.enableSasl=true");
+  if (serverRequired && !learnerRequired) {
+    settings.fail("quorum.auth.serverRequireSasl", "needs quorum.auth.enableSasl and quorum.auth.learnerRequireSasl");
+  }
+  return {
+    enabled,
+    learnerRequired,
+    serverRequired,
+    learnerContext: settings.text("quorum.auth.learner.saslLoginContext") ?? DEFAULTS.quorumSasl.learnerContext,
+    serverContext: settings.text("quorum.auth.server.saslLoginContext") ?? DEFAULTS.quorumSasl.serverContext,
+  };
+}
+
+function readDigestAlgorithm(settings: Settings): string {
+  const key = "DigestAuthenticationProvider.digestAlg";
+  const javaName = settings.text(key);
+  if (javaName === undefined) return DEFAULTS.digestAlgorithm;
+  const name = javaName.toLowerCase().replace(/^sha$/, "sha1").replace(/^sha-/, "sha").replace("/", "-");
+  return getHashes().includes(name) ? name : settings.fail(key, `${shown(javaName)} is not a known hash`);
+}
