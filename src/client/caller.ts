@@ -1,0 +1,167 @@
+import { Code, Op } from "../protocol/codes.ts";
+import type { Reader } from "../protocol/jute.ts";
+import type { Request, WatchableRequest } from "../protocol/requests.ts";
+import { onAbort } from "./abort.ts";
+import type { Chroot } from "./chroot.ts";
+import { type ErrorCode, errorCodeOf, errorOf, hasCode, ZooKeeperError } from "./errors.ts";
+import { EventStream } from "./event-stream.ts";
+import { type Call, encodeRequest } from "./link.ts";
+import type { Session } from "./session.ts";
+import type { ChangeEvent, ReadOptions, Subscription, WatchEvent, WatchOptions } from "./types.ts";
+import { ADD_WATCH_MODES, type Subscriber } from "./watch-table.ts";
+
+/** A read that loses this many connections in a row may be what breaks them. */
+const READ_RETRIES = 10;
+const XID_BYTES = 4;
+
+const WRITES: ReadonlySet<number> = new Set([
+  Op.create2,
+  Op.createContainer,
+  Op.createTTL,
+  Op.delete,
+  Op.setData,
+  Op.setACL,
+  Op.multi,
+  Op.reconfig,
+]);
+
+/** Runs as the reply arrives, before any later event. It is only given a failure if that is `exists` finding no node. */
+type Decode<T> = (body: Reader, found: boolean) => T;
+
+/** Puts promises, abort signals and watch listeners on a session's callbacks. */
+export class Caller {
+  private readonly session: Session;
+  private readonly maxRequestBytes: number;
+
+  constructor(session: Session, maxRequestBytes: number) {
+    this.session = session;
+    this.maxRequestBytes = maxRequestBytes;
+  }
+
+  /** `path` is the caller's own, for errors. */
+  async call<T>(
+    request: Request,
+    path: string | undefined,
+    signal: AbortSignal | undefined,
+    decode: Decode<T>,
+  ): Promise<T> {
+    signal?.throwIfAborted();
+    const bytes = encodeRequest(request);
+    const size = XID_BYTES + bytes.length;
+    if (size > this.maxRequestBytes) {
+      const reason = `the request has ${size} bytes and the limit is ${this.maxRequestBytes} (maxRequestBytes here, jute.maxbuffer on the servers)`;
+      throw errorOf("TooLarge", { path, reason });
+    }
+    let stopListening: (() => void) | undefined;
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        const fail = (code: ErrorCode, reason?: string) => reject(errorOf(code, { path, reason }));
+        const call: Call = {
+          bytes,
+          retries: WRITES.has(request.op) ? 0 : READ_RETRIES,
+          onReply(code, body) {
+            const missing = code === Code.NoNode && request.op === Op.exists;
+            if (code === Code.Ok || missing) resolve(decode(body, !missing));
+            else fail(errorCodeOf(code));
+          },
+          onFailure: fail,
+        };
+        stopListening =
+          signal &&
+          onAbort(signal, () => {
+            call.abandoned = true;
+            reject(signal.reason);
+          });
+        this.session.submit(call);
+      });
+    } catch (error) {
+      // The error was made in a socket callback. Taken here, the stack leads to the code that awaits the call.
+      if (error instanceof ZooKeeperError) Error.captureStackTrace(error);
+      throw error;
+    } finally {
+      stopListening?.();
+    }
+  }
+
+  /** A read that may set a one-time watch. */
+  read<T>(
+    op: WatchableRequest["op"],
+    chroot: Chroot,
+    path: string,
+    options: ReadOptions,
+    decode: Decode<T>,
+  ): Promise<T> {
+    const { onChange, signal } = options;
+    const request = { op, path: chroot.toServer(path), watch: onChange !== undefined };
+    if (!onChange) return this.call(request, path, signal, decode);
+
+    const { watches } = this.session;
+    const stopListening = onAbort(signal, () => watches.cancel(subscriber));
+    const fire = (event: ChangeEvent) => {
+      stopListening();
+      queueMicrotask(() => signal?.aborted || onChange(event));
+    };
+    const subscriber: Subscriber = {
+      path: request.path,
+      kind: undefined,
+      onEvent: (event) => fire({ ...event, path }),
+      onEnd: () => fire({ type: "ended", path }),
+    };
+    const result = this.subscribe(subscriber, request, path, signal, stopListening, (body, found) => {
+      const value = decode(body, found);
+      subscriber.kind = !found ? "exist" : op === Op.exists || op === Op.getData ? "data" : "child";
+      return value;
+    });
+    watches.renewLasting(request.path);
+    return result;
+  }
+
+  watch(chroot: Chroot, path: string, { recursive, signal }: WatchOptions): Promise<Subscription<WatchEvent>> {
+    const kind = recursive ? "recursive" : "persistent";
+    const request = { op: Op.addWatch, path: chroot.toServer(path), mode: ADD_WATCH_MODES[kind] };
+    const resync = { type: "resync", path } as const;
+    const stopListening = onAbort(signal, () => events.abort(signal?.reason));
+    const events = new EventStream<WatchEvent>(resync, () => {
+      stopListening();
+      this.session.watches.cancel(subscriber);
+    });
+    const subscriber: Subscriber = {
+      path: request.path,
+      kind: undefined,
+      onEvent: (event) => events.push({ ...event, path: chroot.toClient(event.path) }),
+      onGap: () => events.push(resync),
+      onEnd(ending) {
+        const error = ending && errorOf(ending.code, { path, reason: ending.reason });
+        events.end(!error || hasCode(error, "SessionClosed") ? undefined : { error });
+      },
+    };
+    return this.subscribe(subscriber, request, path, signal, stopListening, () => {
+      subscriber.kind = kind;
+      return events;
+    });
+  }
+
+  private async subscribe<T>(
+    subscriber: Subscriber,
+    request: Request,
+    path: string,
+    signal: AbortSignal | undefined,
+    onFailure: () => void,
+    decode: Decode<T>,
+  ): Promise<T> {
+    const { session } = this;
+    session.watches.add(subscriber);
+    try {
+      return await this.call(request, path, signal, (body, found) => {
+        const value = decode(body, found);
+        // `close` was called while the request was on its way.
+        if (session.ending) subscriber.onEnd(session.ending);
+        return value;
+      });
+    } catch (error) {
+      session.watches.forget(subscriber);
+      onFailure();
+      throw error;
+    }
+  }
+}

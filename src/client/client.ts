@@ -1,0 +1,308 @@
+import { CreateMode, DEFAULT_MAX_PACKET_BYTES, Op } from "../protocol/codes.ts";
+import type { Reader } from "../protocol/jute.ts";
+import { parentOf } from "../protocol/paths.ts";
+import { type Acl, readAcl, readStat, type Stat } from "../protocol/records.ts";
+import { acl } from "./acl.ts";
+import { Caller } from "./caller.ts";
+import { Chroot } from "./chroot.ts";
+import { addressText, parseConnectString } from "./connect-string.ts";
+import { errorOf, hasCode, ignoring, ZooKeeperError } from "./errors.ts";
+import type { ClientPorts } from "./link.ts";
+import {
+  bytesOf,
+  createRequest,
+  multiPart,
+  readMultiResults,
+  readNames,
+  readNodeData,
+  versionOf,
+} from "./operations.ts";
+import type { Session } from "./session.ts";
+import { deleteDescendants } from "./subtree.ts";
+import type {
+  Abortable,
+  CreateOptions,
+  Data,
+  DeleteOptions,
+  NodeData,
+  ReadOperation,
+  ReadOptions,
+  ReconfigOptions,
+  Results,
+  SessionOptions,
+  SessionState,
+  Subscription,
+  VersionOptions,
+  WatchEvent,
+  WatchOptions,
+  WatchType,
+  WriteOperation,
+} from "./types.ts";
+import { WATCH_TYPES } from "./watch-table.ts";
+
+const CONFIG_PATH = "/zookeeper/config";
+const NO_CHROOT = new Chroot("");
+
+const nothing = (): void => {};
+
+/** One session with an ensemble. Calls are sent in the order they are made, without waiting for earlier replies. */
+export class Client implements AsyncDisposable {
+  // Truly private, so that logging a client shows no credentials.
+  readonly #session: Session;
+  readonly #ports: ClientPorts;
+  readonly #caller: Caller;
+  readonly #chroot: Chroot;
+  readonly #defaultAcl: readonly Acl[];
+  readonly #listeners = new Set<(state: SessionState) => void>();
+  readonly #ended = new AbortController();
+  #closed: Promise<void> | undefined;
+
+  /** The clock and random source that recipes must share with their client. */
+  static portsOf(client: Client): ClientPorts {
+    return client.#ports;
+  }
+
+  constructor(session: Session, chroot: string, options: SessionOptions, ports: ClientPorts) {
+    this.#session = session;
+    this.#ports = ports;
+    this.#caller = new Caller(session, options.maxRequestBytes ?? DEFAULT_MAX_PACKET_BYTES);
+    this.#chroot = new Chroot(chroot);
+    this.#defaultAcl = options.defaultAcl ?? [acl.anyone()];
+    session.onState = (state) => {
+      // Listeners run outside the session's own code, so that they may throw or call back in.
+      for (const listener of this.#listeners) queueMicrotask(() => this.#listeners.has(listener) && listener(state));
+      if (session.ending) this.#ended.abort(errorOf(session.ending.code, session.ending));
+    };
+  }
+
+  get state(): SessionState {
+    return this.#session.state;
+  }
+
+  get sessionId(): bigint {
+    return this.#session.id;
+  }
+
+  get sessionPassword(): Buffer {
+    return Buffer.from(this.#session.password);
+  }
+
+  /** As the server granted it. */
+  get sessionTimeoutMs(): number {
+    return this.#session.timeoutMs;
+  }
+
+  /** The `host:port` of the present connection. */
+  get server(): string | undefined {
+    const { link } = this.#session;
+    return link && addressText(link.address);
+  }
+
+  /** The newest zxid that this client has seen. */
+  get lastZxid(): bigint {
+    return this.#session.lastZxid;
+  }
+
+  /** Aborts when the session ends for any cause. Its reason is the error that later calls get. */
+  get signal(): AbortSignal {
+    return this.#ended.signal;
+  }
+
+  /** Reports each change of `state`. Returns a function that stops it. */
+  onState(listener: (state: SessionState) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  /** The path in the result has the number that a sequential node was given. */
+  async create(path: string, data: Data = "", options: CreateOptions = {}): Promise<{ path: string; stat: Stat }> {
+    const request = createRequest(this.#chroot, path, data, options, this.#defaultAcl);
+    const decode = (body: Reader) => ({ path: this.#chroot.toClient(body.string()), stat: readStat(body) });
+    try {
+      return await this.#caller.call(request, path, options.signal, decode);
+    } catch (error) {
+      if (!options.recursive || !hasCode(error, "NoNode")) throw error;
+      await this.#createParent(request.path, path, options.signal);
+      return await this.#caller.call(request, path, options.signal, decode);
+    }
+  }
+
+  async get(path: string, options: ReadOptions = {}): Promise<NodeData> {
+    return await this.#caller.read(Op.getData, this.#chroot, path, options, readNodeData);
+  }
+
+  /** Null if there is no such node. Unlike the other reads, it then still sets its watch. */
+  async exists(path: string, options: ReadOptions = {}): Promise<Stat | null> {
+    return await this.#caller.read(Op.exists, this.#chroot, path, options, (body, found) =>
+      found ? readStat(body) : null,
+    );
+  }
+
+  /** The children's names, sorted. */
+  async children(path: string, options: ReadOptions = {}): Promise<string[]> {
+    return await this.#caller.read(Op.getChildren, this.#chroot, path, options, readNames);
+  }
+
+  async childrenWithStat(path: string, options: ReadOptions = {}): Promise<{ children: string[]; stat: Stat }> {
+    const decode = (body: Reader) => ({ children: readNames(body), stat: readStat(body) });
+    return await this.#caller.read(Op.getChildren2, this.#chroot, path, options, decode);
+  }
+
+  async set(path: string, data: Data, { version, signal }: VersionOptions = {}): Promise<Stat> {
+    const request = multiPart(this.#chroot, { op: "set", path, data, version }, this.#defaultAcl);
+    return await this.#caller.call(request, path, signal, readStat);
+  }
+
+  async delete(path: string, options: DeleteOptions = {}): Promise<void> {
+    const request = { op: Op.delete, path: this.#chroot.toServer(path), version: versionOf(path, options.version) };
+    // The server refuses to delete these, so nothing below them may go first.
+    const reserved = request.path === "/" || request.path === "/zookeeper";
+    if (options.recursive && reserved) throw errorOf("BadArguments", { path, reason: "this node cannot be deleted" });
+    if (options.recursive) await deleteDescendants(this, path, options);
+    await this.#caller.call(request, path, options.signal, nothing);
+  }
+
+  /** Applies all the operations or none. The error of a failed multi has the `index` and `path` of the one at fault. */
+  async multi<const T extends readonly WriteOperation[]>(
+    operations: T,
+    { signal }: Abortable = {},
+  ): Promise<Results<T>> {
+    const results = await this.#multi(Op.multi, operations, signal);
+    const failure = results.find((result) => result instanceof ZooKeeperError);
+    if (failure) throw failure;
+    return results as Results<T>;
+  }
+
+  /** Several reads in one request. A read that fails has its error as its result. */
+  async multiRead<const T extends readonly ReadOperation[]>(
+    operations: T,
+    { signal }: Abortable = {},
+  ): Promise<Results<T>> {
+    return (await this.#multi(Op.multiRead, operations, signal)) as Results<T>;
+  }
+
+  /** A lasting watch. It is in place once the promise resolves, and the node need not exist. */
+  async watch(path: string, options: WatchOptions = {}): Promise<Subscription<WatchEvent>> {
+    return await this.#caller.watch(this.#chroot, path, options);
+  }
+
+  /** Whether the server holds such a watch for this client. */
+  async hasWatches(path: string, { type = "any", signal }: Abortable & { type?: WatchType } = {}): Promise<boolean> {
+    const request = { op: Op.checkWatches, path: this.#chroot.toServer(path), mode: WATCH_TYPES[type] };
+    return (await this.#caller.call(request, path, signal, () => true).catch(ignoring("NoWatcher"))) ?? false;
+  }
+
+  /** Ends this client's watches on the path, whoever set them. Fails with NoWatcher if there are none. */
+  async removeWatches(path: string, { type = "any", signal }: Abortable & { type?: WatchType } = {}): Promise<void> {
+    const request = { op: Op.removeWatches, path: this.#chroot.toServer(path), mode: WATCH_TYPES[type] };
+    await this.#caller.call(request, path, signal, () => this.#session.watches.removed(request.path, type));
+  }
+
+  async getAcl(path: string, { signal }: Abortable = {}): Promise<{ acl: Acl[]; stat: Stat }> {
+    const decode = (body: Reader) => ({ acl: body.vector(readAcl), stat: readStat(body) });
+    return await this.#caller.call({ op: Op.getACL, path: this.#chroot.toServer(path) }, path, signal, decode);
+  }
+
+  /** `version` is compared with the Stat's `aversion`. */
+  async setAcl(path: string, acl: readonly Acl[], { version, signal }: VersionOptions = {}): Promise<Stat> {
+    const request = { op: Op.setACL, path: this.#chroot.toServer(path), acl, version: versionOf(path, version) };
+    return await this.#caller.call(request, path, signal, readStat);
+  }
+
+  /** Waits until this client's server has caught up with the leader. */
+  async sync(path = "/", { signal }: Abortable = {}): Promise<void> {
+    await this.#caller.call({ op: Op.sync, path: this.#chroot.toServer(path) }, path, signal, nothing);
+  }
+
+  /** The paths of this session's ephemeral nodes that start with the prefix. */
+  async ephemerals(prefix = "/", { signal }: Abortable = {}): Promise<string[]> {
+    const chroot = this.#chroot;
+    const paths = await this.#caller.call(
+      { op: Op.getEphemerals, path: chroot.toServer(prefix) },
+      prefix,
+      signal,
+      readNames,
+    );
+    return paths.filter((path) => chroot.contains(path)).map((path) => chroot.toClient(path));
+  }
+
+  /** The number of nodes below the path, at any depth. */
+  async countDescendants(path: string, { signal }: Abortable = {}): Promise<number> {
+    const request = { op: Op.getAllChildrenNumber, path: this.#chroot.toServer(path) };
+    return await this.#caller.call(request, path, signal, (body) => body.int());
+  }
+
+  /** Adds an identity to this connection and to every later one. */
+  async addAuth(scheme: string, credential: string | Uint8Array, { signal }: Abortable = {}): Promise<void> {
+    const request = { op: Op.auth, scheme, credential: Buffer.from(bytesOf(credential) ?? []) };
+    await this.#caller.call(request, undefined, signal, () => this.#session.settings.credentials.packets.push(request));
+  }
+
+  async whoAmI({ signal }: Abortable = {}): Promise<{ scheme: string; user: string }[]> {
+    const decode = (body: Reader) => body.vector(() => ({ scheme: body.string(), user: body.string() }));
+    return await this.#caller.call({ op: Op.whoAmI }, undefined, signal, decode);
+  }
+
+  /** The ensemble's membership as text, whatever the chroot. */
+  async getConfig(options: ReadOptions = {}): Promise<NodeData> {
+    return await this.#caller.read(Op.getData, NO_CHROOT, CONFIG_PATH, options, readNodeData);
+  }
+
+  /** Changes the ensemble's membership, and returns the new one. */
+  async reconfig({ add, remove, members, version = -1n, signal }: ReconfigOptions): Promise<NodeData> {
+    const [joining = null, leaving = null, whole = null] = [add, remove, members].map(
+      (list) => list?.join(",") || null,
+    );
+    const request = { op: Op.reconfig, joining, leaving, members: whole, fromVersion: version };
+    return await this.#caller.call(request, undefined, signal, readNodeData);
+  }
+
+  /** Replaces the servers that later connections are made to. The present connection and the chroot stay. */
+  setServers(connectString: string): void {
+    this.#session.setAddresses(parseConnectString(connectString).addresses);
+  }
+
+  /** Lets earlier calls finish, then ends the session, which deletes its ephemeral nodes. It never rejects. */
+  close(): Promise<void> {
+    this.#closed ??= new Promise((resolve) => this.#session.close(resolve));
+    return this.#closed;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #multi(
+    op: typeof Op.multi | typeof Op.multiRead,
+    operations: readonly (WriteOperation | ReadOperation)[],
+    signal: AbortSignal | undefined,
+  ): Promise<unknown[]> {
+    const parts = operations.map((operation) => multiPart(this.#chroot, operation, this.#defaultAcl));
+    if (parts.some((part) => "watch" in part !== (op === Op.multiRead))) {
+      throw errorOf("BadArguments", { reason: "multi takes only writes, and multiRead only reads" });
+    }
+    return this.#caller.call({ op, parts }, undefined, signal, (body) =>
+      readMultiResults(body, this.#chroot, operations),
+    );
+  }
+
+  /** Works upwards, so that it needs no permission on the nodes that exist. The chroot is created too. */
+  async #createParent(serverPath: string, path: string, signal: AbortSignal | undefined): Promise<void> {
+    const parent = parentOf(serverPath);
+    const request = {
+      op: Op.create2,
+      path: parent,
+      data: bytesOf(""),
+      acl: this.#defaultAcl,
+      flags: CreateMode.persistent,
+    };
+    const create = () => this.#caller.call(request, path, signal, nothing).catch(ignoring("NodeExists"));
+    try {
+      await create();
+    } catch (error) {
+      if (!hasCode(error, "NoNode") || parent === "/") throw error;
+      await this.#createParent(parent, path, signal);
+      await create();
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import { isIP } from "node:net";
+import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
+import { NodeClock, nodeRandom } from "../host/clock.ts";
+import { NodeNetwork, type Upgrade } from "../host/network.ts";
+import { SocketStream } from "../host/socket-stream.ts";
+import type { Client } from "./client.ts";
+import { openClient } from "./open.ts";
+import type { SessionOptions } from "./types.ts";
+
+export interface ConnectOptions extends SessionOptions {
+  /** Options of `tls.connect`, such as `ca`, `cert` and `key`. `true` trusts Node's own authorities. */
+  readonly tls?: boolean | ConnectionOptions;
+}
+
+/** Opens a session with one of the servers in `host:port,host:port/chroot`. */
+export async function connect(connectString: string, options: ConnectOptions = {}): Promise<Client> {
+  const { tls } = options;
+  const network = new NodeNetwork(tls ? tlsUpgrade(tls === true ? {} : tls) : undefined);
+  return await openClient({ clock: new NodeClock(), random: nodeRandom, network }, connectString, options);
+}
+
+function tlsUpgrade(options: ConnectionOptions): Upgrade {
+  // Made here, so that a bad key fails `connect` at once.
+  const secureContext = options.secureContext ?? createSecureContext(options);
+  return (socket, done, dialled) => {
+    const host = dialled?.host ?? "";
+    const secure = connectTls({ servername: isIP(host) ? undefined : host, ...options, secureContext, host, socket });
+    secure.once("error", done).once("secureConnect", () => done(SocketStream.over(secure.off("error", done))));
+  };
+}

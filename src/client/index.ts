@@ -1,0 +1,28 @@
+/// <reference types="node" preserve="true" />
+
+export { Permission } from "../protocol/codes.ts";
+export type { Acl, Stat } from "../protocol/records.ts";
+export { acl } from "./acl.ts";
+export type { Client } from "./client.ts";
+export { type ConnectOptions, connect } from "./connect.ts";
+export {
+  BadVersionError,
+  ConnectionLossError,
+  type ErrorCode,
+  NoAuthError,
+  NodeExistsError,
+  NoNodeError,
+  NotEmptyError,
+  SessionExpiredError,
+  ZooKeeperError,
+} from "./errors.ts";
+export type {
+  ChangeEvent,
+  CreateOptions,
+  NodeData,
+  ReadOperation,
+  SessionState,
+  Subscription,
+  WatchEvent,
+  WriteOperation,
+} from "./types.ts";

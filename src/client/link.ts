@@ -1,0 +1,212 @@
+import type { Address, Clock, Network, Random, Stream, Timer } from "../base/ports.ts";
+import { Queue } from "../base/queue.ts";
+import type { Zxid } from "../base/zxid.ts";
+import { Code, Op, Xid } from "../protocol/codes.ts";
+import {
+  type ConnectRequest,
+  type ConnectResponse,
+  readConnectResponse,
+  writeConnectRequest,
+} from "../protocol/handshake.ts";
+import { FrameTooLargeError, Inbox } from "../protocol/inbox.ts";
+import { DecodeError, type Reader, Writer } from "../protocol/jute.ts";
+import { type Request, writeRequest } from "../protocol/requests.ts";
+import type { ErrorCode } from "./errors.ts";
+
+const MAX_HANDSHAKE_BYTES = 1024;
+/** Far above `jute.maxbuffer`, because a list of children has no limit on the server. */
+const MAX_REPLY_BYTES = 256 * 2 ** 20;
+const MAX_XID = 2 ** 31 - 1;
+
+export interface ClientPorts {
+  readonly clock: Clock;
+  readonly network: Network;
+  readonly random: Random;
+}
+
+/** One request and what becomes of it. */
+export interface Call {
+  /** The opcode and the body. */
+  readonly bytes: Buffer;
+  /** How many more times it may be sent after a lost connection: none for a write. */
+  retries: number;
+  /** The caller has given up, so it need not be sent. */
+  abandoned?: boolean;
+  /** The body is lent. */
+  onReply(code: number, body: Reader): void;
+  onFailure(code: ErrorCode, reason?: string): void;
+}
+
+export interface LinkListener {
+  onHandshake(response: ConnectResponse): void;
+  onNotification(type: number, path: string, zxid: Zxid): void;
+  /** Heard before the call's own `onReply`, which is skipped if this destroys the link. */
+  onReplyHeader(op: number, code: number, zxid: Zxid): void;
+  /** The link has failed, and is already destroyed. */
+  onDrop(cause: string): void;
+}
+
+export function encodeRequest(request: Request): Buffer {
+  return writeRequest(new Writer().int(request.op), request).written();
+}
+
+/** One connection to one server: the handshake, pipelined calls, pings, and noticing silence. */
+export class Link {
+  readonly address: Address;
+  /** When bytes last came from the server. */
+  heardAtMs: number;
+  private readonly clock: Clock;
+  private readonly listener: LinkListener;
+  private readonly inbox = new Inbox();
+  private readonly out = new Writer();
+  private readonly sent = new Queue<Call>();
+  /** The server answers auth packets at once, ahead of other requests. */
+  private readonly sentAuth = new Queue<Call>();
+  private readonly dialing: Timer;
+  private stream: Stream | undefined;
+  private watchdog: Timer;
+  private pinger: Timer | undefined;
+  private phase: "opening" | "open" | "destroyed" = "opening";
+  private sentCount = 0;
+  private answeredCount = 0;
+  /** When the oldest unanswered call became the oldest. */
+  private progressAtMs = 0;
+
+  constructor(address: Address, hello: ConnectRequest, timeoutMs: number, ports: ClientPorts, listener: LinkListener) {
+    this.address = address;
+    this.clock = ports.clock;
+    this.listener = listener;
+    this.heardAtMs = this.clock.monotonicMs();
+    this.watchdog = this.clock.after(timeoutMs, () => this.drop(`no answer in ${Math.round(timeoutMs)} ms`));
+    this.dialing = ports.network.dial(address, timeoutMs, (result) => {
+      if (result instanceof Error) return this.drop(result.message);
+      this.stream = result;
+      result.attach({ onData: (bytes) => this.receive(bytes), onDrain() {}, onClose: (cause) => this.drop(cause) });
+      const start = this.beginFrame();
+      writeConnectRequest(this.out, hello);
+      this.out.endSized(start);
+    });
+  }
+
+  get unansweredCount(): number {
+    return this.sent.length + this.sentAuth.length;
+  }
+
+  send(call: Call): void {
+    if (this.unansweredCount === 0) this.progressAtMs = this.clock.monotonicMs();
+    const isAuth = call.bytes.readInt32BE() === Op.auth;
+    (isAuth ? this.sentAuth : this.sent).push(call);
+    const start = this.beginFrame();
+    this.out.int(isAuth ? Xid.auth : xidAt(this.sentCount++));
+    this.out.raw(call.bytes).endSized(start);
+  }
+
+  /** The calls that have no reply. Credentials come first, since the others may depend on them. */
+  unanswered(): Call[] {
+    return [...this.sentAuth, ...this.sent];
+  }
+
+  drop(cause: string): void {
+    if (this.phase === "destroyed") return;
+    this.destroy();
+    this.listener.onDrop(cause);
+  }
+
+  destroy(): void {
+    this.phase = "destroyed";
+    this.dialing.cancel();
+    this.watchdog.cancel();
+    this.pinger?.cancel();
+    this.stream?.destroy();
+  }
+
+  /** All frames of one turn of the event loop leave in one write. */
+  private beginFrame(): number {
+    if (this.out.length === 0) this.clock.defer(() => this.flush());
+    return this.out.beginSized();
+  }
+
+  private flush(): void {
+    if (this.phase !== "destroyed") this.stream?.write(this.out.written());
+    this.out.release();
+  }
+
+  private receive(bytes: Buffer): void {
+    this.heardAtMs = this.clock.monotonicMs();
+    this.inbox.lend(bytes);
+    try {
+      while (this.phase !== "destroyed") {
+        const frame = this.inbox.nextFrame(this.phase === "open" ? MAX_REPLY_BYTES : MAX_HANDSHAKE_BYTES);
+        if (!frame) break;
+        if (this.phase === "open") this.readReply(frame);
+        else this.open(readConnectResponse(frame));
+      }
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      if (error instanceof FrameTooLargeError) this.sent.shift()?.onFailure("TooLarge", error.message);
+      this.drop(`the answer is not ZooKeeper's protocol (${error.message})`);
+    }
+    this.inbox.keep();
+  }
+
+  private open(response: ConnectResponse): void {
+    this.phase = "open";
+    this.watchdog.cancel();
+    if (response.timeoutMs > 0) {
+      this.watchSilence(response.timeoutMs);
+      this.pingEvery(response.timeoutMs / 4);
+    }
+    this.listener.onHandshake(response);
+  }
+
+  private readReply(frame: Reader): void {
+    const xid = frame.int();
+    const zxid = frame.long();
+    const code = frame.int();
+    if (xid === Xid.ping) return;
+    if (xid === Xid.notification) {
+      const type = frame.int();
+      frame.int(); // The keeper state, which is always "connected".
+      this.listener.onNotification(type, frame.string(), zxid);
+      return;
+    }
+    const queue = xid === Xid.auth ? this.sentAuth : this.sent;
+    const call = queue.peek();
+    if (!call || (xid !== Xid.auth && xid !== xidAt(this.answeredCount++))) {
+      throw new DecodeError(`a reply has the unexpected xid ${xid}`);
+    }
+    // A newer connection owns the session, so this one is of no more use.
+    if (code === Code.SessionMoved) {
+      this.drop("the session has moved to another connection");
+      return;
+    }
+    this.progressAtMs = this.heardAtMs;
+    this.listener.onReplyHeader(call.bytes.readInt32BE(), code, zxid);
+    if (this.phase === "destroyed") return;
+    // The call stays queued until its reply has been decoded, so that a garbled reply cannot strand it.
+    call.onReply(code, frame);
+    queue.shift();
+  }
+
+  /** Gives up on the server with a third of the timeout left, which is the time to find another. */
+  private watchSilence(sessionTimeoutMs: number): void {
+    const now = this.clock.monotonicMs();
+    const since = this.unansweredCount > 0 ? Math.min(this.heardAtMs, this.progressAtMs) : this.heardAtMs;
+    const leftMs = since + (sessionTimeoutMs * 2) / 3 - now;
+    if (leftMs <= 0) this.drop(`no answer in ${Math.round(now - since)} ms`);
+    else this.watchdog = this.clock.after(Math.ceil(leftMs), () => this.watchSilence(sessionTimeoutMs));
+  }
+
+  private pingEvery(intervalMs: number): void {
+    this.pinger = this.clock.after(intervalMs, () => {
+      const start = this.beginFrame();
+      this.out.int(Xid.ping).int(Op.ping).endSized(start);
+      this.pingEvery(intervalMs);
+    });
+  }
+}
+
+/** Replies come in the order of requests, so a count gives the xid at both ends. Negative xids are reserved. */
+function xidAt(count: number): number {
+  return (count % MAX_XID) + 1;
+}

@@ -1,0 +1,248 @@
+import type { Address, Timer } from "../base/ports.ts";
+import type { SessionId, Zxid } from "../base/zxid.ts";
+import { Code, Op } from "../protocol/codes.ts";
+import type { ConnectResponse } from "../protocol/handshake.ts";
+import { addressText } from "./connect-string.ts";
+import { type ErrorCode, errorCodeOf } from "./errors.ts";
+import { type Call, type ClientPorts, encodeRequest, Link } from "./link.ts";
+import { type Credentials, logIn } from "./login.ts";
+import type { SessionState } from "./types.ts";
+import { WatchTable } from "./watch-table.ts";
+
+const MAX_PENDING_CALLS = 1_000_000;
+const FIRST_BACKOFF_MS = 20;
+const MAX_BACKOFF_MS = 1000;
+/** How long `close` looks for a server to tell. After that the session is left to time out. */
+const CLOSE_GRACE_MS = 2000;
+const NO_PASSWORD = Buffer.alloc(16);
+
+export interface SessionSettings {
+  readonly addresses: readonly Address[];
+  readonly sessionTimeoutMs: number;
+  readonly connectTimeoutMs: number;
+  readonly readOnly: boolean;
+  readonly credentials: Credentials;
+  readonly resume: { readonly id: SessionId; readonly password: Buffer } | undefined;
+}
+
+export interface Ending {
+  readonly code: ErrorCode;
+  readonly reason?: string;
+}
+
+/** Keeps one session alive across connections, until it is closed or lost. */
+export class Session {
+  readonly watches = new WatchTable((call) => this.submit(call));
+  readonly settings: SessionSettings;
+  state: SessionState = "disconnected";
+  /** Why no more calls are taken. */
+  ending: Ending | undefined;
+  id: SessionId;
+  password: Buffer;
+  timeoutMs: number;
+  /** The newest zxid seen in any way. A server that is behind it refuses us, so time never runs backwards. */
+  lastZxid: Zxid = 0n;
+  /** The link that carries calls. */
+  link: Link | undefined;
+  onState: (state: SessionState) => void = () => {};
+
+  private readonly ports: ClientPorts;
+  private addresses: Address[] = [];
+  /** A link that is still opening or logging in. */
+  private candidate: Link | undefined;
+  private waiting: Call[] = [];
+  /** Every watch event up to here has arrived. A notification proves no such thing: its txn may have fired others. */
+  private watchedZxid: Zxid = 0n;
+  /** A session that a read-only server made is unknown to the quorum. */
+  private knownToQuorum: boolean;
+  private attempts = 0;
+  private failures = 0;
+  private connectedAtMs: number | undefined;
+  private readonly causes = new Map<string, string>();
+  private retry: Timer | undefined;
+  private deadline: Timer | undefined;
+  private onClosed: (() => void) | undefined;
+
+  constructor(settings: SessionSettings, ports: ClientPorts) {
+    this.settings = settings;
+    this.ports = ports;
+    this.id = settings.resume?.id ?? 0n;
+    this.password = settings.resume?.password ?? NO_PASSWORD;
+    this.knownToQuorum = settings.resume !== undefined;
+    this.timeoutMs = settings.sessionTimeoutMs;
+    this.setAddresses(settings.addresses);
+  }
+
+  /** Shuffled, so that clients with one connect string spread over the servers. */
+  setAddresses(addresses: readonly Address[]): void {
+    this.addresses = addresses
+      .map((address) => ({ address, rank: this.ports.random.fraction() }))
+      .sort((a, b) => a.rank - b.rank)
+      .map(({ address }) => address);
+  }
+
+  start(): void {
+    const { connectTimeoutMs } = this.settings;
+    this.giveUpAfter(connectTimeoutMs, "ConnectionLoss", `no server gave a session in ${connectTimeoutMs} ms`);
+    this.dial();
+  }
+
+  submit(call: Call): void {
+    if (this.ending) call.onFailure(this.ending.code, this.ending.reason);
+    else if ((this.link?.unansweredCount ?? this.waiting.length) >= MAX_PENDING_CALLS) {
+      call.onFailure("Throttled", `${MAX_PENDING_CALLS} calls are already waiting for a reply`);
+    } else if (this.link) this.link.send(call);
+    else this.waiting.push(call);
+  }
+
+  /** Takes no more calls, lets the earlier ones finish, and tells the server. */
+  close(done: () => void): void {
+    if (this.ending) {
+      done();
+      return;
+    }
+    const finish = () => this.end({ code: "SessionClosed" });
+    this.onClosed = done;
+    const bytes = encodeRequest({ op: Op.closeSession });
+    this.submit({ bytes, retries: 1, onReply: finish, onFailure: finish });
+    this.refuseCalls({ code: "SessionClosed" });
+    if (!this.link) this.giveUpAfter(CLOSE_GRACE_MS, "SessionClosed", "closed while no server was reachable");
+  }
+
+  /** Stops at once, and tells no server. */
+  end(ending: Ending): void {
+    const { link, waiting, onClosed } = this;
+    this.link = this.onClosed = undefined;
+    this.waiting = [];
+    link?.destroy();
+    this.candidate?.destroy();
+    this.retry?.cancel();
+    this.deadline?.cancel();
+    this.refuseCalls(ending);
+    for (const call of [...(link?.unanswered() ?? []), ...waiting]) call.onFailure(ending.code, ending.reason);
+    onClosed?.();
+  }
+
+  private refuseCalls(ending: Ending): void {
+    if (this.ending) return;
+    this.ending = ending;
+    const { code } = ending;
+    const refused = code === "AuthFailed" || code === "SessionClosedRequireAuth";
+    this.enter(refused ? "auth-failed" : code === "SessionClosed" ? "closed" : "expired");
+    this.watches.endAll(ending);
+  }
+
+  private enter(state: SessionState): void {
+    if (this.state === state) return;
+    this.state = state;
+    this.onState(state);
+  }
+
+  private giveUpAfter(delayMs: number, code: ErrorCode, summary: string): void {
+    this.deadline?.cancel();
+    this.deadline = this.ports.clock.after(Math.max(0, delayMs), () => {
+      const causes = [...this.causes].map(([address, cause]) => `${address}: ${cause}`).join("; ");
+      this.end({ code, reason: causes ? `${summary} (${causes})` : summary });
+    });
+  }
+
+  /** While a read-only server carries the calls, this looks for a server that can write. */
+  private dial(): void {
+    const { settings, addresses } = this;
+    const address = addresses[this.attempts++ % addresses.length] as Address;
+    const hello = {
+      lastZxidSeen: this.lastZxid,
+      timeoutMs: settings.sessionTimeoutMs,
+      sessionId: this.knownToQuorum ? this.id : 0n,
+      password: this.knownToQuorum ? this.password : NO_PASSWORD,
+      // A server that can write is preferred: each has a turn before a read-only one is accepted.
+      readOnly: settings.readOnly && !this.link && this.failures >= addresses.length,
+    };
+    const budgetMs = this.connectedAtMs === undefined ? settings.connectTimeoutMs : this.timeoutMs;
+    const link: Link = new Link(address, hello, budgetMs / Math.max(2, addresses.length), this.ports, {
+      onHandshake: (response) => this.accept(link, response),
+      onNotification: (type, path, zxid) => {
+        if (zxid > this.lastZxid) this.lastZxid = zxid;
+        this.watches.deliver(type, path, zxid);
+      },
+      onReplyHeader: (op, code, zxid) => this.noteReply(op, code, zxid),
+      onDrop: (cause) => {
+        this.causes.set(addressText(address), cause);
+        if (link === this.link) this.disconnect(link, cause);
+        else this.failures++;
+        this.dialLater();
+      },
+    });
+    this.candidate = link;
+  }
+
+  /** Tries each server without a pause, then waits longer after every round. */
+  private dialLater(): void {
+    this.candidate?.destroy();
+    this.retry?.cancel();
+    if (this.ending && !this.onClosed) return;
+    const rounds = this.failures / this.addresses.length;
+    const ceilingMs = Math.min(FIRST_BACKOFF_MS * 2 ** (rounds - 1), MAX_BACKOFF_MS, this.timeoutMs / 10);
+    const pauseMs = this.link ? MAX_BACKOFF_MS : rounds > 0 && Number.isInteger(rounds) ? ceilingMs : 0;
+    this.retry = this.ports.clock.after((pauseMs * (1 + this.ports.random.fraction())) / 2, () => this.dial());
+  }
+
+  private accept(link: Link, response: ConnectResponse): void {
+    if (response.timeoutMs <= 0) {
+      this.end({ code: "SessionExpired" });
+      return;
+    }
+    if (this.link) this.disconnect(this.link, "a server that can write was found");
+    this.id = response.sessionId;
+    this.password = response.password;
+    this.timeoutMs = response.timeoutMs;
+    this.knownToQuorum ||= !response.readOnly;
+    logIn(link, this.settings.credentials, (refusal) => {
+      if (refusal) this.end({ code: "AuthFailed", reason: refusal });
+      else this.serve(link, response.readOnly === true);
+    });
+  }
+
+  private serve(link: Link, readOnly: boolean): void {
+    this.link = link;
+    this.candidate = undefined;
+    this.connectedAtMs = this.ports.clock.monotonicMs();
+    this.deadline?.cancel();
+    this.causes.clear();
+    for (const call of this.watches.restoringCalls(this.watchedZxid)) link.send(call);
+    for (const call of this.waiting.splice(0)) if (!call.abandoned) link.send(call);
+    if (this.ending) return;
+    this.enter(readOnly ? "read-only" : "connected");
+    this.watches.announceGap();
+    if (readOnly) this.dialLater();
+  }
+
+  private noteReply(op: number, code: number, zxid: Zxid): void {
+    if (code === Code.SessionExpired || (code === Code.SessionClosedRequireAuth && op !== Op.sasl)) {
+      this.end({ code: errorCodeOf(code) });
+      return;
+    }
+    if (zxid > this.lastZxid) this.lastZxid = zxid;
+    // Watches are restored in batches, and the reply to one says nothing of the next.
+    if (zxid > this.watchedZxid && op !== Op.setWatches && op !== Op.setWatches2) this.watchedZxid = zxid;
+  }
+
+  private disconnect(link: Link, cause: string): void {
+    link.destroy();
+    this.link = undefined;
+    const now = this.ports.clock.monotonicMs();
+    // A server that accepts us and drops us at once must not be dialled in a tight loop.
+    this.failures = now - (this.connectedAtMs ?? now) < MAX_BACKOFF_MS ? this.failures + 1 : 0;
+    if (this.ending) this.giveUpAfter(CLOSE_GRACE_MS, "SessionClosed", "closed while no server was reachable");
+    else {
+      const summary = `no server was reachable for the session timeout of ${this.timeoutMs} ms`;
+      this.giveUpAfter(link.heardAtMs + this.timeoutMs - now, "SessionExpired", summary);
+      this.enter("disconnected");
+    }
+    const calls = link.unanswered();
+    const lost = calls.filter((call) => call.retries === 0);
+    this.waiting = calls.filter((call) => call.retries-- > 0);
+    const reason = `the connection to ${addressText(link.address)} was lost before the reply (${cause})`;
+    for (const call of lost) call.onFailure("ConnectionLoss", reason);
+  }
+}

@@ -1,0 +1,48 @@
+/** Operations on whole subtrees, made of single ones. */
+
+import { childOf } from "../protocol/paths.ts";
+import type { Client } from "./client.ts";
+import { errorOf, ignoring } from "./errors.ts";
+import type { VersionOptions } from "./types.ts";
+
+/** The server's default `globalOutstandingLimit`: more at once would only queue. */
+const PIPELINE_DEPTH = 1000;
+
+/** Like `Promise.all` over a map, with a bounded number of calls in flight. */
+export async function pipelined<T, R>(items: readonly T[], call: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  for (let start = 0; start < items.length; start += PIPELINE_DEPTH) {
+    results.push(...(await Promise.all(items.slice(start, start + PIPELINE_DEPTH).map(call))));
+  }
+  return results;
+}
+
+/** The path and all below it, parents before children. */
+export async function listSubtree(
+  root: string,
+  namesIn: (path: string) => Promise<string[] | undefined>,
+): Promise<string[]> {
+  const levels: string[][] = [];
+  for (let level = [root]; level.length > 0; ) {
+    levels.push(level);
+    const below = await pipelined(
+      level,
+      async (path) => (await namesIn(path))?.map((name) => childOf(path, name)) ?? [],
+    );
+    level = below.flat();
+  }
+  return levels.flat();
+}
+
+export async function deleteDescendants(
+  client: Client,
+  root: string,
+  { version, signal }: VersionOptions,
+): Promise<void> {
+  if (version !== undefined && version !== -1) {
+    const stat = await client.exists(root, { signal });
+    if (stat && stat.version !== version) throw errorOf("BadVersion", { path: root });
+  }
+  const paths = await listSubtree(root, (path) => client.children(path, { signal }).catch(ignoring("NoNode")));
+  await pipelined(paths.slice(1).reverse(), (path) => client.delete(path, { signal }).catch(ignoring("NoNode")));
+}
