@@ -1,0 +1,3 @@
+/// <reference types="node" preserve="true" />
+
+export { type Ensemble, type EnsembleOptions, type Server, startEnsemble } from "./ensemble.ts";

@@ -1,0 +1,17 @@
+import { describe } from "vitest";
+import type { Kind } from "../servers.ts";
+import { testFailures } from "./failures.ts";
+import { Fixture } from "./fixture.ts";
+import { testOperations } from "./operations.ts";
+import { testLocks, testViews } from "./recipes.ts";
+
+/** The client's and the recipes' tests. They are the same for both kinds of server. */
+export function describeClient(kind: Kind) {
+  describe(`on three ${kind} servers`, () => {
+    const fixture = new Fixture(kind);
+    describe("the client", () => testOperations(fixture));
+    describe("the client under faults", () => testFailures(fixture));
+    describe("locks", () => testLocks(fixture));
+    describe("election, group and cache", () => testViews(fixture));
+  });
+}
