@@ -9,7 +9,7 @@ import { Op } from "../protocol/codes.ts";
 import { copyBytes, type Memory, Reader, type Writer } from "../protocol/jute.ts";
 
 export const STAT_BYTES = 60;
-export const MAX_TTL_MS = 2n ** 40n - 1n;
+export const MAX_TTL_MS = 2 ** 40 - 1;
 
 const CZXID = 0;
 const MZXID = 8;
