@@ -16,7 +16,8 @@ export function readTextFile(disk: Disk, path: string): string {
     throw new FatalError(`${path}: cannot be read: ${messageOf(error)}`);
   }
   if (text.includes("\0")) throw new FatalError(`${path}: it is binary or UTF-16; save it as UTF-8 text`);
-  return text;
+  // Text pasted from a web page has no-break spaces, and files that were joined have marks in the middle.
+  return text.replaceAll("\u00a0", " ").replaceAll("\ufeff", "");
 }
 
 function readBytes(disk: Disk, path: string): Buffer {

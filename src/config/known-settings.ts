@@ -229,6 +229,7 @@ export function nearestKey(key: string): string | undefined {
   let least = Math.max(2, Math.floor(typed.length / 3)) + 1;
   for (const setting of KNOWN_SETTINGS) {
     const candidate = setting.key.replace("*", ending);
+    if (setting.key.toLowerCase() === typed) return setting.key;
     if (Math.abs(candidate.length - typed.length) >= least) continue;
     const distance = editDistance(typed, candidate.toLowerCase());
     if (distance < least) [nearest, least] = [candidate, distance];

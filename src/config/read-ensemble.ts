@@ -43,11 +43,11 @@ export function readEnsemble(settings: Settings, disk: Disk, file: string, dataD
   const self = members.get(serverId);
   if (!self) throw new FatalError(`${idFile}: it holds ${serverId}, but ${source} has no server.${serverId}`);
   if (peerType && peerType !== self.role) settings.warn("peerType", `is ignored: server.${serverId} says ${self.role}`);
+  // ZooKeeper reads it only with a dynamic file, but a member may accept a change before it has written one.
   const proposedFile = proposedMembershipFile(file);
-  const proposedMembership =
-    settings.has("dynamicConfigFile") && disk.exists(proposedFile)
-      ? membershipOf(proposedFile, parseProperties(readTextFile(disk, proposedFile)))
-      : undefined;
+  const proposedMembership = disk.exists(proposedFile)
+    ? membershipOf(proposedFile, parseProperties(readTextFile(disk, proposedFile)))
+    : undefined;
   return { serverId, membership, proposedMembership, standaloneEnabled, ...readClientAddresses(settings, self) };
 }
 

@@ -54,10 +54,10 @@ export function readSecurity(settings: Settings, cwd: string): SecuritySettings 
   };
 }
 
-function readTls(settings: Settings, prefix: string, usual: TlsSettings): TlsSettings {
-  const keyStore =
-    readStore(settings, `${prefix}.keyStore`) ??
-    settings.fail(`${prefix}.keyStore.location`, "is not set, and TLS needs the server's key");
+/** `prefix` is `ssl` or `ssl.quorum`. A client may do without a key of its own. */
+export function readTls(settings: Settings, prefix: string, usual: TlsSettings, needsKey = true): TlsSettings {
+  const keyStore = readStore(settings, `${prefix}.keyStore`);
+  if (needsKey && !keyStore) settings.fail(`${prefix}.keyStore.location`, "is not set, and TLS needs the server's key");
   const trustStore = readStore(settings, `${prefix}.trustStore`);
   if (!trustStore && settings.has("javax.net.ssl.trustStore")) {
     settings.fail(`${prefix}.trustStore.location`, "is not set, and javax.net.ssl.trustStore is not read in its place");

@@ -27,7 +27,7 @@ const VARIABLES = [...KEYS.map(([variable]) => variable), "ZOO_CONF_DIR", "ZOO_M
 /** Bitnami's image turns on authentication and TLS with these. Ignoring them would leave the server open. */
 const FOREIGN_GUARDS = ["ZOO_ENABLE_AUTH", "ZOO_ENABLE_QUORUM_AUTH", "ZOO_TLS_CLIENT_ENABLE", "ZOO_TLS_QUORUM_ENABLE"];
 
-/** Writes zoo.cfg and myid where they do not exist. Returns the file to load, which is `file` if no variable is set. */
+/** Writes zoo.cfg and myid where they do not exist. Returns the file to load. A `file` that is given must exist. */
 export function prepareImageConfig(file: string | undefined, env: Environment): string | undefined {
   const value = (variable: string): string | undefined => env[variable]?.trim() || undefined;
   const guard = FOREIGN_GUARDS.find((variable) => /^(yes|true|1)$/i.test(value(variable) ?? ""));
@@ -41,7 +41,7 @@ export function prepareImageConfig(file: string | undefined, env: Environment): 
     throw new FatalError("ZOO_SERVER_ID: Bitnami's variables are not read; set ZOO_MY_ID");
   }
   const configFile = resolve(file ?? join(value("ZOO_CONF_DIR") ?? "/conf", "zoo.cfg"));
-  const text = existsSync(configFile) ? readTextFile(nodeDisk, configFile) : configText(value);
+  const text = file !== undefined || existsSync(configFile) ? readTextFile(nodeDisk, configFile) : configText(value);
   const dataDir = parseProperties(text).get("dataDir");
   writeUnlessPresent(configFile, text);
   if (dataDir) writeUnlessPresent(resolve(dataDir, "myid"), `${id ?? 1}\n`);
