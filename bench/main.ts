@@ -1,0 +1,181 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { availableParallelism, cpus, tmpdir, totalmem } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isDeepStrictEqual } from "node:util";
+import { Command, InvalidArgumentError } from "commander";
+import { messageOf } from "../src/base/assert.ts";
+import { VERSION } from "../src/base/version.ts";
+import { chartOf } from "./chart.ts";
+import { GROWTH_SCENARIOS } from "./growth.ts";
+import { type Run, rowsOf, type ScenarioResult, STOLEN_CPU } from "./results.ts";
+import { type Durations, type Figures, JVM_FLAGS, type Kind, Rig, type Scenario } from "./rig.ts";
+import { SPEED_SCENARIOS } from "./scenarios.ts";
+import { markdownOf } from "./table.ts";
+
+interface Options extends Durations {
+  readonly rounds: number;
+  readonly size?: Readonly<Record<string, number>>;
+  readonly candidateOnly?: boolean;
+  readonly json?: boolean;
+  readonly out?: string;
+  readonly from?: readonly string[];
+}
+
+const SCENARIOS = new Map(Object.entries({ ...SPEED_SCENARIOS, ...GROWTH_SCENARIOS }));
+const GROUPS = new Map([
+  ["speed", Object.keys(SPEED_SCENARIOS)],
+  ["growth", Object.keys(GROWTH_SCENARIOS)],
+]);
+
+const here = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
+
+function upTo(most: number) {
+  return (text: string): number => {
+    if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from 1 to ${most}.`);
+  };
+}
+
+function addSize(text: string, sizes: Options["size"]): Options["size"] {
+  const [name = "", count = ""] = text.split("=");
+  if (!SCENARIOS.get(name)?.size) throw new InvalidArgumentError(`No scenario named ${name} has a size.`);
+  return { ...sizes, [name]: upTo(100_000_000)(count) };
+}
+
+/** CPU time since boot: all of it, and the part that a hypervisor gave to other machines. */
+function machineTicks(): { total: number; stolen: number } {
+  const ticks = readFileSync("/proc/stat", "utf8").split(/\s+/, 9).slice(1).map(Number);
+  return { total: ticks.reduce((sum, each) => sum + each), stolen: ticks.at(-1) ?? 0 };
+}
+
+async function measure(rig: Rig, scenario: Scenario, size: number): Promise<Figures> {
+  const before = machineTicks();
+  const figures = await scenario.run(rig, size);
+  const after = machineTicks();
+  return { ...figures, [STOLEN_CPU]: (100 * (after.stolen - before.stolen)) / Math.max(1, after.total - before.total) };
+}
+
+async function compare(name: string, scenario: Scenario, rigs: Rig[], options: Options): Promise<ScenarioResult> {
+  const size = options.size?.[name] ?? scenario.size?.usual ?? 0;
+  const rounds: ScenarioResult["rounds"] = {};
+  const failures: ScenarioResult["failures"] = {};
+  for (let round = 1; round <= options.rounds; round++) {
+    for (const rig of rigs.filter(({ kind }) => !failures[kind])) {
+      console.error(`${name} on ${rig.kind}, round ${round} of ${options.rounds}`);
+      try {
+        rounds[rig.kind] = [...(rounds[rig.kind] ?? []), await measure(rig, scenario, size)];
+      } catch (error) {
+        console.error(`failed: ${messageOf(error)}`);
+        failures[rig.kind] = messageOf(error);
+        delete rounds[rig.kind];
+      }
+    }
+  }
+  return { size: scenario.size && `${size.toLocaleString("en-US")} ${scenario.size.of}`, rounds, failures };
+}
+
+async function describe(rig: Rig): Promise<string> {
+  if (rig.kind === "zabra") return `Zabra ${VERSION} on Node ${process.versions.node}`;
+  const version = await rig.withEnsemble({ servers: 1 }, async (ensemble) => {
+    return (await ensemble.settle()).leader.srvr("Zookeeper version");
+  });
+  const java = spawnSync("java", ["--version"], { encoding: "utf8" }).stdout.split("\n")[0];
+  return `Apache ZooKeeper ${version.split(/[-,]/)[0]} on ${java}, with ${JVM_FLAGS.join(" ")}`;
+}
+
+function jsonOf(run: Run): string {
+  return `${JSON.stringify({ ...run, figures: rowsOf(run) }, null, 2)}\n`;
+}
+
+function save(run: Run, directory: string): void {
+  mkdirSync(directory, { recursive: true });
+  writeFileSync(join(directory, "results.json"), jsonOf(run));
+  writeFileSync(join(directory, "results.md"), markdownOf(run));
+  const chart = chartOf(run);
+  if (chart) writeFileSync(join(directory, "results.svg"), chart);
+  else rmSync(join(directory, "results.svg"), { force: true });
+}
+
+async function runAll(names: readonly string[], options: Options, directory: string): Promise<Run> {
+  const scratch = mkdtempSync(join(tmpdir(), "zabra-bench-"));
+  process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+  const generator = join(scratch, "load");
+  execFileSync("cc", ["-O2", "-o", generator, here("load.c")], { stdio: "inherit" });
+
+  const { rounds, warmup, seconds, repeats } = options;
+  const kinds: Kind[] = options.candidateOnly ? ["zabra"] : ["zookeeper", "zabra"];
+  const rigs = kinds.map((kind) => new Rig(kind, generator, { warmup, seconds, repeats }));
+  let interrupted = false;
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.on(signal, async () => {
+      interrupted = true;
+      await Promise.all(rigs.map((rig) => rig.interrupt()));
+      console.error(`Cut short. The scenarios that finished are in ${directory}`);
+      process.exit(130);
+    });
+  }
+
+  const servers: Run["setup"]["servers"] = {};
+  for (const rig of rigs) servers[rig.kind] = await describe(rig);
+  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+  const run: Run = { setup: { machine, servers, rounds, warmup, seconds, repeats }, scenarios: {} };
+  for (const [name, scenario] of [...SCENARIOS].filter(([name]) => names.includes(name))) {
+    const result = await compare(name, scenario, rigs, options);
+    if (interrupted) break;
+    run.scenarios[name] = result;
+    save(run, directory);
+  }
+  return run;
+}
+
+/** A scenario that is in several files is taken from the last. */
+function merge(files: readonly string[]): Run {
+  const runs: Run[] = files.map((file) => JSON.parse(readFileSync(file, "utf8")));
+  return runs.reduce((merged, { setup, scenarios }) => {
+    if (!isDeepStrictEqual(setup, merged.setup)) throw new Error("These runs differ in machine, versions or durations");
+    return { setup, scenarios: { ...merged.scenarios, ...scenarios } };
+  });
+}
+
+const sizes = [...SCENARIOS].flatMap(([name, { size }]) => (size ? `  ${name}=${size.usual} ${size.of}` : []));
+const program: Command = new Command("npm run bench --")
+  .description("Measures Apache ZooKeeper and Zabra in turn, on loopback, with fsync on")
+  .argument("[scenarios...]", [...GROUPS].map(([group, names]) => `${group} (${names.join(", ")})`).join("; "), [
+    "speed",
+  ])
+  .option("--rounds <n>", "turns for each server; medians are shown", upTo(100), 1)
+  .option("--warmup <seconds>", "load before measuring", upTo(600), 60)
+  .option("--seconds <seconds>", "measured load", upTo(300), 15)
+  .option("--repeats <n>", "failovers or starts in each round", upTo(100), 5)
+  .option("--size <scenario=n>", "another size for a scenario; may be repeated", addSize)
+  .option("--candidate-only", "leave ZooKeeper out")
+  .option("--json", "print JSON, with each round's figures, in place of the tables")
+  .option(
+    "--out <directory>",
+    "for results.json, .md and .svg, written after each scenario (default: bench/results/TIME)",
+  )
+  .option("--from <files...>", "measure nothing: join these results.json files and draw them")
+  .addHelpText(
+    "after",
+    `\nSizes:\n${sizes.join("\n")}\n\nZK_CLASSPATH chooses the ZooKeeper (default: Debian's), ZK_JVM_FLAGS its flags (default: -Xmx2g).` +
+      "\nData goes under TMPDIR, which should be a real disk with tens of gigabytes free.",
+  )
+  .parse();
+
+const options = program.opts<Options>();
+const names = (program.processedArgs[0] as string[]).flatMap((name) => GROUPS.get(name) ?? name);
+const unknown = names.find((name) => !SCENARIOS.has(name));
+if (unknown) program.error(`There is no scenario named ${unknown}. See --help`);
+const directory = options.out ?? here(`results/${new Date().toISOString().slice(0, 19).replaceAll(":", "-")}`);
+try {
+  const run = options.from ? merge(options.from) : await runAll(names, options, directory);
+  save(run, directory);
+  console.error(`Results are in ${directory}`);
+  const failed = Object.values(run.scenarios).some(({ failures }) => Object.keys(failures).length > 0);
+  process.stdout.write(options.json ? jsonOf(run) : markdownOf(run));
+  process.exitCode = failed ? 1 : 0;
+} catch (error) {
+  program.error(messageOf(error));
+}
