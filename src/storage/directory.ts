@@ -70,7 +70,9 @@ export class DataDirectory {
     if (log) throw new FatalError(`${log.path}: a txn log is in dataDir, but dataLogDir puts logs in ${this.logDir}`);
     const [snapshot] = this.snapshots(this.logDir);
     if (snapshot) {
-      throw new FatalError(`${snapshot.path}: a snapshot is in dataLogDir, but dataDir puts them in ${this.snapshotDir}`);
+      throw new FatalError(
+        `${snapshot.path}: a snapshot is in dataLogDir, but dataDir puts them in ${this.snapshotDir}`,
+      );
     }
   }
 
@@ -114,7 +116,12 @@ export class DataDirectory {
   }
 }
 
-export function withFile<T>(disk: Disk, path: string, mode: Parameters<Disk["open"]>[1], use: (file: DiskFile) => T): T {
+export function withFile<T>(
+  disk: Disk,
+  path: string,
+  mode: Parameters<Disk["open"]>[1],
+  use: (file: DiskFile) => T,
+): T {
   const file = disk.open(path, mode);
   try {
     return use(file);

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import { readTextFile } from "../config/files.ts";
-import type { DataDirectory } from "./directory.ts";
+import { type DataDirectory, withFile } from "./directory.ts";
 import { DamageError } from "./errors.ts";
 
 export const MAX_EPOCH = 0x7fff_ffff;
+const MAX_FILE_BYTES = 256;
 
 /** ZooKeeper falls back on `currentEpoch.tmp` when, and only when, its last txn is of a later epoch than `currentEpoch`. */
 export type EpochFile = "acceptedEpoch" | "currentEpoch" | "currentEpoch.tmp";
@@ -16,7 +16,9 @@ export function epochPath(directory: DataDirectory, name: EpochFile): string {
 export function readEpoch(directory: DataDirectory, name: EpochFile): number | undefined {
   const path = epochPath(directory, name);
   if (!directory.disk.exists(path)) return undefined;
-  const text = readTextFile(directory.disk, path).trim();
+  const start = Buffer.alloc(MAX_FILE_BYTES);
+  const count = withFile(directory.disk, path, "read", (file) => file.read(start, 0));
+  const text = start.toString("utf8", 0, count).trim();
   if (!/^\d+$/.test(text) || Number(text) > MAX_EPOCH) throw new DamageError(`${path}: it does not hold an epoch`);
   return Number(text);
 }

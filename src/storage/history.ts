@@ -69,10 +69,6 @@ export function readHistory(
   };
 }
 
-export function sameDigest(a: bigint, b: bigint): boolean {
-  return BigInt.asIntN(64, a) === BigInt.asIntN(64, b);
-}
-
 function loadNewestSnapshot(directory: DataDirectory, config: Config, log: Log): Base {
   const damaged: DamagedSnapshot[] = [];
   for (const file of directory.snapshots().reverse()) {
@@ -81,7 +77,6 @@ function loadNewestSnapshot(directory: DataDirectory, config: Config, log: Log):
         readSnapshot(handle, file.path, new TreeLoader(config, log)),
       );
       body.lastZxid = file.zxid;
-      body.fuzzy = true;
       // ZooKeeper's digest can be older than its snapshot, and then says nothing of it.
       const current = digest && digest.zxid >= file.zxid ? digest : undefined;
       return { tree: body, file, digest: current, endZxid: endZxid ?? current?.zxid, damaged };
@@ -207,7 +202,7 @@ class Replay {
 
   private compareWithSnapshotDigest(): void {
     const { tree, digest } = this.base;
-    if (this.config.digestEnabled && digest?.zxid === this.lastZxid) this.agrees = sameDigest(tree.digest, digest.value);
+    if (this.config.digestEnabled && digest?.zxid === this.lastZxid) this.agrees = tree.digest === digest.value;
   }
 
   /**

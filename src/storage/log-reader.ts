@@ -121,7 +121,8 @@ export class LogReader {
   }
 
   private byteAt(position: number): number | undefined {
-    if (position >= this.windowStart && position < this.windowEnd) return this.window.bytes[position - this.windowStart];
+    if (position >= this.windowStart && position < this.windowEnd)
+      return this.window.bytes[position - this.windowStart];
     const byte = Buffer.alloc(1);
     this.file.read(byte, position);
     return byte[0];

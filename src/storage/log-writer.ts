@@ -219,6 +219,9 @@ export class LogWriter {
     stats.fsyncMaxMs = Math.max(stats.fsyncMaxMs, ms);
     if (ms <= this.config.fsyncWarningMs) return;
     stats.slowFsyncCount++;
-    this.log.warn("An fsync of the txn log was slow, and writes waited for it", { file: file.path, ms: Math.round(ms) });
+    this.log.warn("An fsync of the txn log was slow, and writes waited for it", {
+      file: file.path,
+      ms: Math.round(ms),
+    });
   }
 }

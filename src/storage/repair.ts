@@ -4,10 +4,10 @@
  */
 
 import { join } from "node:path";
-import { FatalError } from "../base/assert.ts";
 import { readTextFile } from "../config/files.ts";
 import type { DataDirectory } from "./directory.ts";
 import { readEpoch } from "./epochs.ts";
+import { DamageError } from "./errors.ts";
 
 const HISTORY_NAME = /^(log\.|snapshot\.|damaged-|currentEpoch)/;
 const MOVING = /^moving to (set-aside-\d+)$/;
@@ -72,7 +72,7 @@ function hasReadableAcceptedEpoch(directory: DataDirectory): boolean {
     readEpoch(directory, "acceptedEpoch");
     return true;
   } catch (error) {
-    if (error instanceof FatalError) return false;
+    if (error instanceof DamageError) return false;
     throw error;
   }
 }

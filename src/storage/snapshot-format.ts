@@ -6,13 +6,13 @@
 import { adler32 } from "../base/adler32.ts";
 import type { Zxid } from "../base/zxid.ts";
 import { Writer } from "../protocol/jute.ts";
+import { DIGEST_VERSION } from "../protocol/txns.ts";
 import type { FrozenTree } from "../tree/tree.ts";
 
 /** "ZKSN", format 2, database -1. */
 export const SNAPSHOT_HEADER: Buffer = new Writer().int(0x5a4b534e).int(2).long(-1n).written();
 
 export const SEAL_BYTES = 13;
-export const DIGEST_VERSION = 2;
 
 /** About a millisecond of work. */
 const SLICE_BYTES = 128 * 1024;
@@ -29,7 +29,11 @@ export interface SnapshotDigest {
 export type Trailer = "digest" | "unverified" | "none";
 
 /** The plain bytes of a snapshot in slices, each lent until the next. The caller closes `state`. */
-export function* snapshotSlices(state: FrozenTree, trailer: Trailer, sliceBytes = SLICE_BYTES): Generator<Buffer, void> {
+export function* snapshotSlices(
+  state: FrozenTree,
+  trailer: Trailer,
+  sliceBytes = SLICE_BYTES,
+): Generator<Buffer, void> {
   const out = new Writer().raw(SNAPSHOT_HEADER);
   let checksum = 1;
   while (!state.write(out, sliceBytes)) {
@@ -47,7 +51,7 @@ export function* snapshotSlices(state: FrozenTree, trailer: Trailer, sliceBytes 
   if (trailer !== "none") {
     const hasDigest = trailer === "digest";
     out.long(hasDigest ? state.zxid : 0n).int(DIGEST_VERSION);
-    out.long(hasDigest ? BigInt.asIntN(64, state.digest) : 0n);
+    out.long(hasDigest ? state.digest : 0n);
     seal();
     out.long(state.zxid);
     seal();

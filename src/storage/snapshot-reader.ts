@@ -2,9 +2,10 @@ import { adler32 } from "../base/adler32.ts";
 import type { DiskFile } from "../base/ports.ts";
 import type { Zxid } from "../base/zxid.ts";
 import { DecodeError, Reader, Writer } from "../protocol/jute.ts";
+import { DIGEST_VERSION } from "../protocol/txns.ts";
 import { plainPieces } from "./compression.ts";
 import { DamageError } from "./errors.ts";
-import { DIGEST_VERSION, SEAL_BYTES, SNAPSHOT_HEADER, type SnapshotDigest } from "./snapshot-format.ts";
+import { SEAL_BYTES, SNAPSHOT_HEADER, type SnapshotDigest } from "./snapshot-format.ts";
 
 const SEALED_DIGEST_BYTES = 20 + SEAL_BYTES;
 const SEALED_ZXID_BYTES = 8 + SEAL_BYTES;

@@ -8,7 +8,7 @@ import { DataDirectory } from "./directory.ts";
 import { dropSnapshotsFrom, dropTxnsAbove, mendAndSync } from "./discard.ts";
 import { Epochs } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
-import { type History, readHistory } from "./history.ts";
+import { readHistory } from "./history.ts";
 import { LogWriter } from "./log-writer.ts";
 import { Purger } from "./purger.ts";
 import { endRepair, resumeRepair } from "./repair.ts";
@@ -75,26 +75,11 @@ export class Storage {
 
   /** Loads the newest good snapshot and the log after it, and makes all of that durable. */
   recover(replayed: (txn: Reader) => void): Tree {
-    const { directory, config, stats } = this;
-    const { clock, log } = this.ports;
-    const startMs = clock.monotonicMs();
-    this.settle();
-    directory.prepare();
-    this.repairing = resumeRepair(directory);
-    const history = this.readOrAdvise(replayed);
-    const { tree, snapshot } = history;
-    if (history.digestDisagrees) {
-      log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });
+    try {
+      return this.load(replayed);
+    } catch (error) {
+      throw error instanceof DamageError ? error.withAdvice(this.config) : error;
     }
-    mendAndSync(directory, history, log);
-    this.epochs.recover(snapshot || history.replayedTxns > 0 ? epochOf(tree.lastZxid) : undefined);
-    if (!snapshot) writeSnapshotNow(directory, config, new Tree(config, log));
-    this.snapshotZxid = snapshot?.zxid ?? 0n;
-    this.txnLog.continueFrom(tree.lastZxid);
-    this.planSnapshot(history.replayedTxns, history.replayedBytes);
-    stats.replayedTxns = history.replayedTxns;
-    stats.recoveryMs = clock.monotonicMs() - startMs;
-    return tree;
   }
 
   saveAcceptedEpoch(epoch: number): void {
@@ -124,7 +109,8 @@ export class Storage {
     this.settle();
     if (zxid >= this.loggedZxid) return;
     const lastZxid = dropTxnsAbove(this.directory, zxid);
-    this.txnLog.continueFrom(lastZxid > this.snapshotZxid ? lastZxid : this.snapshotZxid);
+    const endsInLog = lastZxid > this.snapshotZxid;
+    this.txnLog.continueFrom(endsInLog ? lastZxid : this.snapshotZxid);
   }
 
   /** All that `tree` holds must be committed: a snapshot cannot be truncated (ZOOKEEPER-1549). */
@@ -169,12 +155,27 @@ export class Storage {
     this.settle();
   }
 
-  private readOrAdvise(replayed: (txn: Reader) => void): History {
-    try {
-      return readHistory(this.directory, this.config, this.ports.log, replayed);
-    } catch (error) {
-      throw error instanceof DamageError ? error.withAdvice(this.config) : error;
+  private load(replayed: (txn: Reader) => void): Tree {
+    const { directory, config, stats } = this;
+    const { clock, log } = this.ports;
+    const startMs = clock.monotonicMs();
+    this.settle();
+    directory.prepare();
+    this.repairing = resumeRepair(directory);
+    const history = readHistory(directory, config, log, replayed);
+    const { tree, snapshot } = history;
+    if (history.digestDisagrees) {
+      log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });
     }
+    mendAndSync(directory, history, log);
+    this.epochs.recover(snapshot || history.replayedTxns > 0 ? epochOf(tree.lastZxid) : undefined);
+    if (!snapshot) writeSnapshotNow(directory, config, new Tree(config, log));
+    this.snapshotZxid = snapshot?.zxid ?? 0n;
+    this.txnLog.continueFrom(tree.lastZxid);
+    this.planSnapshot(history.replayedTxns, history.replayedBytes);
+    stats.replayedTxns = history.replayedTxns;
+    stats.recoveryMs = clock.monotonicMs() - startMs;
+    return tree;
   }
 
   /** Leaves no write under way and no file open for more. */
