@@ -358,8 +358,9 @@ describe("refusals", () => {
     ),
   )("%s", (line) => expect(refusal(BASE + line)).toContain(`${FILE}: ${line.split("=")[0]}: is not supported`));
 
-  test("no client port is an error that points at the slip", () => {
+  test("a key that must be set is an error that points at the slip", () => {
     expect(refusal("dataDir=/data\nclientport=2181")).toMatch(/clientPort: is not set.*"clientport"/);
+    expect(refusal("DATADIR=/data\nclientPort=2181")).toMatch(/dataDir: is not set.*"DATADIR"/);
   });
 
   test("a file that is missing, in UTF-16 or too large", () => {

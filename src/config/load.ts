@@ -70,7 +70,7 @@ function limit(settings: Settings, key: string, most?: number): number | undefin
 }
 
 function readStorage(settings: Settings, disk: Disk) {
-  const dataDir = settings.path("dataDir") ?? settings.fail("dataDir", "is not set");
+  const dataDir = settings.path("dataDir") ?? settings.missing("dataDir");
   const dataLogDir = settings.path("dataLogDir") ?? dataDir;
   if (settings.boolean("datadir.autocreate") === false) {
     for (const [key, directory] of Object.entries({ dataDir, dataLogDir })) {

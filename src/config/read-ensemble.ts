@@ -35,7 +35,7 @@ export function readEnsemble(settings: Settings, disk: Disk, file: string, dataD
 
   for (const key of ["initLimit", "syncLimit"]) {
     if (!settings.has(key))
-      settings.fail(key, "is not set, and an ensemble needs it (initLimit=10 and syncLimit=5 are usual)");
+      settings.missing(key, ", and an ensemble needs it (initLimit=10 and syncLimit=5 are usual)");
   }
   if (!membership.isQuorum(voters)) throw new FatalError(`${source}: group.N: not even all the voters are a quorum`);
   const idFile = join(dataDir, "myid");
@@ -104,9 +104,7 @@ function readClientAddresses(settings: Settings, self: Member | undefined) {
   const clientAddress = listed ?? configured;
   const secureClientAddress = readAddress(settings, "secureClientPort");
   if (!clientAddress && !secureClientAddress) {
-    const [slip] = settings.keys(/client.?port$/i);
-    const hint = slip ? `. Keys are spelt exactly: ${shown(slip)} is not read` : "";
-    settings.fail("clientPort", `is not set, nor is secureClientPort or a port after ";" in server.N${hint}`);
+    settings.missing("clientPort", ', nor is secureClientPort or a port after ";" in server.N');
   }
   return {
     clientAddress: clientAddress && listeningAddress(clientAddress),

@@ -57,10 +57,10 @@ export function readSecurity(settings: Settings, cwd: string): SecuritySettings 
 /** `prefix` is `ssl` or `ssl.quorum`. A client may do without a key of its own. */
 export function readTls(settings: Settings, prefix: string, usual: TlsSettings, needsKey = true): TlsSettings {
   const keyStore = readStore(settings, `${prefix}.keyStore`);
-  if (needsKey && !keyStore) settings.fail(`${prefix}.keyStore.location`, "is not set, and TLS needs the server's key");
+  if (needsKey && !keyStore) settings.missing(`${prefix}.keyStore.location`, ", and TLS needs the server's key");
   const trustStore = readStore(settings, `${prefix}.trustStore`);
   if (!trustStore && settings.has("javax.net.ssl.trustStore")) {
-    settings.fail(`${prefix}.trustStore.location`, "is not set, and javax.net.ssl.trustStore is not read in its place");
+    settings.missing(`${prefix}.trustStore.location`, ", and javax.net.ssl.trustStore is not read in its place");
   }
   const cipherSuites = settings.list(`${prefix}.ciphersuites`);
   const verifies = settings.boolean(`${prefix}.hostnameVerification`) ?? usual.verifyServerHostname;
@@ -86,7 +86,7 @@ function readStore(settings: Settings, key: string): StoreSettings | undefined {
   const type =
     settings.choice(`${key}.type`, Object.values(STORE_TYPES)) ??
     STORE_TYPES[extname(path).toLowerCase()] ??
-    settings.fail(`${key}.type`, `is not set, and ${path} does not end in .jks, .pem or .p12`);
+    settings.missing(`${key}.type`, `, and ${path} does not end in .jks, .pem or .p12`);
   const password = settings.text(`${key}.password`) ?? "";
   return { key, path, type, password, passwordPath: settings.path(`${key}.passwordPath`) };
 }
@@ -126,7 +126,7 @@ function readRequiredSchemes(settings: Settings, schemes: ReadonlySet<string>): 
     if (required.length > 0) settings.warn(key, "keeps nobody out without enforce.auth.enabled=true");
     return [];
   }
-  if (required.length === 0) settings.fail(key, "is not set, and enforce.auth.enabled needs it");
+  if (required.length === 0) settings.missing(key, ", and enforce.auth.enabled needs it");
   for (const scheme of required.filter((scheme) => !schemes.has(scheme))) {
     const provider = [...PROVIDER_SCHEMES].find(([, provided]) => provided === scheme)?.[0];
     const hint = provider ? `; add authProvider.${scheme}=${provider}` : "";

@@ -90,6 +90,12 @@ export class Settings {
     throw new FatalError(this.#about(key, cause));
   }
 
+  /** Warnings are not shown when the start fails, so this names a misspelling itself. */
+  missing(key: string, more = ""): never {
+    const slip = [...this.#values.keys()].find((typed) => !findSetting(typed) && nearestKey(typed) === key);
+    this.fail(key, `is not set${more}${slip ? `. Keys are spelt exactly: ${shown(slip)} is not read` : ""}`);
+  }
+
   warn(key: string, cause: string): void {
     this.warnings.push(this.#about(key, cause));
   }
