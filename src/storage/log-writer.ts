@@ -11,6 +11,13 @@ import type { StorageStats } from "./stats.ts";
 /** A batch buffer that a burst has grown past this is given back. */
 const KEPT_BATCH_BYTES = 4 * 1024 * 1024;
 
+/**
+ * An fsync that has blocks to allocate must commit the file system's journal, which doubles its time on ext4 and ties
+ * it to other files. So zeros are written a little ahead, except for batches so large that this would not pay.
+ */
+const ZEROS_AHEAD = Buffer.alloc(512 * 1024);
+const LARGE_BATCH_BYTES = ZEROS_AHEAD.length / 4;
+
 /** One log that is open for appending. */
 class LogFile {
   readonly path: string;
@@ -22,6 +29,7 @@ class LogFile {
   private readonly preallocateBytes: number;
   private length = LOG_HEADER.length;
   private allocated = LOG_HEADER.length;
+  private zeroed = LOG_HEADER.length;
 
   constructor(directory: DataDirectory, firstZxid: Zxid, preallocateBytes: number) {
     this.path = directory.logPath(firstZxid);
@@ -42,6 +50,10 @@ class LogFile {
     this.isSynced = false;
     this.handle.write(bytes, this.length);
     this.length = end;
+    if (end > this.zeroed && end < this.allocated && bytes.length < LARGE_BATCH_BYTES) {
+      this.zeroed = Math.min(end + ZEROS_AHEAD.length, this.allocated);
+      this.handle.write(ZEROS_AHEAD.subarray(0, this.zeroed - end), end);
+    }
   }
 
   /** Gives back the unused space, which the next start would have to read through. */
