@@ -11,6 +11,11 @@ interface Entry {
 /** Only the command that runs is loaded, so a server carries no shell and a shell no server. */
 const COMMANDS: Readonly<Record<string, Entry>> = {
   cluster: { summary: "run a local ensemble on loopback", load: () => import("./cluster.ts") },
+  check: { summary: "tell whether a server's config and data can be swapped", load: () => import("./check.ts") },
+  inspect: { summary: "print a txn log or a snapshot", load: () => import("./inspect.ts") },
+  backup: { summary: "save a running member's committed state to a file", load: () => import("./backup.ts") },
+  restore: { summary: "rebuild a stopped ensemble from a backup", load: () => import("./restore.ts") },
+  repair: { summary: "set a damaged member's data aside, to resync", load: () => import("./repair.ts") },
 };
 
 process.on("uncaughtException", (error) => {

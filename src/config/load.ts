@@ -29,12 +29,19 @@ const SILENT_PROVIDER = /^org\.apache\.zookeeper\.metrics\.impl\.(Default|Null)M
 const MAX_ID_WITH_TTL_NODES = 254;
 
 /** Reads zoo.cfg, the files it leads to and the -D flags. It writes nothing, and throws FatalError at the first fault. */
-export function loadConfig(path: string | undefined, env: Environment, disk: Disk, cwd: string): LoadedConfig {
+export function loadConfig(
+  path: string | undefined,
+  env: Environment,
+  disk: Disk,
+  cwd: string,
+  withoutKeys: readonly string[] = [],
+): LoadedConfig {
   const file = path === undefined ? undefined : resolve(cwd, path);
   const name = file ?? "the default configuration";
   const settings: Settings = new Settings(name, cwd);
   settings.addFlags(env);
   settings.addFile(file === undefined ? WITHOUT_A_FILE : parseProperties(readTextFile(disk, file)));
+  for (const key of withoutKeys) settings.forget(key);
   settings.review();
 
   const storage = readStorage(settings, disk);

@@ -19,6 +19,16 @@ export function shown(text: string): string {
   return JSON.stringify(start === text ? text : `${start}...`);
 }
 
+/** A refusal that one key is to blame for. */
+export class SettingError extends FatalError {
+  readonly key: string;
+
+  constructor(key: string, message: string) {
+    super(message);
+    this.key = key;
+  }
+}
+
 /** The values of zoo.cfg and of the -D flags, read by type. Every complaint names the source and the key. */
 export class Settings {
   readonly warnings: string[] = [];
@@ -67,6 +77,10 @@ export class Settings {
     for (const [key, value] of entries) this.#values.set(key, { value, source: this.#file });
   }
 
+  forget(key: string): void {
+    this.#values.delete(key);
+  }
+
   /** Judges every key by the table of known settings. */
   review(): void {
     for (const [key, { value, source }] of this.#values) {
@@ -87,7 +101,7 @@ export class Settings {
   }
 
   fail(key: string, cause: string): never {
-    throw new FatalError(this.#about(key, cause));
+    throw new SettingError(key, this.#about(key, cause));
   }
 
   /** Warnings are not shown when the start fails, so this names a misspelling itself. */

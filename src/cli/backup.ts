@@ -1,0 +1,84 @@
+import { once } from "node:events";
+import { createWriteStream, rmSync } from "node:fs";
+import type { Socket } from "node:net";
+import { dirname, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { Command } from "commander";
+import { FatalError, messageOf } from "../base/assert.ts";
+import { hex, type Zxid } from "../base/zxid.ts";
+import { loadConfig } from "../config/load.ts";
+import { BACKUP_IDLE_MS, BACKUP_REQUEST } from "../host/backup-service.ts";
+import { connectToLockHolder } from "../host/directory-lock.ts";
+import { nodeDisk } from "../host/disk.ts";
+import { withFile } from "../storage/directory.ts";
+import { withFatalErrors } from "../storage/errors.ts";
+import { SEAL_BYTES, SNAPSHOT_HEADER } from "../storage/snapshot-format.ts";
+import { verifySnapshot } from "../storage/snapshot-reader.ts";
+
+const disk = withFatalErrors(nodeDisk);
+
+export function define(command: Command): void {
+  command
+    .argument("<zoo.cfg>", "the config of a member that runs on this host")
+    .argument("<file>", "where to write the backup; an older backup there is replaced")
+    .action(backUp);
+}
+
+async function backUp(configFile: string, file: string): Promise<void> {
+  const { config } = loadConfig(configFile, process.env, nodeDisk, process.cwd());
+  const path = resolve(file);
+  refuseToOverwrite(path);
+  const socket = disk.exists(config.dataDir) ? await connectToLockHolder(config.dataDir) : undefined;
+  if (!socket) throw new FatalError(`No Zabra server is running on ${config.dataDir}, and a backup is taken from one`);
+
+  const unfinished = `${path}.${process.pid}.unfinished`;
+  try {
+    const zxid = await download(socket, unfinished);
+    const size = verify(unfinished, zxid);
+    disk.rename(unfinished, path);
+    disk.syncDirectory(dirname(path));
+    console.log(`Backed up zxid ${hex(zxid)} to ${path} (${size} bytes)`);
+  } catch (error) {
+    rmSync(unfinished, { force: true });
+    throw new FatalError(`No backup was written to ${path}: ${messageOf(error)}`);
+  }
+}
+
+function refuseToOverwrite(path: string): void {
+  if (!disk.exists(path)) return;
+  const start = Buffer.alloc(SNAPSHOT_HEADER.length);
+  const count = withFile(disk, path, "read", (file) => file.read(start, 0));
+  if (count > 0 && !start.equals(SNAPSHOT_HEADER)) throw new FatalError(`${path}: it exists and is not a backup`);
+}
+
+async function download(socket: Socket, path: string): Promise<Zxid> {
+  let line = "";
+  async function* afterFirstLine(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of chunks) {
+      const start = line.endsWith("\n") ? 0 : chunk.indexOf("\n") + 1 || chunk.length;
+      line += chunk.toString("utf8", 0, start);
+      yield chunk.subarray(start);
+    }
+  }
+  socket.setTimeout(BACKUP_IDLE_MS, () => socket.destroy(new Error("the server does not answer")));
+  // A backup holds every node whatever its ACL, so only its owner may read it.
+  const out = createWriteStream(path, { mode: 0o600, flags: "wx" });
+  await once(out, "open");
+  socket.write(BACKUP_REQUEST);
+  await pipeline(socket, afterFirstLine, out);
+  const [, zxid, cause] = /^(?:ok (0x[0-9a-f]+)|error (.*))\n$/.exec(line) ?? [];
+  if (zxid === undefined) throw new Error(cause ?? "the server closed the connection");
+  return BigInt(zxid);
+}
+
+/** Syncs the file and returns its size. A stream that ends at an inner seal has a good checksum, but not the zxid. */
+function verify(path: string, zxid: Zxid): number {
+  return withFile(disk, path, "read", (file) => {
+    verifySnapshot(file, "the stream from the server");
+    const last = Buffer.alloc(8);
+    file.read(last, file.size() - SEAL_BYTES - last.length);
+    if (last.readBigInt64BE() !== zxid) throw new Error("the stream from the server ended early");
+    file.sync();
+    return file.size();
+  });
+}

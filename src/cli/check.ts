@@ -1,0 +1,31 @@
+import type { Command } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { printable } from "../host/log.ts";
+import { checkData } from "./data/check-data.ts";
+import { checkSettings } from "./data/check-settings.ts";
+import type { Findings } from "./data/findings.ts";
+
+export function define(command: Command): void {
+  command.argument("<zoo.cfg>", "the config of a Zabra or ZooKeeper server, running or not").action(check);
+}
+
+async function check(configFile: string): Promise<void> {
+  const causes: string[] = [];
+  const print = (label: string, text: string): void => console.log(`${label}: ${printable(text)}`);
+  const findings: Findings = {
+    fact: (name, value) => print(name, String(value)),
+    note: print,
+    obstacle(label, text) {
+      print(label, text);
+      causes.push(text);
+    },
+  };
+  const config = await checkSettings(configFile, findings);
+  if (config) checkData(config, findings);
+  if (causes[0] === undefined) {
+    console.log("This server can be swapped.");
+    return;
+  }
+  const more = causes.length > 1 ? ` (and ${causes.length - 1} more above)` : "";
+  throw new FatalError(`This server cannot be swapped: ${printable(causes[0])}${more}`);
+}

@@ -1,0 +1,52 @@
+import { loadCredentials } from "../../auth/credentials.ts";
+import { FatalError } from "../../base/assert.ts";
+import type { Config } from "../../config/config.ts";
+import { type LoadedConfig, loadConfig } from "../../config/load.ts";
+import { SettingError } from "../../config/settings.ts";
+import { nodeDisk } from "../../host/disk.ts";
+import { usesTls } from "../../host/uses-tls.ts";
+import type { Findings } from "./findings.ts";
+import { logAsNotes } from "./notes.ts";
+
+/** Reads all that a start would, up to the data. Returns the config without its refused settings, if one is left. */
+export async function checkSettings(configFile: string, findings: Findings): Promise<Config | undefined> {
+  const loaded = loadPastRefusals(configFile, findings);
+  if (!loaded) return undefined;
+  const { config } = loaded;
+  for (const text of loaded.warnings) findings.note("Warning", text);
+  for (const text of loaded.ignored) findings.note("Ignored", text);
+  reportRefusal(findings, () => loadCredentials(config, nodeDisk));
+  if (usesTls(config)) {
+    const { createTlsUpgrades } = await import("../../host/tls/upgrades.ts");
+    const log = logAsNotes((text) => findings.note("Warning", text));
+    reportRefusal(findings, () => createTlsUpgrades(config, log).close());
+  }
+  return config;
+}
+
+/** A start stops at the first refusal. Leaving that key out and loading again finds the next. */
+function loadPastRefusals(configFile: string, findings: Findings): LoadedConfig | undefined {
+  const refused: string[] = [];
+  for (;;) {
+    try {
+      return loadConfig(configFile, process.env, nodeDisk, process.cwd(), refused);
+    } catch (error) {
+      if (!(error instanceof FatalError)) throw error;
+      const key = error instanceof SettingError ? error.key : undefined;
+      // A key that cannot be done without is now refused for being absent.
+      if (key !== undefined && refused.includes(key)) return undefined;
+      findings.obstacle("Refused", error.message);
+      if (key === undefined) return undefined;
+      refused.push(key);
+    }
+  }
+}
+
+function reportRefusal(findings: Findings, attempt: () => unknown): void {
+  try {
+    attempt();
+  } catch (error) {
+    if (!(error instanceof FatalError)) throw error;
+    findings.obstacle("Refused", error.message);
+  }
+}

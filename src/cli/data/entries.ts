@@ -1,0 +1,125 @@
+/** The contents of a txn log or a snapshot as plain values. Zxids and session ids are text, as JSON has no i64. */
+
+import { isUtf8 } from "node:buffer";
+import type { DiskFile } from "../../base/ports.ts";
+import { hex } from "../../base/zxid.ts";
+import { defaultConfig } from "../../config/config.ts";
+import { codeName, opName, Permission } from "../../protocol/codes.ts";
+import { DecodeError } from "../../protocol/jute.ts";
+import type { Acl, Stat } from "../../protocol/records.ts";
+import { decodeTxn, type TxnBody } from "../../protocol/txns.ts";
+import { DamageError } from "../../storage/errors.ts";
+import { LogReader } from "../../storage/log-reader.ts";
+import { readSnapshot } from "../../storage/snapshot-reader.ts";
+import { TreeLoader } from "../../tree/loader.ts";
+import { Kind } from "../../tree/stat.ts";
+import type { Tree } from "../../tree/tree.ts";
+import { logAsNotes } from "./notes.ts";
+
+export type Value = string | number | boolean | null | undefined | readonly Value[] | Fields;
+
+export interface Fields {
+  readonly [name: string]: Value;
+}
+
+export interface Entry extends Fields {
+  readonly type: "txn" | "session" | "node" | "summary";
+}
+
+/** With no zoo.cfg to go by, whatever a server may have been allowed to write is read. */
+const ANY_SERVER = defaultConfig({ extendedTypesEnabled: true, maxPacketBytes: 256 * 1024 * 1024 });
+
+const PERMISSION_LETTERS = [
+  ["c", Permission.create],
+  ["d", Permission.delete],
+  ["r", Permission.read],
+  ["w", Permission.write],
+  ["a", Permission.admin],
+] as const;
+
+export function* logEntries(file: DiskFile, path: string): Generator<Entry> {
+  const reader = new LogReader(file, path);
+  let txns = 0;
+  try {
+    for (let bytes = reader.next(); bytes; bytes = reader.next()) {
+      const { zxid, timeMs, sessionId, cxid, digest, ...body } = decodeTxn(bytes);
+      const header = { zxid: hex(zxid), time: timeText(timeMs), session: hex(sessionId), cxid };
+      yield { type: "txn", ...header, ...bodyFields(body), digest: digest?.toString() };
+      txns++;
+    }
+  } catch (error) {
+    if (!(error instanceof DecodeError)) throw error;
+    throw new DamageError(`${path}: the txn that ends at byte ${reader.position} cannot be decoded: ${error.message}`);
+  }
+  yield { type: "summary", txns, bytes: reader.position, tornEnd: reader.isTorn };
+}
+
+export function* snapshotEntries(file: DiskFile, path: string): Generator<Entry> {
+  const loader = new TreeLoader(ANY_SERVER, logAsNotes(console.error));
+  const { body: tree, digest, endZxid } = readSnapshot(file, path, loader);
+  for (const [session, timeoutMs] of tree.sessions) yield { type: "session", session: hex(session), timeoutMs };
+  for (const nodePath of tree.paths()) yield nodeEntry(tree, nodePath);
+  yield {
+    type: "summary",
+    nodes: tree.nodeCount,
+    ephemerals: tree.ephemeralCount,
+    sessions: tree.sessions.size,
+    lastZxid: endZxid === undefined ? undefined : hex(endZxid),
+    digest: tree.digest.toString(),
+    recordedDigest: digest?.value.toString(),
+    recordedDigestZxid: digest && hex(digest.zxid),
+  };
+}
+
+function nodeEntry(tree: Tree, path: string): Entry {
+  const stat = tree.stat(path) as Stat;
+  const { kind, ttlMs } = tree.store.nodes.stat(tree.store.find(path));
+  return {
+    type: "node",
+    path: path || "/",
+    ...dataFields(tree.data(path) ?? null),
+    acl: tree.acl(path)?.map(aclText),
+    czxid: hex(stat.czxid),
+    mzxid: hex(stat.mzxid),
+    pzxid: hex(stat.pzxid),
+    ctime: timeText(stat.ctime),
+    mtime: timeText(stat.mtime),
+    version: stat.version,
+    cversion: stat.cversion,
+    aversion: stat.aversion,
+    numChildren: stat.numChildren,
+    ephemeralOwner: kind === Kind.ephemeral ? hex(stat.ephemeralOwner) : undefined,
+    container: kind === Kind.container || undefined,
+    ttlMs: kind === Kind.ttl ? ttlMs : undefined,
+  };
+}
+
+function bodyFields(body: TxnBody): Fields {
+  return {
+    op: opName(body.op),
+    ...("path" in body && { path: body.path }),
+    ...("data" in body && dataFields(body.data)),
+    ...("acl" in body && { acl: body.acl.map(aclText) }),
+    ...("ephemeral" in body && { ephemeral: body.ephemeral, parentCversion: body.parentCversion }),
+    ...("ttlMs" in body && { ttlMs: Number(body.ttlMs) }),
+    ...("version" in body && { version: body.version }),
+    ...("timeoutMs" in body && { timeoutMs: body.timeoutMs }),
+    ...("paths" in body && { paths: body.paths }),
+    ...("code" in body && { code: codeName(body.code) }),
+    ...("parts" in body && { parts: body.parts.map(bodyFields) }),
+  };
+}
+
+function dataFields(data: Buffer | null): Fields {
+  const dataLength = data?.length ?? 0;
+  if (data === null || isUtf8(data)) return { data: data?.toString() ?? null, dataLength };
+  return { dataBase64: data.toString("base64"), dataLength };
+}
+
+function aclText({ scheme, id, perms }: Acl): string {
+  return `${scheme}:${id}:${PERMISSION_LETTERS.map(([letter, bit]) => (perms & bit ? letter : "")).join("")}`;
+}
+
+function timeText(ms: number): string {
+  return new Date(ms).toJSON() ?? String(ms);
+}

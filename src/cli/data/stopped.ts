@@ -1,0 +1,54 @@
+/** Making sure that no server runs before its data is changed. ZooKeeper takes no lock, so ports are tried too. */
+
+import { connect } from "node:net";
+import type { Address } from "../../base/ports.ts";
+import type { Config } from "../../config/config.ts";
+import type { Member } from "../../config/membership.ts";
+import { type DirectoryLock, lockDirectory } from "../../host/directory-lock.ts";
+import { nodeDisk } from "../../host/disk.ts";
+import { withFatalErrors } from "../../storage/errors.ts";
+
+const DIAL_TIMEOUT_MS = 3000;
+
+/** Where the server of this config listens. */
+export function ownAddresses(config: Config): Address[] {
+  const self = config.membership?.members.get(config.serverId);
+  const clientAddresses = [config.clientAddress, config.secureClientAddress].flatMap((address) =>
+    address ? [{ host: address.host || "localhost", port: address.port }] : [],
+  );
+  return [...clientAddresses, ...(self ? memberAddresses(self) : [])];
+}
+
+export function memberAddresses({ host, electionPort, quorumPort, client }: Member): Address[] {
+  return [electionPort, quorumPort, ...(client ? [client.port] : [])].map((port) => ({ host, port }));
+}
+
+/** The first of these that accepts a connection. Nothing is sent. */
+export async function firstThatAnswers(addresses: readonly Address[]): Promise<Address | undefined> {
+  const answered = await Promise.all(addresses.map(answers));
+  return addresses[answered.indexOf(true)];
+}
+
+export async function withDirectoriesLocked<T>(config: Config, action: () => T): Promise<T> {
+  const locks: DirectoryLock[] = [];
+  try {
+    for (const directory of new Set([config.dataDir, config.dataLogDir])) {
+      withFatalErrors(nodeDisk).makeDirectory(directory);
+      locks.push(await lockDirectory(directory));
+    }
+    return action();
+  } finally {
+    for (const lock of locks) lock.release();
+  }
+}
+
+function answers({ host, port }: Address): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect({ host, port, timeout: DIAL_TIMEOUT_MS });
+    const finish = (answered: boolean) => (): void => {
+      socket.destroy();
+      resolve(answered);
+    };
+    socket.on("connect", finish(true)).on("error", finish(false)).on("timeout", finish(false));
+  });
+}

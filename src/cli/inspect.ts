@@ -1,0 +1,63 @@
+import { basename } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { Command } from "commander";
+import { FatalError } from "../base/assert.ts";
+import type { DiskFile } from "../base/ports.ts";
+import { compressionOf } from "../storage/compression.ts";
+import { withFatalErrors } from "../storage/errors.ts";
+import { LOG_HEADER } from "../storage/log-format.ts";
+import { SNAPSHOT_HEADER } from "../storage/snapshot-format.ts";
+import { type Entry, logEntries, snapshotEntries } from "./data/entries.ts";
+import { entryJson, entryText } from "./data/entry-text.ts";
+import { diskWithProgress } from "./data/progress.ts";
+
+const CHUNK_CHARACTERS = 64 * 1024;
+const PROGRESS_EVERY_ENTRIES = 250_000;
+
+export function define(command: Command): void {
+  command
+    .argument("<file>", "a txn log, a snapshot or a backup")
+    .option("--json", "one JSON object a line, with all data")
+    .action(inspect);
+}
+
+async function inspect(path: string, options: { json?: boolean }): Promise<void> {
+  const file = withFatalErrors(diskWithProgress()).open(path, "read");
+  const entries = entriesOf(file, path);
+  const format = options.json ? entryJson : entryText;
+  let failure: unknown;
+  // What comes before the damage is printed before the damage is reported.
+  function* chunks(): Generator<string> {
+    let chunk = "";
+    let count = 0;
+    try {
+      for (const entry of entries) {
+        chunk += `${format(entry)}\n`;
+        if (++count % PROGRESS_EVERY_ENTRIES === 0 && !process.stdout.isTTY) console.error(`Printed ${count} entries`);
+        if (chunk.length < CHUNK_CHARACTERS) continue;
+        yield chunk;
+        chunk = "";
+      }
+    } catch (error) {
+      failure = error;
+    }
+    yield chunk;
+  }
+  try {
+    await pipeline(chunks, process.stdout);
+  } catch (error) {
+    // The reader, such as `head`, has had enough.
+    if ((error as NodeJS.ErrnoException).code !== "EPIPE") throw error;
+  }
+  if (failure) throw failure;
+}
+
+/** By content; by name only if the content does not tell, so that a damaged file gets the right complaint. */
+function entriesOf(file: DiskFile, path: string): Iterable<Entry> {
+  const magic = Buffer.alloc(4);
+  file.read(magic, 0);
+  if (magic.equals(LOG_HEADER.subarray(0, 4))) return logEntries(file, path);
+  if (magic.equals(SNAPSHOT_HEADER.subarray(0, 4)) || compressionOf(file) !== "") return snapshotEntries(file, path);
+  if (basename(path).startsWith("log.")) return logEntries(file, path);
+  throw new FatalError(`${path}: it starts like neither a txn log nor a snapshot`);
+}

@@ -1,0 +1,33 @@
+import type { Command } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { loadConfig } from "../config/load.ts";
+import { nodeDisk } from "../host/disk.ts";
+import { formatAddress } from "../host/network.ts";
+import { DataDirectory } from "../storage/directory.ts";
+import { beginRepair } from "../storage/repair.ts";
+import { firstThatAnswers, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";
+
+export function define(command: Command): void {
+  command.argument("<zoo.cfg>", "the config of the stopped member").action(repair);
+}
+
+async function repair(configFile: string): Promise<void> {
+  const { config } = loadConfig(configFile, process.env, nodeDisk, process.cwd());
+  const { membership, serverId } = config;
+  if (!membership) {
+    throw new FatalError(`${config.file}: a standalone server has nobody to fetch its data from. Use zabra restore`);
+  }
+  if (!membership.isQuorum(membership.voters.filter((id) => id !== serverId))) {
+    throw new FatalError(
+      `${config.file}: the other members are no quorum without server ${serverId}, so it could never rejoin. Use zabra restore`,
+    );
+  }
+  const running = await firstThatAnswers(ownAddresses(config));
+  if (running) throw new FatalError(`Server ${serverId} is running, on ${formatAddress(running)}. Stop it first`);
+
+  const setAside = await withDirectoriesLocked(config, () => beginRepair(new DataDirectory(config, nodeDisk)));
+  console.log(`Moved the data of server ${serverId} to ${setAside.join(" and ")}`);
+  console.log(
+    "Start the server. It will not vote until it has synced with a leader that a quorum of the others follows.",
+  );
+}

@@ -1,0 +1,49 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { epochOf, hex } from "../base/zxid.ts";
+import { loadConfig } from "../config/load.ts";
+import { nodeDisk } from "../host/disk.ts";
+import { formatAddress } from "../host/network.ts";
+import { DataDirectory } from "../storage/directory.ts";
+import { EPOCH_LEAP, readBackup, refuseUsedDirectory, restoreTree } from "../storage/restore.ts";
+import { logAsNotes } from "./data/notes.ts";
+import { diskWithProgress } from "./data/progress.ts";
+import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";
+
+export function define(command: Command): void {
+  command
+    .argument("<file>", "a file from zabra backup")
+    .argument("<zoo.cfg>", "the config of this member")
+    .option(
+      "--epoch <number>",
+      `the new epoch, the same on every member (default: the backup's + ${EPOCH_LEAP})`,
+      toEpoch,
+    )
+    .action(restore);
+}
+
+async function restore(file: string, configFile: string, options: { epoch?: number }): Promise<void> {
+  const { config } = loadConfig(configFile, process.env, nodeDisk, process.cwd());
+  const members = [config.membership, config.proposedMembership].flatMap((known) => [
+    ...(known?.members.values() ?? []),
+  ]);
+  const running = await firstThatAnswers([...ownAddresses(config), ...members.flatMap(memberAddresses)]);
+  if (running) {
+    throw new FatalError(
+      `A server answers on ${formatAddress(running)}. A restored member would win the next election and erase the ` +
+        "others' data, so stop every member first. To mend one member of a running ensemble, use zabra repair",
+    );
+  }
+  const directory = new DataDirectory(config, nodeDisk);
+  refuseUsedDirectory(directory);
+  const tree = readBackup(diskWithProgress(), file, config, logAsNotes(console.error));
+  const backupZxid = tree.lastZxid;
+  await withDirectoriesLocked(config, () => restoreTree(directory, config, tree, options.epoch));
+  console.log(`Restored ${tree.nodeCount} nodes as of zxid ${hex(backupZxid)}, in epoch ${epochOf(tree.lastZxid)}`);
+  if (config.membership) console.log("Restore the same file on every other member before you start any of them.");
+}
+
+function toEpoch(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
