@@ -1,4 +1,4 @@
-/** Secret, so that no client can choose names that collide. It shapes only hash chains, whose order nothing shows. */
+/** Secret, so that no client can choose names that collide. It shapes only hash tables, whose order nothing shows. */
 const SEED = crypto.getRandomValues(new Int32Array(1))[0] as number;
 
 export function hashBytes(salt: number, bytes: Buffer, start: number, end: number): number {

@@ -1,66 +1,109 @@
-import { Column } from "./column.ts";
-import { HASH, NEXT_IN_BUCKET, NO_NODE, type NodeId, type Records } from "./records.ts";
+import { NO_NODE, type NodeId } from "./records.ts";
 
-/** Chains of nodes by their HASH. Linear hashing: it grows by one bucket at a time, so it never pauses to rehash. */
-export class NameIndex {
-  private readonly records: Records;
-  private readonly buckets = new Column();
-  private count = 0;
-  /** There are `base + split` buckets. Those below `split` have been divided already. */
-  private base = 64;
-  private split = 0;
+const SLOTS = 2048;
+const MAX_ENTRIES = 0.8 * SLOTS;
+/** A slot is two words, a hash and a node, and a position is that of the first. */
+const POSITION_MASK = 2 * SLOTS - 2;
 
-  constructor(records: Records) {
-    this.records = records;
+/** An open-addressed table for the hashes whose top `depth` bits agree. */
+class Segment {
+  readonly words = new Int32Array(2 * SLOTS);
+  depth: number;
+  count = 0;
+
+  constructor(depth: number) {
+    this.depth = depth;
   }
 
-  /** The start of the chain, which goes on through NEXT_IN_BUCKET. */
-  first(hash: number): NodeId {
-    return this.buckets.get(this.bucketOf(hash));
+  add(hash: number, node: NodeId): void {
+    const { words } = this;
+    let at = homeOf(hash);
+    while (words[at + 1] !== NO_NODE) at = (at + 2) & POSITION_MASK;
+    words[at] = hash;
+    words[at + 1] = node;
+    this.count++;
   }
 
-  add(node: NodeId, hash: number): void {
-    this.records.set(node, HASH, hash);
-    this.link(node);
-    if (++this.count > this.base + this.split) this.addBucket();
-  }
-
-  remove(node: NodeId): void {
-    const { records } = this;
-    const bucket = this.bucketOf(records.get(node, HASH));
-    const next = records.get(node, NEXT_IN_BUCKET);
-    let before = this.buckets.get(bucket);
-    if (before === node) {
-      this.buckets.set(bucket, next);
-    } else {
-      while (records.get(before, NEXT_IN_BUCKET) !== node) before = records.get(before, NEXT_IN_BUCKET);
-      records.set(before, NEXT_IN_BUCKET, next);
+  /** Later entries move up into the gap, so that no tombstones build up under churn. */
+  remove(hash: number, node: NodeId): void {
+    const { words } = this;
+    let gap = homeOf(hash);
+    while (words[gap + 1] !== node) gap = (gap + 2) & POSITION_MASK;
+    for (let at = (gap + 2) & POSITION_MASK; words[at + 1] !== NO_NODE; at = (at + 2) & POSITION_MASK) {
+      const fromHome = (at - homeOf(words[at] as number)) & POSITION_MASK;
+      if (fromHome < ((at - gap) & POSITION_MASK)) continue;
+      words[gap] = words[at] as number;
+      words[gap + 1] = words[at + 1] as number;
+      gap = at;
     }
+    words[gap + 1] = NO_NODE;
     this.count--;
   }
+}
 
-  private bucketOf(hash: number): number {
-    const bucket = hash & (this.base - 1);
-    return bucket < this.split ? hash & (2 * this.base - 1) : bucket;
+/**
+ * Nodes by hash. Extendible hashing: a full segment splits alone, so the index never pauses to rehash. It holds the
+ * hashes itself, because a visit to a node's record is a cache miss, and those are most of the cost in a large tree.
+ */
+export class NameIndex {
+  /** By the top `depth` bits of a hash. */
+  private directory: Segment[] = new Array(2).fill(new Segment(0));
+  private depth = 1;
+  private searched = this.segmentOf(0);
+  private position = 0;
+
+  /** A node with this hash, or NO_NODE. `next` gives the others. */
+  first(hash: number): NodeId {
+    this.searched = this.segmentOf(hash);
+    this.position = homeOf(hash);
+    return this.next(hash);
   }
 
-  private link(node: NodeId): void {
-    const bucket = this.bucketOf(this.records.get(node, HASH));
-    this.records.set(node, NEXT_IN_BUCKET, this.buckets.get(bucket));
-    this.buckets.set(bucket, node);
-  }
-
-  private addBucket(): void {
-    let node = this.buckets.get(this.split);
-    this.buckets.set(this.split, NO_NODE);
-    if (++this.split === this.base) {
-      this.base *= 2;
-      this.split = 0;
+  next(hash: number): NodeId {
+    const { words } = this.searched;
+    for (let at = this.position; words[at + 1] !== NO_NODE; at = (at + 2) & POSITION_MASK) {
+      if (words[at] !== hash) continue;
+      this.position = (at + 2) & POSITION_MASK;
+      return words[at + 1] as number;
     }
-    while (node !== NO_NODE) {
-      const next = this.records.get(node, NEXT_IN_BUCKET);
-      this.link(node);
-      node = next;
+    return NO_NODE;
+  }
+
+  add(hash: number, node: NodeId): void {
+    while (this.segmentOf(hash).count >= MAX_ENTRIES) this.split(hash);
+    this.segmentOf(hash).add(hash, node);
+  }
+
+  remove(hash: number, node: NodeId): void {
+    this.segmentOf(hash).remove(hash, node);
+  }
+
+  private segmentOf(hash: number): Segment {
+    return this.directory[hash >>> (32 - this.depth)] as Segment;
+  }
+
+  private split(hash: number): void {
+    const full = this.segmentOf(hash);
+    if (full.depth === this.depth) {
+      this.directory = this.directory.flatMap((segment) => [segment, segment]);
+      this.depth++;
+    }
+    const half = 1 << (this.depth - ++full.depth);
+    const upperStart = ((hash >>> (32 - this.depth)) & ~(half - 1)) | half;
+    this.directory.fill(new Segment(full.depth), upperStart, upperStart + half);
+    ENTRIES_IN_MOVE.set(full.words);
+    full.words.fill(0);
+    full.count = 0;
+    for (let at = 0; at < ENTRIES_IN_MOVE.length; at += 2) {
+      const moved = ENTRIES_IN_MOVE[at] as number;
+      const node = ENTRIES_IN_MOVE[at + 1] as number;
+      if (node !== NO_NODE) this.segmentOf(moved).add(moved, node);
     }
   }
+}
+
+const ENTRIES_IN_MOVE = new Int32Array(2 * SLOTS);
+
+function homeOf(hash: number): number {
+  return (hash << 1) & POSITION_MASK;
 }

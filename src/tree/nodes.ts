@@ -5,9 +5,7 @@ import {
   CHILD_COUNT,
   DATA_LENGTH,
   FIRST_CHILD,
-  HASH,
   NAME_LENGTH,
-  NEXT_IN_BUCKET,
   NEXT_SIBLING,
   NO_NODE,
   type NodeId,
@@ -29,7 +27,7 @@ export class Nodes {
   readonly records = new Records();
   count = 0;
   private readonly slabs = new Slabs();
-  private readonly index = new NameIndex(this.records);
+  private readonly index = new NameIndex();
   private readonly content = new Span();
   private readonly movedContent = new Span();
   private readonly lentStat: StoredStat;
@@ -58,10 +56,9 @@ export class Nodes {
   }
 
   child(parent: NodeId, name: Memory, start: number, end: number): NodeId {
-    const { records } = this;
     const hash = hashBytes(parent, name.bytes, start, end);
-    for (let node = this.index.first(hash); node !== NO_NODE; node = records.get(node, NEXT_IN_BUCKET)) {
-      if (records.get(node, HASH) !== hash || records.get(node, PARENT) !== parent) continue;
+    for (let node = this.index.first(hash); node !== NO_NODE; node = this.index.next(hash)) {
+      if (this.parent(node) !== parent) continue;
       const own = this.name(node);
       if (own.length === end - start && isSameBytes(own, own.start, name, start, end - start)) return node;
     }
@@ -148,7 +145,7 @@ export class Nodes {
     copyBytes(data, data.start, content, content.start + nameLength, data.length);
     this.count++;
     if (parent !== NO_NODE) {
-      this.index.add(node, hashBytes(parent, path.bytes, nameStart, path.end));
+      this.index.add(hashBytes(parent, path.bytes, nameStart, path.end), node);
       this.link(parent, node);
     }
     return node;
@@ -156,7 +153,8 @@ export class Nodes {
 
   /** The node must have no children. */
   remove(node: NodeId): void {
-    this.index.remove(node);
+    const name = this.name(node);
+    this.index.remove(hashBytes(this.parent(node), name.bytes, name.start, name.end), node);
     this.unlink(node);
     this.slabs.free(this.records.get(node, SLOT), this.contentLength(node));
     this.records.free(node);

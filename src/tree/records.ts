@@ -25,9 +25,7 @@ export const SLOT = FIRST + 8;
 export const NAME_LENGTH = FIRST + 9;
 /** -1 for null. */
 export const DATA_LENGTH = FIRST + 10;
-export const HASH = FIRST + 11;
-export const NEXT_IN_BUCKET = FIRST + 12;
-const RECORD_WORDS = FIRST + 13;
+const RECORD_WORDS = FIRST + 11;
 
 const PAGE_BITS = 11;
 const PAGE_MASK = (1 << PAGE_BITS) - 1;
