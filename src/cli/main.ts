@@ -16,6 +16,8 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   backup: { summary: "save a running member's committed state to a file", load: () => import("./backup.ts") },
   restore: { summary: "rebuild a stopped ensemble from a backup", load: () => import("./restore.ts") },
   repair: { summary: "set a damaged member's data aside, to resync", load: () => import("./repair.ts") },
+  cli: { summary: "a shell with zkCli's commands", load: () => import("./shell.ts") },
+  status: { summary: "show each member's role, zxid and lag", load: () => import("./status.ts") },
 };
 
 process.on("uncaughtException", (error) => {

@@ -35,12 +35,15 @@ export class ZooKeeperError extends Error {
   readonly path: string | undefined;
   /** Which operation of a multi failed. */
   readonly index: number | undefined;
+  /** The message without the code and the path. */
+  readonly reason: string | undefined;
 
   constructor(code: ErrorCode, { path, index, reason = REASONS[code] }: ErrorDetails = {}) {
     super(`${code}${path === undefined ? "" : ` at ${path}`}${reason === undefined ? "" : `: ${reason}`}`);
     this.code = code;
     this.path = path;
     this.index = index;
+    this.reason = reason;
   }
 }
 

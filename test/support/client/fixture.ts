@@ -1,23 +1,55 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
-import { type Client, type ConnectOptions, connect } from "../../../src/client/index.ts";
+import { acl, type Client, type ConnectOptions, connect } from "../../../src/client/index.ts";
 import { Ensemble } from "../../../src/testing/ensemble.ts";
-import { type Kind, startServers, type TestEnsemble } from "../servers.ts";
+import { makeAuthority, makeCertificate, writeStores } from "../certificates.ts";
+import { type Kind, prepareServers, type TestEnsemble } from "../servers.ts";
 import { waitFor } from "../wait.ts";
 import { Relay } from "./relay.ts";
 
-/** Three servers for a whole file, and clients that each test gets under a root of its own. */
+export const DIGEST_MODULE = "org.apache.zookeeper.server.auth.DigestLoginModule";
+
+const SETTINGS = {
+  maxClientCnxns: 0,
+  reconfigEnabled: true,
+  "authProvider.1": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+};
+const FLAGS = [
+  "-Dzookeeper.extendedTypesEnabled=true",
+  "-Dreadonlymode.enabled=true",
+  `-Dzookeeper.DigestAuthenticationProvider.superDigest=${acl.digest("super", "secret").id}`,
+];
+
+/** Three servers for a whole file, the first with TLS too, and clients that each test gets under a root of its own. */
 export class Fixture {
   servers!: TestEnsemble;
   control!: Ensemble;
+  readonly authority = makeAuthority("authority");
   private roots = 0;
 
   constructor(kind: Kind) {
     beforeAll(async () => {
-      const jvmFlags = ["-Dzookeeper.extendedTypesEnabled=true"];
-      this.servers = await startServers({ servers: [kind, kind, kind], jvmFlags, settings: { maxClientCnxns: 0 } });
+      this.servers = await prepareServers({ servers: [kind, kind, kind], settings: SETTINGS });
+      const { directory, members } = this.servers;
+      const jaas = join(directory, "server.jaas");
+      writeFileSync(jaas, `Server { ${DIGEST_MODULE} required user_ann="secret"; };`);
+      for (const member of members) member.jvmFlags = [...FLAGS, `-Djava.security.auth.login.config=${jaas}`];
+      const own = makeCertificate("server", { issuer: this.authority, names: ["127.0.0.1"] });
+      this.servers.member(1).configure({
+        secureClientPort: this.servers.member(1).ports.secure,
+        secureClientPortAddress: "127.0.0.1",
+        serverCnxnFactory: "org.apache.zookeeper.server.NettyServerCnxnFactory",
+        ...writeStores(join(directory, "server"), "ssl", own, [this.authority]),
+      });
+      await this.servers.start();
       this.control = new Ensemble(this.servers);
     });
     afterAll(() => this.servers?.stop());
+  }
+
+  get secureAddress() {
+    return `127.0.0.1:${this.servers.member(1).ports.secure}`;
   }
 
   async connect(connectString: string, options?: ConnectOptions) {

@@ -100,12 +100,6 @@ export function testOperations(fixture: Fixture) {
     });
   });
 
-  test("reads the membership whatever the chroot, and is told that reconfig is off", async () => {
-    const { zk } = await fixture.scene();
-    expect((await zk.getConfig()).data.toString()).toMatch(/^server\.3=127\.0\.0\.1:/m);
-    await expect(zk.reconfig({ remove: [3] })).rejects.toMatchObject({ code: "ReconfigDisabled" });
-  });
-
   test("iterates over lasting watches, and removes them from the server when the loop ends", async () => {
     const { zk } = await fixture.scene();
     const node = await zk.watch("/w");

@@ -2,8 +2,10 @@ import { describe } from "vitest";
 import type { Kind } from "../servers.ts";
 import { testFailures } from "./failures.ts";
 import { Fixture } from "./fixture.ts";
+import { testMembership } from "./membership.ts";
 import { testOperations } from "./operations.ts";
 import { testLocks, testViews } from "./recipes.ts";
+import { testSecurity } from "./security.ts";
 
 /** The client's and the recipes' tests. They are the same for both kinds of server. */
 export function describeClient(kind: Kind) {
@@ -13,5 +15,7 @@ export function describeClient(kind: Kind) {
     describe("the client under faults", () => testFailures(fixture));
     describe("locks", () => testLocks(fixture));
     describe("election, group and cache", () => testViews(fixture));
+    describe("TLS and SASL", () => testSecurity(fixture));
+    describe("a changing ensemble", () => testMembership(fixture));
   });
 }

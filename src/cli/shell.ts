@@ -1,0 +1,92 @@
+import { createInterface } from "node:readline";
+import type { Command } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { usageText } from "./shell/commands.ts";
+import { clientSettings } from "./shell/settings.ts";
+import { type Screen, Shell } from "./shell/shell.ts";
+import { Terminal } from "./shell/terminal.ts";
+import { CommandError, integerOf, parseArguments } from "./shell/words.ts";
+
+const FLAGS = "server= timeout= r client-configuration= waitforconnection json help h";
+const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
+const CONNECT_TIMEOUT_MS = 5000;
+
+const HELP = `
+Options (one dash or two):
+  -server <host:port,...>       the servers, and perhaps a /chroot (default: localhost:2181)
+  -timeout <ms>                 the session timeout (default: ${DEFAULT_SESSION_TIMEOUT_MS})
+  -r                            accept a read-only server
+  -waitforconnection            look for a server for the whole timeout, not ${CONNECT_TIMEOUT_MS} ms
+  -client-configuration <file>  TLS and SASL properties; CLIENT_JVMFLAGS may hold them too
+  --json                        print one line of JSON for each command
+
+Without a command it reads them from standard input. Commands:
+${usageText()}`;
+
+const PIPES: Screen = { interactive: false, write: (stream, line) => process[stream].write(`${line}\n`) };
+
+/** zkCli's long flags have one dash, which commander cannot read, so the arguments pass through it untouched. */
+export function define(command: Command): void {
+  command
+    .usage("[options] [command [arguments]]")
+    .helpOption(false)
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .addHelpText("after", HELP)
+    .action(() =>
+      runShell(command, process.argv.slice(3)).catch((error) => {
+        throw error instanceof CommandError ? new FatalError(error.message) : error;
+      }),
+    );
+}
+
+async function runShell(command: Command, words: readonly string[]): Promise<void> {
+  const { flags, operands } = parseArguments(words, FLAGS, true);
+  if (flags.has("help") || flags.has("h")) command.help();
+  const servers = flags.get("server") ?? "localhost:2181";
+  const sessionTimeoutMs = integerOf(flags.get("timeout"), "-timeout") ?? DEFAULT_SESSION_TIMEOUT_MS;
+  const options = {
+    ...(await clientSettings(flags.get("client-configuration"), process.env)),
+    sessionTimeoutMs,
+    connectTimeoutMs: Math.min(sessionTimeoutMs, flags.has("waitforconnection") ? Infinity : CONNECT_TIMEOUT_MS),
+    readOnly: flags.has("r"),
+  };
+  const terminal = operands.length === 0 && process.stdin.isTTY ? new Terminal() : undefined;
+  const shell = new Shell(servers, options, flags.has("json"), terminal ?? PIPES);
+  try {
+    if (terminal) await converse(shell, terminal, servers);
+    else await runScript(shell, operands);
+  } finally {
+    shell.finished = true;
+    await shell.close();
+  }
+}
+
+async function converse(shell: Shell, terminal: Terminal, servers: string): Promise<void> {
+  shell.warn(`Connecting to ${servers}`);
+  await shell.runWords(["connect"]);
+  process.exitCode = shell.exitCode;
+  if (shell.exitCode !== 0) return;
+  shell.warn("Type help for the commands, and Tab to complete a command or a path.");
+  await terminal.run(shell);
+}
+
+/** However it ends, the session is closed, so that its ephemeral nodes go at once. */
+async function runScript(shell: Shell, words: readonly string[]): Promise<void> {
+  const lines = words.length > 0 ? undefined : createInterface({ input: process.stdin, crlfDelay: Infinity });
+  const stop = (): void => {
+    shell.finished = true;
+    shell.interrupt();
+    lines?.close();
+  };
+  process.once("SIGINT", stop).once("SIGTERM", stop);
+  // The reader has gone, as `head` does.
+  process.stdout.on("error", stop);
+  if (!lines) await shell.runWords(words);
+  for await (const line of lines ?? []) {
+    await shell.runLine(line);
+    if (shell.finished) break;
+  }
+  if (lines) process.stdin.destroy();
+  process.exitCode = shell.exitCode;
+}

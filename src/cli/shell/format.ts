@@ -1,0 +1,102 @@
+/** zkCli's forms of output, which scripts match on. */
+
+import { hex } from "../../base/zxid.ts";
+import type { ErrorCode, ZooKeeperError } from "../../client/errors.ts";
+import type { NodeEvent } from "../../client/types.ts";
+import type { Stat } from "../../protocol/records.ts";
+
+/** Each is followed by the path. */
+const ERRORS_WITH_PATH: Partial<Record<ErrorCode, string>> = {
+  NoNode: "Node does not exist: ",
+  NoChildrenForEphemerals: "Ephemerals cannot have children: ",
+  NodeExists: "Node already exists: ",
+  NotEmpty: "Node not empty: ",
+  NotReadOnly: "Not a read-only call: ",
+  InvalidACL: "Acl is not valid : ",
+  NoAuth: "Insufficient permission : ",
+  BadArguments: "Arguments are not valid : ",
+  BadVersion: "version No is not valid : ",
+  QuotaExceeded: "Quota has exceeded : ",
+};
+
+const JAVA_CODE_NAMES: Partial<Record<ErrorCode, string>> = {
+  NoWatcher: "No such watcher",
+  ReconfigDisabled: "Reconfig is disabled",
+  SessionExpired: "Session expired",
+  SessionClosedRequireAuth: "Session closed because client failed to authenticate",
+};
+
+const JAVA_EVENTS: Readonly<Record<NodeEvent["type"], string>> = {
+  created: "NodeCreated",
+  changed: "NodeDataChanged",
+  deleted: "NodeDeleted",
+  children: "NodeChildrenChanged",
+};
+
+/** Line ends and tabs pass. Every other control character is spelled out, wherever the output goes. */
+export function printable(text: string): string {
+  return text.replace(/(?![\t\n]|\r\n)\p{Cc}/gu, (control) => `\\x${hexOf(control.charCodeAt(0), 2)}`);
+}
+
+/** Zxids and session ids become "0x..." strings. JSON itself leaves DEL and the C1 controls raw. */
+export function jsonLine(value: unknown): string {
+  const text = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? hex(item) : item));
+  return text.replace(/\p{Cc}/gu, (control) => `\\u${hexOf(control.charCodeAt(0), 4)}`);
+}
+
+export function errorText({ code, path, reason }: ZooKeeperError): string {
+  if (code === "BadArguments" && reason) return reason;
+  if (ERRORS_WITH_PATH[code]) return `${ERRORS_WITH_PATH[code]}${path ?? null}`;
+  const line = `KeeperErrorCode = ${JAVA_CODE_NAMES[code] ?? code}${path ? ` for ${path}` : ""}`;
+  return reason ? `${line}\n${reason}` : line;
+}
+
+export function watcherText(state: string, event?: NodeEvent): string {
+  const type = event ? JAVA_EVENTS[event.type] : "None";
+  const zxid = event?.zxid === undefined ? -1 : hex(event.zxid);
+  return `\nWATCHER::\n\nWatchedEvent state:${state} type:${type} path:${event?.path ?? null} zxid: ${zxid}`;
+}
+
+export function listText(items: readonly string[]): string {
+  return `[${items.join(", ")}]`;
+}
+
+export function statText(stat: Stat): string {
+  return [
+    `cZxid = ${hex(stat.czxid)}`,
+    `ctime = ${javaDate(stat.ctime)}`,
+    `mZxid = ${hex(stat.mzxid)}`,
+    `mtime = ${javaDate(stat.mtime)}`,
+    `pZxid = ${hex(stat.pzxid)}`,
+    `cversion = ${stat.cversion}`,
+    `dataVersion = ${stat.version}`,
+    `aclVersion = ${stat.aversion}`,
+    `ephemeralOwner = ${hex(stat.ephemeralOwner)}`,
+    `dataLength = ${stat.dataLength}`,
+    `numChildren = ${stat.numChildren}`,
+  ].join("\n");
+}
+
+/** Netty's table, which `get -x` prints. */
+export function hexDump(data: Buffer): string {
+  if (data.length === 0) return "";
+  const rule = `+--------+${"-".repeat(49)}+${"-".repeat(16)}+`;
+  const columns = [..."0123456789abcdef"].map((digit) => `  ${digit}`).join("");
+  const lines = [`         +${"-".repeat(49)}+`, `         |${columns} |`, rule];
+  for (let at = 0; at < data.length; at += 16) {
+    const row = data.subarray(at, at + 16);
+    const letters = row.toString("latin1").replace(/[^ -~]/g, ".");
+    lines.push(`|${hexOf(at, 8)}|${row.toString("hex").replace(/../g, " $&").padEnd(49)}|${letters.padEnd(16)}|`);
+  }
+  return [...lines, rule].join("\n");
+}
+
+function javaDate(ms: number): string {
+  const date = new Date(ms);
+  const zone = date.toLocaleTimeString("en-US", { timeZoneName: "short" }).split(" ").at(-1);
+  return `${date.toDateString().slice(0, 10)} ${date.toTimeString().slice(0, 8)} ${zone} ${date.getFullYear()}`;
+}
+
+function hexOf(value: number, digits: number): string {
+  return value.toString(16).padStart(digits, "0");
+}

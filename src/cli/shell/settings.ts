@@ -1,0 +1,57 @@
+/** TLS and SASL settings, given as they are to zkCli. */
+
+import { resolve } from "node:path";
+import type { ConnectionOptions } from "node:tls";
+import { loginOf } from "../../auth/credentials.ts";
+import { parseJaas } from "../../auth/jaas.ts";
+import { FatalError } from "../../base/assert.ts";
+import type { ConnectOptions } from "../../client/connect.ts";
+import { readTextFile } from "../../config/files.ts";
+import { parseProperties } from "../../config/properties.ts";
+import { readTls } from "../../config/read-security.ts";
+import { defaultSecurity } from "../../config/security-settings.ts";
+import { type Environment, Settings } from "../../config/settings.ts";
+import { nodeDisk } from "../../host/disk.ts";
+
+type Properties = ReadonlyMap<string, string>;
+
+/** Reads the -D flags of CLIENT_JVMFLAGS and JVMFLAGS, and then the `-client-configuration` file, which wins. */
+export async function clientSettings(file: string | undefined, env: Environment): Promise<ConnectOptions> {
+  const flags = `${env.CLIENT_JVMFLAGS ?? ""} ${env.JVMFLAGS ?? ""}`.matchAll(/(?<!\S)-D([^\s=]+)=?(\S*)/g);
+  const entries = [
+    ...[...flags].map(([, name = "", value = ""]) => [name, value] as const),
+    ...(file === undefined ? [] : parseProperties(readTextFile(nodeDisk, file))),
+  ];
+  const properties = new Map(entries.map(([name, value]) => [name.replace(/^zookeeper\./, ""), value]));
+  const source = file ?? "CLIENT_JVMFLAGS";
+  const settings = new Settings(source, process.cwd());
+  settings.addFile(new Map([...properties].filter(([key]) => /^(ssl\.(?!quorum)|javax\.net\.ssl|jute\.)/.test(key))));
+  const isOn = (key: string, usual: string): boolean => {
+    const value = (properties.get(key) ?? usual).toLowerCase();
+    if (value !== "true" && value !== "false")
+      throw new FatalError(`${source}: zookeeper.${key} is neither true nor false`);
+    return value === "true";
+  };
+  return {
+    maxRequestBytes: settings.integer("jute.maxbuffer", 1),
+    tls: isOn("client.secure", "false") && (await tlsOf(settings)),
+    sasl: isOn("sasl.client", "true") ? saslOf(properties) : undefined,
+  };
+}
+
+async function tlsOf(settings: Settings): Promise<ConnectionOptions> {
+  settings.review();
+  const tls = readTls(settings, "ssl", defaultSecurity().clientTls, false);
+  const { tlsOptionsOf } = await import("../../host/tls/stores.ts");
+  return { ...tlsOptionsOf(tls), ...(tls.verifyServerHostname ? {} : { checkServerIdentity: () => undefined }) };
+}
+
+/** As in Java, a JAAS file without the usual section means no SASL, but one that was named must be there. */
+function saslOf(properties: Properties): ConnectOptions["sasl"] {
+  const location = properties.get("java.security.auth.login.config")?.replace(/^=?(file:)?/, "");
+  if (!location) return undefined;
+  const file = resolve(location);
+  const sections = parseJaas(readTextFile(nodeDisk, file), file);
+  const named = properties.get("sasl.clientconfig");
+  return named || sections.has("Client") ? loginOf(sections, named ?? "Client", file) : undefined;
+}

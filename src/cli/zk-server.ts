@@ -1,0 +1,133 @@
+/** What bin/zkServer.sh does besides running a server in the foreground: `node zk-server.js VERB zoo.cfg`. */
+
+import { spawn } from "node:child_process";
+import { closeSync, existsSync, fstatSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { FatalError, messageOf } from "../base/assert.ts";
+import type { Address } from "../base/ports.ts";
+import type { Config } from "../config/config.ts";
+import { loadConfig } from "../config/load.ts";
+import { connectToLockHolder } from "../host/directory-lock.ts";
+import { nodeDisk } from "../host/disk.ts";
+import { ZABRA_BIN } from "../testing/member.ts";
+import { poll } from "../testing/wait.ts";
+import { clientSettings } from "./shell/settings.ts";
+import { survey } from "./survey.ts";
+
+const START_TIMEOUT_MS = 600_000;
+const STOP_TIMEOUT_MS = 60_000;
+const PROBE_TIMEOUT_MS = 2000;
+const WILDCARDS = new Set(["", "0.0.0.0", "::", "0:0:0:0:0:0:0:0"]);
+
+const VERBS: Readonly<Record<string, readonly ((config: Config) => Promise<void>)[]>> = {
+  start: [start],
+  stop: [stop],
+  restart: [stop, start],
+  status: [status],
+};
+
+try {
+  const [verb = "", file] = process.argv.slice(2);
+  const { config } = loadConfig(file, process.env, nodeDisk, process.cwd());
+  for (const step of VERBS[verb] ?? []) await step(config);
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+}
+
+/** Returns once the server has loaded its data and answers, with a quorum or without. */
+async function start(config: Config): Promise<void> {
+  process.stdout.write("Starting zookeeper ... ");
+  const pidFile = pidFileOf(config);
+  if (await isInUse(config)) fail(`already running as process ${readPid(pidFile) ?? "unknown"}.`);
+  const address = addressOf(config);
+  // Or else that program's answer would pass for the server's.
+  if (await answers(address)) fail("FAILED TO START", `Port ${address.port} is in use`);
+  const logFile = join(process.env.ZOO_LOG_DIR || config.dataDir, `zabra-server-${config.serverId}.out`);
+  for (const file of [pidFile, logFile]) mkdirSync(dirname(file), { recursive: true });
+  const log = openSync(logFile, "a");
+  const oldLogBytes = fstatSync(log).size;
+  const child = spawn(process.execPath, [ZABRA_BIN, "server", config.file ?? ""], {
+    detached: true,
+    stdio: ["ignore", log, log],
+  });
+  closeSync(log);
+  child.unref();
+  writeFileSync(pidFile, `${child.pid}`);
+  const ended = () => child.exitCode !== null || child.signalCode !== null;
+  const late = () => new FatalError(`Process ${child.pid} has not begun to answer. Its log is ${logFile}`);
+  await poll(async () => (await answers(address)) || ended(), START_TIMEOUT_MS, late);
+  if (ended()) {
+    rmSync(pidFile, { force: true });
+    fail("FAILED TO START", readFileSync(logFile).subarray(oldLogBytes).toString().trimEnd());
+  }
+  console.log("STARTED");
+}
+
+/** A pid file outlives a crash, and its number may by now be another program's. The directory's lock tells. */
+async function stop(config: Config): Promise<void> {
+  process.stdout.write("Stopping zookeeper ... ");
+  const pidFile = pidFileOf(config);
+  const pid = readPid(pidFile);
+  if (!(await isInUse(config))) {
+    const cause = pid === undefined ? `could not find file ${pidFile}` : `no Zabra server runs on ${config.dataDir}`;
+    console.log(`no zookeeper to stop (${cause})`);
+    return;
+  }
+  if (pid === undefined) fail("FAILED TO STOP", `The server on ${config.dataDir} has no ${pidFile}. Send it SIGTERM.`);
+  process.kill(pid, "SIGTERM");
+  const late = () => new FatalError(`Process ${pid} has not stopped in ${STOP_TIMEOUT_MS} ms`);
+  // A probe may be reset as the lock closes.
+  await poll(async () => !(await isInUse(config).catch(() => true)), STOP_TIMEOUT_MS, late);
+  rmSync(pidFile, { force: true });
+  console.log("STOPPED");
+}
+
+async function status(config: Config): Promise<void> {
+  const address = addressOf(config);
+  const secure = config.clientAddress === undefined;
+  console.log(`Client port found: ${address.port}. Client address: ${address.host}. Client SSL: ${secure}.`);
+  const tls = secure && ((await clientSettings(undefined, process.env)).tls || true);
+  const [member] = await survey([address], tls);
+  if (!member || member.role === "down") fail("Error contacting service. It is probably not running.", member?.note);
+  if (member.zxid === null) fail("The server is running but not serving: it has not found a quorum yet.");
+  console.log(`Mode: ${member.role === "looking" ? "read-only" : member.role}`);
+}
+
+function fail(verdict: string, detail?: string): never {
+  console.log(verdict);
+  if (detail) console.error(detail);
+  process.exit(1);
+}
+
+function pidFileOf(config: Config): string {
+  return process.env.ZOOPIDFILE || join(config.dataDir, "zookeeper_server.pid");
+}
+
+/** Zero and negative numbers would signal whole groups of processes. */
+function readPid(file: string): number | undefined {
+  const digits = existsSync(file) ? readFileSync(file, "utf8").trim() : "";
+  return /^[1-9]\d*$/.test(digits) ? Number(digits) : undefined;
+}
+
+async function isInUse(config: Config): Promise<boolean> {
+  const holder = existsSync(config.dataDir) ? await connectToLockHolder(config.dataDir) : undefined;
+  holder?.destroy();
+  return holder !== undefined;
+}
+
+function addressOf(config: Config): Address {
+  const { host, port } = (config.clientAddress ?? config.secureClientAddress) as Address;
+  if (port === 0) throw new FatalError("The client port is 0, so the server cannot be found. Use start-foreground.");
+  return { host: WILDCARDS.has(host) ? "localhost" : host, port };
+}
+
+/** The kernel accepts as soon as the port is bound, but only a running server hangs up in turn. This works for TLS too. */
+function answers(address: Address): Promise<boolean> {
+  return text(connect({ ...address, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }).end()).then(
+    () => true,
+    () => false,
+  );
+}

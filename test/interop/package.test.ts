@@ -1,0 +1,90 @@
+/** The package as users get it. These tests install its dependencies from the registry. */
+
+import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { freePortRange } from "../support/port-range.ts";
+import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
+
+const PROGRAM = `
+import { connect } from "zabra";
+import { withLock } from "zabra/recipes";
+import { startEnsemble } from "zabra/testing";
+
+const ensemble = await startEnsemble({ servers: 3 });
+const zk = await connect(ensemble.connectString);
+await zk.create("/config", "v1");
+const { data, stat } = await zk.get("/config");          // data is a Buffer
+await zk.set("/config", "v2", { version: stat.version });
+await withLock(zk, "/locks/job", async ({ token, signal }) => { /* token is a bigint */ });
+await ensemble.killLeader();                             // resolves once a new leader serves
+await zk.close();
+await ensemble.stop();
+`;
+
+const TYPES = `
+const bytes: Buffer = data;
+const token: bigint = await withLock(zk, "/l", (lock) => lock.token);
+const [made, changed] = await zk.multi([{ op: "create", path: "/a" }, { op: "set", path: "/a", data: "" }]);
+const results: [string, bigint] = [made.path, changed.mzxid];
+// @ts-expect-error
+made.mzxid;
+// @ts-expect-error
+const text: string = data;
+`;
+
+async function succeed(cwd: string, command: string, ...args: string[]) {
+  const { code, stdout, stderr } = await run(command, args, { cwd });
+  expect(code, stdout + stderr).toBe(0);
+  return stdout;
+}
+
+/** The working tree without what is built, since packing builds and other tests run from dist/. */
+async function copyOfSource() {
+  const source = scratchDirectory();
+  const files = await succeed(CHECKOUT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard");
+  for (const file of files.split("\0").filter((name) => name && existsSync(join(CHECKOUT, name)))) {
+    cpSync(join(CHECKOUT, file), join(source, file));
+  }
+  return source;
+}
+
+async function projectWith(specifier: string) {
+  const project = join(scratchDirectory(), "new project");
+  mkdirSync(project);
+  writeFileSync(join(project, "package.json"), '{ "type": "module", "private": true }');
+  await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", specifier);
+  return project;
+}
+
+async function expectClusterToServe(cwd: string) {
+  const port = await freePortRange();
+  const cluster = launch("node_modules/.bin/zabra", ["cluster", "--port", `${port}`], { cwd });
+  const [, servers] = await cluster.printed(/Connect string: (\S+)\n/);
+  expect(await succeed(cwd, "node_modules/zabra/bin/zkCli.sh", "-server", servers, "ls", "/")).toBe("[zookeeper]\n");
+  const status = await succeed(cwd, "node_modules/zabra/bin/zkServer.sh", "status", "zabra-data/cluster/zoo1.cfg");
+  expect(status).toMatch(/Mode: (leader|follower)/);
+  cluster.child.kill("SIGTERM");
+  expect((await cluster.ended).code).toBe(0);
+}
+
+test("from npm pack: the cluster serves, and a program type-checks, runs and exits by itself", async () => {
+  const source = await copyOfSource();
+  symlinkSync(join(CHECKOUT, "node_modules"), join(source, "node_modules"));
+  const tarball = (await succeed(source, "npm", "pack", "--silent")).trim().split("\n").at(-1) ?? "";
+  const project = await projectWith(join(source, tarball));
+  await expectClusterToServe(project);
+  writeFileSync(join(project, "program.js"), PROGRAM);
+  expect(await run(process.execPath, ["program.js"], { cwd: project })).toEqual({ code: 0, stdout: "", stderr: "" });
+  writeFileSync(join(project, "typed.ts"), PROGRAM + TYPES);
+  const flags = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"];
+  await succeed(project, join(CHECKOUT, "node_modules/.bin/tsc"), ...flags, "typed.ts");
+});
+
+test("from a git URL: the cluster serves", async () => {
+  const source = await copyOfSource();
+  await succeed(source, "git", "init", "--quiet");
+  await succeed(source, "git", "add", "--all");
+  await succeed(source, "git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "Copy");
+  await expectClusterToServe(await projectWith(`git+file://${source}`));
+});

@@ -1,0 +1,80 @@
+import { expect, onTestFinished, test } from "vitest";
+import { apacheClasspath, SMALL_JVM } from "../support/java.ts";
+import { run, zabra } from "../support/run.ts";
+import { startServers } from "../support/servers.ts";
+
+const SCRIPT = `
+create /a "two words"
+create /a/b
+create -e /a/e x
+create -s /a/s- y world:anyone:cr
+create -c /box
+create /a/b/c 1
+create /a
+create /none/x
+create /a/e/x
+get /a
+get -s /a/b
+get a
+set /a {"k":1}
+set -s -v 1 /a 'z z'
+set -v 7 /a z
+ls /
+ls -s /a
+ls -R /a
+stat /a/b/c
+stat /none
+getAcl -s /a/s-0000000002
+set /a/s-0000000002 no
+getEphemerals /
+getAllChildrenNumber /a
+sync /a
+setquota -n 2 /a
+setquota -B 1000 /a
+setquota -n 2 /a/b
+listquota /a
+delquota -n /a
+listquota /a
+delquota /a
+listquota /a
+ls /zookeeper/quota
+addauth digest ann:pw
+setAcl -R /a/b auth::cdrwa,ip:127.0.0.1:r
+getAcl /a/b/c
+printwatches
+delete /a
+delete -v 3 /a/e
+deleteall /a
+ls /
+config
+history
+`;
+
+/** Times and session ids differ between two runs. */
+function comparable(text: string) {
+  return text
+    .replace(/^([cm]time = )\w{3} \w{3} \d\d \d\d:\d\d:\d\d UTC \d{4}$/gm, "$1DATE")
+    .replace(/^(Connecting to|Welcome to|JLine support|WATCHER::|WatchedEvent state:\w+ type:None|\[zk: ).*$/gm, "")
+    .split("\n")
+    .filter(Boolean);
+}
+
+test("zabra cli on Zabra prints what zkCli prints on ZooKeeper", async () => {
+  const [apache, ours] = await Promise.all(
+    (["apache", process.env.SHELL_SERVER ?? "zabra"] as const).map(async (kind) => {
+      const servers = await startServers({ servers: [kind] });
+      onTestFinished(() => servers.stop());
+      return servers.connectString;
+    }),
+  );
+  const options = { input: SCRIPT, env: { TZ: "UTC" } };
+  const quiet = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=off"];
+  const main = ["-cp", apacheClasspath(), "org.apache.zookeeper.ZooKeeperMain"];
+  const [expected, actual] = await Promise.all([
+    run("java", [...SMALL_JVM, ...quiet, ...main, "-server", apache, "-waitforconnection"], options),
+    zabra(["cli", "-server", ours], options),
+  ]);
+  expect(expected.stdout).toContain("Sync is OK");
+  expect(comparable(actual.stdout)).toEqual(comparable(expected.stdout));
+  expect(comparable(actual.stderr)).toEqual(comparable(expected.stderr));
+});

@@ -1,0 +1,84 @@
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { freePortRange } from "../support/port-range.ts";
+import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
+import { waitFor } from "../support/wait.ts";
+
+/** A directory whose bin/ holds only links to the scripts. */
+function newHome(configs: string[]) {
+  const cwd = scratchDirectory();
+  mkdirSync(join(cwd, "bin"));
+  for (const name of ["zkServer.sh", "zkCli.sh"]) symlinkSync(join(CHECKOUT, "bin", name), join(cwd, "bin", name));
+  const sh = (script: string) => run("bash", ["-ec", script], { cwd });
+  onTestFinished(async () => {
+    await Promise.all(configs.map((name) => sh(`bin/zkServer.sh stop ${name}`)));
+  });
+  return { cwd, sh };
+}
+
+test("the walk-through of docs/commands.md works as written, on other ports", async () => {
+  const { sh } = newHome(["zoo1.cfg", "zoo2.cfg", "zoo3.cfg"]);
+  const page = readFileSync(join(CHECKOUT, "docs/commands.md"), "utf8");
+  const section = page.split(/^#+ Three servers by hand$/m)[1].split(/^## /m)[0];
+  const ports = new Map<string, number>();
+  for (const stem of ["218", "288", "388"]) ports.set(stem, await freePortRange());
+  const moved = section.replace(/\b(218|288|388)(\d|\$n)\b/g, (_, stem, digit) => `$((${ports.get(stem)} + ${digit}))`);
+  const [configure, start, status, use, stop] = [...moved.matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script);
+
+  expect((await sh(configure)).code).toBe(0);
+  expect((await sh(start)).stdout).toBe("Starting zookeeper ... STARTED\n".repeat(3));
+  const modes = await waitFor(async () => {
+    const { code, stdout } = await sh(status);
+    return code === 0 && stdout.match(/^Mode: .*$/gm);
+  });
+  expect(modes.sort()).toEqual(["Mode: follower", "Mode: follower", "Mode: leader"]);
+  const used = await sh(use);
+  expect(used).toMatchObject({ code: 0, stderr: "Created /data11\n" });
+  expect(used.stdout).toMatch(/^cZxid = 0x100000002$.*^dataLength = 1$/ms);
+  expect((await sh(stop)).stdout).toBe("Stopping zookeeper ... STOPPED\n".repeat(3));
+  expect(await sh(status)).toMatchObject({ code: 1, stdout: expect.stringContaining("probably not running") });
+});
+
+test("zkServer.sh restarts, runs in the foreground, says why a start failed, and spares a stale pid", async () => {
+  const { cwd, sh } = newHome(["zoo.cfg"]);
+  const port = await freePortRange();
+  mkdirSync(join(cwd, "conf"));
+  const lines = [
+    "\ufeffdataDir=my data",
+    `clientPort=${port} `,
+    "clientPortAddress=127.0.0.1",
+    "admin.enableServer=false",
+  ];
+  writeFileSync(join(cwd, "conf/zoo.cfg"), lines.join("\r\n"));
+  const pidFile = join(cwd, "my data/zookeeper_server.pid");
+
+  writeFileSync(join(cwd, "conf/java.env"), "SERVER_JVMFLAGS=-Djava.security.auth.login.config=missing.jaas\n");
+  const failed = await sh("bin/zkServer.sh start");
+  expect(failed).toMatchObject({ code: 1, stdout: "Starting zookeeper ... FAILED TO START\n" });
+  expect(failed.stderr).toContain("missing.jaas");
+  writeFileSync(join(cwd, "conf/java.env"), "");
+
+  await sh("bin/zkServer.sh start");
+  const pid = readFileSync(pidFile, "utf8");
+  expect(await sh("bin/zkServer.sh start")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining(`process ${pid}`),
+  });
+  expect((await sh("bin/zkServer.sh restart; bin/zkServer.sh --config conf status")).stdout).toMatch(
+    /STOPPED.*STARTED.*Mode: standalone/s,
+  );
+  await sh("bin/zkServer.sh stop");
+  expect(existsSync(pidFile)).toBe(false);
+
+  const bystander = launch("cat", []);
+  writeFileSync(pidFile, `${bystander.child.pid}`);
+  expect((await sh("bin/zkServer.sh stop")).stdout).toContain("no zookeeper to stop");
+  bystander.child.stdin.end();
+  expect((await bystander.ended).code).toBe(0);
+
+  const foreground = launch("bin/zkServer.sh", ["start-foreground", "conf/zoo.cfg"], { cwd });
+  await waitFor(async () => (await sh("bin/zkServer.sh status")).code === 0);
+  foreground.child.kill("SIGTERM");
+  expect((await foreground.ended).code).toBe(0);
+});

@@ -1,0 +1,144 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { type Client, connect } from "../../src/client/index.ts";
+import { type Ensemble, startEnsemble } from "../../src/testing/index.ts";
+import { CHECKOUT, launch, run, zabra } from "../support/run.ts";
+import { ZABRA_BIN } from "../support/servers.ts";
+
+let ensemble: Ensemble;
+let zk: Client;
+
+beforeAll(async () => {
+  ensemble = await startEnsemble();
+  zk = await connect(ensemble.connectString);
+});
+afterAll(async () => {
+  await zk?.close();
+  await ensemble?.stop();
+});
+
+const cli = (words: string[], input?: string) => zabra(["cli", "-server", ensemble.connectString, ...words], { input });
+const openCli = (...words: string[]) =>
+  launch(process.execPath, [ZABRA_BIN, "cli", "--server", ensemble.connectString, ...words]);
+
+describe("zabra cli", () => {
+  test("runs one command from its arguments, and exits non-zero on an error", async () => {
+    expect(await cli(["create", "/one", "a b"])).toEqual({ code: 0, stdout: "", stderr: "Created /one\n" });
+    expect((await cli(["get", "-s", "/one"])).stdout).toMatch(
+      /^a b\ncZxid = 0x[\da-f]+\nctime = .*numChildren = 0\n$/s,
+    );
+    expect(await cli(["get", "/none"])).toEqual({ code: 1, stdout: "", stderr: "Node does not exist: /none\n" });
+    expect((await cli(["frobnicate"])).code).toBe(127);
+  });
+
+  test("runs a script as saved on Windows, goes on after an error, and closes its session", async () => {
+    const script = [
+      "\ufeffcreate /t",
+      "",
+      "# a comment",
+      "create /t",
+      "create /t/a",
+      "create -e /t/a/b",
+      "create /t/c",
+      "tree /t",
+      "quit",
+      "delete /t/c",
+    ];
+    const { code, stdout } = await cli([], script.join("\r\n"));
+    expect([code, stdout]).toEqual([1, "/t\n├── a\n│   └── b\n└── c\n"]);
+    expect([await zk.children("/t"), await zk.children("/t/a")]).toEqual([["a", "c"], []]);
+  });
+
+  test("prints a line of JSON for each command", async () => {
+    const { stdout, stderr } = await cli(["--json"], "create /j x\nget /j\nset -b /j /w==\nget /j\nls /j\nget /none\n");
+    expect([
+      stderr,
+      ...stdout
+        .trimEnd()
+        .split("\n")
+        .map((line) => JSON.parse(line)),
+    ]).toMatchObject([
+      "",
+      { path: "/j", stat: { czxid: expect.stringMatching(/^0x[\da-f]+$/) } },
+      { data: "x", encoding: "utf8" },
+      { stat: { version: 1 } },
+      { data: "/w==", encoding: "base64" },
+      { children: [] },
+      { error: { code: "NoNode", path: "/none" } },
+    ]);
+  });
+
+  test("lists and deletes 12,000 children with 100-byte names", async () => {
+    const names = Array.from({ length: 12_000 }, (_, index) => `${index}`.padStart(100, "0"));
+    await zk.create("/wide");
+    await Promise.all(names.map((name) => zk.create(`/wide/${name}`)));
+    const { code, stdout } = await cli([], "ls /wide\ndeleteall /wide\n");
+    expect([code, stdout === `[${names.join(", ")}]\n`, await zk.exists("/wide")]).toEqual([0, true, null]);
+  });
+
+  test("control characters in data cannot drive the terminal", async () => {
+    const data = "\x1b]0;title\x07\x9b2J";
+    await zk.create("/control", data);
+    expect((await cli(["get", "/control"])).stdout).toBe("\\x1b]0;title\\x07\\x9b2J\n");
+    const json = (await cli(["--json", "get", "/control"])).stdout.trimEnd();
+    expect([JSON.parse(json).data, /\p{Cc}/u.test(json)]).toEqual([data, false]);
+  });
+
+  test("watch prints events until its count or a signal", async () => {
+    const [counted, endless] = [openCli("watch", "-R", "-n", "2", "/w"), openCli("watch", "/w")];
+    await Promise.all([counted.printed(/Watching/), endless.printed(/Watching/)]);
+    await zk.create("/w/x", "", { recursive: true });
+    expect(await counted.ended).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^created \/w 0x\w+\ncreated \/w\/x 0x\w+\n$/),
+    });
+    await endless.printed(/children \/w/);
+    endless.child.kill("SIGINT");
+    expect((await endless.ended).code).toBe(130);
+  });
+
+  test("-w and addWatch report events as zkCli does, until they are removed", async () => {
+    const script =
+      "create /v 1\nget -w /v\nget -w /v\nset /v 2\naddWatch /v\ncreate /v/a\nremovewatches /v\ncreate /v/b\n";
+    const { code, stdout } = await cli([], script);
+    expect([code, stdout.match(/^WatchedEvent state:SyncConnected type:\w+ path:\S+/gm)]).toEqual([
+      0,
+      [
+        "WatchedEvent state:SyncConnected type:NodeDataChanged path:/v",
+        "WatchedEvent state:SyncConnected type:NodeCreated path:/v/a",
+      ],
+    ]);
+  });
+});
+
+test("zabra status shows a standalone server as a table", async () => {
+  const { code, stdout } = await zabra(["status", "--server", ensemble.connectString]);
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/^SERVER +ROLE +EPOCH +ZXID +LAG +CONNECTIONS\n127\S+ +standalone +0 +0x[\da-f]+ +0 +\d+\n$/);
+});
+
+describe("examples", () => {
+  const outputs = {
+    "counter.js": "The counter is 5\n",
+    "failover.js": "After the leader's death: v2\n",
+    "watch.js": ["created ", "created /colour", "changed /colour", "deleted /colour", "deleted ", ""]
+      .join("\n")
+      .replaceAll(" ", " /example-watch"),
+    "workers.js": "first leads: first, second\nsecond leads: second\n",
+  };
+  test.each(readdirSync(join(CHECKOUT, "examples")))("%s runs and exits by itself", async (name) => {
+    const result = await run(process.execPath, [join(CHECKOUT, "examples", name), ensemble.connectString]);
+    expect(result).toEqual({ code: 0, stdout: outputs[name], stderr: "" });
+  });
+});
+
+test("zabra/testing restarts a server on its data, and the shell says when none answers", async () => {
+  await zk.create("/kept", "k");
+  await ensemble.stopServer(1);
+  await expect(ensemble.leader()).rejects.toThrow("no leader");
+  const { code, stderr } = await cli(["-timeout", "300"], "ls /\nls /\n");
+  expect([code, stderr.match(/ConnectionLoss/g)]).toEqual([1, ["ConnectionLoss"]]);
+  await ensemble.restartServer(1);
+  expect((await zk.get("/kept")).data.toString()).toBe("k");
+});
