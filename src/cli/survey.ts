@@ -59,7 +59,14 @@ export function statusOf(server: string, answer: string): MemberStatus {
   if (!role || !digits)
     return silent(server, "down", "it does not answer srvr; is this a TLS port, or not a client port?");
   const zxid = BigInt(digits);
-  const status: MemberStatus = { server, role, epoch: epochOf(zxid), zxid, lag: null, connections: Number(lines.get("Connections")) };
+  const status: MemberStatus = {
+    server,
+    role,
+    epoch: epochOf(zxid),
+    zxid,
+    lag: null,
+    connections: Number(lines.get("Connections")),
+  };
   return role === "looking" ? { ...status, note: "read-only" } : status;
 }
 

@@ -1,7 +1,7 @@
 import type { Address, Clock, Network, Random, Stream, Timer } from "../base/ports.ts";
 import { Queue } from "../base/queue.ts";
 import type { Zxid } from "../base/zxid.ts";
-import { Code, Op, Xid } from "../protocol/codes.ts";
+import { Code, codeName, Op, Xid } from "../protocol/codes.ts";
 import {
   type ConnectRequest,
   type ConnectResponse,
@@ -13,6 +13,7 @@ import { DecodeError, type Reader, Writer } from "../protocol/jute.ts";
 import { type Request, writeRequest } from "../protocol/requests.ts";
 import type { ErrorCode } from "./errors.ts";
 
+const REPLY_HEADER_BYTES = 16;
 const MAX_HANDSHAKE_BYTES = 1024;
 /** Far above `jute.maxbuffer`, because a list of children has no limit on the server. */
 const MAX_REPLY_BYTES = 256 * 2 ** 20;
@@ -139,6 +140,7 @@ export class Link {
         const frame = this.inbox.nextFrame(this.phase === "open" ? MAX_REPLY_BYTES : MAX_HANDSHAKE_BYTES);
         if (!frame) break;
         if (this.phase === "open") this.readReply(frame);
+        else if (frame.remaining === REPLY_HEADER_BYTES) this.refused(frame);
         else this.open(readConnectResponse(frame));
       }
     } catch (error) {
@@ -147,6 +149,13 @@ export class Link {
       this.drop(`the answer is not ZooKeeper's protocol (${error.message})`);
     }
     this.inbox.keep();
+  }
+
+  /** ZooKeeper's read-only server answers the handshake with an error reply when it has no local sessions. */
+  private refused(header: Reader): void {
+    header.int();
+    header.long();
+    this.drop(`the server refused a session with ${codeName(header.int())}`);
   }
 
   private open(response: ConnectResponse): void {

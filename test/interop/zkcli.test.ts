@@ -61,7 +61,7 @@ function comparable(text: string) {
 
 test("zabra cli on Zabra prints what zkCli prints on ZooKeeper", async () => {
   const [apache, ours] = await Promise.all(
-    (["apache", process.env.SHELL_SERVER ?? "zabra"] as const).map(async (kind) => {
+    (["apache", "zabra"] as const).map(async (kind) => {
       const servers = await startServers({ servers: [kind] });
       onTestFinished(() => servers.stop());
       return servers.connectString;

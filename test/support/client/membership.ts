@@ -10,7 +10,7 @@ export function testMembership(fixture: Fixture) {
     const { zk } = await fixture.scene();
     const leader = await fixture.control.leader();
     const { code, stdout } = await status();
-    const epoch = Number(zk.lastZxid >> 32n);
+    const epoch = Number((await zk.get("/")).stat.czxid >> 32n);
     expect([code, JSON.parse(stdout)]).toEqual([
       0,
       fixture.servers.members.map(({ id, address }) => ({
@@ -28,7 +28,12 @@ export function testMembership(fixture: Fixture) {
     const { zk, another } = await fixture.scene();
     await zk.create("/kept", "k");
     await zk.close();
-    await Promise.all([2, 3].map((id) => fixture.servers.member(id).kill()));
+    for (const member of fixture.servers.members) {
+      await member.kill();
+      // Without them ZooKeeper's read-only server can open no session.
+      member.configure({ localSessionsEnabled: true, localSessionsUpgradingEnabled: true });
+    }
+    await fixture.servers.member(1).start();
     await fixture.servers.member(1).waitForMode("read-only");
     const reader = await another({ readOnly: true });
     expect([reader.state, `${(await reader.get("/kept")).data}`]).toEqual(["read-only", "k"]);
