@@ -2,7 +2,7 @@
 
 import { expect, test } from "vitest";
 import { Line, Rig, SILENT, THREE_VOTERS, zxidOf } from "../../test/support/storage-rig.ts";
-import { epochOf } from "../base/zxid.ts";
+import { epochOf, makeZxid } from "../base/zxid.ts";
 import { Reader } from "../protocol/jute.ts";
 import { SimRandom } from "../sim/random.ts";
 import { readHistory } from "./history.ts";
@@ -172,4 +172,41 @@ test("a crash at any step, and another in the recovery, loses nothing that was d
     }
   }
   expect([...steps].sort()).toEqual(["diff", "purge", "snap", "snap below", "snapshot", "trunc"]);
+});
+
+test.each([2, 1000])("a leader's snapshot below a foreign tail is never mixed with it (snapCount %i)", (snapCount) => {
+  for (let calls = 0, isWhole = false; !isWhole; calls++) {
+    const leader = new Line().beginEpoch(1);
+    leader.take(7);
+    const own = leader.forkAt(makeZxid(1, 5));
+    const rig = new Rig({ membership: THREE_VOTERS, snapCount }, calls).boot();
+    rig.storage.saveAcceptedEpoch(3);
+    rig.commit(own.txns).commit(own.beginEpoch(2).take(3)).commit(own.take(1));
+    rig.disk.crashAfter(calls);
+    try {
+      rig.install(leader);
+      isWhole = true;
+    } catch (error) {
+      if (!rig.disk.crashed) throw error;
+    }
+    crash(rig, true);
+    const { tree } = rig.open();
+    expect(tree.digest).toBe(leader.digests.get(tree.lastZxid));
+    expect(tree.lastZxid).toBeGreaterThanOrEqual(makeZxid(1, 5));
+    if (isWhole) expect(tree.lastZxid).toBe(makeZxid(1, 7));
+  }
+});
+
+test("with forceSync=no a power loss cuts the log, but leaves no hole where a new file began", () => {
+  for (let seed = 1; seed <= 20; seed++) {
+    const line = new Line();
+    const rig = new Rig({ forceSync: false, snapCount: 2 }, seed).boot().append(line.take(3)).settle();
+    // The snapshot is slow, so it cannot make up for the old file.
+    rig.disk.syncMs = () => (rig.storage.unsyncedBytes > 0 ? 1 : 10_000);
+    rig.storage.snapshotIfDue(rig.tree);
+    rig.settle(1).append(line.take(1)).settle(5).append(line.take(1)).settle(5).storage.flush();
+    expect(rig.directory.logs()).toHaveLength(2);
+    crash(rig, true);
+    expect(rig.open().replayed).toHaveLength(5);
+  }
 });
