@@ -1,7 +1,7 @@
 /** The three encodings of a snapshot file, piece by piece. */
 
-import { gunzipSync, gzipSync } from "node:zlib";
-import * as snappy from "snappyjs";
+import { createRequire } from "node:module";
+import { gzipSync } from "node:zlib";
 import { FatalError, messageOf } from "../base/assert.ts";
 import type { DiskFile } from "../base/ports.ts";
 import type { Config } from "../config/config.ts";
@@ -9,7 +9,17 @@ import { DecodeError, Writer } from "../protocol/jute.ts";
 
 export type Compression = Config["snapshotCompression"];
 
+interface Snappy {
+  compress(bytes: Buffer): Buffer;
+  uncompress(bytes: Buffer, maxLength: number): Buffer;
+}
+
+/** Few servers compress, so the others do not load the libraries. */
+const load = createRequire(import.meta.url);
+
 const PIECE_BYTES = 256 * 1024;
+/** It inflates to a thousand times this at most. */
+const GZIP_PIECE_BYTES = 32 * 1024;
 const GZIP_MAGIC = Buffer.of(0x1f, 0x8b);
 
 /** snappy-java's own framing: this, version 1, oldest compatible version 1, then blocks that each have a length. */
@@ -23,6 +33,7 @@ export function compress(compression: Compression, piece: Buffer, isFirst: boole
   if (compression === "") return piece;
   // A gzip file may be a series of members. The quickest level keeps each turn short.
   if (compression === "gz") return gzipSync(piece, { level: 1 });
+  const snappy: Snappy = load("snappyjs");
   const out = new Writer();
   if (isFirst) out.raw(SNAPPY_HEADER);
   for (let at = 0; at < piece.length; at += SNAPPY_BLOCK_BYTES) {
@@ -57,14 +68,19 @@ function* storedPieces(file: DiskFile, pieceBytes: number): Generator<Buffer, vo
   for (let position = 0; position < size; position += piece.length) yield piece.subarray(0, file.read(piece, position));
 }
 
+/** node:zlib cannot inflate piece by piece without the event loop. */
 function* gzipPieces(file: DiskFile): Generator<Uint8Array, void> {
-  for (const whole of storedPieces(file, file.size())) {
-    const plain = gunzipSync(whole);
-    for (let at = 0; at < plain.length; at += PIECE_BYTES) yield plain.subarray(at, at + PIECE_BYTES);
+  const { Gunzip }: typeof import("fflate") = load("fflate");
+  const plain: Uint8Array[] = [];
+  const gunzip = new Gunzip((piece) => plain.push(piece));
+  for (const piece of storedPieces(file, GZIP_PIECE_BYTES)) {
+    gunzip.push(new Uint8Array(piece));
+    yield* plain.splice(0);
   }
 }
 
 function* snappyPieces(file: DiskFile): Generator<Buffer, void> {
+  const snappy: Snappy = load("snappyjs");
   const size = file.size();
   const prefix = Buffer.alloc(4);
   for (let position = SNAPPY_HEADER.length; position < size; ) {
