@@ -18,6 +18,14 @@ export function counterOf(zxid: Zxid): number {
   return Number(zxid & 0xffff_ffffn);
 }
 
+export function earlier(a: Zxid, b: Zxid): Zxid {
+  return b < a ? b : a;
+}
+
+export function later(a: Zxid, b: Zxid): Zxid {
+  return b > a ? b : a;
+}
+
 /** The digits of Java's Long.toHexString, as in file names and config versions. */
 export function hexDigits(value: bigint): string {
   return BigInt.asUintN(64, value).toString(16);

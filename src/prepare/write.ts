@@ -1,16 +1,7 @@
-import type { SessionId, Zxid } from "../base/zxid.ts";
-import type { Reader } from "../protocol/jute.ts";
-import type { Identity } from "../protocol/records.ts";
+import type { Zxid } from "../base/zxid.ts";
 import type { ReconfigRequest } from "../protocol/requests.ts";
 
-/** A request on its way to becoming a txn. The body is lent, and stays unread. */
-export interface Write {
-  readonly sessionId: SessionId;
-  readonly cxid: number;
-  readonly op: number;
-  readonly body: Reader;
-  readonly identities: readonly Identity[];
-}
+export type { Write } from "../protocol/write.ts";
 
 export interface PrepareHooks {
   /** A session that is not in the tree's table may be some server's local one. */

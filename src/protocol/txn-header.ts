@@ -21,3 +21,12 @@ export function txnZxid(txn: Reader): Zxid {
 export function txnOp(txn: Reader): number {
   return txn.view.getInt32(txn.offset + 28);
 }
+
+/** This and the next read the zxid's halves, which costs no BigInt. */
+export function txnEpoch(txn: Reader): number {
+  return txn.view.getInt32(txn.offset + 12);
+}
+
+export function txnCounter(txn: Reader): number {
+  return txn.view.getUint32(txn.offset + 16);
+}

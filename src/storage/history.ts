@@ -52,7 +52,7 @@ export function readHistory(
   directory: DataDirectory,
   config: Config,
   log: Log,
-  replayed: (txn: Reader) => void,
+  replayed: (txn: Reader, previousZxid: Zxid) => void,
 ): History {
   directory.refuseMisplacedFiles();
   const base = loadNewestSnapshot(directory, config, log);
@@ -115,7 +115,7 @@ class Replay {
   private readonly base: Base;
   private readonly config: Config;
   private readonly log: Log;
-  private readonly replayed: (txn: Reader) => void;
+  private readonly replayed: (txn: Reader, previousZxid: Zxid) => void;
   private lastZxid: Zxid;
   /** Whether the tree matched the latest digest that was met. */
   private agrees: boolean | undefined;
@@ -125,7 +125,7 @@ class Replay {
   private readonly uncovered: DamagedSnapshot[];
   private repeats = 0;
 
-  constructor(base: Base, config: Config, log: Log, replayed: (txn: Reader) => void) {
+  constructor(base: Base, config: Config, log: Log, replayed: (txn: Reader, previousZxid: Zxid) => void) {
     this.base = base;
     this.config = config;
     this.log = log;
@@ -197,7 +197,7 @@ class Replay {
     if (agrees === undefined) this.compareWithSnapshotDigest();
     else this.agrees = agrees;
     if (this.uncovered.length > 0) this.cover(zxid, agrees === true);
-    this.replayed(txn);
+    this.replayed(txn, previous);
   }
 
   private compareWithSnapshotDigest(): void {

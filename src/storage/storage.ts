@@ -74,7 +74,7 @@ export class Storage {
   }
 
   /** Loads the newest good snapshot and the log after it, and makes all of that durable. */
-  recover(replayed: (txn: Reader) => void): Tree {
+  recover(replayed: (txn: Reader, previousZxid: Zxid) => void): Tree {
     try {
       return this.load(replayed);
     } catch (error) {
@@ -155,7 +155,7 @@ export class Storage {
     this.settle();
   }
 
-  private load(replayed: (txn: Reader) => void): Tree {
+  private load(replayed: (txn: Reader, previousZxid: Zxid) => void): Tree {
     const { directory, config, stats } = this;
     const { clock, log } = this.ports;
     const startMs = clock.monotonicMs();

@@ -1,0 +1,25 @@
+import type { Clock } from "./ports.ts";
+
+/** Returns a function that, however often it is called in a turn, has `action` run once at that turn's end. */
+export function oncePerTurn(clock: Clock, action: () => void): () => void {
+  let isDue = false;
+  const run = (): void => {
+    isDue = false;
+    action();
+  };
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    clock.defer(run);
+  };
+}
+
+/** Runs `action` every `intervalMs` until it is cancelled, which the action itself may do. */
+export function repeat(clock: Clock, intervalMs: number, action: () => void): { cancel(): void } {
+  const run = (): void => {
+    timer = clock.after(intervalMs, run);
+    action();
+  };
+  let timer = clock.after(intervalMs, run);
+  return { cancel: () => timer.cancel() };
+}
