@@ -10,6 +10,7 @@ interface Entry {
 
 /** Only the command that runs is loaded, so a server carries no shell and a shell no server. */
 const COMMANDS: Readonly<Record<string, Entry>> = {
+  server: { summary: "run one server in the foreground", load: () => import("./server.ts") },
   cluster: { summary: "run a local ensemble on loopback", load: () => import("./cluster.ts") },
   check: { summary: "tell whether a server's config and data can be swapped", load: () => import("./check.ts") },
   inspect: { summary: "print a txn log or a snapshot", load: () => import("./inspect.ts") },

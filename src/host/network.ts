@@ -69,11 +69,17 @@ export class ListenError extends FatalError {
 }
 
 /** `setting` names the key that the address came from. */
-export async function listen(server: Server, address: Address, setting: string, log: Log): Promise<void> {
+export async function listen(
+  server: Server,
+  address: Address,
+  setting: string,
+  log: Log,
+  backlog = LISTEN_BACKLOG,
+): Promise<void> {
   try {
     // IPv4 first, as in Java, so that `localhost` means 127.0.0.1.
     const resolved = EVERY_INTERFACE.has(address.host) ? undefined : await lookup(address.host, { verbatim: false });
-    await once(server.listen({ host: resolved?.address, port: address.port, backlog: LISTEN_BACKLOG }), "listening");
+    await once(server.listen({ host: resolved?.address, port: address.port, backlog }), "listening");
   } catch (error) {
     throw new ListenError(address, setting, error as NodeJS.ErrnoException);
   }

@@ -1,6 +1,7 @@
 /** Real Zabra and Apache ZooKeeper servers for tests. Zabra runs from dist/, so build first. */
 
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { parseSrvr } from "../../src/host/ask-word.ts";
 import { LocalEnsemble, type Settings } from "../../src/testing/local-ensemble.ts";
 import { type Launch, Member } from "../../src/testing/member.ts";
@@ -66,6 +67,13 @@ export class TestServer extends Member {
   async mntr(): Promise<Record<string, string>> {
     const lines = (await this.word("mntr")).trimEnd().split("\n");
     return Object.fromEntries(lines.map((line) => line.split("\t")));
+  }
+
+  /** The start of each txn log, for finding a path in. */
+  loggedBytes() {
+    const directory = join(this.dataDir, "version-2");
+    const logs = readdirSync(directory).filter((name) => name.startsWith("log."));
+    return Buffer.concat(logs.map((name) => readFileSync(join(directory, name)).subarray(0, 1 << 20)));
   }
 
   waitForMode(mode: Awaited<ReturnType<Member["mode"]>>) {

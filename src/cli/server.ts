@@ -1,0 +1,60 @@
+import { type Command, Option } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { VERSION } from "../base/version.ts";
+import { loadConfig } from "../config/load.ts";
+import { nodeDisk } from "../host/disk.ts";
+import { prepareImageConfig } from "../host/image-config.ts";
+import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../host/log.ts";
+import { startServer } from "../host/start-server.ts";
+
+const LAST_REPLIES_MS = 200;
+
+interface Options {
+  readonly logFormat: LogFormat;
+  readonly logLevel: LogLevel;
+  readonly stopWithStdin?: boolean;
+}
+
+export function define(command: Command): void {
+  const choice = (flags: string, text: string, choices: readonly string[], usual: string, variable: string) =>
+    new Option(flags, text).choices(choices).default(usual).env(variable);
+  command
+    .argument("[zoo.cfg]", "the config file; without one, a standalone server on 127.0.0.1:2181")
+    .addOption(choice("--log-format <format>", "how the log is written", LOG_FORMATS, "text", "ZABRA_LOG_FORMAT"))
+    .addOption(choice("--log-level <level>", "the least level logged", LOG_LEVELS, "info", "ZABRA_LOG_LEVEL"))
+    .option("--stop-with-stdin", "stop when standard input closes, so as not to outlive the parent")
+    .action(runServer);
+}
+
+async function runServer(file: string | undefined, options: Options): Promise<void> {
+  // A reader of the log that goes away is no reason to stop serving.
+  process.stdout.on("error", () => undefined);
+  const log = await createLog(options.logFormat, options.logLevel, process.stdout);
+  process.removeAllListeners("uncaughtException").on("uncaughtException", (error) => {
+    if (error instanceof FatalError) log.error(error.message);
+    else log.error("Stopping on an internal error", { error: error.stack ?? String(error) });
+    process.exit(1);
+  });
+
+  // Nothing is acknowledged before the start is complete, so until then a stop need not wait.
+  let stop = (): unknown => process.exit(0);
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stop());
+  if (options.stopWithStdin) process.stdin.on("close", () => stop()).resume();
+
+  const { config, warnings } = loadConfig(prepareImageConfig(file, process.env), process.env, nodeDisk, process.cwd());
+  log.info("Starting Zabra", { version: VERSION, server: config.serverId, pid: process.pid });
+  for (const warning of warnings) log.warn(warning);
+  if (config.purgeIntervalHours === 0) {
+    log.info("Old logs and snapshots are never removed. Set autopurge.purgeInterval=1 to purge them hourly");
+  }
+  const server = await startServer(config, log);
+  stop = async () => {
+    stop = () => undefined;
+    log.info("Stopping");
+    await server.stop();
+    log.info("Stopped");
+    // Lets the last replies leave, but waits for no client to hang up.
+    setTimeout(() => process.exit(0), LAST_REPLIES_MS).unref();
+    process.stdin.destroy();
+  };
+}
