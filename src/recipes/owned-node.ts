@@ -37,7 +37,7 @@ export async function createOwned(
       if (hasCode(error, "NoNode")) {
         await zk
           .create(parentOf(path), "", { container: true, recursive: true })
-          .catch(ignoring("NodeExists", "ConnectionLoss"));
+          .catch(ignoring("NodeExists", "NoNode", "ConnectionLoss"));
       } else if (hasCode(error, "ConnectionLoss")) {
         const made = await retrying(() => zk.sync().then(find));
         if (made) return made;
