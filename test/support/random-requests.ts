@@ -21,7 +21,7 @@ const BAD_PATHS = [
   "/a\0",
   "/a/\x01",
   "/\ufff1",
-  "/😀",
+  "/\ue000",
 ];
 const ODD_PATHS = ["/", "/zookeeper", "/zookeeper/quota", "/.a", "/a/...", "/a b"];
 const HOUR_MS = 3_600_000n;
