@@ -19,6 +19,7 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   repair: { summary: "set a damaged member's data aside, to resync", load: () => import("./repair.ts") },
   cli: { summary: "a shell with zkCli's commands", load: () => import("./shell.ts") },
   status: { summary: "show each member's role, zxid and lag", load: () => import("./status.ts") },
+  trace: { summary: "send one write and show its way through the servers", load: () => import("./trace.ts") },
 };
 
 process.on("uncaughtException", (error) => {

@@ -10,7 +10,7 @@ export const MAX_TRACES = 16;
 
 /** `atMs` is by the server's own monotonic clock. */
 export type TraceEvent = { readonly atMs: number } & (
-  | { readonly step: "received" | "acknowledged" | "clock" }
+  | { readonly step: "received" | "acknowledged" }
   | { readonly step: "logged"; readonly zxid: string }
   | { readonly step: "ackReceived"; readonly from: number }
   | { readonly step: "committed"; readonly quorum: readonly number[] }

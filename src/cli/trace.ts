@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import { FatalError, messageOf } from "../base/assert.ts";
+import { addressText, parseConnectString } from "../client/connect-string.ts";
+import { printable } from "./shell/format.ts";
+import { clientSettings } from "./shell/settings.ts";
+import { Shell } from "./shell/shell.ts";
+import { timelineOf } from "./trace/timeline.ts";
+import { Witness } from "./trace/witness.ts";
+
+/** After the reply, for the members that the quorum did not need. */
+const STRAGGLER_WAIT_MS = 2000;
+
+/** The shell's commands that make exactly one txn. */
+const WRITES = ["create", "set", "delete", "setAcl"];
+
+interface TraceOptions {
+  readonly server: string;
+  readonly clientConfiguration?: string;
+}
+
+export function define(command: Command): void {
+  command
+    .argument("<write...>", `a command of \`zabra cli\`: ${WRITES.join(", ")}`)
+    .option("--server <host:port,...>", "the members' client addresses; the write goes to the first", "localhost:2181")
+    .option("--client-configuration <file>", "TLS properties, as for `zabra cli`")
+    .passThroughOptions()
+    .action(trace);
+}
+
+async function trace(words: string[], { server, clientConfiguration }: TraceOptions): Promise<void> {
+  if (!WRITES.includes(words[0] ?? "")) throw new FatalError(`trace takes one write: ${WRITES.join(", ")}`);
+  const options = await clientSettings(clientConfiguration, process.env);
+  const said: string[] = [];
+  const shell = new Shell(server, options, false, { interactive: false, write: (_, line) => said.push(line) });
+  let witnesses: Witness[] = [];
+  try {
+    const { addresses, chroot } = parseConnectString(server);
+    const [address = ""] = addresses.map(addressText);
+    await shell.connect(address + chroot);
+    witnesses = addresses.map((each) => new Witness(each, options.tls));
+    await Promise.all(witnesses.map((witness) => witness.arm(shell.zk)));
+
+    const sentMs = performance.now();
+    await shell.runWords(words);
+    const call = { command: words.join(" "), address, sentMs, answeredMs: performance.now(), answer: said[0] ?? "OK" };
+    const followers = witnesses.filter(({ mode }) => mode === "follower").length;
+    await Promise.race([
+      Promise.all(witnesses.map((witness) => witness.listen(() => hasSeenAll(witness, followers)))),
+      sleep(STRAGGLER_WAIT_MS, undefined, { ref: false }),
+    ]);
+    console.log(printable(timelineOf(call, witnesses)));
+    process.exitCode = shell.exitCode;
+  } catch (error) {
+    throw new FatalError(messageOf(error));
+  } finally {
+    for (const witness of witnesses) witness.close();
+    await shell.close();
+  }
+}
+
+function hasSeenAll({ events, mode }: Witness, followers: number): boolean {
+  const count = (step: string): number => events.filter((event) => event.step === step).length;
+  if (count("applied") === 0) return mode === "looking";
+  return mode === "observer" || (count("acknowledged") > 0 && (mode !== "leader" || count("ackReceived") >= followers));
+}
