@@ -21,19 +21,24 @@ const files = readdirSync(SRC, { recursive: true, encoding: "utf8" })
 test("a folder imports only from those before it", () => {
   expect(new Set(files.map(({ folder }) => folder))).toEqual(new Set(ORDER));
   const upward = files.flatMap(({ name, folder, folders }) =>
-    folders.filter((other) => !ORDER.slice(0, ORDER.indexOf(folder) + 1).includes(other)).map((to) => `${name} > ${to}`),
+    folders
+      .filter((other) => !ORDER.slice(0, ORDER.indexOf(folder) + 1).includes(other))
+      .map((to) => `${name} > ${to}`),
   );
   expect(upward).toEqual([]);
 });
 
 test("election and Zab know nothing of the tree or the disk's format", () => {
-  const used = files.filter(({ folder }) => folder === "election" || folder === "zab").flatMap(({ folders }) => folders);
+  const used = files
+    .filter(({ folder }) => folder === "election" || folder === "zab")
+    .flatMap(({ folders }) => folders);
   expect(new Set(used)).toEqual(new Set(["base", "protocol", "config", "auth", "election", "zab"]));
 });
 
 test("the core has no clock, chance, promise or I/O of its own", () => {
-  const impure = /Date\.now|new Date\(\)|Math\.random|randomBytes|performance\.now|set(Timeout|Interval|Immediate)\(|new Promise|\basync |\bprocess\.[a-z]/;
-  const pureModules = ["node:path", "node:crypto", "node:zlib", "node:buffer"];
+  const impure =
+    /Date\.now|new Date\(\)|Math\.random|randomBytes|performance\.now|set(Timeout|Interval|Immediate)\(|new Promise|\basync |\bprocess\.[a-z]/;
+  const pureModules = ["node:module", "node:path", "node:crypto", "node:zlib", "node:buffer"];
   const faults = files
     .filter(({ folder }) => CORE.includes(folder))
     .flatMap(({ name, text, imports }) => {

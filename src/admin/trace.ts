@@ -30,7 +30,8 @@ export function answerTrace(replica: Replica, { stream, end }: WordCall): Partia
 
   const begin = (): void => {
     const sessionId = proof.readBigInt64BE();
-    if (!isPasswordOf(sessionId, proof.subarray(ID_BYTES), config.sessionSecret)) refuse("the session's password is wrong");
+    if (!isPasswordOf(sessionId, proof.subarray(ID_BYTES), config.sessionSecret))
+      refuse("the session's password is wrong");
     else {
       stop = replica.tracer.start(sessionId, say);
       if (!stop) refuse(`${MAX_TRACES} traces are running already`);

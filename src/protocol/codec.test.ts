@@ -37,7 +37,12 @@ const request = fc.oneof(
   shape([Op.addWatch, Op.checkWatches, Op.removeWatches], { path: text, mode: int }),
   shape([Op.setWatches], { ...watches, persistent: none, recursive: none }),
   shape([Op.setWatches2], { ...watches, persistent: texts, recursive: texts }),
-  shape([Op.reconfig], { joining: fc.option(text), leaving: fc.option(text), members: fc.option(text), fromVersion: long }),
+  shape([Op.reconfig], {
+    joining: fc.option(text),
+    leaving: fc.option(text),
+    members: fc.option(text),
+    fromVersion: long,
+  }),
   shape([Op.auth], { scheme: text, credential: data }),
   shape([Op.sasl], { token: data }),
 );
@@ -72,7 +77,10 @@ test("a count of two thousand million allocates nothing", () => {
 
 test("a handshake keeps all 64 bits, with or without the read-only flag", () => {
   const readOnly = fc.constantFrom(true, false, undefined);
-  const handshake = fc.record({ lastZxidSeen: long, timeoutMs: int, sessionId: long, password: bytes, readOnly }, plain);
+  const handshake = fc.record(
+    { lastZxidSeen: long, timeoutMs: int, sessionId: long, password: bytes, readOnly },
+    plain,
+  );
   fc.assert(
     fc.property(handshake, (value) => {
       const out = new Writer();

@@ -50,7 +50,11 @@ function decode(chunks) {
 test("packets make the round trip through any split, with null read as empty", () => {
   fc.assert(
     fc.property(packets, splits, (list, cuts) => {
-      const expected = list.map((each) => ({ ...each, data: Buffer.from(each.data ?? []), identities: each.identities ?? [] }));
+      const expected = list.map((each) => ({
+        ...each,
+        data: Buffer.from(each.data ?? []),
+        identities: each.identities ?? [],
+      }));
       expect(decode(splitAt(encode(list), cuts))).toEqual({ packets: expected, closed: undefined });
     }),
     SEEDED,

@@ -24,8 +24,13 @@ async function rawSocket(port) {
   return { socket, closed };
 }
 
-const peakMegabytes = (server) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))[1]) / 1024;
-const linesWith = (server, text) => server.log().split("\n").filter((line) => line.includes(text));
+const peakMegabytes = (server) =>
+  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))[1]) / 1024;
+const linesWith = (server, text) =>
+  server
+    .log()
+    .split("\n")
+    .filter((line) => line.includes(text));
 
 test("a value over jute.maxbuffer costs its connection and one line that names client, size and setting", async () => {
   const { server } = await started({ settings: { "jute.maxbuffer": 2_000_000 } });
@@ -154,7 +159,12 @@ test("probes of any port log nothing, and a peer that stays down logs each chang
       await closed;
     }
   }
-  expect(server.log().slice(before.length).replace(/.*reachable again.*\n/g, "")).toBe("");
+  expect(
+    server
+      .log()
+      .slice(before.length)
+      .replace(/.*reachable again.*\n/g, ""),
+  ).toBe("");
 
   // A listener in the place of a peer that hangs up on every dial shows when several have been made.
   await Promise.all(followers.map((follower) => follower.kill()));

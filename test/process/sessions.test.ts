@@ -9,24 +9,32 @@ async function started(servers = 3) {
   return ensemble;
 }
 
-const again = (server, { sessionId, password, lastZxid }) => server.connect({ sessionId, password, lastZxidSeen: lastZxid });
+const again = (server, { sessionId, password, lastZxid }) =>
+  server.connect({ sessionId, password, lastZxidSeen: lastZxid });
 
-test.each([1, 3])("a session and its ephemeral survive a lost socket and a restart of all %i servers", async (servers) => {
-  const ensemble = await started(servers);
-  const client = await ensemble.member(1).connect();
-  await client.create("/mine", "", CreateMode.ephemeral);
-  client.destroy();
-  await Promise.all(ensemble.members.map((server) => server.kill()));
-  await ensemble.start();
-  const resumed = await again(ensemble.member(servers), client);
-  expect((await resumed.exists("/mine")).ephemeralOwner).toBe(client.sessionId);
-  await resumed.close();
-  expect(await (await ensemble.member(1).connect()).exists("/mine")).toBeUndefined();
-});
+test.each([1, 3])(
+  "a session and its ephemeral survive a lost socket and a restart of all %i servers",
+  async (servers) => {
+    const ensemble = await started(servers);
+    const client = await ensemble.member(1).connect();
+    await client.create("/mine", "", CreateMode.ephemeral);
+    client.destroy();
+    await Promise.all(ensemble.members.map((server) => server.kill()));
+    await ensemble.start();
+    const resumed = await again(ensemble.member(servers), client);
+    expect((await resumed.exists("/mine")).ephemeralOwner).toBe(client.sessionId);
+    await resumed.close();
+    expect(await (await ensemble.member(1).connect()).exists("/mine")).toBeUndefined();
+  },
+);
 
 test("once a session has moved, its old connection cannot write", async () => {
   const ensemble = await started();
-  for (const [from, to] of [[1, 2], [2, 3], [3, 1]]) {
+  for (const [from, to] of [
+    [1, 2],
+    [2, 3],
+    [3, 1],
+  ]) {
     const old = await ensemble.member(from).connect();
     const moved = await waitFor(() => again(ensemble.member(to), old));
     await expect(old.create(`/stale${from}`)).rejects.toThrow("ConnectionLoss");
@@ -60,7 +68,12 @@ test("an event comes before the reply that shows the change, and what was missed
 
   client.destroy();
   await writer.sync();
-  await Promise.all([writer.set("/changed", "2"), writer.delete("/deleted"), writer.create("/parent/child"), writer.create("/new")]);
+  await Promise.all([
+    writer.set("/changed", "2"),
+    writer.delete("/deleted"),
+    writer.create("/parent/child"),
+    writer.create("/new"),
+  ]);
   const resumed = await waitFor(() => again(ensemble.member(3), client));
   const lists = { data: ["/changed", "/deleted", "/same"], exist: ["/new"], child: ["/parent"] };
   await resumed.ok({ op: Op.setWatches, relativeZxid: client.lastZxid, ...lists });

@@ -16,11 +16,14 @@ type Row = readonly [atMs: number, who: string, what: string];
 export function timelineOf(call: Call, members: readonly Testimony[]): string {
   const rows: Row[] = [
     [call.sentMs, "client", `sends "${call.command}" to ${call.address}`],
-    ...members.flatMap((member) => member.events.map((event): Row => [event.atMs, nameOf(member), tell(event, member)])),
+    ...members.flatMap((member) =>
+      member.events.map((event): Row => [event.atMs, nameOf(member), tell(event, member)]),
+    ),
     [call.answeredMs, "client", `gets the reply: ${call.answer}`],
   ];
   const width = Math.max(...rows.map(([, who]) => who.length));
-  const line = (time: string, who: string, what: string): string => `${time.padStart(7)}  ${who.padEnd(width)}  ${what}`;
+  const line = (time: string, who: string, what: string): string =>
+    `${time.padStart(7)}  ${who.padEnd(width)}  ${what}`;
   const answering = members.filter((member) => member.silence === undefined);
   const errorMs = Math.max(0, ...answering.map((member) => member.clockErrorMs));
   return [
