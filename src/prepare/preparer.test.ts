@@ -165,11 +165,12 @@ describe("reconfig", () => {
   const enabled = { reconfigEnabled: true, membership: {} } as Partial<Config>;
   const admin = new Caller(SESSION, [{ scheme: "super", id: "" }]);
 
-  test("reaches the hook only when enabled, in an ensemble, and with write access", () => {
+  test("must be enabled, in an ensemble, sound, and then allowed by the ACL", () => {
     const hooks = { reconfigure: () => Code.NewConfigNoQuorum };
     expect(new Rig({}, hooks).write(request, admin).code).toBe("ReconfigDisabled");
     expect(new Rig({ reconfigEnabled: true }, hooks).write(request, admin).code).toBe("Unimplemented");
-    expect(new Rig(enabled, hooks).write(request).code).toBe("NoAuth");
+    expect(new Rig(enabled, hooks).write(request).code).toBe("NewConfigNoQuorum");
+    expect(new Rig(enabled, { reconfigure: () => "text" }).write(request).code).toBe("NoAuth");
     expect(new Rig(enabled, hooks).write(request, admin).code).toBe("NewConfigNoQuorum");
   });
 

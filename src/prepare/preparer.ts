@@ -159,9 +159,10 @@ export class Preparer {
     if (!this.config.reconfigEnabled) return Code.ReconfigDisabled;
     if (!this.writes.hasSession()) return Code.SessionExpired;
     if (this.config.membership === undefined) return Code.Unimplemented;
-    const access = this.writes.checkConfigAccess();
-    if (access !== Code.Ok) return access;
     const result = this.hooks.reconfigure(request, this.draft.zxid);
-    return typeof result === "number" ? result : this.writes.setConfig(result);
+    if (typeof result === "number") return result;
+    // PrepRequestProcessor checks the ACL last, so anyone is told of a bad request. kazoo's tests count on it.
+    const access = this.writes.checkConfigAccess();
+    return access === Code.Ok ? this.writes.setConfig(result) : access;
   }
 }
