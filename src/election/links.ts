@@ -134,15 +134,17 @@ export class ElectionLinks {
     link.attempt = network.dial(address, connectTimeoutMs, (stream) => {
       if (stream instanceof Error) return this.fail(id, stream.message);
       const deadline = clock.after(connectTimeoutMs, () => this.fail(id, "it did not finish authenticating"));
+      let exchange: Timer | undefined;
       link.attempt = {
         cancel() {
           deadline.cancel();
+          exchange?.cancel();
           stream.destroy();
         },
       };
       const { selfId, self } = this.roster;
       stream.write(encodeGreeting(selfId, { host: self.host, port: self.electionPort }));
-      this.auth.asDialler(stream, (rest) => {
+      exchange = this.auth.asDialler(stream, (rest) => {
         if (rest instanceof Error) return this.fail(id, rest.message);
         deadline.cancel();
         link.attempt = undefined;

@@ -25,8 +25,14 @@ export function dialLeader(
         else step = ports.clock.after(RETRY_MS, dial);
         return;
       }
-      step = { cancel: () => stream.destroy() };
-      auth.asDialler(stream, (rest) => {
+      let exchange: Timer | undefined;
+      step = {
+        cancel() {
+          exchange?.cancel();
+          stream.destroy();
+        },
+      };
+      exchange = auth.asDialler(stream, (rest) => {
         step = undefined;
         if (rest instanceof Error) failed(rest.message);
         else connected(stream, rest);
