@@ -1,7 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 
-const DEBIAN_JARS = ["/usr/share/java/zookeeper.jar", "/usr/share/java/slf4j-simple.jar"];
+// The manifest of zookeeper.jar names the rest, but not these two parts of Netty, which TLS needs.
+const DEBIAN_JARS = ["zookeeper", "slf4j-simple", "netty-codec", "netty-resolver"].map(
+  (name) => `/usr/share/java/${name}.jar`,
+);
 
 /** Flags for a JVM that starts quickly and stays small. */
 export const SMALL_JVM = ["-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
