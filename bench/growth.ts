@@ -183,13 +183,15 @@ function churn(rig: Rig, seconds: number): Promise<Figures> {
     const start = performance.now();
     for (let slice = 1; slice <= slices; slice++) {
       const client = await open(ensemble.member(1 + (slice % 3)));
-      do {
-        await cpuUsEach([], 4 * IN_FLIGHT, async () => {
+      const end = start + (slice * seconds * 1000) / slices;
+      const worker = async (): Promise<void> => {
+        while (performance.now() < end) {
           const path = `/churn/node-${created++}`;
-          await create(client, path, created % 2);
+          await create(client, path, created % 2 ? EPHEMERAL : 0);
           await client.delete(path);
-        });
-      } while (performance.now() - start < (slice * seconds * 1000) / slices);
+        }
+      };
+      await Promise.all(Array.from({ length: IN_FLIGHT }, worker));
       await checkChildCount(client, "/churn", 0);
       await client.close();
       rssMib.push(ensemble.largestRssMib());
