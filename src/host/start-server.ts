@@ -12,6 +12,7 @@ import { NodeClock, nodeRandom } from "./clock.ts";
 import { type DirectoryLock, lockDirectory } from "./directory-lock.ts";
 import { nodeDisk } from "./disk.ts";
 import { Listener } from "./listener.ts";
+import { nodeMachine } from "./machine.ts";
 import { formatAddress, NodeNetwork, plainUpgrade } from "./network.ts";
 import { usesTls } from "./uses-tls.ts";
 
@@ -34,7 +35,8 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
   const systemUser = process.env.USER ?? String(process.getuid?.() ?? "");
   const replica = new Replica(config, ports, { credentials, systemUser });
   const { peer, roster, clients } = replica;
-  clients.onWord = (call) => answerWord(replica, call);
+  const subject = { replica, machine: nodeMachine };
+  clients.onWord = (call) => answerWord(subject, call);
 
   let isStarted = false;
   const listeners: Listener[] = [];

@@ -144,6 +144,13 @@ export class Clients {
     else if (session?.isOpen && op === Op.closeSession) session.connection.close();
   }
 
+  /** When the connection is closed if it stays silent, by the monotonic clock. */
+  idleDeadlineMs({ session, lastActiveMs }: Connection): number {
+    return (
+      lastActiveMs + (session?.isOpen ? session.timeoutMs + 2 * this.config.tickMs : this.config.handshakeTimeoutMs)
+    );
+  }
+
   markDirty(connection: Connection): void {
     connection.isDirty = true;
     this.dirty.push(connection);
@@ -171,10 +178,6 @@ export class Clients {
   /** The session may live on elsewhere; this only frees a connection that nobody is using. */
   private sweep(): void {
     const nowMs = this.ports.clock.monotonicMs();
-    for (const connection of this.connections) {
-      const { session } = connection;
-      const limitMs = session?.isOpen ? session.timeoutMs + 2 * this.config.tickMs : this.config.handshakeTimeoutMs;
-      if (nowMs - connection.lastActiveMs > limitMs) connection.abort();
-    }
+    for (const connection of this.connections) if (nowMs > this.idleDeadlineMs(connection)) connection.abort();
   }
 }

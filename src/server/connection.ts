@@ -180,7 +180,11 @@ export class Connection implements StreamHandler {
     const rest = unread.copyOfRest();
     unread.skip(rest.length);
     this.count(1);
-    this.wordCall = this.clients.onWord({ word, stream: this.stream, end: () => this.close() }) ?? {};
+    const end = (): void => {
+      this.clients.traffic.sent++;
+      this.close();
+    };
+    this.wordCall = this.clients.onWord({ word, stream: this.stream, end }) ?? {};
     if (rest.length > 0 && !this.isClosed) this.wordCall.onData?.(rest);
   }
 

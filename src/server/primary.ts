@@ -1,4 +1,5 @@
 import type { Ports } from "../base/ports.ts";
+import { Spread } from "../base/spread.ts";
 import { hex, type SessionId } from "../base/zxid.ts";
 import type { Config } from "../config/config.ts";
 import { Preparer } from "../prepare/preparer.ts";
@@ -9,14 +10,13 @@ import type { Write } from "../protocol/write.ts";
 import { SessionTracker } from "../sessions/tracker.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Primacy, Sequencer, Upstream } from "../zab/context.ts";
-import { Spread } from "./stats.ts";
 
 const NO_BODY = new Reader();
 
 /** What only the leader does: it turns every server's writes into txns, and decides when sessions and nodes expire. */
 export class Primary implements Primacy, Upstream {
   readonly tracker: SessionTracker;
-  readonly proposalBytes = new Spread();
+  proposalBytes = new Spread();
   private readonly preparer: Preparer;
   private readonly reaper: Reaper;
   private readonly out = new Writer();

@@ -5,7 +5,7 @@ import { Op, opName, Permission } from "../protocol/codes.ts";
 import { Reader, Writer } from "../protocol/jute.ts";
 import { parentOf } from "../protocol/paths.ts";
 import { type Acl, readStat, type Stat } from "../protocol/records.ts";
-import { txnOp, txnZxid } from "../protocol/txn-header.ts";
+import { txnCounter, txnOp, txnZxid } from "../protocol/txn-header.ts";
 import { enterDigest } from "../protocol/txns.ts";
 import { OPEN_ACL, worldAcl } from "./acl-table.ts";
 import { Applier, type TreeListener } from "./apply.ts";
@@ -22,6 +22,10 @@ export const CONFIG_PATH = "/zookeeper/config";
 export const SYSTEM_PATHS = ["/zookeeper", QUOTA_ROOT, CONFIG_PATH];
 const CONFIG_ACL = worldAcl(Permission.read);
 
+/** As in DataTree, so that the answers of all members to `hash` can be compared. */
+const DIGEST_LOG_INTERVAL = 128;
+const DIGEST_LOG_LIMIT = 1024;
+
 /** The replicated state: nodes and sessions. */
 export class Tree {
   /** For the preparer and for reads, which work on bytes. Only this class changes it. */
@@ -34,6 +38,8 @@ export class Tree {
   /** Of the latest txn. Undefined if it had no digest. */
   lastDigestAgreed: boolean | undefined;
   digestMismatches = 0;
+  /** Oldest first. */
+  readonly digestLog: { readonly zxid: Zxid; readonly digest: bigint }[] = [];
   private readonly log: Log;
   private readonly applier: Applier;
 
@@ -91,6 +97,7 @@ export class Tree {
     const zxid = txnZxid(txn);
     if (zxid > this.lastZxid) this.lastZxid = zxid;
     this.compareDigest(txn, this.applier.body);
+    if (txnCounter(txn) % DIGEST_LOG_INTERVAL === 0) this.logDigest(zxid);
     return code;
   }
 
@@ -162,6 +169,11 @@ export class Tree {
     const node = store.add(text === "" ? NO_NODE : store.find(parentOf(text)), path, Span.of(""), aclId);
     if (isConfig) store.nodes.stat(node).aversion = -1;
     store.admit(node, path);
+  }
+
+  private logDigest(zxid: Zxid): void {
+    if (this.fuzzy || !this.store.digest.isEnabled) return;
+    if (this.digestLog.push({ zxid, digest: this.digest }) > DIGEST_LOG_LIMIT) this.digestLog.shift();
   }
 
   private compareDigest(txn: Reader, tail: Reader): void {

@@ -60,6 +60,11 @@ export class Watches {
     return this.data.count + this.child.count + this.persistent.count + this.recursive.count;
   }
 
+  /** For wchs. */
+  get watcherCount(): number {
+    return distinct(this.reported.map((table) => table.watchers())).length;
+  }
+
   get hasWatches(): boolean {
     return this.count > 0;
   }

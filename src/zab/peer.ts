@@ -1,4 +1,5 @@
 import type { Stream, Timer } from "../base/ports.ts";
+import { Spread } from "../base/spread.ts";
 import { hex } from "../base/zxid.ts";
 import { Election } from "../election/election.ts";
 import type { Context, RoleListener, SyncKind } from "./context.ts";
@@ -28,7 +29,14 @@ export class Peer implements RoleListener {
   readonly elections: ElectionRecord[] = [];
   /** The syncs that this server has completed, on either side. */
   readonly syncs: Record<SyncKind, number> = { DIFF: 0, TRUNC: 0, SNAP: 0 };
+  /** Those of them in which it was the leader. */
+  readonly syncsLed: Record<SyncKind, number> = { DIFF: 0, TRUNC: 0, SNAP: 0 };
+  /** From looking until a leader was chosen. */
+  readonly electionMs = new Spread();
+  /** From the end of one spell of serving until the next. */
+  readonly outageMs = new Spread();
   lookingCount = 0;
+  private lookingSinceMs = 0;
   private readonly election: Election;
   private readonly quorumPort: QuorumPort;
   /** Why and since when this server has not served. */
@@ -42,7 +50,10 @@ export class Peer implements RoleListener {
     const { config, ports, roster, auth } = context;
     this.quorumPort = new QuorumPort(context);
     this.election = new Election(config, ports, roster, auth, {
-      elected: (leader, supporters) => this.assume(leader, supporters),
+      elected: (leader, supporters) => {
+        this.electionMs.record(ports.clock.monotonicMs() - this.lookingSinceMs);
+        this.assume(leader, supporters);
+      },
       deserted: (id) => this.role?.deserted(id),
     });
   }
@@ -75,6 +86,7 @@ export class Peer implements RoleListener {
   synced(kind: SyncKind): void {
     this.syncs[kind]++;
     if (this.role instanceof Learner) this.context.ports.log.info("In step with the leader", { by: kind });
+    else this.syncsLed[kind]++;
   }
 
   established(epoch: number): void {
@@ -82,6 +94,7 @@ export class Peer implements RoleListener {
     const leader = this.role instanceof Learner ? this.role.leaderId : roster.selfId;
     const { cause = "", sinceMs = 0 } = this.outage ?? {};
     const durationMs = Math.round(ports.clock.monotonicMs() - sinceMs);
+    this.outageMs.record(durationMs);
     this.outage = undefined;
     this.lastCause = "";
     this.backoffMs = 0;
@@ -127,6 +140,7 @@ export class Peer implements RoleListener {
   private look(): void {
     const { history, service } = this.context;
     this.lookingCount++;
+    this.lookingSinceMs = this.context.ports.clock.monotonicMs();
     service.cutOff();
     this.election.look(history.repairing ? undefined : { zxid: history.loggedZxid, epoch: history.currentEpoch });
   }
