@@ -2,9 +2,12 @@
 
 import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { freePortRange } from "../support/port-range.ts";
 import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
+
+// An install from git fetches the compiler and builds.
+vi.setConfig({ testTimeout: 300_000 });
 
 const PROGRAM = `
 import { connect } from "zabra";
