@@ -14,8 +14,8 @@ import { OPEN_ACL, WireClient } from "../support/wire.ts";
 const alice = issue("alice");
 const bob = { user: "bob", password: "bob-secret" };
 
-async function start(settings: ServersOptions["settings"], jvmFlags: string[] = []) {
-  const ensemble = await startServers({ settings, jvmFlags });
+async function start(settings: ServersOptions["settings"]) {
+  const ensemble = await startServers({ settings });
   onTestFinished(() => ensemble.stop());
   return ensemble.member(1);
 }
@@ -173,6 +173,25 @@ test.each([
   await reader.auth("digest", "any:thing");
   expect((await reader.call({ op: Op.exists, path: "/", watch: false })).code).toBe(takesDigest ? 0 : -124);
   expect(await (await open(server.ports.client, { sasl: bob })).children("/")).toEqual(["zookeeper"]);
+});
+
+test("a server may have the secure port alone", async () => {
+  const settings = (member) => ({ ...clientTls(member), clientPort: undefined, clientPortAddress: undefined });
+  const ensemble = await prepareServers({ settings });
+  onTestFinished(() => ensemble.stop());
+  const server = ensemble.member(1);
+  server.spawn();
+  expect(await waitFor(() => whoAmI(server.ports.secure, { tls: tlsOf(alice) }))).toContain("x509:CN=alice");
+  await expect(server.word("ruok")).rejects.toMatchObject({ code: "ECONNREFUSED" });
+});
+
+test("a server without TLS loads none of its code", async () => {
+  const server = await start((member) => {
+    member.env = { NODE_DEBUG: "esm" };
+    return {};
+  });
+  expect(server.log()).toContain("/host/uses-tls.js");
+  expect(server.log()).not.toMatch(/\/host\/tls\/|node:tls/);
 });
 
 test("skipACL lets anyone past any ACL", async () => {
