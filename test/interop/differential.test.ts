@@ -29,6 +29,11 @@ const JVM_FLAGS = [
   `-Dzookeeper.DigestAuthenticationProvider.superDigest=${digestId(SUPER_USER)}`,
 ];
 
+/** ZooKeeper holds the root's pending state under two names. With this and a child's change in flight, its own digests disagree. */
+function setsRoot(request: Request) {
+  return request.op === Op.setData && request.path === "/";
+}
+
 class Run {
   private readonly random = new SimRandom(SEED);
   private readonly requests = new RandomRequests(this.random);
@@ -75,13 +80,8 @@ class Run {
     this.pair.compareEvents(seat);
   }
 
-  /**
-   * Leaves out what timing decides in ZooKeeper. It judges writes in flight by the ACL and the quota usage from before
-   * them, and holds the root's pending state under two names, so that its own digests then disagree.
-   */
+  /** ZooKeeper judges writes in flight by the ACL and the quota usage from before them, so there timing decides. */
   private burst(seat: Seat) {
-    const setsRoot = (request: Request): boolean =>
-      request.op === Op.multi ? request.parts.some(setsRoot) : request.op === Op.setData && request.path === "/";
     const requests = Array.from({ length: 8 }, () => this.request(seat));
     return requests.filter((request) => request.op !== Op.setACL && !setsRoot(request));
   }
@@ -89,6 +89,7 @@ class Run {
   private request(seat: Seat): Request {
     for (;;) {
       const request = this.random.chance(0.5) ? this.requests.write() : this.read();
+      if (request.op === Op.multi && request.parts.some(setsRoot)) continue;
       if (this.isModern || this.isSameIn38(seat, request)) return request;
     }
   }
@@ -190,7 +191,9 @@ test(`${REQUESTS} requests get the same replies and events`, { timeout: 120_000 
   const pair = new Pair(servers, isModern);
   const run = new Run(pair, isModern);
   const expectNoMismatch = () => {
-    for (const server of servers) expect(server.log()).not.toMatch(/digest mismatch|digests are not matching/i);
+    for (const server of servers) {
+      expect(server.log().match(/(digest mismatch|digests are not matching).*\n.*/gi), server.kind).toBeNull();
+    }
   };
 
   for (const seat of run.seats) await pair.open(seat);
