@@ -20,6 +20,7 @@ import {
   serverLines,
 } from "./server-stats.ts";
 import { FULL_VERSION, type Subject } from "./subject.ts";
+import { answerTrace } from "./trace.ts";
 import {
   byPathLines,
   bySessionLines,
@@ -123,6 +124,7 @@ export const COMMANDS: readonly Command[] = [
   { names: ["observers", "obsr"], json: observersJson },
   { names: ["voting_view"], json: votingViewJson },
   { names: ["zabstate"], whileLooking: ["json"], json: zabStateJson },
+  { word: "trac", converse: answerTrace },
 ];
 
 function environment({ machine }: Subject): Record<string, string> {
