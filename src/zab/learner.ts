@@ -51,6 +51,8 @@ export class Learner implements ChannelListener {
   private receivedCounter = 0;
   /** The leader sends again, up to here, txns of its epoch that we have logged already. */
   private keptZxid: Zxid | undefined;
+  /** A Java leader names its snapshot after it has begun to queue txns, so the first ones may be in it already. */
+  private installedZxid: Zxid | undefined;
   /** The memberships of reconfig txns that are received and not yet activated. */
   private readonly changes = new Map<Zxid, Membership>();
   private committedZxid = NO_ZXID;
@@ -200,7 +202,8 @@ export class Learner implements ChannelListener {
     if (channel.raw.string() !== SNAP_SIGNATURE) throw new DecodeError("the snapshot has no signature");
     this.phase = { name: "installing" };
     this.work = receiver.install(() => {
-      this.catchUpFrom(this.context.history.loggedZxid);
+      this.installedZxid = this.context.history.loggedZxid;
+      this.catchUpFrom(this.installedZxid);
       channel.read();
     });
   }
@@ -239,6 +242,11 @@ export class Learner implements ChannelListener {
     if (txn.remaining < TXN_HEADER_BYTES || txnEpoch(txn) !== epoch || txnCounter(txn) !== counter) {
       throw new DecodeError("a txn does not have its packet's zxid");
     }
+    if (this.installedZxid !== undefined && channel.zxid <= this.installedZxid) {
+      this.noteChange(channel, txn);
+      return;
+    }
+    this.installedZxid = undefined;
     const isNext =
       epoch === this.receivedEpoch
         ? counter === this.receivedCounter + 1
@@ -251,14 +259,17 @@ export class Learner implements ChannelListener {
     }
     this.receivedEpoch = epoch;
     this.receivedCounter = counter;
-    if (txnOp(txn) === Op.reconfig) {
-      const { roster } = this.context;
-      const membership = membershipIn(txn);
-      this.changes.set(channel.zxid, membership);
-      if (membership.version > roster.committed.version) roster.propose(membership);
-    }
+    this.noteChange(channel, txn);
     if (this.keptZxid !== undefined && channel.zxid > this.keptZxid) this.keptZxid = undefined;
     if (this.keptZxid === undefined) this.context.history.append(txn);
+  }
+
+  private noteChange(channel: Channel, txn: Reader): void {
+    if (txnOp(txn) !== Op.reconfig) return;
+    const { roster } = this.context;
+    const membership = membershipIn(txn);
+    this.changes.set(channel.zxid, membership);
+    if (membership.version > roster.committed.version) roster.propose(membership);
   }
 
   private get receivedZxid(): Zxid {
