@@ -60,6 +60,10 @@ export class Leader implements Sequencer, LinkOwner {
     this.heartbeat = repeat(ports.clock, config.tickMs / 2, () => this.beat());
   }
 
+  get isRetiring(): boolean {
+    return this.retirement !== undefined;
+  }
+
   /** A lone voter is its own quorum, and is established when this returns. */
   start(): void {
     this.advanced();

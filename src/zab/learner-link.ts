@@ -16,6 +16,7 @@ export type LinkPhase =
 export interface LinkOwner extends Progress {
   /** Set once the leader is established. */
   readonly primacy: Primacy | undefined;
+  readonly isRetiring: boolean;
   /** The link has moved to a phase that may complete a quorum. */
   advanced(link: LearnerLink): void;
   acknowledged(link: LearnerLink): void;
@@ -178,6 +179,8 @@ export class LearnerLink implements ChannelListener {
     const { data } = channel;
     switch (channel.type) {
       case Packet.request: {
+        // Writes are dropped by now, and Java would answer a later sync ahead of its session's dropped write.
+        if (this.owner.isRetiring) return;
         const sessionId = data.long();
         const cxid = data.int();
         const op = data.int();
