@@ -103,6 +103,10 @@ export class SimHost implements Network {
     return { cancel: abandon };
   }
 
+  stopListening(): void {
+    this.listeners.clear();
+  }
+
   /** The process has died: its ports and connections close. */
   closeAll(): void {
     this.listeners.clear();
