@@ -11,10 +11,10 @@ import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import { connectToLockHolder } from "../host/directory-lock.ts";
 import { nodeDisk } from "../host/disk.ts";
+import { survey } from "../host/survey.ts";
 import { ZABRA_BIN } from "../testing/member.ts";
 import { poll } from "../testing/wait.ts";
 import { clientSettings } from "./shell/settings.ts";
-import { survey } from "./survey.ts";
 
 const START_TIMEOUT_MS = 600_000;
 const STOP_TIMEOUT_MS = 60_000;

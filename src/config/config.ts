@@ -12,6 +12,8 @@ export interface AdminSettings {
   readonly commandUrl: string;
   /** `admin.treeBrowser`, or else whether the port is on loopback. */
   readonly treeBrowser: boolean;
+  /** Without the key, the tree is shown only to a page that was itself opened at a loopback name. */
+  readonly treeBrowserIsExplicit: boolean;
 }
 
 export interface MetricsSettings {
@@ -153,6 +155,7 @@ export function defaultConfig(overrides: Partial<Config> = {}): Config {
       idleTimeoutMs: 30_000,
       commandUrl: "/commands",
       treeBrowser: false,
+      treeBrowserIsExplicit: false,
     },
     metrics: { enabled: false, address: { host: "", port: 7000 }, exportRuntimeInfo: true },
     security: defaultSecurity(),

@@ -174,6 +174,7 @@ function readFeatures(settings: Settings) {
 function readAdmin(settings: Settings, usualHost: string): AdminSettings {
   const host = settings.host("admin.serverAddress") ?? usualHost;
   const port = settings.port("admin.serverPort");
+  const treeBrowser = settings.boolean("admin.treeBrowser");
   const url = settings.text("admin.commandURL") ?? USUAL.admin.commandUrl;
   const [, urlPath] = /^\/?([\w.~-]+(?:\/[\w.~-]+)*)\/?$/.exec(url) ?? [];
   if (urlPath === undefined) settings.fail("admin.commandURL", `${shown(url)} is not a path such as /commands`);
@@ -183,7 +184,8 @@ function readAdmin(settings: Settings, usualHost: string): AdminSettings {
     portIsExplicit: port !== undefined,
     idleTimeoutMs: settings.integer("admin.idleTimeout", 0) ?? USUAL.admin.idleTimeoutMs,
     commandUrl: `/${urlPath}`,
-    treeBrowser: settings.boolean("admin.treeBrowser") ?? isLoopback(host),
+    treeBrowser: treeBrowser ?? isLoopback(host),
+    treeBrowserIsExplicit: treeBrowser !== undefined,
   };
 }
 

@@ -60,11 +60,13 @@ export function createStreamServer(upgrade: Upgrade, accept: (stream: Stream) =>
 /** The address is taken, or is not this machine's, or its name does not resolve. */
 export class ListenError extends FatalError {
   readonly unresolved: boolean;
+  readonly isInUse: boolean;
 
   constructor(address: Address, setting: string, cause: NodeJS.ErrnoException) {
     const reason = cause.code === "EADDRINUSE" ? "the port is in use" : cause.message;
     super(`Cannot listen on ${formatAddress(address)} (${setting}): ${reason}`);
     this.unresolved = cause.syscall === "getaddrinfo";
+    this.isInUse = cause.code === "EADDRINUSE";
   }
 }
 

@@ -11,6 +11,8 @@ import { serveBackups } from "./backup-service.ts";
 import { NodeClock, nodeRandom } from "./clock.ts";
 import { type DirectoryLock, lockDirectory } from "./directory-lock.ts";
 import { nodeDisk } from "./disk.ts";
+import { watchDiskSpace } from "./disk-space.ts";
+import { openHttpPorts } from "./http/ports.ts";
 import { Listener } from "./listener.ts";
 import { nodeMachine } from "./machine.ts";
 import { formatAddress, NodeNetwork, plainUpgrade } from "./network.ts";
@@ -70,9 +72,11 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
     const accept = (stream: Stream): void => replica.acceptClient(stream, true);
     await listener("secureClientPort", tls?.secureClient, accept, clientListenBacklog).bind(secureClientAddress);
   }
+  const httpPorts = await openHttpPorts(subject);
 
   replica.start();
   isStarted = true;
+  const diskWatch = watchDiskSpace(config, ports, nodeMachine, () => replica.tree.approximateDataBytes);
   for (const lock of locks) serveBackups(lock, replica, config, log);
   const addresses = [clientAddress, secureClientAddress].flatMap((address) => (address ? formatAddress(address) : []));
   log.info(peer ? "Listening" : "Serving standalone", { clients: addresses.join(","), dataDir: config.dataDir });
@@ -83,6 +87,8 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
       clients.audit?.server(systemUser, "serverStop", "invoked");
       for (const each of listeners) each.close();
       await new Promise<void>((resolve) => replica.stop(resolve));
+      diskWatch.cancel();
+      httpPorts.close();
       tls?.close();
     },
   };

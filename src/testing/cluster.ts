@@ -3,8 +3,9 @@ import { join, resolve } from "node:path";
 import { parse } from "dot-properties";
 import { FatalError, messageOf } from "../base/assert.ts";
 import { type DirectoryLock, lockDirectory } from "../host/directory-lock.ts";
-import { isFree } from "./free-ports.ts";
-import { LocalEnsemble, type Settings } from "./local-ensemble.ts";
+import { formatAddress } from "../host/network.ts";
+import { isFree, LOOPBACK } from "./free-ports.ts";
+import { LocalEnsemble, peerAddress, type Settings } from "./local-ensemble.ts";
 import { Member, type MemberPlan } from "./member.ts";
 
 export interface ClusterOptions {
@@ -43,9 +44,13 @@ export async function prepareCluster({ servers, observers, port, dir }: ClusterO
       if (!(await isFree(client))) throw new FatalError(`Port ${client} is not free. Choose others with --port`);
     }
     await ensemble.prepare((member) => {
-      return Object.fromEntries(
-        Object.entries(readSettings(member.configFile)).filter(([key]) => !MANAGED_KEY.test(key)),
-      );
+      const kept = Object.entries(readSettings(member.configFile)).filter(([key]) => !MANAGED_KEY.test(key));
+      // With the client addresses, every member's dashboard can ask the others how they are.
+      const peers = ensemble.members.map((peer) => [
+        `server.${peer.id}`,
+        `${peerAddress(peer)};${clientAddress(peer)}`,
+      ]);
+      return Object.fromEntries(peers.length > 1 ? [...peers, ...kept] : kept);
     });
     return { ensemble, lock };
   } catch (error) {
@@ -64,6 +69,10 @@ function checkSameSize(directory: string, servers: number, observers: number): v
     `${directory} holds a cluster of another size. ` +
       `Resume it with --servers ${oldServers} --observers ${oldObservers}, or choose another --dir`,
   );
+}
+
+function clientAddress({ configFile, ports }: Member): string {
+  return formatAddress({ host: String(readSettings(configFile).clientPortAddress ?? LOOPBACK), port: ports.client });
 }
 
 function readSettings(file: string): Settings {

@@ -4,9 +4,8 @@ import { text } from "node:stream/consumers";
 import { type ConnectionOptions, connect } from "node:tls";
 import type { Address } from "../base/ports.ts";
 import { counterOf, epochOf, type Zxid } from "../base/zxid.ts";
-import type { ConnectOptions } from "../client/connect.ts";
-import { addressText } from "../client/connect-string.ts";
-import { askWord, parseSrvr } from "../host/ask-word.ts";
+import { askWord, parseSrvr } from "./ask-word.ts";
+import { formatAddress } from "./network.ts";
 
 const ANSWER_TIMEOUT_MS = 3000;
 const SERVING_ROLES = ["leader", "follower", "observer", "standalone"] as const;
@@ -24,7 +23,10 @@ export interface MemberStatus {
   readonly note?: string;
 }
 
-export async function survey(addresses: readonly Address[], tls: ConnectOptions["tls"]): Promise<MemberStatus[]> {
+export async function survey(
+  addresses: readonly Address[],
+  tls?: boolean | ConnectionOptions,
+): Promise<MemberStatus[]> {
   return withLag(await Promise.all(addresses.map((address) => ask(address, tls))));
 }
 
@@ -32,8 +34,8 @@ export function leads({ role }: MemberStatus): boolean {
   return role === "leader" || role === "standalone";
 }
 
-async function ask(address: Address, tls: ConnectOptions["tls"]): Promise<MemberStatus> {
-  const server = addressText(address);
+async function ask(address: Address, tls?: boolean | ConnectionOptions): Promise<MemberStatus> {
+  const server = formatAddress(address);
   try {
     const answer = tls ? askOverTls(address, tls === true ? {} : tls) : askWord(address, "srvr", ANSWER_TIMEOUT_MS);
     return statusOf(server, await answer);

@@ -1,0 +1,50 @@
+# Prometheus alert rules. They take each scrape job whose name starts with "zabra" for one ensemble.
+groups:
+  - name: zabra
+    rules:
+      - alert: ZabraServerDown
+        expr: up{job=~"zabra.*"} == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+
+      - alert: ZabraNoLeader
+        expr: sum by (job) (zabra_leader or 0 * up{job=~"zabra.*"}) == 0
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.job }} has no leader, so nothing can be written"
+
+      - alert: ZabraServerNotReady
+        expr: zabra_ready == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} runs but is not part of a quorum"
+
+      - alert: ZabraFrequentElections
+        expr: max by (job) (changes(zabra_epoch[15m])) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} keeps electing leaders; the dashboard has the causes"
+
+      - alert: ZabraSlowFsync
+        expr: rate(fsynctime_sum{job=~"zabra.*"}[5m]) / rate(fsynctime_count{job=~"zabra.*"}[5m]) > 100
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "An fsync on {{ $labels.instance }} takes over 100 ms on average"
+
+      - alert: ZabraDiskFilling
+        expr: zabra_disk_free_bytes / zabra_disk_size_bytes < 0.1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has under 10% of its disk free, and stops when it is full"
+
+      - alert: ZabraDigestMismatch
+        expr: digest_mismatches_count{job=~"zabra.*"} > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "The tree on {{ $labels.instance }} differs from its leader's; see zabra repair"

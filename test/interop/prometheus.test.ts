@@ -1,0 +1,73 @@
+import { spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { reservePorts } from "../../src/testing/free-ports.ts";
+import { http, PROMETHEUS_PROVIDER } from "../support/admin.ts";
+import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
+import { startServers } from "../support/servers.ts";
+
+const RULES = join(CHECKOUT, "deploy/alerts.yml");
+
+beforeAll(() => {
+  if (spawnSync("promtool", ["--version"]).error) throw new Error("Install Prometheus: apt-get install prometheus");
+});
+
+test("promtool accepts the alert rules", async () => {
+  expect(await run("promtool", ["check", "rules", RULES])).toMatchObject({ code: 0 });
+});
+
+test("Prometheus scrapes an ensemble, and the rules notice when it loses its quorum", async () => {
+  // With the admin server off, each member's admin port is free for its metrics.
+  const ensemble = await startServers({
+    servers: 3,
+    settings: ({ ports }) => ({
+      "metricsProvider.className": PROMETHEUS_PROVIDER,
+      "metricsProvider.httpHost": "127.0.0.1",
+      "metricsProvider.httpPort": ports.admin,
+    }),
+  });
+  onTestFinished(() => ensemble.stop());
+  const spare = await reservePorts();
+  onTestFinished(() => spare.release());
+  const directory = scratchDirectory();
+  const targets = ensemble.members.map(({ ports }) => `127.0.0.1:${ports.admin}`);
+  const config = {
+    global: { scrape_interval: "1s", evaluation_interval: "1s" },
+    rule_files: [RULES],
+    scrape_configs: [{ job_name: "zabra", static_configs: [{ targets }] }],
+  };
+  writeFileSync(join(directory, "prometheus.yml"), JSON.stringify(config));
+  launch("prometheus", [
+    `--config.file=${directory}/prometheus.yml`,
+    `--storage.tsdb.path=${directory}/data`,
+    `--web.listen-address=127.0.0.1:${spare.ports.admin}`,
+  ]);
+  const api = async (path: string) => JSON.parse((await http(spare.ports.admin, `/api/v1/${path}`)).body).data;
+  const values = (query: string) =>
+    expect.poll(
+      async () =>
+        (await api(`query?${new URLSearchParams({ query })}`)).result.map(({ value }: { value: string[] }) =>
+          Number(value[1]),
+        ),
+      { timeout: 40_000, interval: 200 },
+    );
+
+  const leader = await ensemble.waitForLeader();
+  const client = await leader.connect();
+  for (const path of ["/a", "/b", "/c"]) await client.create(path);
+  await values("znode_count").toEqual([8, 8, 8]);
+  await values("synced_followers").toEqual([2]);
+  await values("sum(updatelatency_count)").toEqual([3]);
+  await values("sum(commit_count)").toEqual([4]);
+  await values("sum(zabra_leader)").toEqual([1]);
+  // A rule over a misspelt metric would be accepted, and never fire.
+  const [{ rules }] = (await api("rules")).groups;
+  const names = rules.flatMap(({ query }: { query: string }) => query.match(/\b[a-z]+(_[a-z]+)+\b/g) ?? []);
+  expect(names).toContain("fsynctime_sum");
+  for (const name of names) await values(`count(${name})`).toEqual([3]);
+
+  await Promise.all(ensemble.members.filter((member) => member !== leader).map((member) => member.kill()));
+  await values('count(ALERTS{alertname="ZabraServerDown"})').toEqual([2]);
+  await values('count(ALERTS{alertname=~"ZabraNoLeader|ZabraServerNotReady"})').toEqual([2]);
+});
