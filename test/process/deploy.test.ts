@@ -1,0 +1,64 @@
+/** The environment and commands of the files in deploy/, run as plain processes with loopback for their host names. */
+
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { LocalEnsemble } from "../../src/testing/local-ensemble.ts";
+import { Member, ZABRA_BIN } from "../../src/testing/member.ts";
+import { waitFor } from "../support/wait.ts";
+
+const read = (name) => readFileSync(new URL(`../../deploy/${name}`, import.meta.url), "utf8");
+const variables = (text, pattern) => Object.fromEntries([...text.matchAll(pattern)].map((match) => match.slice(1)));
+const COMPOSE = read("compose.yaml");
+const KUBERNETES = read("kubernetes.yaml");
+
+const DEPLOYMENTS = {
+  "compose.yaml": (id) => ({
+    script: `exec ${JSON.parse(/^CMD (.*)$/m.exec(read("Dockerfile"))[1]).join(" ")}`,
+    env: variables(COMPOSE.split(`  zabra${id + 1}:\n`)[0], /(ZOO_\w+): "?([^"\n]*)/g),
+    probes: COMPOSE.match(/(?<=8080)\/\w+/g),
+  }),
+  "kubernetes.yaml": (id) => ({
+    script: /- -c\n +- (.*)/.exec(KUBERNETES)[1],
+    env: { ...variables(KUBERNETES, /name: (ZOO_\w+)\n +value: "?([^"\n]*)/g), POD_NAME: `zabra-${id - 1}` },
+    probes: KUBERNETES.match(/(?<=path: )\/\w+/g),
+  }),
+};
+
+test.each(Object.entries(DEPLOYMENTS))("%s forms an ensemble that passes its probes", async (_, deploymentOf) => {
+  class Container extends Member {
+    launch() {
+      const { script, env } = deploymentOf(this.id);
+      const ZOO_SERVERS = env.ZOO_SERVERS.replace(/server\.(\d)=[\w.-]+:2888:3888;2181/g, (_, id) => {
+        const { ports, address } = ensemble.member(Number(id));
+        return `server.${id}=127.0.0.1:${ports.quorum}:${ports.election};${address}`;
+      });
+      const loopback = `quorumListenOnAllIPs=false admin.serverAddress=127.0.0.1 admin.serverPort=${this.ports.admin}`;
+      const local = {
+        PATH: `${ensemble.directory}:${process.env.PATH}`,
+        ZOO_SERVERS,
+        ZOO_CONF_DIR: join(ensemble.directory, `conf${this.id}`),
+        ZOO_DATA_DIR: this.dataDir,
+        ZOO_DATA_LOG_DIR: env.ZOO_DATA_LOG_DIR ? this.dataDir : `${this.dataDir}-log`,
+        ZOO_CFG_EXTRA: `${env.ZOO_CFG_EXTRA ?? ""} ${loopback}`,
+      };
+      return { command: "sh", args: ["-c", script], env: { ...env, ...local } };
+    }
+  }
+  const ensemble = new LocalEnsemble({ servers: 3, observers: 0, makeMember: (plan) => new Container(plan) });
+  onTestFinished(() => ensemble.stop());
+  const command = `#!/bin/sh\nexec "${process.execPath}" "${ZABRA_BIN}" "$@" --stop-with-stdin\n`;
+  writeFileSync(join(ensemble.directory, "zabra"), command, { mode: 0o755 });
+  for (let count = 0; count < 3; count++) await ensemble.addMember(false);
+
+  await ensemble.start();
+  for (const member of ensemble.members) {
+    expect(readFileSync(join(member.dataDir, "myid"), "utf8")).toBe(`${member.id}\n`);
+    expect(member.log()).not.toMatch(/ignored|not supported/);
+    for (const path of deploymentOf(member.id).probes) {
+      const url = `http://127.0.0.1:${member.ports.admin}${path}`;
+      await waitFor(async () => (await fetch(url)).status === 200, url);
+    }
+  }
+  expect(await ensemble.member(1).stop()).toEqual({ code: 0, signal: null });
+});
