@@ -42,8 +42,9 @@ export class Feed {
     learnerZxid: Zxid,
     /** For NEWLEADER, as it stands at the txn where the sync ends. */
     private readonly membershipText: string,
+    maxTxnBytes: number,
   ) {
-    const { kind, afterZxid } = planSync(history.window, progress.committedZxid, learnerZxid);
+    const { kind, afterZxid } = planSync(history.window, progress.committedZxid, learnerZxid, maxTxnBytes);
     this.kind = kind;
     this.syncedZxid = progress.committedZxid;
     this.newLeaderZxid = makeZxid(history.currentEpoch, 0);

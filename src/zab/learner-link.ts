@@ -2,6 +2,7 @@ import { Queue } from "../base/queue.ts";
 import { later, makeZxid, type Zxid } from "../base/zxid.ts";
 import { Op } from "../protocol/codes.ts";
 import { DecodeError, Writer } from "../protocol/jute.ts";
+import { javaBufferLimit } from "../protocol/txns.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "./channel.ts";
 import type { Context, Primacy } from "./context.ts";
 import { type Barrier, Feed, type Progress } from "./feed.ts";
@@ -71,7 +72,9 @@ export class LearnerLink implements ChannelListener {
   }
 
   startSync(membershipText: string): void {
-    this.feed = new Feed(this.channel, this.context.history, this.owner, this.lastZxid, membershipText);
+    const { history, config } = this.context;
+    const maxTxnBytes = javaBufferLimit(config.maxPacketBytes);
+    this.feed = new Feed(this.channel, history, this.owner, this.lastZxid, membershipText, maxTxnBytes);
     this.enter("syncing");
   }
 

@@ -33,7 +33,22 @@ test.each([
   ["asks for a snapshot", "-1.4294967295", "SNAP", "5.2"],
 ])("a learner that %s (%s) gets %s", (_, learner, kind, after) => {
   const window = windowOf("1.4", "1.5 1.6 3.1 3.2 5.1 5.2 5.3");
-  expect(planSync(window, z("5.2"), z(learner))).toEqual({ kind, afterZxid: z(after) });
+  expect(planSync(window, z("5.2"), z(learner), 32)).toEqual({ kind, afterZxid: z(after) });
+});
+
+test("a learner that lacks a txn too long for Java gets a snapshot, and one that has it does not", () => {
+  const window = windowOf("1.1", "1.2");
+  window.append(
+    new Reader(
+      new Writer()
+        .rest(txn(z("1.3")))
+        .int(0)
+        .written(),
+    ),
+  );
+  window.append(txn(z("1.4")));
+  const kinds = ["1.1", "1.2", "1.3"].map((learner) => planSync(window, z("1.4"), z(learner), 32).kind);
+  expect(kinds).toEqual(["SNAP", "SNAP", "DIFF"]);
 });
 
 test("a cursor keeps its txns when the window lets go of them", () => {

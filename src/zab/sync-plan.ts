@@ -9,10 +9,13 @@ export interface SyncPlan {
 }
 
 /** How to bring a learner whose log ends at `learnerZxid` to `committedZxid`. */
-export function planSync(window: TxnWindow, committedZxid: Zxid, learnerZxid: Zxid): SyncPlan {
+export function planSync(window: TxnWindow, committedZxid: Zxid, learnerZxid: Zxid, maxTxnBytes: number): SyncPlan {
   const snapshot: SyncPlan = { kind: "SNAP", afterZxid: committedZxid };
   if (learnerZxid < window.baseZxid) return snapshot;
   const shared = window.floor(earlier(learnerZxid, committedZxid));
+  // A Java leader lists all of a session's ephemerals in one txn, however long, and a Java learner cannot read that.
+  const missing = window.cursorAfter(shared).through(committedZxid);
+  for (let txn = missing.next(); txn; txn = missing.next()) if (txn.remaining > maxTxnBytes) return snapshot;
   // (e,0) names no txn. It stands for all that came before epoch e, which every later history holds.
   if (shared === learnerZxid || counterOf(learnerZxid) === 0) return { kind: "DIFF", afterZxid: shared };
   // Java cuts its log at a txn that it finds there, which is sure only within the learner's last epoch.
