@@ -6,6 +6,7 @@ import { Code, CreateMode, codeName, Op } from "../../src/protocol/codes.ts";
 import { type Reader, Writer } from "../../src/protocol/jute.ts";
 import { readAcl, readStat, readString, type Stat } from "../../src/protocol/records.ts";
 import { type Request, writeRequest } from "../../src/protocol/requests.ts";
+import { digestMismatches } from "./digest-mismatches.ts";
 import type { TestServer } from "./servers.ts";
 import { waitFor } from "./wait.ts";
 import { OPEN_ACL, type WireClient, WireError } from "./wire.ts";
@@ -184,9 +185,7 @@ export async function equalTrees(servers: TestServer[]) {
       .filter(({ nodes }) => new Set(nodes.map(asText)).size > 1);
   }
   expect(differences.slice(0, 3), `servers ${servers.map(({ id }) => id)} differ`).toEqual([]);
-  for (const server of servers) {
-    expect(server.log().match(/.*digest.*(mismatch|not match|differ).*/gi), `server ${server.id}'s log`).toBeNull();
-  }
+  expect(digestMismatches(servers)).toEqual([]);
   return trees[0];
 }
 
