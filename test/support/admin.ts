@@ -32,9 +32,9 @@ export async function prepareWithClientAddresses(options: ServersOptions) {
 
 export async function createMany(client: WireClient, paths: readonly string[]) {
   for (let start = 0; start < paths.length; start += 5000) {
-    const ops = paths
+    const parts = paths
       .slice(start, start + 5000)
       .map((path) => ({ op: Op.create, path, data: null, acl: OPEN_ACL, flags: 0 }));
-    await client.ok({ op: Op.multi, ops });
+    await client.ok({ op: Op.multi, parts });
   }
 }
