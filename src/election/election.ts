@@ -118,7 +118,20 @@ export class Election {
       this.tell(id);
     }
     this.resend?.cancel();
-    this.resend = this.ports.clock.after(delayMs, () => this.canvass(Math.min(2 * delayMs, LAST_RESEND_MS)));
+    this.resend = this.ports.clock.after(delayMs, () => {
+      if (!this.isChoiceGone(delayMs > FIRST_RESEND_MS)) return this.canvass(Math.min(2 * delayMs, LAST_RESEND_MS));
+      this.startRound(this.round + 1n);
+      this.canvass(FIRST_RESEND_MS);
+      this.count();
+    });
+  }
+
+  /** A candidate's vote lives on in those who took it up, after it has died or withdrawn. Only a new round drops it. */
+  private isChoiceGone(hasWaitedLong: boolean): boolean {
+    const { choice } = this;
+    const ownVote = this.tally.get(choice.leader);
+    if (choice === NOBODY || (ownVote && isSameCandidate(ownVote, choice))) return false;
+    return hasWaitedLong || !this.links.mayAnswer(choice.leader);
   }
 
   private tell(id: number): void {
