@@ -35,6 +35,9 @@ export class MembershipFiles {
     const { file, serverId } = this.#config;
     if (file === undefined) return;
     const disk = this.#disk;
+    // A removed server may be the only one that saw the commit. Given its line back, it must still insist on it.
+    const isRemoved = !membership.members.has(serverId);
+    if (isRemoved && (this.#proposedVersion ?? -1n) < membership.version) this.saveProposed(membership);
     const dynamicFile = `${file}.dynamic.${hexDigits(membership.version)}`;
     const lines = sortedLines(membership).filter((line) => !line.startsWith("version="));
     replaceTextFile(disk, dynamicFile, lines.join("\n"));
@@ -49,7 +52,7 @@ export class MembershipFiles {
 
     const proposedFile = proposedMembershipFile(file);
     const laterIsPending = this.#proposedVersion !== undefined && this.#proposedVersion > membership.version;
-    if (!laterIsPending && disk.exists(proposedFile)) {
+    if (!isRemoved && !laterIsPending && disk.exists(proposedFile)) {
       disk.remove(proposedFile);
       disk.syncDirectory(dirname(file));
     }

@@ -48,9 +48,9 @@ export class Admission {
     }
   }
 
-  /** Its createSession has been applied. */
+  /** Its createSession has been applied. For a client that resumes, that is the upgrade of a local session elsewhere. */
   created(session: Session): void {
-    if (this.opening.has(session)) this.open(session);
+    if (this.opening.get(session)?.sessionId === 0n) this.open(session);
   }
 
   detach(session: Session): void {

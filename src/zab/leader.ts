@@ -158,7 +158,10 @@ export class Leader implements Sequencer, LinkOwner {
   }
 
   planReconfig(request: ReconfigRequest, zxid: Zxid): string | number {
-    return planReconfig(request, zxid, this.context.roster, this.followers(), this.context.config);
+    const { roster, config } = this.context;
+    // One that was just made an observer is about to hang up, and would never vote for the change.
+    const followers = this.followers(({ id }) => roster.member(id)?.role !== "observer");
+    return planReconfig(request, zxid, roster, followers, config);
   }
 
   sync(done: () => void): void {

@@ -116,7 +116,8 @@ export class History {
     if (!session || !write) return;
     check(!write.committedAs, "integrity", () => `${hex(zxid)} repeats the request ${write.xid}`);
     write.committedAs = entry;
-    if (entry.step.failure === Code.SessionMoved) return;
+    // Writes that were still on their way through the session's last server are refused, and change nothing.
+    if (entry.step.failure === Code.SessionMoved || entry.step.failure === Code.SessionExpired) return;
     const isInTurn = write.xid > session.lastCommittedXid && (!write.previous || write.previous.committedAs);
     check(isInTurn, "FIFO order", () => `${hex(zxid)} takes the request ${write.xid} out of turn`);
     session.lastCommittedXid = write.xid;

@@ -1,6 +1,5 @@
 import { counterOf, hex, type Zxid } from "../../base/zxid.ts";
 import type { Membership } from "../../config/membership.ts";
-import { Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
 import { readStat, type Stat } from "../../protocol/records.ts";
 import { txnZxid } from "../../protocol/txn-header.ts";
@@ -69,7 +68,13 @@ export class ReplicaChecks {
       history.deliver(who, this.compare(who, replica.tree));
       follow();
     });
-    if (roster) roster.onActivate = () => this.activated(who, roster.committed);
+    if (!roster) return;
+    // A change is saved before its txn is logged, so after a crash it can take effect with no txn.
+    tap(roster, "propose", (propose, { version }) => {
+      if (replica.primary) this.changes.set(version, roster.committed.version);
+      propose();
+    });
+    roster.onActivate = () => this.activated(who, roster.committed);
   }
 
   /** The whole tree must be the model's at its zxid. */
@@ -100,7 +105,6 @@ export class ReplicaChecks {
 
   private proposed(who: string, { ledger, roster, ports }: Replica, bytes: Reader): void {
     const txn = this.history.propose(who, bytes.copyOfRest(), ledger.loggedZxid, ports.clock.monotonicMs());
-    if (txn.op === Op.reconfig && roster) this.changes.set(txn.zxid, roster.committed.version);
     if (!roster && counterOf(txn.zxid) === 0) this.timeline.count("paths", "standalone past 0xffffffff");
   }
 
