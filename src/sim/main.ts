@@ -4,6 +4,7 @@ import { availableParallelism } from "node:os";
 import { isMainThread, parentPort, Worker } from "node:worker_threads";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { type RunResult, runSeed } from "./run.ts";
+import { runScenario, SCENARIOS } from "./scenarios/index.ts";
 import type { Counts } from "./timeline.ts";
 
 const MAX_SEED = 2 ** 32 - 1;
@@ -16,6 +17,8 @@ interface Options {
   readonly seeds: number;
   readonly first: number;
   readonly jobs: number;
+  readonly bail?: boolean;
+  readonly scenarios?: true | readonly string[];
 }
 
 function wholeNumber(least: number): (text: string) => number {
@@ -42,7 +45,19 @@ async function replay(seed: number): Promise<boolean> {
   return !failure;
 }
 
-async function runMany({ seeds, first, jobs }: Options): Promise<boolean> {
+/** All of them, or those with these names. */
+async function playScenarios(names: true | readonly string[]): Promise<boolean> {
+  let hasPassed = true;
+  for (const scenario of SCENARIOS.filter(({ name }) => names === true || names.includes(name))) {
+    const { failure, timeline, plays } = await runScenario(scenario);
+    if (failure) console.log(timeline.slice(-TIMELINE_TAIL_LINES).join("\n"));
+    console.log(`${scenario.name} ${failure ? `FAILED: ${failure}` : `passed ${plays} plays: ${scenario.what}`}`);
+    hasPassed &&= !failure;
+  }
+  return hasPassed;
+}
+
+async function runMany({ seeds, first, jobs, bail }: Options): Promise<boolean> {
   const total: Counts = { faults: {}, work: {}, paths: {} };
   const failed: RunResult[] = [];
   let started = 0;
@@ -58,7 +73,7 @@ async function runMany({ seeds, first, jobs }: Options): Promise<boolean> {
   const work = (done: () => void, fail: (error: Error) => void): void => {
     const worker = new Worker(new URL(import.meta.url)).on("error", fail).on("exit", done);
     const handOut = (): void => {
-      if (started < seeds && failed.length < MAX_FAILURES) worker.postMessage(first + started++);
+      if (started < seeds && failed.length < (bail ? 1 : MAX_FAILURES)) worker.postMessage(first + started++);
       else void worker.terminate();
     };
     worker.on("message", record).on("message", handOut);
@@ -77,6 +92,12 @@ if (isMainThread) {
     .option("--seeds <count>", "how many seeds to run", wholeNumber(1), 200)
     .option("--first <seed>", "the first of them", wholeNumber(0), 1)
     .option("--jobs <count>", "how many threads to use", wholeNumber(1), availableParallelism())
+    .option("--bail", `stop at the first failure, not after ${MAX_FAILURES}`)
+    .addOption(
+      new Option("--scenarios [names...]", "play the named scenarios, or all, in place of seeds")
+        .choices(SCENARIOS.map(({ name }) => name))
+        .conflicts(["seed", "seeds", "first"]),
+    )
     .addOption(
       new Option("--seed <seed>", "replay one seed, with its timeline")
         .argParser(wholeNumber(0))
@@ -84,7 +105,8 @@ if (isMainThread) {
     )
     .parse()
     .opts<Options>();
-  const hasPassed = await (options.seed === undefined ? runMany(options) : replay(options.seed));
+  const { scenarios, seed } = options;
+  const hasPassed = await (scenarios ? playScenarios(scenarios) : seed === undefined ? runMany(options) : replay(seed));
   process.exitCode = hasPassed ? 0 : 1;
 } else {
   parentPort?.on("message", async (seed: number) => {

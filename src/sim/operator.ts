@@ -70,8 +70,9 @@ export class Operator {
     return true;
   }
 
-  /** One member at a time, and only once the last one has its data back. */
+  /** One member at a time, only once the last one has its data back, and not in the middle of a reconfig. */
   repair(machine: Machine): boolean {
+    if (this.world.replicas.hasOpenChange) return false;
     if (!machine.isInstalled || (this.repaired && this.repaired !== machine && !this.repaired.isInQuorum)) return false;
     this.repaired = machine;
     machine.kill();

@@ -20,14 +20,18 @@ export interface RunResult {
   readonly digest: string;
 }
 
-export async function runSeed(seed: number): Promise<RunResult> {
+export function runSeed(seed: number): Promise<RunResult> {
   const random = new SimRandom(seed);
   const world = new World(pickSetup(random), random);
+  return judge(world, seed, () => new Run(world).play());
+}
+
+export async function judge(world: World, seed: number, play: () => Promise<void>): Promise<RunResult> {
   const { timeline, setup } = world;
   timeline.note("setup", JSON.stringify({ ...setup, startZxid: setup.startZxid.toString(16) }));
   let failure: string | undefined;
   try {
-    await new Run(world).play();
+    await play();
   } catch (error) {
     failure = messageOf(error);
     const thrown = error instanceof Violation ? error.cause : error;

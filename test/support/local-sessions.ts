@@ -21,7 +21,8 @@ export function resume({ sessionId, password }: WireClient, server: TestServer, 
 
 export async function expectUpgrades(pair: TestServer[]) {
   for (const [home, away] of [pair, pair.toReversed()]) {
-    const client = await home.connect();
+    // One timeout throughout: a late touch from the server that it left would bring the earlier one back.
+    const client = await home.connect({ timeoutMs: 3000 });
     await client.create(`/lasting${home.id}`);
     expect((await resume(client, away)).timeoutMs).toBe(0);
     await client.create("/held", "", CreateMode.ephemeral);
@@ -29,7 +30,7 @@ export async function expectUpgrades(pair: TestServer[]) {
     const watcher = await home.connect();
     expect((await watcher.exists("/held", true)).ephemeralOwner).toBe(client.sessionId);
     client.destroy();
-    const moved = await resume(client, away, 1000);
+    const moved = await resume(client, away, 3000);
     expect(moved.sessionId).toBe(client.sessionId);
     moved.destroy();
     await waitFor(() => watcher.events.length > 0, "the upgraded session to expire");

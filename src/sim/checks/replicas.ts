@@ -42,6 +42,11 @@ export class ReplicaChecks {
     private readonly timeline: Timeline,
   ) {}
 
+  /** A change has been proposed that may yet take effect. */
+  get hasOpenChange(): boolean {
+    return [...this.changes.keys()].some((version) => version > (this.membership?.version ?? 0n));
+  }
+
   watch(who: string, replica: Replica): void {
     const { history } = this;
     const { ledger, clients, roster } = replica;
