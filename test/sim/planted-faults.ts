@@ -1,0 +1,138 @@
+/** Real mistakes, as edits to a copy of the built code. Each names the scenario that finds it, or leaves it to seeds. */
+
+export interface PlantedFault {
+  readonly name: string;
+  readonly scenario?: string;
+  /** The rule of the checker that must object. */
+  readonly rule: string;
+  readonly edits: readonly (readonly [file: string, right: string | RegExp, wrong: string])[];
+}
+
+const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(this\.epoch\);/;
+
+export const PLANTED_FAULTS: readonly PlantedFault[] = [
+  {
+    name: "a follower acks before its fsync",
+    scenario: "slow-follower",
+    rule: "committed txns survive",
+    edits: [
+      ["zab/learner.js", "earlier(durableZxid, receivedZxid)", "receivedZxid"],
+      ["zab/learner.js", /if \(this\.keptZxid !== undefined\)\s+this\.acknowledge\(\);/, "this.acknowledge();"],
+    ],
+  },
+  {
+    name: "the leader counts itself before its fsync",
+    scenario: "slow-leader",
+    rule: "committed txns survive",
+    edits: [["zab/leader.js", "holders : holders.slice(1)", "holders : holders"]],
+  },
+  {
+    name: "a minority commits",
+    rule: "committed txns survive",
+    edits: [["zab/leader.js", "membership.isQuorum(this.holdersOf(zxid))", "this.holdersOf(zxid).length > 0"]],
+  },
+  {
+    name: "NEWLEADER is acked before the DIFF is durable",
+    scenario: "ZOOKEEPER-3911",
+    rule: "committed txns survive",
+    edits: [["zab/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch);"]],
+  },
+  {
+    name: "currentEpoch is saved before the DIFF is durable",
+    scenario: "ZOOKEEPER-4643",
+    rule: "committed txns survive",
+    edits: [["zab/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch); history.flush();"]],
+  },
+  {
+    name: "TRUNC is skipped",
+    scenario: "ZOOKEEPER-2845",
+    rule: "primary order",
+    edits: [["zab/learner.js", "history.truncate(zxid)", "true"]],
+  },
+  {
+    name: "the epoch is ignored in votes and in discovery",
+    scenario: "longer-but-older",
+    rule: "committed txns survive",
+    edits: [
+      ["election/vote.js", "a.epoch !== b.epoch", "false"],
+      ["zab/discovery.js", "currentEpoch === history.currentEpoch ?", "true ?"],
+    ],
+  },
+  {
+    name: "an election ignores who has the latest history",
+    rule: "committed txns survive",
+    edits: [
+      ["election/vote.js", "a.zxid === b.zxid ? a.leader", "true ? a.leader"],
+      ["zab/discovery.js", "lastZxid > history.loggedZxid", "false"],
+    ],
+  },
+  {
+    name: "a new role starts while the log is still being written",
+    scenario: "ZOOKEEPER-4712",
+    rule: "committed txns survive",
+    edits: [["zab/peer.js", "history.flush();", ""]],
+  },
+  {
+    name: "a failed fsync is taken for a good one",
+    rule: "no crash without a fault",
+    edits: [["storage/errors.js", 'throw failure(path, "synced", error);', ";"]],
+  },
+  {
+    name: "an epoch file is overwritten in place",
+    scenario: "ZOOKEEPER-2307",
+    rule: "no crash without a fault",
+    edits: [
+      [
+        "storage/directory.js",
+        "this.writeAtomically(path, (file) => file.write(Buffer.from(text), 0));",
+        'withFile(this.disk, path, "create", (file) => { file.write(Buffer.from(text), 0); file.sync(); });',
+      ],
+    ],
+  },
+  {
+    name: "a directory is not synced after a rename",
+    rule: "no crash without a fault",
+    edits: [["storage/directory.js", "this.disk.syncDirectory(dirname(to));", ""]],
+  },
+  {
+    name: "a repaired member votes",
+    scenario: "repair",
+    rule: "committed txns survive",
+    edits: [
+      ["zab/peer.js", "history.repairing ? undefined : ", ""],
+      ["zab/learner.js", "history.repairing || ", ""],
+    ],
+  },
+  {
+    name: "a leader answers sync alone",
+    scenario: "ZOOKEEPER-1675",
+    rule: "sync",
+    edits: [["zab/leader.js", " && this.confirmedRound >= round", ""]],
+  },
+  {
+    name: "a write's version is not checked",
+    rule: "model",
+    edits: [
+      [
+        "prepare/node-writes.js",
+        /(?<=QuotaExceeded;\s+)if \(!isExpected\(node\.stat\.version, version\)\)/,
+        "if (false)",
+      ],
+    ],
+  },
+  {
+    name: "a reconfig commits on the old quorum alone",
+    rule: "committed txns survive",
+    edits: [["zab/leader.js", "this.highestAcknowledged(proposed) < proposed.version", "false"]],
+  },
+  {
+    name: "a watch that was missed while away does not fire",
+    rule: "watch order",
+    edits: [["watches/watches.js", "notifyOne(watcher, type, path) {", "notifyOne(watcher, type, path) { return;"]],
+  },
+  {
+    name: "a lock's holder is never told to stop",
+    rule: "mutual exclusion",
+    edits: [["recipes/lease.js", "this.lost.abort(reason);", ""]],
+  },
+];

@@ -1,0 +1,21 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { CHECKOUT, run } from "../support/run.ts";
+
+const sim = (...args: string[]) => run(process.execPath, [join(CHECKOUT, "dist/sim/main.js"), ...args]);
+
+test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () => {
+  const { code, stdout } = await sim("--seeds", "300", "--jobs", "1");
+  expect(stdout).toContain("300 of 300 seeds passed");
+  expect(code).toBe(0);
+  for (const path of ["DIFF", "TRUNC", "SNAP", "rollover", "reconfig", "session expiry"]) {
+    expect(stdout).toMatch(new RegExp(`^ +\\d+  ${path}$`, "m"));
+  }
+});
+
+test("a seed replays exactly, and another seed runs differently", async () => {
+  const [first, again, other] = [await sim("--seed", "7"), await sim("--seed", "7"), await sim("--seed", "8")];
+  const digestOf = ({ stdout }: typeof first) => /passed, digest (\w+)\n$/.exec(stdout)[1];
+  expect(again.stdout).toBe(first.stdout);
+  expect(digestOf(other)).not.toBe(digestOf(first));
+});
