@@ -62,8 +62,8 @@ export class Server extends Member {
 
   constructor(plan: MemberPlan, classpath: string | undefined) {
     super(plan);
-    // Flags in the caller's environment would reach Zabra alone.
-    const env = { ...process.env, SERVER_JVMFLAGS: "", JVMFLAGS: "" };
+    // These would reach Zabra alone. Node parses extra certificates at every start, needed or not.
+    const env = { ...process.env, SERVER_JVMFLAGS: "", JVMFLAGS: "", NODE_EXTRA_CA_CERTS: undefined };
     const java = ["java", ...JVM_FLAGS, "-XX:+ExitOnOutOfMemoryError", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
     const main = ["org.apache.zookeeper.server.quorum.QuorumPeerMain", this.configFile];
     this.#launch = classpath
