@@ -9,6 +9,9 @@ import { type Candidate, isSameCandidate, NOBODY, outranks, type Vote } from "./
 /** How long a quorum waits for a better vote from a voter that is reachable but has not agreed. */
 const STRAGGLER_WAIT_MS = 200;
 
+/** How long a peer whose link has closed, after the choice, has to come back. */
+const RELINK_WAIT_MS = 200;
+
 /** Longer than Java's 200 ms wait for silence, which every vote of ours restarts. */
 const FIRST_RESEND_MS = 400;
 const LAST_RESEND_MS = 1600;
@@ -146,7 +149,11 @@ export class Election {
       this.settled.delete(id);
       this.count();
     } else if (this.state !== "idle") {
-      this.listener.deserted(id);
+      // When two dials cross, a good link is closed and replaced. Giving up for that would waste an epoch.
+      const { choice } = this;
+      this.ports.clock.after(RELINK_WAIT_MS, () => {
+        if (this.state !== "idle" && this.choice === choice && !this.links.mayAnswer(id)) this.listener.deserted(id);
+      });
     }
   }
 

@@ -27,8 +27,7 @@ test("a change may be whole or conditional, and one that is refused changes noth
   const ensemble = await startReconfigurable(new Array(5).fill("zabra"));
   const [one, two, three, four, five] = ensemble.members;
   const first = await expectMembership([one, two, three], linesOf([one, two, three]));
-  // The first version is the zxid that opens the first epoch to be established.
-  expect([first >> 32n > 0n, first & 0xffff_ffffn]).toEqual([true, 0n]);
+  expect(first).toBe(0x1_0000_0000n);
 
   const request = { op: Op.reconfig, joining: null, leaving: "3", members: null, fromVersion: -1n };
   await expect((await one.connect()).ok(request)).rejects.toThrow("NoAuth");
