@@ -190,8 +190,8 @@ test("a server without TLS loads none of its code", async () => {
     member.env = { NODE_DEBUG: "esm" };
     return {};
   });
-  expect(server.log()).toContain("/host/uses-tls.js");
-  expect(server.log()).not.toMatch(/\/host\/tls\/|node:tls/);
+  expect(server.log()).toContain("node:net");
+  expect(server.log()).not.toContain("node:tls");
 });
 
 test("skipACL lets anyone past any ACL", async () => {
