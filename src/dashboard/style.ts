@@ -52,6 +52,7 @@ th, td { padding: 7px 14px 7px 0; }
 th:last-child, td:last-child { padding-right: 0; }
 td { border-top: 1px solid var(--line); }
 .number { text-align: right; }
+.acl td:first-child { width: 50%; }
 #elections td { font-size: 13px; }
 .pager { display: flex; gap: 20px; }
 

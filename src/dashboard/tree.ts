@@ -38,7 +38,7 @@ export async function treeView(place: Place): Promise<Child[]> {
         node.owner && element("section", element("h2", "Ephemeral, owned by"), ownerOf(node.owner)),
         element("section", element("h2", `Data · ${bytes(node.stat.dataLength)}`), ...dataOf(node)),
         element("section", element("h2", "Stat"), element("dl.stat", ...stat)),
-        element("section", element("h2", "ACL"), table(["Who", "May"], acl)),
+        element("section.acl", element("h2", "ACL"), table(["Who", "May"], acl)),
       ),
     ),
   ];

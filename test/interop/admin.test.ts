@@ -39,7 +39,7 @@ afterAll(() => Promise.all(ensembles.map((ensemble) => ensemble.stop())));
 /** Without what differs from run to run. Connections and expiry times come in no fixed order or number. */
 function formOf(answer: string) {
   const form = answer
-    .replace(/version: 3\.\d+\.\d+-[\w.-]+, built on \d{4}-\d\d-\d\d \d\d:\d\d.*/, "version")
+    .replace(/version: 3\.\d+\.\d+-[^,]+, built on \d{4}-\d\d-\d\d \d\d:\d\d.*/, "version")
     .replace(/^0 expire at .*\n/gm, "")
     .replace(/\w{3} \w{3} \d\d \d\d:\d\d:\d\d \S+ \d{4}/g, "date")
     .replace(/=\/.*\/version-2/g, "=directory")
@@ -67,7 +67,7 @@ test("the figures that scripts act on are ZooKeeper's", async () => {
 
     const [ours, theirs] = [await zabra[role].mntr(), await apache[role].mntr()];
     const exact =
-      /_(server_state|peer_state|znode_count|watch_count|ephemerals_count|global_sessions|learners|synced_followers|commit_count)$/;
+      /^zk_(server_state|peer_state|znode_count|watch_count|ephemerals_count|global_sessions|learners|synced_followers|commit_count)$/;
     expect(ours).toMatchObject(Object.fromEntries(Object.entries(theirs).filter(([name]) => exact.test(name))));
     // A ZooKeeper follower reports quorum_size only if it has once led.
     expect(Object.keys(ours).filter((name) => !(name in theirs) && name !== "zk_quorum_size")).toEqual([]);

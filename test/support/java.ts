@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 
-// The manifest of zookeeper.jar names the rest, but not these two parts of Netty, which TLS needs.
-const DEBIAN_JARS = ["zookeeper", "slf4j-simple", "netty-codec", "netty-resolver"].map(
+// The manifest of zookeeper.jar names the rest, but not all that TLS and the admin server need.
+const DEBIAN_JARS = ["zookeeper", "slf4j-simple", "netty-codec", "netty-resolver", "servlet-api"].map(
   (name) => `/usr/share/java/${name}.jar`,
 );
 
