@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import { FatalError, messageOf } from "../base/assert.ts";
 import type { Address } from "../base/ports.ts";
 import type { Config } from "../config/config.ts";
-import { loadConfig } from "../config/load.ts";
+import { loadConfig, loadDataDir } from "../config/load.ts";
 import { connectToLockHolder } from "../host/directory-lock.ts";
 import { nodeDisk } from "../host/disk.ts";
 import { survey } from "../host/survey.ts";
@@ -21,17 +21,17 @@ const STOP_TIMEOUT_MS = 60_000;
 const PROBE_TIMEOUT_MS = 2000;
 const WILDCARDS = new Set(["", "0.0.0.0", "::", "0:0:0:0:0:0:0:0"]);
 
-const VERBS: Readonly<Record<string, readonly ((config: Config) => Promise<void>)[]>> = {
-  start: [start],
-  stop: [stop],
-  restart: [stop, start],
-  status: [status],
-};
-
 try {
-  const [verb = "", file] = process.argv.slice(2);
-  const { config } = loadConfig(file, process.env, nodeDisk, process.cwd());
-  for (const step of VERBS[verb] ?? []) await step(config);
+  const [verb, file = ""] = process.argv.slice(2);
+  const sources = [file, process.env, nodeDisk, process.cwd()] as const;
+  if (verb === "stop") {
+    await stop(loadDataDir(...sources));
+  } else {
+    // A restart stops nothing if the config would not start again.
+    const { config } = loadConfig(...sources);
+    if (verb === "restart") await stop(config.dataDir);
+    await (verb === "status" ? status(config) : start(config));
+  }
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = 1;
@@ -40,8 +40,8 @@ try {
 /** Returns once the server has loaded its data and answers, with a quorum or without. */
 async function start(config: Config): Promise<void> {
   process.stdout.write("Starting zookeeper ... ");
-  const pidFile = pidFileOf(config);
-  if (await isInUse(config)) fail(`already running as process ${readPid(pidFile) ?? "unknown"}.`);
+  const pidFile = pidFileOf(config.dataDir);
+  if (await isInUse(config.dataDir)) fail(`already running as process ${readPid(pidFile) ?? "unknown"}.`);
   const address = addressOf(config);
   // Or else that program's answer would pass for the server's.
   if (await answers(address)) fail("FAILED TO START", `Port ${address.port} is in use`);
@@ -67,20 +67,20 @@ async function start(config: Config): Promise<void> {
 }
 
 /** A pid file outlives a crash, and its number may by now be another program's. The directory's lock tells. */
-async function stop(config: Config): Promise<void> {
+async function stop(dataDir: string): Promise<void> {
   process.stdout.write("Stopping zookeeper ... ");
-  const pidFile = pidFileOf(config);
+  const pidFile = pidFileOf(dataDir);
   const pid = readPid(pidFile);
-  if (!(await isInUse(config))) {
-    const cause = pid === undefined ? `could not find file ${pidFile}` : `no Zabra server runs on ${config.dataDir}`;
+  if (!(await isInUse(dataDir))) {
+    const cause = pid === undefined ? `could not find file ${pidFile}` : `no Zabra server runs on ${dataDir}`;
     console.log(`no zookeeper to stop (${cause})`);
     return;
   }
-  if (pid === undefined) fail("FAILED TO STOP", `The server on ${config.dataDir} has no ${pidFile}. Send it SIGTERM.`);
+  if (pid === undefined) fail("FAILED TO STOP", `The server on ${dataDir} has no ${pidFile}. Send it SIGTERM.`);
   process.kill(pid, "SIGTERM");
   const late = () => new FatalError(`Process ${pid} has not stopped in ${STOP_TIMEOUT_MS} ms`);
   // A probe may be reset as the lock closes.
-  await poll(async () => !(await isInUse(config).catch(() => true)), STOP_TIMEOUT_MS, late);
+  await poll(async () => !(await isInUse(dataDir).catch(() => true)), STOP_TIMEOUT_MS, late);
   rmSync(pidFile, { force: true });
   console.log("STOPPED");
 }
@@ -102,8 +102,8 @@ function fail(verdict: string, detail?: string): never {
   process.exit(1);
 }
 
-function pidFileOf(config: Config): string {
-  return process.env.ZOOPIDFILE || join(config.dataDir, "zookeeper_server.pid");
+function pidFileOf(dataDir: string): string {
+  return process.env.ZOOPIDFILE || join(dataDir, "zookeeper_server.pid");
 }
 
 /** Zero and negative numbers would signal whole groups of processes. */
@@ -112,8 +112,8 @@ function readPid(file: string): number | undefined {
   return /^[1-9]\d*$/.test(digits) ? Number(digits) : undefined;
 }
 
-async function isInUse(config: Config): Promise<boolean> {
-  const holder = existsSync(config.dataDir) ? await connectToLockHolder(config.dataDir) : undefined;
+async function isInUse(dataDir: string): Promise<boolean> {
+  const holder = existsSync(dataDir) ? await connectToLockHolder(dataDir) : undefined;
   holder?.destroy();
   return holder !== undefined;
 }

@@ -18,6 +18,7 @@ export interface LoadedConfig {
 
 const USUAL = defaultConfig();
 const KIB = 1024;
+const NAME_WITHOUT_A_FILE = "the default configuration";
 const WITHOUT_A_FILE = new Map([
   ["clientPort", "2181"],
   ["clientPortAddress", "127.0.0.1"],
@@ -37,10 +38,8 @@ export function loadConfig(
   withoutKeys: readonly string[] = [],
 ): LoadedConfig {
   const file = path === undefined ? undefined : resolve(cwd, path);
-  const name = file ?? "the default configuration";
-  const settings: Settings = new Settings(name, cwd);
-  settings.addFlags(env);
-  settings.addFile(file === undefined ? WITHOUT_A_FILE : parseProperties(readTextFile(disk, file)));
+  const name = file ?? NAME_WITHOUT_A_FILE;
+  const settings: Settings = readSettings(file, env, disk, cwd);
   for (const key of withoutKeys) settings.forget(key);
   settings.review();
 
@@ -62,6 +61,19 @@ export function loadConfig(
   return { config, warnings: settings.warnings, ignored: settings.ignored };
 }
 
+/** Enough to find a running server, even if the rest of its config would no longer start one. */
+export function loadDataDir(path: string, env: Environment, disk: Disk, cwd: string): string {
+  const settings = readSettings(resolve(cwd, path), env, disk, cwd);
+  return readDataDir(settings);
+}
+
+function readSettings(file: string | undefined, env: Environment, disk: Disk, cwd: string): Settings {
+  const settings = new Settings(file ?? NAME_WITHOUT_A_FILE, cwd);
+  settings.addFlags(env);
+  settings.addFile(file === undefined ? WITHOUT_A_FILE : parseProperties(readTextFile(disk, file)));
+  return settings;
+}
+
 /** ZooKeeper raises a value that is too low instead of refusing it. */
 function atLeast(settings: Settings, key: string, least: number): number | undefined {
   const value = settings.integer(key);
@@ -76,8 +88,12 @@ function limit(settings: Settings, key: string, most?: number): number | undefin
   return value === undefined ? undefined : Math.max(0, value);
 }
 
+function readDataDir(settings: Settings): string {
+  return settings.path("dataDir") ?? settings.missing("dataDir");
+}
+
 function readStorage(settings: Settings, disk: Disk) {
-  const dataDir = settings.path("dataDir") ?? settings.missing("dataDir");
+  const dataDir = readDataDir(settings);
   const dataLogDir = settings.path("dataLogDir") ?? dataDir;
   if (settings.boolean("datadir.autocreate") === false) {
     for (const [key, directory] of Object.entries({ dataDir, dataLogDir })) {

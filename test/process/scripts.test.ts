@@ -68,8 +68,12 @@ test("zkServer.sh restarts, runs in the foreground, says why a start failed, and
   expect((await sh("bin/zkServer.sh restart; bin/zkServer.sh --config conf status")).stdout).toMatch(
     /STOPPED.*STARTED.*Mode: standalone/s,
   );
-  await sh("bin/zkServer.sh stop");
+  // A config that would not start, such as a removed member's, still stops its server.
+  writeFileSync(join(cwd, "conf/zoo.cfg"), [...lines, "tickTime=soon"].join("\n"));
+  expect(await sh("bin/zkServer.sh restart")).toMatchObject({ code: 1, stdout: "" });
+  expect((await sh("bin/zkServer.sh stop")).stdout).toContain("STOPPED");
   expect(existsSync(pidFile)).toBe(false);
+  writeFileSync(join(cwd, "conf/zoo.cfg"), lines.join("\n"));
 
   const bystander = launch("cat", []);
   writeFileSync(pidFile, `${bystander.child.pid}`);
