@@ -156,6 +156,17 @@ describe("a leader's snapshot", () => {
     expect([rig.replayed, rig.tree.digest]).toEqual([[makeZxid(2, 1)], leader.tree.digest]);
   });
 
+  test.for([
+    ["fuzzy is followed by one exact snapshot, once a digest agrees", 6n, [4n, 6n, 6n]],
+    ["exact is followed by no other", 4n, [4n, 4n, 4n]],
+  ])("that is %s", ([, heldZxid, expected]) => {
+    const line = new Line();
+    const txns = line.take(7);
+    const rig = new Rig({ membership: THREE_VOTERS }).boot().install(line.forkAt(heldZxid), 4n);
+    expect(txns.slice(4).map((txn) => rig.commit([txn]).storage.snapshotZxid)).toEqual(expected);
+    expect([rig.boot().tree.digest, rig.lines]).toEqual([line.tree.digest, []]);
+  });
+
   test("leaves nothing behind when it is cancelled", () => {
     const line = new Line();
     const rig = member().append(line.take(1)).settle();

@@ -115,10 +115,13 @@ export class Storage {
 
   /** All that `tree` holds must be committed: a snapshot cannot be truncated (ZOOKEEPER-1549). */
   snapshotIfDue(tree: Tree): void {
-    if (this.stats.loggedTxns <= this.dueTxns && this.stats.loggedBytes <= this.dueBytes) return;
+    const isDue = this.stats.loggedTxns > this.dueTxns || this.stats.loggedBytes > this.dueBytes;
+    // A leader's fuzzy snapshot does not say where it ends, so ZooKeeper would report mismatches on replaying over it.
+    if (!isDue && !(tree.hasFuzzySnapshot && !tree.fuzzy)) return;
     if (this.snapshot || this.installation) return;
     // A zxid that names no txn is never reached by the log. The next txn will do.
     if (tree.lastZxid <= this.snapshotZxid || counterOf(tree.lastZxid) === 0) return;
+    if (!tree.fuzzy) tree.hasFuzzySnapshot = false;
     this.planSnapshot(0, 0);
     this.txnLog.roll();
     this.snapshot = new SnapshotWriter(this.directory, this.config, this.ports.clock, tree, this.publishIfCovered);

@@ -35,6 +35,8 @@ export class Tree {
   lastZxid: Zxid = 0n;
   /** The tree may hold parts of txns that are still to be applied. The first digest that matches ends this. */
   fuzzy = false;
+  /** A digest has shown that the snapshot under this tree is fuzzy. Storage clears this as it writes an exact one. */
+  hasFuzzySnapshot = false;
   /** Of the latest txn. Undefined if it had no digest. */
   lastDigestAgreed: boolean | undefined;
   digestMismatches = 0;
@@ -181,7 +183,11 @@ export class Tree {
     const agreed = digest.isEnabled && enterDigest(tail) ? digest.matches(tail) : undefined;
     this.lastDigestAgreed = agreed;
     if (agreed) this.fuzzy = false;
-    if (agreed !== false || this.fuzzy) return;
+    if (agreed !== false) return;
+    if (this.fuzzy) {
+      this.hasFuzzySnapshot = true;
+      return;
+    }
     const count = ++this.digestMismatches;
     // A tree that has diverged fails on every txn, so only the 1st, 2nd, 4th, 8th... are logged.
     if (!Number.isInteger(Math.log2(count))) return;

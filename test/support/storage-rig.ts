@@ -131,10 +131,12 @@ export class Rig {
     return this.settle();
   }
 
-  install(line: Line) {
+  /** The snapshot is fuzzy if `zxid` is below the end of the line. */
+  install(line: Line, zxid = line.tree.lastZxid) {
     let isDone = false;
     const { tree } = line.forkAt(line.tree.lastZxid);
-    tree.lastZxid = line.tree.lastZxid;
+    tree.lastZxid = zxid;
+    tree.fuzzy = zxid < line.tree.lastZxid;
     this.storage.install(tree, () => {
       isDone = true;
     });
