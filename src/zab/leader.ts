@@ -201,7 +201,7 @@ export class Leader implements Sequencer, LinkOwner {
   onDurable(): void {
     const { roster, tracing, history } = this.context;
     tracing.probe?.acknowledged(history.durableZxid);
-    for (const link of this.links.values()) if (!roster.committed.isVoter(link.id)) this.flushSoon();
+    for (const link of this.links.values()) if (roster.committed.weightOf(link.id) === 0) this.flushSoon();
     this.commitWhatIsAcknowledged();
   }
 

@@ -151,12 +151,12 @@ export class LearnerLink implements ChannelListener {
   }
 
   /**
-   * One that waits to be added cannot be elected. If it got ahead of every voter, and the pending membership needed
-   * it, no one could lead. So it gets only what a voter has on disk.
+   * One that has no weight, or waits to be added, cannot be elected. If it got ahead of all who can, and a pending
+   * membership needed it, no one could lead. So it gets only what one of those has on disk.
    */
   private proposalLimit(): Zxid {
     const { history, roster } = this.context;
-    if (roster.committed.isVoter(this.id)) return history.loggedZxid;
+    if (roster.committed.weightOf(this.id) > 0) return history.loggedZxid;
     return later(history.durableZxid, this.owner.committedZxid);
   }
 
