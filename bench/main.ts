@@ -135,7 +135,9 @@ function merge(files: readonly string[]): Run {
   const runs: Run[] = files.map((file) => JSON.parse(readFileSync(file, "utf8")));
   return runs.reduce((merged, { setup, scenarios }) => {
     if (!isDeepStrictEqual(setup, merged.setup)) throw new Error("These runs differ in machine, versions or durations");
-    return { setup, scenarios: { ...merged.scenarios, ...scenarios } };
+    const order = [...SCENARIOS.keys()];
+    const joined = Object.entries({ ...merged.scenarios, ...scenarios });
+    return { setup, scenarios: Object.fromEntries(joined.sort(([a], [b]) => order.indexOf(a) - order.indexOf(b))) };
   });
 }
 
