@@ -91,7 +91,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a directory is not synced after a rename",
-    rule: "no crash without a fault",
+    rule: "committed txns survive",
     edits: [["storage/directory.js", "this.disk.syncDirectory(dirname(to));", ""]],
   },
   {
