@@ -100,6 +100,10 @@ export class Membership {
     return this.isVoter(id) ? (this.#hierarchy?.weights.get(id) ?? 1) : 0;
   }
 
+  canLead(id: number): boolean {
+    return this.weightOf(id) > 0;
+  }
+
   /** Whether these distinct ids hold most of the weight in most of the groups. Only voters count. */
   isQuorum(ids: readonly number[]): boolean {
     let groupsWon = 0;

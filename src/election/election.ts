@@ -97,15 +97,11 @@ export class Election {
     return this.standing !== undefined && !this.roster.isObserver;
   }
 
-  private isEligible(id: number): boolean {
-    return this.roster.committed.weightOf(id) > 0;
-  }
-
   private startRound(round: bigint): void {
-    const { selfId } = this.roster;
+    const { selfId, committed } = this.roster;
     this.round = round;
     this.tally.clear();
-    this.choose(this.standing && this.isEligible(selfId) ? { leader: selfId, ...this.standing } : NOBODY);
+    this.choose(this.standing && committed.canLead(selfId) ? { leader: selfId, ...this.standing } : NOBODY);
   }
 
   private choose(choice: Candidate): void {
@@ -184,7 +180,7 @@ export class Election {
     }
     const isNewRound = vote.round > this.round;
     if (isNewRound) this.startRound(vote.round);
-    const isBetter = this.isEligible(vote.leader) && outranks(vote, this.choice);
+    const isBetter = this.roster.committed.canLead(vote.leader) && outranks(vote, this.choice);
     if (isBetter) this.choose({ leader: vote.leader, zxid: vote.zxid, epoch: vote.epoch });
     if (isNewRound || isBetter) this.canvass(FIRST_RESEND_MS);
     // It may have been following when our vote came, and have dropped it.

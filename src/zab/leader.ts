@@ -201,7 +201,7 @@ export class Leader implements Sequencer, LinkOwner {
   onDurable(): void {
     const { roster, tracing, history } = this.context;
     tracing.probe?.acknowledged(history.durableZxid);
-    for (const link of this.links.values()) if (roster.committed.weightOf(link.id) === 0) this.flushSoon();
+    for (const link of this.links.values()) if (!roster.committed.canLead(link.id)) this.flushSoon();
     this.commitWhatIsAcknowledged();
   }
 
@@ -284,7 +284,7 @@ export class Leader implements Sequencer, LinkOwner {
   /** The follower with the most txns leads next, with no election. */
   private passOffice(membership: Membership): void {
     const [heir] = [...this.links.values()]
-      .filter((link) => link.isInStep && membership.weightOf(link.id) > 0)
+      .filter((link) => link.isInStep && membership.canLead(link.id))
       .sort((a, b) => Number(b.ackedZxid - a.ackedZxid));
     const successor = heir?.id ?? this.context.roster.selfId;
     this.handOver = { zxid: membership.version, successor };

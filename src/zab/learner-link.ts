@@ -156,7 +156,7 @@ export class LearnerLink implements ChannelListener {
    */
   private proposalLimit(): Zxid {
     const { history, roster } = this.context;
-    if (roster.committed.weightOf(this.id) > 0) return history.loggedZxid;
+    if (roster.committed.canLead(this.id)) return history.loggedZxid;
     return later(history.durableZxid, this.owner.committedZxid);
   }
 

@@ -48,5 +48,5 @@ export function parsePeersMembership(text: string): Membership {
 export function keepsOffice(leader: number, before: Membership, after: Membership): boolean {
   const old = before.members.get(leader);
   const next = after.members.get(leader);
-  return after.weightOf(leader) > 0 && old?.host === next?.host && old?.quorumPort === next?.quorumPort;
+  return after.canLead(leader) && old?.host === next?.host && old?.quorumPort === next?.quorumPort;
 }
