@@ -133,12 +133,13 @@ async function runAll(names: readonly string[], options: Options, directory: str
 /** A scenario that is in several files is taken from the last. */
 function merge(files: readonly string[]): Run {
   const runs: Run[] = files.map((file) => JSON.parse(readFileSync(file, "utf8")));
-  return runs.reduce((merged, { setup, scenarios }) => {
+  const joined = runs.reduce((merged, { setup, scenarios }) => {
     if (!isDeepStrictEqual(setup, merged.setup)) throw new Error("These runs differ in machine, versions or durations");
-    const order = [...SCENARIOS.keys()];
-    const joined = Object.entries({ ...merged.scenarios, ...scenarios });
-    return { setup, scenarios: Object.fromEntries(joined.sort(([a], [b]) => order.indexOf(a) - order.indexOf(b))) };
+    return { setup, scenarios: { ...merged.scenarios, ...scenarios } };
   });
+  const order = [...SCENARIOS.keys()];
+  const sorted = Object.entries(joined.scenarios).sort(([a], [b]) => order.indexOf(a) - order.indexOf(b));
+  return { ...joined, scenarios: Object.fromEntries(sorted) };
 }
 
 const sizes = [...SCENARIOS].flatMap(([name, { size }]) => (size ? `  ${name}=${size.usual} ${size.of}` : []));
