@@ -38,6 +38,8 @@ test("once a session has moved, its old connection cannot write", async () => {
     const old = await ensemble.member(from).connect();
     const moved = await waitFor(() => again(ensemble.member(to), old));
     await expect(old.create(`/stale${from}`)).rejects.toThrow("ConnectionLoss");
+    // As in ZooKeeper, a txn finds its request by session and xid, and both connections count from 1.
+    await moved.sync();
     await moved.create(`/fresh${from}`);
     expect(await moved.exists(`/stale${from}`)).toBeUndefined();
   }
