@@ -6,13 +6,17 @@ import type { Zxid } from "../base/zxid.ts";
 import { txnZxid } from "../protocol/txn-header.ts";
 import { compressionOf } from "./compression.ts";
 import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
-import type { History } from "./history.ts";
+import type { DamagedSnapshot, History } from "./history.ts";
 import { LogReader } from "./log-reader.ts";
 
 const END_OF_SEAL = Buffer.from("\0\0\0\x01/");
 
 /** Drops what holds no txn, and syncs the rest: a killed process may have left it in the page cache only. */
 export function mendAndSync(directory: DataDirectory, history: History, log: Log): void {
+  // First, because once the last log is trimmed they would count as damage.
+  for (const file of history.abandonedSnapshots) {
+    setAside(directory, file, log, "Set aside a snapshot that ZooKeeper did not finish");
+  }
   if (history.snapshot) directory.syncFile(history.snapshot.path);
   for (const { path, length, records, isTorn } of history.logs) {
     if (isTorn) log.warn("Dropped a torn record at the end of a txn log", { file: path, position: length });
@@ -22,11 +26,15 @@ export function mendAndSync(directory: DataDirectory, history: History, log: Log
       directory.removeDurably(path);
     }
   }
-  for (const { path, cause } of history.damagedSnapshots) {
-    const movedTo = join(directory.snapshotDir, `damaged-${basename(path)}`);
-    log.warn("Rebuilt the state of an unreadable snapshot from older files", { cause, movedTo });
-    directory.renameDurably(path, movedTo);
+  for (const file of history.damagedSnapshots) {
+    setAside(directory, file, log, "Rebuilt the state of an unreadable snapshot from older files");
   }
+}
+
+function setAside(directory: DataDirectory, { path, cause }: DamagedSnapshot, log: Log, message: string): void {
+  const movedTo = join(directory.snapshotDir, `damaged-${basename(path)}`);
+  log.warn(message, { cause, movedTo });
+  directory.renameDurably(path, movedTo);
 }
 
 /** Newest first, so that a crash leaves a prefix. Returns the last zxid that is left in the logs, or 0. */

@@ -7,6 +7,7 @@ import { DecodeError, type Reader } from "../protocol/jute.ts";
 import { txnZxid } from "../protocol/txn-header.ts";
 import { TreeLoader } from "../tree/loader.ts";
 import { Tree } from "../tree/tree.ts";
+import { wasAbandoned } from "./abandoned-snapshot.ts";
 import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
 import { DamageError } from "./errors.ts";
 import { follows } from "./log-format.ts";
@@ -19,6 +20,8 @@ export interface ReadLog extends DataFile {
   /** Where its good records end. */
   readonly length: number;
   readonly isTorn: boolean;
+  /** The file goes on past `length`. */
+  readonly isPadded: boolean;
 }
 
 export interface DamagedSnapshot extends DataFile {
@@ -31,6 +34,8 @@ export interface History {
   readonly snapshot: DataFile | undefined;
   /** Newer snapshots that could not be read, and that the logs make up for. */
   readonly damagedSnapshots: readonly DamagedSnapshot[];
+  /** Newer snapshots that ZooKeeper never finished, of txns that this member never acknowledged. */
+  readonly abandonedSnapshots: readonly DamagedSnapshot[];
   readonly logs: readonly ReadLog[];
   readonly replayedTxns: number;
   readonly replayedBytes: number;
@@ -58,14 +63,19 @@ export function readHistory(
   const base = loadNewestSnapshot(directory, config, log);
   const replay = new Replay(base, config, log, replayed);
   const logs = logsAfter(directory, base.tree.lastZxid).map((file) => replay.readLog(directory, file));
+  const lastLog = logs.findLast((file) => file.records > 0);
+  const end = config.membership && lastLog && { zxid: replay.lastZxid, isPadded: lastLog.isPadded };
+  const abandonedSnapshots = end ? base.damaged.filter((file) => wasAbandoned(directory, file, end)) : [];
+  const damagedSnapshots = base.damaged.filter((file) => !abandonedSnapshots.includes(file));
   return {
     tree: base.tree,
     snapshot: base.file,
-    damagedSnapshots: base.damaged,
+    damagedSnapshots,
+    abandonedSnapshots,
     logs,
     replayedTxns: replay.txns,
     replayedBytes: replay.bytes,
-    digestDisagrees: replay.finish(),
+    digestDisagrees: replay.finish(damagedSnapshots),
   };
 }
 
@@ -112,11 +122,11 @@ function hasRecords(directory: DataDirectory, { path }: DataFile): boolean {
 class Replay {
   txns = 0;
   bytes = 0;
+  lastZxid: Zxid;
   private readonly base: Base;
   private readonly config: Config;
   private readonly log: Log;
   private readonly replayed: (txn: Reader, previousZxid: Zxid) => void;
-  private lastZxid: Zxid;
   /** Whether the tree matched the latest digest that was met. */
   private agrees: boolean | undefined;
   /** Zxids do not show that the end of an epoch is missing, but the digests part there and never meet again. */
@@ -145,14 +155,15 @@ class Replay {
         else if (this.txns > 0) this.repeats++;
         records++;
       }
-      return { ...file, records, length: reader.position, isTorn: reader.isTorn };
+      const length = reader.position;
+      return { ...file, records, length, isTorn: reader.isTorn, isPadded: handle.size() > length };
     });
   }
 
   /** Throws unless the history is whole. Returns whether the tree is known to differ from its digest. */
-  finish(): boolean {
-    const { tree, endZxid, damaged } = this.base;
-    const [uncovered] = this.uncovered;
+  finish(damaged: readonly DamagedSnapshot[]): boolean {
+    const { tree, endZxid } = this.base;
+    const uncovered = damaged.find((file) => this.uncovered.includes(file));
     if (uncovered) throw new DamageError(`${uncovered.cause}, and the txn logs do not hold all that it did`);
     if (this.agrees === false && damaged[0]) {
       throw new DamageError(`${damaged[0].cause}, and the digests do not agree when an older snapshot is replayed`);

@@ -124,7 +124,7 @@ function expectZooKeeperToOpen(rig: Rig) {
     if (name.startsWith("log.")) expect(rig.read(name).subarray(0, 16).equals(LOG_HEADER)).toBe(true);
   }
   const history = readHistory(directory, rig.config, SILENT, () => undefined);
-  expect(history.damagedSnapshots.length).toBe(0);
+  expect([...history.damagedSnapshots, ...history.abandonedSnapshots]).toEqual([]);
   const lastEpoch = epochOf(history.tree.lastZxid);
   const read = (name: string) => (disk.exists(rig.path(name)) ? Number.parseInt(`${rig.read(name)}`, 10) : undefined);
   let current = read("currentEpoch") ?? lastEpoch;

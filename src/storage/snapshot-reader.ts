@@ -37,10 +37,21 @@ export function readSnapshot<T>(file: DiskFile, path: string, parser: BodyParser
 /** Checks the last seal, which covers the whole file, without building a tree. Throws DamageError. */
 export function verifySnapshot(file: DiskFile, path: string): void {
   decoding(file, path, (source) => {
-    do source.input.skip(Math.max(0, source.input.remaining - SEAL_BYTES));
-    while (source.refill());
+    source.skipToLastSeal();
     source.checkSeal();
   });
+}
+
+/** Whether a snapshot ends in anything but the shape of a seal, as it does until its writer has finished. */
+export function isCutShort(file: DiskFile): boolean {
+  const source = new Source(file);
+  try {
+    source.skipToLastSeal();
+    return source.readSeal() === undefined;
+  } catch (error) {
+    if (error instanceof DecodeError) return true;
+    throw error;
+  }
 }
 
 function decoding<T>(file: DiskFile, path: string, decode: (source: Source) => T): T {
@@ -109,12 +120,22 @@ class Source {
     while (this.input.remaining < count && this.refill());
   }
 
-  checkSeal(): void {
+  skipToLastSeal(): void {
+    do this.input.skip(Math.max(0, this.input.remaining - SEAL_BYTES));
+    while (this.refill());
+  }
+
+  /** The checksum in the seal that comes next; undefined if the bytes are no seal. */
+  readSeal(): number | undefined {
     const { input } = this;
-    this.sum();
     if (input.remaining < SEAL_BYTES) throw new DecodeError("it ends before its checksum");
-    const isRight = input.int() === 0 && input.int() === this.checksum && input.string() === "/";
-    if (!isRight) throw new DecodeError("it has a bad checksum");
+    const [high, checksum] = [input.int(), input.int()];
+    return high === 0 && input.string() === "/" ? checksum : undefined;
+  }
+
+  checkSeal(): void {
+    this.sum();
+    if (this.readSeal() !== this.checksum) throw new DecodeError("it has a bad checksum");
   }
 
   private sum(): void {

@@ -1,6 +1,6 @@
 /** Data directories go from ZooKeeper to Zabra and back. INTEROP_NODES sets the size of the one written under load. */
 
-import { rmSync } from "node:fs";
+import { rmSync, statSync, truncateSync } from "node:fs";
 import { basename } from "node:path";
 import { expect, test } from "vitest";
 import { defaultConfig } from "../../src/config/config.ts";
@@ -151,6 +151,27 @@ test("a member's directory opens both ways, epochs and all", async () => {
     expect(await dump(reader)).toEqual(await dump(client));
   }
   expectNoComplaint(member);
+});
+
+test("a follower that ZooKeeper left in the middle of a snapshot, ahead of its log, starts and catches up", async () => {
+  const servers: Kind[] = ["apache", "apache", "apache"];
+  const ensemble = await serversForTest({ servers, settings: { snapCount: 150 }, jvmFlags: [TTL_FLAG, UTF8_FLAG] });
+  const leader = await ensemble.start();
+  const member = ensemble.members.find((other) => other !== leader);
+  const [client, writer] = await Promise.all([leader.connect(), member.connect()]);
+  while (dataFiles(member, "snapshot").length < 4) await writer.create("/n", "x", CreateMode.persistentSequential);
+  await member.kill();
+
+  // The moment is too short to hit with a signal, so the files are put back as they are in it.
+  const [cut, ...later] = dataFiles(member, "snapshot").slice(3);
+  for (const file of [...later, ...dataFiles(member, "log").slice(1)]) rmSync(file);
+  truncateSync(cut, statSync(cut).size >> 1);
+
+  expect((await zabra(["check", member.configFile])).stdout).toMatch(/ZooKeeper has not finished it.*can be swapped/s);
+  const reader = await startAs(member, "zabra");
+  await reader.sync();
+  expect(await dump(reader)).toEqual(await dump(client));
+  expect(member.log()).toContain("Set aside a snapshot that ZooKeeper did not finish");
 });
 
 test("ZooKeeper's fuzzy snapshots under load give the same digest, there and back", {

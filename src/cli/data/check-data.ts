@@ -4,11 +4,12 @@ import type { Config } from "../../config/config.ts";
 import { DataDirectory, withFile } from "../../storage/directory.ts";
 import { readEpoch } from "../../storage/epochs.ts";
 import { DamageError } from "../../storage/errors.ts";
-import { type History, readHistory } from "../../storage/history.ts";
+import type { History } from "../../storage/history.ts";
 import { LogReader } from "../../storage/log-reader.ts";
 import { repairMarkerPath } from "../../storage/repair.ts";
 import { verifySnapshot } from "../../storage/snapshot-reader.ts";
 import type { Findings } from "./findings.ts";
+import { readLiveHistory } from "./live-history.ts";
 import { logAsNotes } from "./notes.ts";
 import { diskWithProgress } from "./progress.ts";
 
@@ -22,7 +23,7 @@ export function checkData(config: Config, findings: Findings): void {
     if (directory.disk.exists(marker)) {
       findings.obstacle("Refused", `${marker}: a repair is under way, and ZooKeeper would vote on forgotten history`);
     }
-    const history = readHistory(directory, config, log, () => undefined);
+    const history = readLiveHistory(directory, config, log);
     describe(history, config, findings);
     for (const name of config.membership ? (["acceptedEpoch", "currentEpoch"] as const) : []) {
       findings.fact(name, readEpoch(directory, name) ?? "none yet");
@@ -54,6 +55,9 @@ function judge(history: History, directory: DataDirectory, findings: Findings): 
   }
   for (const { cause } of history.damagedSnapshots) {
     findings.note("Warning", `${cause}. Unless it is still being written, a start rebuilds its state from older files`);
+  }
+  for (const { path } of history.abandonedSnapshots) {
+    findings.note("Warning", `${path}: ZooKeeper has not finished it. If it stays so, a start sets it aside`);
   }
   for (const { path, isTorn, records, length } of history.logs) {
     if (isTorn) findings.note("Warning", `${path}: the last record, at byte ${length}, is torn. A start drops it`);
