@@ -44,7 +44,7 @@ test.for<[Kind, Kind]>([
   await two.start();
   await ensemble.waitForLeader();
   const client = await three.connect();
-  for (const server of [one, two]) server.pause();
+  for (const server of [one, two]) await server.pause();
   client.create("/orphan").catch(() => undefined);
   await waitFor(() => three.loggedBytes().includes("/orphan"));
   await Promise.all([one, two, three].map((server) => server.kill()));

@@ -60,7 +60,7 @@ test("a proposal that only a dead leader logged is gone once it rejoins, and aft
   const followers = ensemble.members.filter((server) => server !== leader);
   const client = await leader.connect();
   await client.create("/kept");
-  for (const follower of followers) follower.pause();
+  for (const follower of followers) await follower.pause();
   client.create("/orphan").catch(() => undefined);
   await waitFor(() => leader.loggedBytes().includes("/orphan"));
   // Killed while paused, they never read the proposal.

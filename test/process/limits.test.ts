@@ -87,7 +87,7 @@ test("past globalOutstandingLimit a client waits, and loses nothing", async () =
   const { server, followers } = await started({ servers: 3, settings: { globalOutstandingLimit: 20 } });
   const client = await server.connect();
   await client.create("/count");
-  for (const follower of followers) follower.pause();
+  for (const follower of followers) await follower.pause();
   const writes = Array.from({ length: 500 }, () => client.set("/count", "x"));
   await waitFor(async () => (await server.srvr()).Outstanding === "20");
   for (const follower of followers) follower.resume();
@@ -137,7 +137,7 @@ test("a stalled follower is dropped when it is too far behind, holds up nobody, 
   const { server, followers } = await started({ servers: 3, settings });
   const client = await server.connect();
   await client.create("/large");
-  followers[0].pause();
+  await followers[0].pause();
   let writes = 0;
   for (; !server.log().includes("it fell too far behind"); writes += 10) {
     expect(writes).toBeLessThan(700);

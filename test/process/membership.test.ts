@@ -53,7 +53,7 @@ test("a change may be whole or conditional, and one that is refused changes noth
   await expect(reconfig(one, { leaving: "3" })).rejects.toThrow("BadArguments");
 
   // Server 1 is needed for a quorum now, so the first of two changes is still open when the second comes.
-  one.pause();
+  await one.pause();
   const members = linesOf([one, two, three]).join(",");
   await watcher.auth("digest", "super:secret");
   const both = [0, 1].map(() => watcher.ok({ ...request, leaving: null, members }).then(() => "Ok", String));

@@ -93,6 +93,6 @@ test("a leader that has no quorum does not answer sync", async () => {
   const leader = await ensemble.waitForLeader();
   const client = await leader.connect();
   await client.sync();
-  for (const server of ensemble.members) if (server !== leader) server.pause();
+  for (const server of ensemble.members) if (server !== leader) await server.pause();
   await expect(client.sync()).rejects.toThrow("ConnectionLoss");
 });

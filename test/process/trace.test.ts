@@ -46,7 +46,7 @@ test("shows the caller's write on every member, and none of the writes around it
 test("marks members that do not answer, and fails with the write", async () => {
   const { leader, others } = await started({ servers: 5 });
   await others[0].kill();
-  others[1].pause();
+  await others[1].pause();
   const { code, stdout } = await trace([leader, ...others], "set", "/missing", "1");
   expect(code).toBe(1);
   expect(stdout).toContain(`${others[0].address} did not answer: ECONNREFUSED`);

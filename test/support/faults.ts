@@ -33,7 +33,7 @@ const FAULTS: Record<string, (scene: Scene) => Promise<unknown>> = {
   "kill all": ({ ensemble }) => Promise.all(ensemble.members.map((server) => server.kill())),
   async "kill the leader and the only follower that has its last writes"({ ensemble, writers, leader, follower }) {
     const behind = ensemble.members.find((server) => server !== leader && server !== follower);
-    behind.pause();
+    await behind.pause();
     await delay(Math.random() * 300);
     await Promise.all(ensemble.members.map((server) => server.kill()));
     await Promise.all([behind.start(), follower.start()]);
@@ -45,12 +45,12 @@ const FAULTS: Record<string, (scene: Scene) => Promise<unknown>> = {
     await follower.kill();
   },
   async "pause the leader until another leads"({ ensemble, leader }) {
-    leader.pause();
+    await leader.pause();
     await ensemble.waitForLeader();
     leader.resume();
   },
   async "pause a follower"({ follower }) {
-    follower.pause();
+    await follower.pause();
     await delay(Math.random() * 1500);
     follower.resume();
   },

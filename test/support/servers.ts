@@ -46,6 +46,14 @@ export class TestServer extends Member {
     await this.start();
   }
 
+  /** Resolves once it has stopped. On a busy machine it goes on for a moment after the signal. */
+  override async pause() {
+    super.pause();
+    const threads = `/proc/${this.pid}/task`;
+    const isStopped = (id: string) => /^State:\s+T/m.test(readFileSync(join(threads, id, "status"), "utf8"));
+    await waitFor(() => readdirSync(threads).every(isStopped), `server ${this.id} to pause`);
+  }
+
   /** Changes keys in zoo.cfg for the next start; undefined removes one. */
   configure(settings: Settings) {
     const lines = readFileSync(this.configFile, "utf8").split("\n");
