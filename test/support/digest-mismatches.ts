@@ -3,6 +3,9 @@ import type { TestServer } from "./servers.ts";
 /** Java logs the first of a run of mismatches at once, in this form, and sums up the rest later. */
 const MISMATCH = /Message:Digests are not matching|digest mismatch|not match the digest/i;
 
+/** The last role's commit thread can outlast the start of the election. */
+const NEXT_ROLE = /Peer state changed: (?!looking)|Reading configuration from|Starting Zabra/;
+
 /**
  * The lines in which servers report a digest mismatch. Apache ZooKeeper raises alarms of its own, with no Zabra server
  * involved, and only those are left out:
@@ -18,7 +21,7 @@ export function digestMismatches(servers: TestServer[]) {
     let isRacing = false;
     for (const line of log.split("\n")) {
       if (line.includes("FinalRequestProcessor - shutdown of request processor complete")) isRacing = true;
-      else if (/Peer state changed|Reading configuration from|Starting Zabra/.test(line)) isRacing = false;
+      else if (NEXT_ROLE.test(line)) isRacing = false;
       const file = /Reading snapshot (\S+)/.exec(line)?.[1];
       const zxid = /Getting a snapshot from leader (\w+)/.exec(line)?.[1];
       if (file) isFuzzy = log.includes(` to ${file}\n`);
