@@ -83,6 +83,7 @@ export async function surviveFaults(kinds: Kind[], isEnough: (done: { kills: num
         }
         await ensemble.waitForLeader(members);
         await writers.progress();
+        await Promise.all(members.filter(({ kind }) => kind === "apache").map(drainCommits));
       }
       const tree = await writers.verify();
       done.acknowledged += writers.acknowledged;
@@ -95,6 +96,11 @@ export async function surviveFaults(kinds: Kind[], isEnough: (done: { kills: num
     throw error;
   }
   console.info(`${kinds.join(", ")}: ${JSON.stringify(done)}`);
+}
+
+/** ZooKeeper can corrupt its own tree if it loses its leader while it still applies a sync: see docs/migration.md. */
+function drainCommits(server: TestServer) {
+  return withClient(server, (client) => client.sync());
 }
 
 /** A positive whole number from the environment. */
