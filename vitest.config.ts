@@ -7,7 +7,7 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       { test: { name: "unit", include: ["src/**/*.test.ts", "test/*.test.ts"], testTimeout: 60_000 } },
-      { test: { name: "sim", include: ["test/sim/*.test.ts"], ...realProcesses } },
+      { test: { name: "sim", include: ["test/sim/**/*.test.ts"], ...realProcesses } },
       { test: { name: "process", include: ["test/process/**/*.test.ts"], ...realProcesses } },
       { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...realProcesses } },
       { test: { name: "crash", include: ["test/crash/**/*.test.ts"], ...realProcesses } },

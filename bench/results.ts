@@ -19,7 +19,7 @@ export interface Run {
   readonly scenarios: Record<string, ScenarioResult>;
 }
 
-export interface Spread {
+export interface Summary {
   readonly median: number;
   readonly least: number;
   readonly most: number;
@@ -35,8 +35,8 @@ export interface Row {
   readonly scenario: string;
   readonly size: string | undefined;
   readonly figure: string;
-  readonly zookeeper: Spread | undefined;
-  readonly zabra: Spread | undefined;
+  readonly zookeeper: Summary | undefined;
+  readonly zabra: Summary | undefined;
   readonly ratio: number | undefined;
   readonly target: Target | undefined;
   readonly met: boolean | undefined;
@@ -85,7 +85,7 @@ function meets(ratio: number, target: Target): boolean {
   return target.is === "at least" ? ratio >= target.ratio : ratio <= target.ratio;
 }
 
-function spreadOf(rounds: readonly Figures[] = [], figure: string): Spread | undefined {
+function spreadOf(rounds: readonly Figures[] = [], figure: string): Summary | undefined {
   const values = rounds.flatMap((round) => round[figure] ?? []);
   if (values.length === 0) return undefined;
   return { median: median(values), least: Math.min(...values), most: Math.max(...values) };

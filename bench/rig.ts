@@ -4,7 +4,7 @@ import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { parseSrvr } from "../src/host/ask-word.ts";
+import { parseSrvr } from "../src/node/ask-word.ts";
 import { LocalEnsemble, type Settings } from "../src/testing/local-ensemble.ts";
 import { type Launch, Member, type MemberPlan } from "../src/testing/member.ts";
 import { apacheClasspath } from "../test/support/java.ts";

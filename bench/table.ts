@@ -1,4 +1,4 @@
-import { numberText, type Row, type Run, rowsOf, type Spread } from "./results.ts";
+import { numberText, type Row, type Run, rowsOf, type Summary } from "./results.ts";
 
 /** The figures that have targets, then all the others, in Markdown. */
 export function markdownOf(run: Run): string {
@@ -42,7 +42,7 @@ function table(rows: readonly Row[], targetColumns: readonly string[]): string {
     .join("\n");
 }
 
-function spreadText(spread: Spread | undefined): string {
+function spreadText(spread: Summary | undefined): string {
   if (!spread) return "";
   const range = spread.least === spread.most ? "" : ` (${numberText(spread.least)} to ${numberText(spread.most)})`;
   return numberText(spread.median) + range;

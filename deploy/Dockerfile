@@ -3,7 +3,7 @@ FROM node:22-bookworm-slim AS build
 WORKDIR /opt/zabra
 COPY . .
 # npm ci also compiles, through the prepare script.
-RUN npm ci && npm prune --omit=dev --ignore-scripts && rm -r dist/sim && chmod +x dist/cli/main.js
+RUN npm ci && npm prune --omit=dev --ignore-scripts && chmod +x dist/cli/main.js
 
 FROM node:22-bookworm-slim
 COPY --from=build /opt/zabra/package.json /opt/zabra/package.json

@@ -3,8 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { CHECKOUT } from "./support/run.ts";
 
-const SHARED =
-  /^(client|recipes|base|protocol)\/|^host\/(clock|network|socket-stream)\.js$|^auth\/(digest-md5|secrets)\.js$/;
+const SHARED = /^(client|base|protocol|node\/ports)\//;
 
 /** Every module that the built entry point can load. */
 function modulesOf(file: string, found = new Set<string>()) {
@@ -17,7 +16,7 @@ function modulesOf(file: string, found = new Set<string>()) {
   return found;
 }
 
-test.each(["client", "recipes"])("importing the %s loads no server code and no dependency", (entry) => {
+test.each(["client", "client/recipes"])("importing the %s loads no server code and no dependency", (entry) => {
   const dist = join(CHECKOUT, "dist");
   const modules = [...modulesOf(join(dist, entry, "index.js"))].map((file) => relative(dist, file));
   expect(modules).toContain("client/client.js");

@@ -3,14 +3,14 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { openClient } from "../src/client/open.ts";
+import { Lease } from "../src/client/recipes/lease.ts";
 import { Op, Xid } from "../src/protocol/codes.ts";
 import { readConnectRequest, writeConnectResponse } from "../src/protocol/handshake.ts";
 import { Inbox } from "../src/protocol/inbox.ts";
 import { type Reader, Writer } from "../src/protocol/jute.ts";
-import { Lease } from "../src/recipes/lease.ts";
-import { SimClock } from "../src/sim/clock.ts";
-import { SimNetwork } from "../src/sim/network.ts";
-import { SimRandom } from "../src/sim/random.ts";
+import { SimClock } from "./sim/clock.ts";
+import { SimNetwork } from "./sim/network.ts";
+import { SimRandom } from "./sim/random.ts";
 
 const TIMEOUT_MS = 6000;
 

@@ -4,10 +4,10 @@ import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { hex } from "../src/base/zxid.ts";
-import { defaultConfig } from "../src/config/config.ts";
-import { NodeClock, nodeRandom } from "../src/host/clock.ts";
-import { nodeDisk } from "../src/host/disk.ts";
-import { Storage } from "../src/storage/storage.ts";
+import { defaultConfig } from "../src/core/config/config.ts";
+import { Storage } from "../src/core/storage/storage.ts";
+import { NodeClock, nodeRandom } from "../src/node/ports/clock.ts";
+import { nodeDisk } from "../src/node/ports/disk.ts";
 import { CHECKOUT, scratchDirectory } from "./support/run.ts";
 import { SILENT, THREE_VOTERS } from "./support/storage-rig.ts";
 

@@ -4,35 +4,42 @@ import { expect, test } from "vitest";
 import { VERSION } from "../src/base/version.ts";
 
 const SRC = resolve(import.meta.dirname, "../src");
-const CORE = "base protocol config auth tree watches sessions prepare storage election zab server admin".split(" ");
-const ORDER = [...CORE, ..."dashboard host client recipes testing cli sim".split(" ")];
+
+const CORE = "config auth state sessions storage zab frontend server admin".split(" ").map((name) => `core/${name}`);
+const DETERMINISTIC = ["base", "protocol", ...CORE];
+const LAYERS = [...DETERMINISTIC, "node/ports", "client", "dashboard", "node", "testing", "cli"];
+
+const layerOf = (name) => LAYERS.find((layer) => name.startsWith(`${layer}/`));
 
 const files = readdirSync(SRC, { recursive: true, encoding: "utf8" })
-  .filter((name) => name.endsWith(".ts") && !name.endsWith(".test.ts"))
+  .filter((name) => /(?<!\.test)\.tsx?$/.test(name))
   .map((name) => {
     const text = readFileSync(join(SRC, name), "utf8");
-    const imports = [...text.matchAll(/(?:\bfrom |\bimport\()"([^"]+)"/g)].map(([, target]) => target);
-    const folders = imports
+    const targets = [...text.matchAll(/(?:\bfrom |\bimport\()"([^"]+)"/g)].map(([, target]) => target);
+    const imports = targets
       .filter((target) => target.startsWith("."))
-      .map((target) => relative(SRC, resolve(SRC, dirname(name), target)).split("/")[0]);
-    return { name, folder: name.split("/")[0], text, imports, folders };
+      .map((target) => relative(SRC, resolve(SRC, dirname(name), target)));
+    return { name, layer: layerOf(name), text, targets, imports };
   });
 
-test("a folder imports only from those before it", () => {
-  expect(new Set(files.map(({ folder }) => folder))).toEqual(new Set(ORDER));
-  const upward = files.flatMap(({ name, folder, folders }) =>
-    folders
-      .filter((other) => !ORDER.slice(0, ORDER.indexOf(folder) + 1).includes(other))
-      .map((to) => `${name} > ${to}`),
+const layersUsedBy = (layer) =>
+  new Set(files.filter((file) => file.layer === layer).flatMap(({ imports }) => imports.map(layerOf)));
+
+test("a layer imports only from those before it", () => {
+  expect(new Set(files.map(({ layer }) => layer))).toEqual(new Set(LAYERS));
+  const upward = files.flatMap(({ name, layer, imports }) =>
+    imports.filter((to) => LAYERS.indexOf(layerOf(to)) > LAYERS.indexOf(layer)).map((to) => `${name} > ${to}`),
   );
   expect(upward).toEqual([]);
 });
 
-test("election and Zab know nothing of the tree or the disk's format", () => {
-  const used = files
-    .filter(({ folder }) => folder === "election" || folder === "zab")
-    .flatMap(({ folders }) => folders);
-  expect(new Set(used)).toEqual(new Set(["base", "protocol", "config", "auth", "election", "zab"]));
+test("the client depends on no server folder", () => {
+  expect(layersUsedBy("client")).toEqual(new Set(["base", "protocol", "node/ports", "client"]));
+  expect(layersUsedBy("node/ports")).toEqual(new Set(["base", "node/ports"]));
+});
+
+test("Zab knows nothing of the tree or the disk's format", () => {
+  expect(layersUsedBy("core/zab")).toEqual(new Set(["base", "protocol", "core/config", "core/auth", "core/zab"]));
 });
 
 test("the core has no clock, chance, promise or I/O of its own", () => {
@@ -40,9 +47,9 @@ test("the core has no clock, chance, promise or I/O of its own", () => {
     /Date\.now|new Date\(\)|Math\.random|randomBytes|performance\.now|set(Timeout|Interval|Immediate)\(|new Promise|\basync |\bprocess\.[a-z]/;
   const pureModules = ["node:module", "node:path", "node:crypto", "node:zlib", "node:buffer"];
   const faults = files
-    .filter(({ folder }) => CORE.includes(folder))
-    .flatMap(({ name, text, imports }) => {
-      const modules = imports.filter((target) => target.startsWith("node:") && !pureModules.includes(target));
+    .filter(({ layer }) => DETERMINISTIC.includes(layer))
+    .flatMap(({ name, text, targets }) => {
+      const modules = targets.filter((target) => target.startsWith("node:") && !pureModules.includes(target));
       return [...modules, ...(impure.exec(text)?.slice(0, 1) ?? [])].map((fault) => `${name}: ${fault}`);
     });
   expect(faults).toEqual([]);

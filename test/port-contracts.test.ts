@@ -4,15 +4,15 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { NodeClock } from "../src/host/clock.ts";
-import { nodeDisk } from "../src/host/disk.ts";
-import { createStreamServer, listen, NodeNetwork, plainUpgrade } from "../src/host/network.ts";
-import { SocketStream } from "../src/host/socket-stream.ts";
-import { SimClock } from "../src/sim/clock.ts";
-import { SimDisk } from "../src/sim/disk.ts";
-import { SimNetwork } from "../src/sim/network.ts";
-import { SimRandom } from "../src/sim/random.ts";
+import { NodeClock } from "../src/node/ports/clock.ts";
+import { nodeDisk } from "../src/node/ports/disk.ts";
+import { createStreamServer, listen, NodeNetwork, plainUpgrade } from "../src/node/ports/network.ts";
+import { SocketStream } from "../src/node/ports/socket-stream.ts";
 import { reservePorts } from "../src/testing/free-ports.ts";
+import { SimClock } from "./sim/clock.ts";
+import { SimDisk } from "./sim/disk.ts";
+import { SimNetwork } from "./sim/network.ts";
+import { SimRandom } from "./sim/random.ts";
 import { waitFor } from "./support/wait.ts";
 
 async function realWorld(upgrade) {
@@ -125,7 +125,7 @@ describe.each([
     const into = Buffer.alloc(10, 1);
     expect([file.size(), file.read(into, 1), into.toString("latin1", 0, 6)]).toEqual([6, 5, "\0hel\0\x01"]);
     const syncs = [];
-    file.syncInBackground((error) => syncs.push(error));
+    file.fsyncInBackground((error) => syncs.push(error));
     expect(syncs).toEqual([]);
     await world.until(() => syncs.length > 0);
     expect(syncs).toEqual([undefined]);
@@ -143,7 +143,7 @@ describe.each([
     expect(fresh.size()).toBe(0);
     fresh.close();
     disk.remove(join(directory, "y"));
-    disk.syncDirectory(directory);
+    disk.fsyncDirectory(directory);
     expect(disk.exists(join(directory, "y"))).toBe(false);
     expect(() => disk.open(join(directory, "y"), "update")).toThrow();
   });

@@ -1,7 +1,7 @@
 import { deflateSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { SimRandom } from "../../test/sim/random.ts";
 import { viewOf } from "../protocol/jute.ts";
-import { SimRandom } from "../sim/random.ts";
 import { adler32 } from "./adler32.ts";
 
 /** A zlib stream ends with the Adler-32 of its content. */

@@ -1,7 +1,7 @@
 import { crc32 as zlibCrc32 } from "node:zlib";
 import { expect, test } from "vitest";
+import { SimRandom } from "../../test/sim/random.ts";
 import { viewOf } from "../protocol/jute.ts";
-import { SimRandom } from "../sim/random.ts";
 import { crc32 } from "./crc32.ts";
 
 test("agrees with zlib at every length, whole and in two parts", () => {

@@ -75,13 +75,13 @@ export interface DiskFile {
   write(bytes: Buffer, position: number): void;
   /** Cuts the file, or extends it with zeros. */
   truncate(size: number): void;
-  sync(): void;
+  fsync(): void;
   /** Covers what was written before the call. The file must stay open until `done`. */
-  syncInBackground(done: (error?: Error) => void): void;
+  fsyncInBackground(done: (error?: Error) => void): void;
   close(): void;
 }
 
-/** A created, renamed or removed name survives power loss only after `syncDirectory`. */
+/** A created, renamed or removed name survives power loss only after `fsyncDirectory`. */
 export interface Disk {
   exists(path: string): boolean;
   /** Names in sorted order. */
@@ -92,7 +92,7 @@ export interface Disk {
   open(path: string, mode: "read" | "update" | "create"): DiskFile;
   rename(from: string, to: string): void;
   remove(path: string): void;
-  syncDirectory(directory: string): void;
+  fsyncDirectory(directory: string): void;
 }
 
 export interface Ports {

@@ -6,14 +6,14 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
 import { hex, type Zxid } from "../base/zxid.ts";
-import { loadConfig } from "../config/load.ts";
-import { BACKUP_IDLE_MS, BACKUP_REQUEST } from "../host/backup-service.ts";
-import { connectToLockHolder } from "../host/directory-lock.ts";
-import { nodeDisk } from "../host/disk.ts";
-import { withFile } from "../storage/directory.ts";
-import { withFatalErrors } from "../storage/errors.ts";
-import { SEAL_BYTES, SNAPSHOT_HEADER } from "../storage/snapshot-format.ts";
-import { verifySnapshot } from "../storage/snapshot-reader.ts";
+import { loadConfig } from "../core/config/load.ts";
+import { withFile } from "../core/storage/directory.ts";
+import { withFatalErrors } from "../core/storage/errors.ts";
+import { SEAL_BYTES, SNAPSHOT_HEADER } from "../core/storage/snapshot/format.ts";
+import { verifySnapshot } from "../core/storage/snapshot/reader.ts";
+import { BACKUP_IDLE_MS, BACKUP_REQUEST } from "../node/backup-service.ts";
+import { connectToLockHolder } from "../node/directory-lock.ts";
+import { nodeDisk } from "../node/ports/disk.ts";
 
 const disk = withFatalErrors(nodeDisk);
 
@@ -36,7 +36,7 @@ async function backUp(configFile: string, file: string): Promise<void> {
     const zxid = await download(socket, unfinished);
     const size = verify(unfinished, zxid);
     disk.rename(unfinished, path);
-    disk.syncDirectory(dirname(path));
+    disk.fsyncDirectory(dirname(path));
     console.log(`Backed up zxid ${hex(zxid)} to ${path} (${size} bytes)`);
   } catch (error) {
     rmSync(unfinished, { force: true });
@@ -78,7 +78,7 @@ function verify(path: string, zxid: Zxid): number {
     const last = Buffer.alloc(8);
     file.read(last, file.size() - SEAL_BYTES - last.length);
     if (last.readBigInt64BE() !== zxid) throw new Error("the stream from the server ended early");
-    file.sync();
+    file.fsync();
     return file.size();
   });
 }

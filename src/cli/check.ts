@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
-import { printable } from "../host/log.ts";
+import { printable } from "../node/log.ts";
 import { checkData } from "./data/check-data.ts";
 import { checkSettings } from "./data/check-settings.ts";
 import type { Findings } from "./data/findings.ts";

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
-import { loadConfig } from "../config/load.ts";
-import { nodeDisk } from "../host/disk.ts";
-import { formatAddress } from "../host/network.ts";
-import { DataDirectory } from "../storage/directory.ts";
-import { beginRepair } from "../storage/repair.ts";
+import { loadConfig } from "../core/config/load.ts";
+import { DataDirectory } from "../core/storage/directory.ts";
+import { beginRepair } from "../core/storage/repair.ts";
+import { nodeDisk } from "../node/ports/disk.ts";
+import { formatAddress } from "../node/ports/network.ts";
 import { firstThatAnswers, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";
 
 export function define(command: Command): void {

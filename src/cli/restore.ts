@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { epochOf, hex } from "../base/zxid.ts";
-import { loadConfig } from "../config/load.ts";
-import { nodeDisk } from "../host/disk.ts";
-import { formatAddress } from "../host/network.ts";
-import { DataDirectory } from "../storage/directory.ts";
-import { EPOCH_LEAP, readBackup, refuseUsedDirectory, restoreTree } from "../storage/restore.ts";
+import { loadConfig } from "../core/config/load.ts";
+import { DataDirectory } from "../core/storage/directory.ts";
+import { EPOCH_LEAP, readBackup, refuseUsedDirectory, restoreTree } from "../core/storage/restore.ts";
+import { nodeDisk } from "../node/ports/disk.ts";
+import { formatAddress } from "../node/ports/network.ts";
 import { logAsNotes } from "./data/notes.ts";
 import { diskWithProgress } from "./data/progress.ts";
 import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";

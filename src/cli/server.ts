@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { VERSION } from "../base/version.ts";
-import { loadConfig } from "../config/load.ts";
-import { nodeDisk } from "../host/disk.ts";
-import { prepareImageConfig } from "../host/image-config.ts";
-import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../host/log.ts";
-import { startServer } from "../host/start-server.ts";
+import { loadConfig } from "../core/config/load.ts";
+import { prepareImageConfig } from "../node/image-config.ts";
+import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../node/log.ts";
+import { nodeDisk } from "../node/ports/disk.ts";
+import { startServer } from "../node/start-server.ts";
 
 const LAST_REPLIES_MS = 200;
 

@@ -3,7 +3,7 @@ import { FatalError, messageOf } from "../base/assert.ts";
 import type { Address } from "../base/ports.ts";
 import { hex } from "../base/zxid.ts";
 import { parseConnectString } from "../client/connect-string.ts";
-import { leads, type MemberStatus, survey } from "../host/survey.ts";
+import { leads, type MemberStatus, survey } from "../node/survey.ts";
 import { jsonLine, printable } from "./shell/format.ts";
 import { clientSettings } from "./shell/settings.ts";
 

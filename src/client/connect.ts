@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
-import { NodeClock, nodeRandom } from "../host/clock.ts";
-import { NodeNetwork, type Upgrade } from "../host/network.ts";
-import { SocketStream } from "../host/socket-stream.ts";
+import { NodeClock, nodeRandom } from "../node/ports/clock.ts";
+import { NodeNetwork, type Upgrade } from "../node/ports/network.ts";
+import { SocketStream } from "../node/ports/socket-stream.ts";
 import type { Client } from "./client.ts";
 import { openClient } from "./open.ts";
 import type { SessionOptions } from "./types.ts";

@@ -1,5 +1,5 @@
-import { DigestMd5Client } from "../auth/digest-md5.ts";
 import { Op } from "../protocol/codes.ts";
+import { DigestMd5Client } from "../protocol/digest-md5.ts";
 import { onAbort } from "./abort.ts";
 import { Client } from "./client.ts";
 import { parseConnectString } from "./connect-string.ts";

@@ -1,7 +1,7 @@
 /** The dashboard's entry point in the browser. */
 
-import type { MemberView } from "../admin/views/members.ts";
-import type { Overview } from "../admin/views/overview.ts";
+import type { MemberView } from "../core/admin/views/members.ts";
+import type { Overview } from "../core/admin/views/overview.ts";
 import { chartSample } from "./charts.ts";
 import { browser, byId, element, filled, show } from "./dom.ts";
 import { showMembers, showOverview } from "./overview.ts";

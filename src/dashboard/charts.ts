@@ -1,4 +1,4 @@
-import type { Overview, Tally } from "../admin/views/overview.ts";
+import type { Overview, Tally } from "../core/admin/views/overview.ts";
 import { type Element, element, show, svg } from "./dom.ts";
 import { brief, NONE } from "./parts.ts";
 

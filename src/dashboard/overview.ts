@@ -1,5 +1,5 @@
-import type { MemberView } from "../admin/views/members.ts";
-import type { Overview } from "../admin/views/overview.ts";
+import type { MemberView } from "../core/admin/views/members.ts";
+import type { Overview } from "../core/admin/views/overview.ts";
 import { browser, type Child, element, show } from "./dom.ts";
 import { badge, bytes, count, duration, NONE, table, time } from "./parts.ts";
 

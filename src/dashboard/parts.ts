@@ -1,6 +1,6 @@
 /** What several views share: links, tables, figures, and the way to the server. */
 
-import type { SessionView } from "../admin/views/sessions.ts";
+import type { SessionView } from "../core/admin/views/sessions.ts";
 import { browser, type Child, type Element, element, filled } from "./dom.ts";
 
 const REQUEST_TIMEOUT_MS = 10_000;

@@ -1,4 +1,4 @@
-import type { SessionPage } from "../admin/views/sessions.ts";
+import type { SessionPage } from "../core/admin/views/sessions.ts";
 import { type Child, element } from "./dom.ts";
 import { ask, count, duration, link, NONE, type Place, pager, sessionLink, table, whereabouts } from "./parts.ts";
 

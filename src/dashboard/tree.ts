@@ -1,5 +1,5 @@
-import type { NodeView } from "../admin/views/nodes.ts";
-import type { SessionView } from "../admin/views/sessions.ts";
+import type { NodeView } from "../core/admin/views/nodes.ts";
+import type { SessionView } from "../core/admin/views/sessions.ts";
 import { type Child, type Element, element } from "./dom.ts";
 import { ask, badge, bytes, count, link, type Place, pager, sessionLink, table, time, whereabouts } from "./parts.ts";
 

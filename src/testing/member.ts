@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { FatalError } from "../base/assert.ts";
-import { askWord, parseSrvr } from "../host/ask-word.ts";
+import { askWord, parseSrvr } from "../node/ask-word.ts";
 import { LOOPBACK, type MemberPorts } from "./free-ports.ts";
 import { poll } from "./wait.ts";
 

@@ -6,7 +6,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Op } from "../../src/protocol/codes.ts";
 import type { Request } from "../../src/protocol/requests.ts";
-import { SimRandom } from "../../src/sim/random.ts";
+import { SimRandom } from "../sim/random.ts";
 import { digestId, RandomRequests, USERS } from "../support/random-requests.ts";
 import { startServers } from "../support/servers.ts";
 import { create, remove } from "../support/store-rig.ts";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { acl, connect, Permission } from "../../src/client/index.ts";
-import { acquireLock, tryLock } from "../../src/recipes/index.ts";
+import { acquireLock, tryLock } from "../../src/client/recipes/index.ts";
 import { prepareEnsemble, startWriters } from "../support/ensembles.ts";
 import { zabra } from "../support/run.ts";
 import type { Kind } from "../support/servers.ts";

@@ -2,9 +2,9 @@
 
 import { describe, expect, test } from "vitest";
 import { makeZxid } from "../../src/base/zxid.ts";
+import { sessionPassword } from "../../src/core/sessions/ids.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
-import { sessionPassword } from "../../src/sessions/ids.ts";
 import { finishSync, type PeerSocket, scriptLeader } from "../support/scripted-peer.ts";
 import type { Kind, TestServer } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";

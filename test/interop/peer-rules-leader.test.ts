@@ -2,11 +2,11 @@
 
 import { describe, expect, test } from "vitest";
 import { makeZxid } from "../../src/base/zxid.ts";
-import { encodeGreeting } from "../../src/election/vote.ts";
+import { sessionPassword } from "../../src/core/sessions/ids.ts";
+import { encodeGreeting } from "../../src/core/zab/election/vote.ts";
 import { Code, Op } from "../../src/protocol/codes.ts";
 import { Writer } from "../../src/protocol/jute.ts";
 import type { Request } from "../../src/protocol/requests.ts";
-import { sessionPassword } from "../../src/sessions/ids.ts";
 import {
   acknowledgeNext,
   PeerSocket,

@@ -16,66 +16,72 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     scenario: "slow-follower",
     rule: "committed txns survive",
     edits: [
-      ["zab/learner.js", "earlier(durableZxid, receivedZxid)", "receivedZxid"],
-      ["zab/learner.js", /if \(this\.keptZxid !== undefined\)\s+this\.acknowledge\(\);/, "this.acknowledge();"],
+      ["core/zab/learner/learner.js", "earlier(durableZxid, receivedZxid)", "receivedZxid"],
+      [
+        "core/zab/learner/learner.js",
+        /if \(this\.keptZxid !== undefined\)\s+this\.acknowledge\(\);/,
+        "this.acknowledge();",
+      ],
     ],
   },
   {
     name: "the leader counts itself before its fsync",
     scenario: "slow-leader",
     rule: "committed txns survive",
-    edits: [["zab/leader.js", "holders : holders.slice(1)", "holders : holders"]],
+    edits: [["core/zab/leader/leader.js", "holders : holders.slice(1)", "holders : holders"]],
   },
   {
     name: "a minority commits",
     rule: "committed txns survive",
-    edits: [["zab/leader.js", "membership.isQuorum(this.holdersOf(zxid))", "this.holdersOf(zxid).length > 0"]],
+    edits: [
+      ["core/zab/leader/leader.js", "membership.isQuorum(this.holdersOf(zxid))", "this.holdersOf(zxid).length > 0"],
+    ],
   },
   {
     name: "NEWLEADER is acked before the DIFF is durable",
     scenario: "ZOOKEEPER-3911",
     rule: "committed txns survive",
-    edits: [["zab/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch);"]],
+    edits: [["core/zab/learner/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch);"]],
   },
   {
     name: "currentEpoch is saved before the DIFF is durable",
     scenario: "ZOOKEEPER-4643",
     rule: "committed txns survive",
-    edits: [["zab/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch); history.flush();"]],
+    edits: [["core/zab/learner/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch); history.flush();"]],
   },
   {
     name: "TRUNC is skipped",
     scenario: "ZOOKEEPER-2845",
     rule: "primary order",
-    edits: [["zab/learner.js", "history.truncate(zxid)", "true"]],
+    edits: [["core/zab/learner/learner.js", "history.truncate(zxid)", "true"]],
   },
   {
     name: "the epoch is ignored in votes and in discovery",
     scenario: "longer-but-older",
     rule: "committed txns survive",
     edits: [
-      ["election/vote.js", "a.epoch !== b.epoch", "false"],
-      ["zab/discovery.js", "currentEpoch === history.currentEpoch ?", "true ?"],
+      ["core/zab/election/vote.js", "a.epoch !== b.epoch", "false"],
+      ["core/zab/leader/discovery.js", "currentEpoch === history.currentEpoch ?", "true ?"],
     ],
   },
   {
     name: "an election ignores who has the latest history",
     rule: "committed txns survive",
     edits: [
-      ["election/vote.js", "a.zxid === b.zxid ? a.leader", "true ? a.leader"],
-      ["zab/discovery.js", "lastZxid > history.loggedZxid", "false"],
+      ["core/zab/election/vote.js", "a.zxid === b.zxid ? a.leader", "true ? a.leader"],
+      ["core/zab/leader/discovery.js", "lastZxid > history.loggedZxid", "false"],
     ],
   },
   {
     name: "a new role starts while the log is still being written",
     scenario: "ZOOKEEPER-4712",
     rule: "committed txns survive",
-    edits: [["zab/peer.js", "history.flush();", ""]],
+    edits: [["core/zab/peer.js", "history.flush();", ""]],
   },
   {
     name: "a failed fsync is taken for a good one",
     rule: "no crash without a fault",
-    edits: [["storage/errors.js", 'throw failure(path, "synced", error);', ";"]],
+    edits: [["core/storage/errors.js", 'throw failure(path, "synced", error);', ";"]],
   },
   {
     name: "an epoch file is overwritten in place",
@@ -83,38 +89,38 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     rule: "no crash without a fault",
     edits: [
       [
-        "storage/directory.js",
+        "core/storage/directory.js",
         "this.writeAtomically(path, (file) => file.write(Buffer.from(text), 0));",
-        'withFile(this.disk, path, "create", (file) => { file.write(Buffer.from(text), 0); file.sync(); });',
+        'withFile(this.disk, path, "create", (file) => { file.write(Buffer.from(text), 0); file.fsync(); });',
       ],
     ],
   },
   {
     name: "a directory is not synced after a rename",
     rule: "committed txns survive",
-    edits: [["storage/directory.js", "this.disk.syncDirectory(dirname(to));", ""]],
+    edits: [["core/storage/directory.js", "this.disk.fsyncDirectory(dirname(to));", ""]],
   },
   {
     name: "a repaired member votes",
     scenario: "repair",
     rule: "committed txns survive",
     edits: [
-      ["zab/peer.js", "history.repairing ? undefined : ", ""],
-      ["zab/learner.js", "history.repairing || ", ""],
+      ["core/zab/peer.js", "history.repairing ? undefined : ", ""],
+      ["core/zab/learner/learner.js", "history.repairing || ", ""],
     ],
   },
   {
     name: "a leader answers sync alone",
     scenario: "ZOOKEEPER-1675",
     rule: "sync",
-    edits: [["zab/leader.js", " && this.confirmedRound >= round", ""]],
+    edits: [["core/zab/leader/leader.js", " && this.confirmedRound >= round", ""]],
   },
   {
     name: "a write's version is not checked",
     rule: "model",
     edits: [
       [
-        "prepare/node-writes.js",
+        "core/state/prepare/node-writes.js",
         /(?<=QuotaExceeded;\s+)if \(!isExpected\(node\.stat\.version, version\)\)/,
         "if (false)",
       ],
@@ -123,16 +129,18 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "a reconfig commits on the old quorum alone",
     rule: "committed txns survive",
-    edits: [["zab/leader.js", "this.highestAcknowledged(proposed) < proposed.version", "false"]],
+    edits: [["core/zab/leader/leader.js", "this.highestAcknowledged(proposed) < proposed.version", "false"]],
   },
   {
     name: "a watch that was missed while away does not fire",
     rule: "watch order",
-    edits: [["watches/watches.js", "notifyOne(watcher, type, path) {", "notifyOne(watcher, type, path) { return;"]],
+    edits: [
+      ["core/state/watches/watches.js", "notifyOne(watcher, type, path) {", "notifyOne(watcher, type, path) { return;"],
+    ],
   },
   {
     name: "a lock's holder is never told to stop",
     rule: "mutual exclusion",
-    edits: [["recipes/lease.js", "this.lost.abort(reason);", ""]],
+    edits: [["client/recipes/lease.js", "this.lost.abort(reason);", ""]],
   },
 ];

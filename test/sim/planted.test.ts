@@ -9,16 +9,16 @@ const SEEDS = ["--seeds", "300", "--jobs", "1", "--bail"];
 
 test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, scenario, rule }) => {
   const copy = scratchDirectory();
-  for (const name of ["dist", "package.json"]) cpSync(join(CHECKOUT, name), join(copy, name), { recursive: true });
+  for (const name of ["build", "package.json"]) cpSync(join(CHECKOUT, name), join(copy, name), { recursive: true });
   symlinkSync(join(CHECKOUT, "node_modules"), join(copy, "node_modules"));
   for (const [name, right, wrong] of edits) {
-    const file = join(copy, "dist", name);
+    const file = join(copy, "build/src", name);
     const parts = readFileSync(file, "utf8").split(right);
     expect(parts.length - 1, `places in ${name} that read ${right}`).toBe(1);
     writeFileSync(file, parts.join(wrong));
   }
   const choice = scenario ? ["--scenarios", scenario] : SEEDS;
-  const { code, stdout } = await run(process.execPath, [join(copy, "dist/sim/main.js"), ...choice]);
+  const { code, stdout } = await run(process.execPath, [join(copy, "build/test/sim/main.js"), ...choice]);
   expect(/^.* FAILED: .*/m.exec(stdout)?.[0]).toContain(`FAILED: ${rule}:`);
   expect(code).toBe(1);
 });

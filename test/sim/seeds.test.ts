@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { CHECKOUT, run } from "../support/run.ts";
 
-const sim = (...args: string[]) => run(process.execPath, [join(CHECKOUT, "dist/sim/main.js"), ...args]);
+const sim = (...args: string[]) => run(process.execPath, [join(CHECKOUT, "build/test/sim/main.js"), ...args]);
 
 test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () => {
   const { code, stdout } = await sim("--seeds", "300", "--jobs", "1");

@@ -1,7 +1,7 @@
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader } from "../../src/protocol/jute.ts";
 import { decodeTxn } from "../../src/protocol/txns.ts";
-import { SimRandom } from "../../src/sim/random.ts";
+import { SimRandom } from "../sim/random.ts";
 import { digestId, RandomRequests, USERS } from "./random-requests.ts";
 import { Caller, Rig } from "./store-rig.ts";
 

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { CreateMode, Op, Permission } from "../../src/protocol/codes.ts";
 import type { Acl } from "../../src/protocol/records.ts";
 import type { CreateRequest, MultiPart, Request } from "../../src/protocol/requests.ts";
-import type { SimRandom } from "../../src/sim/random.ts";
+import type { SimRandom } from "../sim/random.ts";
 import { OPEN_ACL } from "./wire.ts";
 
 const NAMES = ["a", "b", "c", "__proto__", "é漢"];

@@ -2,7 +2,7 @@
 
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseSrvr } from "../../src/host/ask-word.ts";
+import { parseSrvr } from "../../src/node/ask-word.ts";
 import { LocalEnsemble, type Settings } from "../../src/testing/local-ensemble.ts";
 import { type Launch, Member } from "../../src/testing/member.ts";
 import { apacheClasspath, SMALL_JVM } from "./java.ts";

@@ -2,17 +2,17 @@
 
 import { expect } from "vitest";
 import { counterOf, epochOf, makeZxid } from "../../src/base/zxid.ts";
-import { type Config, defaultConfig } from "../../src/config/config.ts";
-import { Membership } from "../../src/config/membership.ts";
+import { type Config, defaultConfig } from "../../src/core/config/config.ts";
+import { Membership } from "../../src/core/config/membership.ts";
+import { Tree } from "../../src/core/state/tree/tree.ts";
+import { DataDirectory } from "../../src/core/storage/directory.ts";
+import { Storage } from "../../src/core/storage/storage.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
 import { txnZxid } from "../../src/protocol/txn-header.ts";
-import { SimClock } from "../../src/sim/clock.ts";
-import { SimDisk } from "../../src/sim/disk.ts";
-import { SimRandom } from "../../src/sim/random.ts";
-import { DataDirectory } from "../../src/storage/directory.ts";
-import { Storage } from "../../src/storage/storage.ts";
-import { Tree } from "../../src/tree/tree.ts";
+import { SimClock } from "../sim/clock.ts";
+import { SimDisk } from "../sim/disk.ts";
+import { SimRandom } from "../sim/random.ts";
 
 export const THREE_VOTERS = Membership.parse("server.1=a:1:2\nserver.2=b:1:2\nserver.3=c:1:2");
 export const SILENT = { debug() {}, info() {}, warn() {}, error() {} };

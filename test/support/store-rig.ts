@@ -1,16 +1,16 @@
 /** A tree with a preparer and reads around it, and no server: requests in, replies out. */
 
 import type { Log } from "../../src/base/ports.ts";
-import { type Config, defaultConfig } from "../../src/config/config.ts";
-import { type PrepareHooks, Preparer } from "../../src/prepare/preparer.ts";
+import { type Config, defaultConfig } from "../../src/core/config/config.ts";
+import { Reads } from "../../src/core/frontend/reads.ts";
+import { type PrepareHooks, Preparer } from "../../src/core/state/prepare/preparer.ts";
+import { TreeLoader } from "../../src/core/state/tree/loader.ts";
+import { type FrozenTree, Tree } from "../../src/core/state/tree/tree.ts";
+import { type Watcher, Watches } from "../../src/core/state/watches/watches.ts";
 import { codeName, Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
 import type { Identity } from "../../src/protocol/records.ts";
 import { type CreateRequest, type Request, writeRequest } from "../../src/protocol/requests.ts";
-import { Reads } from "../../src/server/reads.ts";
-import { TreeLoader } from "../../src/tree/loader.ts";
-import { type FrozenTree, Tree } from "../../src/tree/tree.ts";
-import { type Watcher, Watches } from "../../src/watches/watches.ts";
 import { OPEN_ACL } from "./wire.ts";
 
 export const SESSION = 0x0100_0000_0000_0001n;

@@ -1,15 +1,15 @@
 import { FatalError } from "../../base/assert.ts";
 import { hex } from "../../base/zxid.ts";
-import type { Config } from "../../config/config.ts";
-import { DataDirectory, withFile } from "../../storage/directory.ts";
-import { readEpoch } from "../../storage/epochs.ts";
-import { DamageError } from "../../storage/errors.ts";
-import type { History } from "../../storage/history.ts";
-import { LogReader } from "../../storage/log-reader.ts";
-import { repairMarkerPath } from "../../storage/repair.ts";
-import { verifySnapshot } from "../../storage/snapshot-reader.ts";
+import type { Config } from "../../core/config/config.ts";
+import { DataDirectory, withFile } from "../../core/storage/directory.ts";
+import { readEpoch } from "../../core/storage/epochs.ts";
+import { DamageError } from "../../core/storage/errors.ts";
+import { LogReader } from "../../core/storage/log/reader.ts";
+import type { Recovery } from "../../core/storage/recovery.ts";
+import { repairMarkerPath } from "../../core/storage/repair.ts";
+import { verifySnapshot } from "../../core/storage/snapshot/reader.ts";
 import type { Findings } from "./findings.ts";
-import { readLiveHistory } from "./live-history.ts";
+import { recoverLive } from "./live-recovery.ts";
 import { logAsNotes } from "./notes.ts";
 import { diskWithProgress } from "./progress.ts";
 
@@ -23,13 +23,13 @@ export function checkData(config: Config, findings: Findings): void {
     if (directory.disk.exists(marker)) {
       findings.obstacle("Refused", `${marker}: a repair is under way, and ZooKeeper would vote on forgotten history`);
     }
-    const history = readLiveHistory(directory, config, log);
-    describe(history, config, findings);
+    const recovery = recoverLive(directory, config, log);
+    describe(recovery, config, findings);
     for (const name of config.membership ? (["acceptedEpoch", "currentEpoch"] as const) : []) {
       findings.fact(name, readEpoch(directory, name) ?? "none yet");
     }
-    judge(history, directory, findings);
-    checkOlderFiles(history, directory, config.snapRetainCount, findings);
+    judge(recovery, directory, findings);
+    checkOlderFiles(recovery, directory, config.snapRetainCount, findings);
   } catch (error) {
     if (!(error instanceof FatalError)) throw error;
     if (error instanceof DamageError) findings.obstacle("Damage", error.withAdvice(config).message);
@@ -37,7 +37,7 @@ export function checkData(config: Config, findings: Findings): void {
   }
 }
 
-function describe({ tree, snapshot, replayedTxns }: History, config: Config, findings: Findings): void {
+function describe({ tree, snapshot, replayedTxns }: Recovery, config: Config, findings: Findings): void {
   findings.fact("Snapshot", snapshot?.path ?? "none");
   findings.fact("Txns after it", replayedTxns);
   findings.fact("Nodes", tree.nodeCount);
@@ -49,34 +49,34 @@ function describe({ tree, snapshot, replayedTxns }: History, config: Config, fin
   findings.fact("Digest", config.digestEnabled ? `${digest} (${hex(digest)})` : "off");
 }
 
-function judge(history: History, directory: DataDirectory, findings: Findings): void {
-  if (!history.snapshot && history.replayedTxns === 0) {
+function judge(recovery: Recovery, directory: DataDirectory, findings: Findings): void {
+  if (!recovery.snapshot && recovery.replayedTxns === 0) {
     findings.note("Warning", `${directory.snapshotDir}: there is no data, so the server would start empty`);
   }
-  for (const { cause } of history.damagedSnapshots) {
+  for (const { cause } of recovery.damagedSnapshots) {
     findings.note("Warning", `${cause}. Unless it is still being written, a start rebuilds its state from older files`);
   }
-  for (const { path } of history.abandonedSnapshots) {
+  for (const { path } of recovery.abandonedSnapshots) {
     findings.note("Warning", `${path}: ZooKeeper has not finished it. If it stays so, a start sets it aside`);
   }
-  for (const { path, isTorn, records, length } of history.logs) {
+  for (const { path, isTorn, records, length } of recovery.logs) {
     if (isTorn) findings.note("Warning", `${path}: the last record, at byte ${length}, is torn. A start drops it`);
     else if (records === 0) findings.note("Warning", `${path}: it holds no txn. A start removes it`);
   }
-  if (history.digestDisagrees) {
-    findings.obstacle("Damage", `the tree at ${hex(history.tree.lastZxid)} does not match the digest in its history`);
+  if (recovery.digestDisagrees) {
+    findings.obstacle("Damage", `the tree at ${hex(recovery.tree.lastZxid)} does not match the digest in its history`);
   }
 }
 
 /** A start does not read these, but falls back on them if the newest snapshot is damaged one day. */
-function checkOlderFiles(history: History, directory: DataDirectory, retainCount: number, findings: Findings): void {
+function checkOlderFiles(recovery: Recovery, directory: DataDirectory, retainCount: number, findings: Findings): void {
   const snapshots = directory
     .snapshots()
-    .filter((file) => history.snapshot && file.zxid < history.snapshot.zxid)
+    .filter((file) => recovery.snapshot && file.zxid < recovery.snapshot.zxid)
     .slice(1 - retainCount);
   const [oldest] = snapshots;
   if (!oldest) return;
-  const logs = directory.logs().filter((file) => file.zxid < (history.logs[0]?.zxid ?? history.tree.lastZxid + 1n));
+  const logs = directory.logs().filter((file) => file.zxid < (recovery.logs[0]?.zxid ?? recovery.tree.lastZxid + 1n));
   const firstLog = logs.findLastIndex((file) => file.zxid <= oldest.zxid + 1n);
   for (const file of [...snapshots, ...logs.slice(Math.max(firstLog, 0))]) {
     try {

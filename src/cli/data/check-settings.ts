@@ -1,10 +1,10 @@
-import { loadCredentials } from "../../auth/credentials.ts";
 import { FatalError } from "../../base/assert.ts";
-import type { Config } from "../../config/config.ts";
-import { type LoadedConfig, loadConfig } from "../../config/load.ts";
-import { SettingError } from "../../config/settings.ts";
-import { nodeDisk } from "../../host/disk.ts";
-import { usesTls } from "../../host/uses-tls.ts";
+import { loadCredentials } from "../../core/auth/credentials.ts";
+import type { Config } from "../../core/config/config.ts";
+import { type LoadedConfig, loadConfig } from "../../core/config/load.ts";
+import { SettingError } from "../../core/config/settings.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
+import { usesTls } from "../../node/uses-tls.ts";
 import type { Findings } from "./findings.ts";
 import { logAsNotes } from "./notes.ts";
 
@@ -17,7 +17,7 @@ export async function checkSettings(configFile: string, findings: Findings): Pro
   for (const text of loaded.ignored) findings.note("Ignored", text);
   reportRefusal(findings, () => loadCredentials(config, nodeDisk));
   if (usesTls(config)) {
-    const { createTlsUpgrades } = await import("../../host/tls/upgrades.ts");
+    const { createTlsUpgrades } = await import("../../node/tls/upgrades.ts");
     const log = logAsNotes((text) => findings.note("Warning", text));
     reportRefusal(findings, () => createTlsUpgrades(config, log).close());
   }

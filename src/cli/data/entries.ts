@@ -3,17 +3,17 @@
 import { isUtf8 } from "node:buffer";
 import type { DiskFile } from "../../base/ports.ts";
 import { hex } from "../../base/zxid.ts";
-import { defaultConfig } from "../../config/config.ts";
+import { defaultConfig } from "../../core/config/config.ts";
+import { TreeLoader } from "../../core/state/tree/loader.ts";
+import { Kind } from "../../core/state/tree/stat.ts";
+import type { Tree } from "../../core/state/tree/tree.ts";
+import { DamageError } from "../../core/storage/errors.ts";
+import { LogReader } from "../../core/storage/log/reader.ts";
+import { readSnapshot } from "../../core/storage/snapshot/reader.ts";
 import { codeName, opName, Permission } from "../../protocol/codes.ts";
 import { DecodeError } from "../../protocol/jute.ts";
 import type { Acl, Stat } from "../../protocol/records.ts";
 import { decodeTxn, type TxnBody } from "../../protocol/txns.ts";
-import { DamageError } from "../../storage/errors.ts";
-import { LogReader } from "../../storage/log-reader.ts";
-import { readSnapshot } from "../../storage/snapshot-reader.ts";
-import { TreeLoader } from "../../tree/loader.ts";
-import { Kind } from "../../tree/stat.ts";
-import type { Tree } from "../../tree/tree.ts";
 import { logAsNotes } from "./notes.ts";
 
 export type Value = string | number | boolean | null | undefined | readonly Value[] | Fields;

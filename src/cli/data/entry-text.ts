@@ -1,4 +1,4 @@
-import { printable } from "../../host/log.ts";
+import { printable } from "../../node/log.ts";
 import type { Entry, Fields, Value } from "./entries.ts";
 
 const SHOWN_DATA_CHARACTERS = 100;

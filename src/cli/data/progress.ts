@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { Disk } from "../../base/ports.ts";
-import { nodeDisk } from "../../host/disk.ts";
-import { printable } from "../../host/log.ts";
+import { printable } from "../../node/log.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
 
 const MIB = 1024 * 1024;
 const REPORT_EVERY_BYTES = 16 * MIB;

@@ -2,11 +2,11 @@
 
 import { connect } from "node:net";
 import type { Address } from "../../base/ports.ts";
-import type { Config } from "../../config/config.ts";
-import type { Member } from "../../config/membership.ts";
-import { type DirectoryLock, lockDirectory } from "../../host/directory-lock.ts";
-import { nodeDisk } from "../../host/disk.ts";
-import { withFatalErrors } from "../../storage/errors.ts";
+import type { Config } from "../../core/config/config.ts";
+import type { Member } from "../../core/config/membership.ts";
+import { withFatalErrors } from "../../core/storage/errors.ts";
+import { type DirectoryLock, lockDirectory } from "../../node/directory-lock.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
 
 const DIAL_TIMEOUT_MS = 3000;
 

@@ -1,10 +1,10 @@
 import { hexDigits } from "../../base/zxid.ts";
 import { addressText } from "../../client/connect-string.ts";
 import type { NodeData } from "../../client/types.ts";
-import { readTextFile } from "../../config/files.ts";
-import { Membership } from "../../config/membership.ts";
-import { parseProperties, splitList } from "../../config/properties.ts";
-import { nodeDisk } from "../../host/disk.ts";
+import { readTextFile } from "../../core/config/files.ts";
+import { Membership } from "../../core/config/membership.ts";
+import { parseProperties, splitList } from "../../core/config/properties.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
 import { type Commands, withStat } from "./command.ts";
 import { CommandError, integerOf } from "./words.ts";
 

@@ -2,16 +2,16 @@
 
 import { resolve } from "node:path";
 import type { ConnectionOptions } from "node:tls";
-import { loginOf } from "../../auth/credentials.ts";
-import { parseJaas } from "../../auth/jaas.ts";
 import { FatalError } from "../../base/assert.ts";
 import type { ConnectOptions } from "../../client/connect.ts";
-import { readTextFile } from "../../config/files.ts";
-import { parseProperties } from "../../config/properties.ts";
-import { readTls } from "../../config/read-security.ts";
-import { defaultSecurity } from "../../config/security-settings.ts";
-import { type Environment, Settings } from "../../config/settings.ts";
-import { nodeDisk } from "../../host/disk.ts";
+import { loginOf } from "../../core/auth/credentials.ts";
+import { parseJaas } from "../../core/auth/jaas.ts";
+import { readTextFile } from "../../core/config/files.ts";
+import { parseProperties } from "../../core/config/properties.ts";
+import { readTls } from "../../core/config/read-security.ts";
+import { defaultSecurity } from "../../core/config/security-settings.ts";
+import { type Environment, Settings } from "../../core/config/settings.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
 
 type Properties = ReadonlyMap<string, string>;
 
@@ -42,7 +42,7 @@ export async function clientSettings(file: string | undefined, env: Environment)
 async function tlsOf(settings: Settings): Promise<ConnectionOptions> {
   settings.review();
   const tls = readTls(settings, "ssl", defaultSecurity().clientTls, false);
-  const { tlsOptionsOf } = await import("../../host/tls/stores.ts");
+  const { tlsOptionsOf } = await import("../../node/tls/stores.ts");
   return { ...tlsOptionsOf(tls), ...(tls.verifyServerHostname ? {} : { checkServerIdentity: () => undefined }) };
 }
 

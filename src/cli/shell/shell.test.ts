@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { statusOf, withLag } from "../../host/survey.ts";
+import { statusOf, withLag } from "../../node/survey.ts";
 import { parseAcl } from "./acl-commands.ts";
 import { hexDump, jsonLine, printable } from "./format.ts";
 import { clientSettings } from "./settings.ts";

@@ -3,7 +3,7 @@ import type { Client } from "../../client/client.ts";
 import { type ConnectOptions, connect } from "../../client/connect.ts";
 import { ZooKeeperError } from "../../client/errors.ts";
 import type { ChangeEvent, ReadOptions, SessionState, WatchEvent } from "../../client/types.ts";
-import { MembershipError } from "../../config/member.ts";
+import { MembershipError } from "../../core/config/member.ts";
 import type { Output } from "./command.ts";
 import { commandNamed, SHELL_COMMANDS, usageOf } from "./commands.ts";
 import { errorText, jsonLine, printable, watcherText } from "./format.ts";

@@ -1,14 +1,14 @@
 import { connect, type Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { connect as connectTls } from "node:tls";
-import type { TraceLine } from "../../admin/trace.ts";
 import { messageOf } from "../../base/assert.ts";
 import type { Address } from "../../base/ports.ts";
 import type { Client } from "../../client/client.ts";
 import type { ConnectOptions } from "../../client/connect.ts";
 import { addressText } from "../../client/connect-string.ts";
-import type { Mode } from "../../server/replica.ts";
-import type { TraceEvent } from "../../server/tracer.ts";
+import type { TraceLine } from "../../core/admin/trace.ts";
+import type { TraceEvent } from "../../core/frontend/tracer.ts";
+import type { Mode } from "../../core/server/replica.ts";
 
 const ANSWER_TIMEOUT_MS = 2000;
 const CLOCK_READINGS = 12;

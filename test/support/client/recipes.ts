@@ -8,7 +8,7 @@ import {
   watchGroup,
   watchLeader,
   withLock,
-} from "../../../src/recipes/index.ts";
+} from "../../../src/client/recipes/index.ts";
 import { waitFor } from "../wait.ts";
 import { type Fixture, take, untilChildren, untilState } from "./fixture.ts";
 

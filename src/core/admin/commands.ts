@@ -1,0 +1,156 @@
+/** The one table of commands. `words.ts` answers from it on the client port, and `json-commands.ts` over HTTP. */
+
+import type { StreamHandler } from "../../base/ports.ts";
+import { hexDigits } from "../../base/zxid.ts";
+import { DIGEST_VERSION } from "../../protocol/txns.ts";
+import type { WordCall } from "../frontend/connection.ts";
+import type { Replica } from "../server/replica.ts";
+import { connectionLines, connectionsJson, resetConnections } from "./connections.ts";
+import { dumpJson, dumpLines } from "./dump.ts";
+import { leaderJson, observersJson, votingViewJson, zabStateJson } from "./ensemble.ts";
+import { monitorValues } from "./metrics.ts";
+import { type JsonObject, LazyObject, meanText, settingLines, type Work } from "./output.ts";
+import {
+  configurationJson,
+  configurationLines,
+  directorySizes,
+  lastSnapshotJson,
+  resetServerStats,
+  serverJson,
+  serverLines,
+} from "./server-stats.ts";
+import { FULL_VERSION, type Subject } from "./subject.ts";
+import { answerTrace } from "./trace.ts";
+import {
+  byPathLines,
+  bySessionLines,
+  summaryLines,
+  watchesByPath,
+  watchesBySession,
+  watchSummary,
+} from "./watch-reports.ts";
+
+export interface Command {
+  /** On the client port. It is a name on the admin server too. */
+  readonly word?: string;
+  /** On the admin server. The first is the one that answers and the index show. */
+  readonly names?: readonly [string, ...string[]];
+  /** The forms that answer even while the server is not serving. */
+  readonly whileLooking?: readonly ("text" | "json")[];
+  readonly text?: (replica: Replica, subject: Subject) => Iterable<string>;
+  readonly json?: (replica: Replica, subject: Subject) => JsonObject | Work<JsonObject>;
+  /** In place of `text`, for a word that reads from its stream or stays open. It must end the call itself. */
+  readonly converse?: (replica: Replica, call: WordCall) => Partial<StreamHandler> | undefined;
+}
+
+/** `snapshot` and `restore` are left out, and so are `initial_configuration` and `system_properties`, which hold secrets. */
+export const COMMANDS: readonly Command[] = [
+  { word: "ruok", names: ["ruok"], whileLooking: ["text"], text: () => ["imok"], json: () => ({}) },
+  {
+    word: "isro",
+    names: ["is_read_only"],
+    whileLooking: ["text"],
+    text: ({ mode }) => [mode === "looking" ? "null" : mode === "read-only" ? "ro" : "rw"],
+    json: ({ mode }) => ({ read_only: mode === "read-only" }),
+  },
+  {
+    word: "envi",
+    names: ["environment", "env"],
+    whileLooking: ["text", "json"],
+    text: (_, subject) => ["Environment:\n", ...settingLines(environment(subject))],
+    json: (_, subject) => environment(subject),
+  },
+  {
+    word: "conf",
+    names: ["configuration", "config"],
+    text: (_, subject) => configurationLines(subject),
+    json: configurationJson,
+  },
+  {
+    word: "srvr",
+    names: ["server_stats"],
+    text: (replica) => serverLines(replica),
+    json: (_, subject) => serverJson(subject),
+  },
+  {
+    word: "stat",
+    names: ["stats"],
+    text: (replica) => serverLines(replica, clientList(replica)),
+    json: (replica, subject) => ({ ...serverJson(subject), ...connectionsJson(replica, "brief") }),
+  },
+  { word: "srst", names: ["stat_reset"], ...resetting(resetServerStats, "Server stats reset.\n") },
+  {
+    word: "mntr",
+    names: ["monitor"],
+    whileLooking: ["json"],
+    text: (_, subject) => monitorLines(subject),
+    json: (_, subject) => monitorValues(subject),
+  },
+  {
+    word: "cons",
+    names: ["connections"],
+    text: (replica) => connectionLines(replica, "full"),
+    json: (replica) => connectionsJson(replica, "full"),
+  },
+  { word: "crst", names: ["connection_stat_reset"], ...resetting(resetConnections, "Connection stats reset.\n") },
+  { word: "dump", names: ["dump"], text: dumpLines, json: dumpJson },
+  { word: "wchs", names: ["watch_summary"], text: summaryLines, json: watchSummary },
+  {
+    word: "wchc",
+    names: ["watches"],
+    text: bySessionLines,
+    json: (replica) => ({ session_id_to_watched_paths: new LazyObject(watchesBySession(replica)) }),
+  },
+  {
+    word: "wchp",
+    names: ["watches_by_path"],
+    text: byPathLines,
+    json: (replica) => ({ path_to_session_ids: new LazyObject(watchesByPath(replica)) }),
+  },
+  {
+    word: "dirs",
+    names: ["dirs"],
+    text: (_, subject) => settingLines(directorySizes(subject), ": "),
+    json: (_, subject) => directorySizes(subject),
+  },
+  {
+    word: "hash",
+    names: ["hash"],
+    text: ({ tree }) => tree.digestLog.map(({ zxid, digest }) => `${hexDigits(zxid)}: ${digest}\n`),
+    json: ({ tree }) => ({ digests: tree.digestLog.map((entry) => ({ ...entry, digest_version: DIGEST_VERSION })) }),
+  },
+  { names: ["last_snapshot", "lsnp"], json: (_, subject) => lastSnapshotJson(subject) },
+  { names: ["leader", "lead"], json: leaderJson },
+  { names: ["observers", "obsr"], json: observersJson },
+  { names: ["voting_view"], json: votingViewJson },
+  { names: ["zabstate"], whileLooking: ["json"], json: zabStateJson },
+  { word: "trac", converse: answerTrace },
+];
+
+function environment({ machine }: Subject): Record<string, string> {
+  return { "zookeeper.version": FULL_VERSION, ...machine.environment() };
+}
+
+function* clientList(replica: Replica): Generator<string> {
+  yield "Clients:\n";
+  yield* connectionLines(replica, "brief");
+}
+
+function* monitorLines(subject: Subject): Generator<string> {
+  for (const [name, value] of Object.entries(monitorValues(subject))) {
+    if (value !== undefined) yield `zk_${name}\t${name.startsWith("avg_") ? meanText(Number(value)) : value}\n`;
+  }
+}
+
+function resetting(reset: (replica: Replica) => void, line: string): Pick<Command, "text" | "json"> {
+  return {
+    text(replica) {
+      reset(replica);
+      return [line];
+    },
+    json(replica) {
+      reset(replica);
+      return {};
+    },
+  };
+}

@@ -1,0 +1,170 @@
+/** ZooKeeper's metrics, as far as we measure them: for `mntr`, `/commands/monitor` and Prometheus alike. */
+
+import { counterOf, epochOf, type Zxid } from "../../base/zxid.ts";
+import type { Replica } from "../server/replica.ts";
+import type { LearnerHandler } from "../zab/leader/learner-handler.ts";
+import { rounded } from "./output.ts";
+import { proposalSizes } from "./server-stats.ts";
+import { FULL_VERSION, leadership, learnersOf, type Subject, uptimeMs } from "./subject.ts";
+
+export interface Summary {
+  readonly count: number;
+  readonly total: number;
+  readonly min?: number;
+  readonly max: number;
+}
+
+/** `read` gives undefined where the figure does not exist, as on a server that does not lead. */
+type Reading<Value> = (replica: Replica, subject: Subject) => Value | undefined;
+
+export type Metric = { readonly name: string; readonly help: string } & (
+  | { readonly kind: "gauge" | "counter"; readonly read: Reading<number> }
+  | { readonly kind: "summary"; readonly read: Reading<Summary> }
+);
+
+export const gauge = (name: string, help: string, read: Reading<number>): Metric => ({
+  kind: "gauge",
+  name,
+  help,
+  read,
+});
+export const counter = (name: string, help: string, read: Reading<number>): Metric => ({
+  kind: "counter",
+  name,
+  help,
+  read,
+});
+const summary = (name: string, help: string, read: Reading<Summary>): Metric => ({ kind: "summary", name, help, read });
+
+export const METRICS: readonly Metric[] = [
+  gauge("avg_latency", "Mean ms from request to reply", ({ clients }) => rounded(clients.traffic.latencyMs.mean)),
+  gauge("max_latency", "Most ms from request to reply", ({ clients }) => Math.floor(clients.traffic.latencyMs.max)),
+  gauge("min_latency", "Least ms from request to reply", ({ clients }) => Math.floor(clients.traffic.latencyMs.min)),
+  gauge("packets_received", "Packets from clients", ({ clients }) => clients.traffic.received),
+  gauge("packets_sent", "Packets to clients", ({ clients }) => clients.traffic.sent),
+  gauge("num_alive_connections", "Client connections", ({ clients }) => clients.connections.size),
+  gauge("outstanding_requests", "Writes and syncs under way", ({ clients }) => clients.throttle.outstanding),
+  gauge("uptime", "Ms since the server started", uptimeMs),
+  gauge("znode_count", "Nodes", ({ tree }) => tree.nodeCount),
+  gauge("watch_count", "Watches on this server", ({ clients }) => clients.watches.count),
+  gauge("ephemerals_count", "Ephemeral nodes", ({ tree }) => tree.ephemeralCount),
+  gauge("approximate_data_size", "Bytes of all paths and data", ({ tree }) => tree.approximateDataBytes),
+  gauge("global_sessions", "Sessions in the ensemble", ({ tree }) => tree.sessions.size),
+  gauge("local_sessions", "Sessions local to this server", ({ clients }) => clients.admission.local.sessions.size),
+  gauge("open_file_descriptor_count", "Open files and sockets", (_, { machine }) => machine.openDescriptors()),
+  gauge("max_file_descriptor_count", "The limit on files and sockets", (_, { machine }) => machine.maxDescriptors()),
+  gauge("auth_failed_count", "Failed authentications", ({ clients }) => clients.counters.authFailed),
+  gauge("quorum_size", "Voting members", ({ roster }) => roster?.committed.voters.length),
+
+  gauge("learners", "Servers linked to this leader", (replica) => learnersOf(replica)?.length),
+  gauge("synced_followers", "Followers in step", (replica) => countLearners(replica, (link) => link.isInStep)),
+  gauge("synced_non_voting_followers", "Followers in step that wait to be added", (replica) =>
+    countLearners(replica, (link) => link.isInStep && !replica.roster?.committed.isVoter(link.id)),
+  ),
+  gauge("synced_observers", "Observers in step", (replica) => countLearners(replica, isSyncedObserver)),
+  gauge("pending_syncs", "Sync requests of learners that wait", (replica) =>
+    learnersOf(replica)?.reduce((sum, link) => sum + (link.sender?.barriers.length ?? 0), 0),
+  ),
+  gauge("leader_uptime", "Ms since this server began to lead", (replica) => {
+    const election = leadership(replica) && replica.peer?.elections.at(-1);
+    return election && replica.ports.clock.wallMs() - election.atMs;
+  }),
+  gauge("last_proposal_size", "Bytes of the last txn", (replica) => proposalSizes(replica)?.last_buffer_size),
+  gauge("max_proposal_size", "Bytes of the largest txn", (replica) => proposalSizes(replica)?.max_buffer_size),
+  gauge("min_proposal_size", "Bytes of the smallest txn", (replica) => proposalSizes(replica)?.min_buffer_size),
+  counter("proposal_count", "Txns proposed in this leadership", (replica) =>
+    txnsLed(replica, replica.database.loggedZxid),
+  ),
+  counter("commit_count", "Txns committed in this leadership", (replica) => txnsLed(replica, replica.tree.lastZxid)),
+
+  counter("looking_count", "Times that this server looked for a leader", ({ peer }) => peer?.lookingCount),
+  counter(
+    "diff_count",
+    "Learners brought in step with txns",
+    ({ peer }) => peer && peer.syncsLed.DIFF + peer.syncsLed.TRUNC,
+  ),
+  counter("snap_count", "Learners brought in step with a snapshot", ({ peer }) => peer?.syncsLed.SNAP),
+  counter(
+    "digest_mismatches_count",
+    "Txns after which the tree differed from the leader's",
+    ({ tree }) => tree.digestMismatches,
+  ),
+  counter(
+    "stale_sessions_expired",
+    "Sessions that timed out",
+    ({ writeProcessor, clients }) => (writeProcessor?.tracker.expiredCount ?? 0) + clients.admission.local.expiredCount,
+  ),
+  counter("connection_rejected", "Connections refused for a limit", ({ clients }) => clients.counters.rejected),
+  counter("bytes_received_count", "Bytes from clients", ({ clients }) => clients.counters.bytesReceived),
+  counter("response_bytes", "Bytes to clients", ({ clients }) => clients.counters.bytesSent),
+
+  summary("readlatency", "Ms per read or ping", ({ clients }) => clients.counters.readLatencyMs),
+  summary("updatelatency", "Ms per write or sync", ({ clients }) => clients.counters.updateLatencyMs),
+  summary(
+    "fsynctime",
+    "Ms per fsync of the txn log",
+    ({
+      database: {
+        storage: { stats },
+      },
+    }) => ({ count: stats.fsyncCount, total: stats.fsyncTotalMs, max: stats.fsyncMaxMs }),
+  ),
+  summary(
+    "snapshottime",
+    "Ms per snapshot",
+    ({
+      database: {
+        storage: { stats },
+      },
+    }) => ({ count: stats.snapshotCount, total: stats.snapshotTotalMs, max: stats.snapshotMaxMs }),
+  ),
+  summary("election_time", "Ms until a leader was chosen", ({ peer }) => peer?.electionMs),
+  summary("unavailable_time", "Ms without serving, per election", ({ peer }) => peer?.outageMs),
+];
+
+const PEER_STATES = {
+  leader: "leading - broadcast",
+  follower: "following - broadcast",
+  observer: "observing - broadcast",
+  looking: "looking",
+  "read-only": undefined,
+  standalone: undefined,
+} as const;
+
+/** The keys of `monitor`, which `mntr` prints with the prefix `zk_`. */
+export function monitorValues(subject: Subject): Record<string, string | number | undefined> {
+  const { replica } = subject;
+  const values: Record<string, string | number | undefined> = {
+    version: FULL_VERSION,
+    server_state: replica.mode,
+    peer_state: PEER_STATES[replica.mode],
+  };
+  for (const metric of METRICS) {
+    const { name } = metric;
+    const value = metric.read(replica, subject);
+    if (typeof value !== "object") {
+      values[name] = value;
+      continue;
+    }
+    values[`avg_${name}`] = rounded(value.count === 0 ? 0 : value.total / value.count);
+    values[`min_${name}`] = value.min && Math.floor(value.min);
+    values[`max_${name}`] = Math.floor(value.max);
+    values[`cnt_${name}`] = value.count;
+    values[`sum_${name}`] = Math.floor(value.total);
+  }
+  return values;
+}
+
+export function isSyncedObserver(link: LearnerHandler): boolean {
+  return link.isObserver && link.phase === "upToDate";
+}
+
+function countLearners(replica: Replica, test: (link: LearnerHandler) => boolean): number | undefined {
+  return learnersOf(replica)?.filter(test).length;
+}
+
+/** A leader numbers its txns from 1, so the zxid counts them. */
+function txnsLed(replica: Replica, zxid: Zxid): number | undefined {
+  if (!replica.peer) return undefined;
+  return leadership(replica) && epochOf(zxid) === replica.database.currentEpoch ? counterOf(zxid) : 0;
+}

@@ -1,0 +1,63 @@
+import { VERSION, ZOOKEEPER_VERSION } from "../../base/version.ts";
+import { later, makeZxid, type Zxid } from "../../base/zxid.ts";
+import type { Replica } from "../server/replica.ts";
+import { Leader } from "../zab/leader/leader.ts";
+import type { LearnerHandler } from "../zab/leader/learner-handler.ts";
+
+/** Tools read the number before the first dash, and some match on ", built on". Our builds carry no date. */
+export const FULL_VERSION = `${ZOOKEEPER_VERSION}-zabra-${VERSION}, built on 1970-01-01 00:00 UTC`;
+
+export const NOT_SERVING = "This ZooKeeper instance is not currently serving requests";
+
+export interface FileFacts {
+  readonly name: string;
+  readonly bytes: number;
+  readonly modifiedMs: number;
+}
+
+export interface DiskSpace {
+  readonly freeBytes: number;
+  readonly totalBytes: number;
+}
+
+/** What the commands report that only the host knows. Undefined is what this system does not tell. */
+export interface Machine {
+  environment(): Readonly<Record<string, string>>;
+  files(directory: string): FileFacts[];
+  diskSpace(directory: string): DiskSpace | undefined;
+  openDescriptors(): number | undefined;
+  maxDescriptors(): number | undefined;
+}
+
+/** What a command reports on. */
+export interface Subject {
+  readonly replica: Replica;
+  readonly machine: Machine;
+}
+
+/** A new leader shows (epoch,0), which is how scripts learn the epoch. A learner shows its last txn, as in ZooKeeper. */
+export function shownZxid({ mode, tree, database }: Replica): Zxid {
+  return mode === "leader" ? later(tree.lastZxid, makeZxid(database.currentEpoch, 0)) : tree.lastZxid;
+}
+
+export function hasQuorum({ mode }: Replica): boolean {
+  return mode !== "looking" && mode !== "read-only";
+}
+
+export function leadership({ peer, writeProcessor }: Replica): Leader | undefined {
+  return writeProcessor && peer?.role instanceof Leader ? peer.role : undefined;
+}
+
+/** Undefined unless this server leads. */
+export function learnersOf(replica: Replica): LearnerHandler[] | undefined {
+  const leader = leadership(replica);
+  return leader && [...leader.links.values()];
+}
+
+export function leaderId(replica: Replica): number | undefined {
+  return hasQuorum(replica) ? replica.peer?.elections.at(-1)?.leader : undefined;
+}
+
+export function uptimeMs({ ports, startedMs }: Replica): number {
+  return Math.floor(ports.clock.monotonicMs() - startedMs);
+}

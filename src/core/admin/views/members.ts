@@ -1,0 +1,86 @@
+import type { Address } from "../../../base/ports.ts";
+import { hex, type Zxid } from "../../../base/zxid.ts";
+import { isWildcard } from "../../config/hosts.ts";
+import type { Member } from "../../config/membership.ts";
+import type { Mode, Replica } from "../../server/replica.ts";
+import { leaderId, leadership, shownZxid } from "../subject.ts";
+
+export type Role = Mode | "syncing" | "down" | "unknown";
+
+/** What a member said in `srvr`, which Zabra and ZooKeeper answer alike. */
+export interface Report {
+  readonly role: Role;
+  readonly epoch: number | null;
+  readonly zxid: Zxid | null;
+  /** Txns behind the leader. */
+  readonly lag: number | null;
+  readonly note?: string;
+}
+
+/** Null is what this server cannot know. */
+export interface MemberView extends Omit<Report, "zxid"> {
+  readonly id: number;
+  readonly host: string;
+  readonly isSelf: boolean;
+  readonly zxid: string | null;
+}
+
+const NOTHING_KNOWN = { epoch: null, zxid: null, lag: null } as const;
+
+/**
+ * Where the other members take clients. Without an address in its `server.N` line, a member that has a host to itself
+ * is taken to use the same port as this one.
+ */
+export function clientAddresses({ roster, config }: Replica): Map<number, Address> {
+  const members = [...(roster?.committed.members.values() ?? [])];
+  const addresses = new Map<number, Address>();
+  for (const { id, host, client } of members) {
+    const isAlone = members.every((other) => other.id === id || other.host !== host);
+    const port = client?.port ?? (isAlone ? config.clientAddress?.port : undefined);
+    if (id === config.serverId || port === undefined) continue;
+    addresses.set(id, { host: client && !isWildcard(client.host) ? client.host : host, port });
+  }
+  return addresses;
+}
+
+export function ownReport(replica: Replica): Report {
+  const { mode, roster, database } = replica;
+  return {
+    role: mode,
+    epoch: roster ? database.currentEpoch : 0,
+    zxid: shownZxid(replica),
+    lag: replica.writeProcessor ? 0 : null,
+  };
+}
+
+/** `reports` has this server's own, and those of the members that could be asked. */
+export function memberViews(replica: Replica, reports: ReadonlyMap<number, Report>): MemberView[] {
+  const { roster, config } = replica;
+  const members: Pick<Member, "id" | "host">[] = roster
+    ? [...roster.committed.members.values()].sort((a, b) => a.id - b.id)
+    : [{ id: config.serverId, host: config.clientAddress?.host ?? "" }];
+  return members.map(({ id, host }) => {
+    const isSelf = id === config.serverId;
+    const report = isSelf ? (reports.get(id) ?? ownReport(replica)) : judge(replica, id, reports.get(id));
+    return { ...report, id, host, isSelf, zxid: report.zxid === null ? null : hex(report.zxid) };
+  });
+}
+
+/** A live link proves more than a report, since a client port may be out of reach or speak only TLS. */
+function judge(replica: Replica, id: number, report: Report | undefined): Report {
+  const epoch = replica.database.currentEpoch;
+  const leader = leadership(replica);
+  const link = leader?.links.get(id);
+  if (leader && link) {
+    if (link.phase !== "upToDate") return { ...NOTHING_KNOWN, role: "syncing" };
+    // An observer acknowledges nothing.
+    if (link.isObserver) return { role: "observer", epoch, zxid: report?.zxid ?? null, lag: report?.lag ?? null };
+    const start = BigInt(epoch) << 32n;
+    const behind = shownZxid(replica) - (link.ackedZxid > start ? link.ackedZxid : start);
+    return { role: "follower", epoch, zxid: link.ackedZxid, lag: Math.max(0, Number(behind)) };
+  }
+  if (id === leaderId(replica) && report?.role !== "leader") return { role: "leader", epoch, zxid: null, lag: 0 };
+  if (report) return report;
+  if (leader) return { ...NOTHING_KNOWN, role: "down", note: "it has no link to this leader" };
+  return { ...NOTHING_KNOWN, role: "unknown", note: `server.${id} has no client port; see the leader's dashboard` };
+}

@@ -1,0 +1,59 @@
+import { messageOf } from "../../base/assert.ts";
+import type { StreamHandler } from "../../base/ports.ts";
+import type { WordCall } from "../frontend/connection.ts";
+import { COMMANDS, type Command } from "./commands.ts";
+import { slices } from "./output.ts";
+import { NOT_SERVING, type Subject } from "./subject.ts";
+
+export function answerWord(subject: Subject, call: WordCall): Partial<StreamHandler> | undefined {
+  const { replica } = subject;
+  const { word } = call;
+  const command = COMMANDS.find((each) => each.word === word);
+  if (!command) return send(subject, call, []);
+  const allowed = replica.config.fourLetterWords;
+  if (!allowed.has(word) && !allowed.has("*")) {
+    return send(subject, call, [`${word} is not executed because it is not in the whitelist.\n`]);
+  }
+  if (replica.mode === "looking" && !command.whileLooking?.includes("text")) {
+    return send(subject, call, [`${NOT_SERVING}\n`]);
+  }
+  return command.converse ? command.converse(replica, call) : send(subject, call, textOf(command, subject));
+}
+
+function* textOf(command: Command, subject: Subject): Generator<string> {
+  yield* command.text?.(subject.replica, subject) ?? [];
+}
+
+/** One slice a turn, and none while the last has yet to leave. */
+function send({ replica }: Subject, { word, stream, end }: WordCall, pieces: Iterable<string>): Partial<StreamHandler> {
+  const { clock, log } = replica.ports;
+  const rest = slices(pieces);
+  let state: "sending" | "blocked" | "closed" = "sending";
+  const step = (): void => {
+    if (state === "closed") return;
+    try {
+      const { done, value } = rest.next();
+      if (value !== "") stream.write(Buffer.from(value));
+      if (done) end();
+      else if (stream.unsentBytes > 0) state = "blocked";
+      else clock.defer(step);
+    } catch (error) {
+      // A report changes nothing, so one that fails, as on an unreadable directory, need not stop the server.
+      log.warn("A command failed", { command: word, cause: messageOf(error) });
+      end();
+    }
+  };
+  // `echo wchp | nc -N` ends its half of the stream at once, which must not cut the answer short.
+  stream.pause();
+  step();
+  return {
+    onDrain() {
+      if (state !== "blocked") return;
+      state = "sending";
+      clock.defer(step);
+    },
+    onClose() {
+      state = "closed";
+    },
+  };
+}

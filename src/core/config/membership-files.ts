@@ -1,0 +1,72 @@
+import { dirname } from "node:path";
+import { type Pair, parseLines } from "dot-properties";
+import type { Disk } from "../../base/ports.ts";
+import { hexDigits } from "../../base/zxid.ts";
+import type { Config } from "./config.ts";
+import { readTextFile, replaceTextFile } from "./files.ts";
+import { isMembershipKey, type Membership } from "./membership.ts";
+import { propertyLine } from "./properties.ts";
+
+export function proposedMembershipFile(configFile: string): string {
+  return `${configFile}.dynamic.next`;
+}
+
+/** Keeps memberships beside zoo.cfg in ZooKeeper's files. With no config file there is nowhere to keep them. */
+export class MembershipFiles {
+  readonly #config: Config;
+  readonly #disk: Disk;
+  #proposedVersion: bigint | undefined;
+
+  constructor(config: Config, disk: Disk) {
+    this.#config = config;
+    this.#disk = disk;
+    this.#proposedVersion = config.proposedMembership?.version;
+  }
+
+  saveProposed(membership: Membership): void {
+    const { file } = this.#config;
+    if (file === undefined) return;
+    replaceTextFile(this.#disk, proposedMembershipFile(file), sortedLines(membership).join("\n"));
+    this.#proposedVersion = membership.version;
+  }
+
+  /** The rewrite of zoo.cfg is the step that makes the change; a crash before it leaves the old membership. */
+  saveCommitted(membership: Membership): void {
+    const { file, serverId } = this.#config;
+    if (file === undefined) return;
+    const disk = this.#disk;
+    // A removed server may be the only one that saw the commit. Given its line back, it must still insist on it.
+    const isRemoved = !membership.members.has(serverId);
+    if (isRemoved && (this.#proposedVersion ?? -1n) < membership.version) this.saveProposed(membership);
+    const dynamicFile = `${file}.dynamic.${hexDigits(membership.version)}`;
+    const lines = sortedLines(membership).filter((line) => !line.startsWith("version="));
+    replaceTextFile(disk, dynamicFile, lines.join("\n"));
+
+    const listsClientPort = membership.members.get(serverId)?.client !== undefined;
+    const isSuperseded = (key: string): boolean =>
+      isMembershipKey(key) ||
+      ["dynamicConfigFile", "peerType"].includes(key) ||
+      (listsClientPort && ["clientPort", "clientPortAddress"].includes(key));
+    const kept = linesExcept(readTextFile(disk, file), isSuperseded);
+    replaceTextFile(disk, file, `${[...kept, propertyLine("dynamicConfigFile", dynamicFile)].join("\n")}\n`);
+
+    const proposedFile = proposedMembershipFile(file);
+    const laterIsPending = this.#proposedVersion !== undefined && this.#proposedVersion > membership.version;
+    if (!isRemoved && !laterIsPending && disk.exists(proposedFile)) {
+      disk.remove(proposedFile);
+      disk.fsyncDirectory(dirname(file));
+    }
+  }
+}
+
+function sortedLines(membership: Membership): string[] {
+  return membership.toString().split("\n").sort();
+}
+
+/** Unlike ZooKeeper's rewrite, this keeps the operator's comments, order and escapes. */
+function linesExcept(text: string, isDropped: (key: string) => boolean): string[] {
+  return parseLines(text, true)
+    .filter((node) => node.type !== "PAIR" || !isDropped((node as Pair).key.trim()))
+    .map(({ range }) => text.slice(range[0], range.at(-1)))
+    .map((line) => line.replace(/(?<!\\)((?:\\\\)*)\\$/, "$1")); // A last line's lone backslash would swallow ours.
+}

@@ -1,0 +1,99 @@
+/** `audit.enable`: one log line for each change, with the operations and fields of ZooKeeper's audit log. */
+
+import type { Address, Log } from "../../base/ports.ts";
+import { hex, type SessionId } from "../../base/zxid.ts";
+import { Code, Op, Permission } from "../../protocol/codes.ts";
+import { Reader } from "../../protocol/jute.ts";
+import type { Acl, Identity } from "../../protocol/records.ts";
+import type { Request } from "../../protocol/requests.ts";
+import { TXN_HEADER_BYTES } from "../../protocol/txn-header.ts";
+import { userOf } from "../auth/schemes.ts";
+
+export interface AuditedClient {
+  readonly sessionId: SessionId;
+  readonly identities: readonly Identity[];
+  readonly remote: Address;
+}
+
+type Fields = Record<string, string>;
+
+/** By the flags of a create. */
+const NODE_TYPES = [
+  "persistent",
+  "ephemeral",
+  "persistent_sequential",
+  "ephemeral_sequential",
+  "container",
+  "persistent_with_ttl",
+  "persistent_sequential_with_ttl",
+];
+const PERMISSIONS = ["create", "delete", "read", "write", "admin"] as const;
+
+export class Audit {
+  private readonly log: Log;
+
+  constructor(log: Log) {
+    this.log = log;
+  }
+
+  /** A write of one of this server's clients has been answered with `code`. */
+  record(client: AuditedClient, txn: Reader, request: Request | undefined, code: number): void {
+    if (!request) return;
+    const body = code === Code.Ok ? new Reader().point(txn, txn.offset + TXN_HEADER_BYTES, txn.end) : undefined;
+    const user = client.identities.map(userOf).filter(Boolean).join(",");
+    for (const fields of describe(request, body)) {
+      this.write({ session: hex(client.sessionId), user, ip: client.remote.host, ...fields });
+    }
+  }
+
+  /** `user` is the account that runs the server, here and below. */
+  ephemeralsDeleted(user: string, session: SessionId, paths: Iterable<string>): void {
+    const operation = "ephemeralZNodeDeletionOnSessionCloseOrExpire";
+    for (const znode of paths) this.write({ session: hex(session), user, operation, znode, result: "success" });
+  }
+
+  server(user: string, operation: "serverStart" | "serverStop", result: "success" | "failure" | "invoked"): void {
+    this.write({ user, operation, result });
+  }
+
+  private write(fields: Fields): void {
+    this.log.info("Audit", fields);
+  }
+}
+
+/** `body` is the txn's, if the request succeeded. */
+function describe(request: Request, body: Reader | undefined): Fields[] {
+  const result = body ? "success" : "failure";
+  switch (request.op) {
+    case Op.create:
+    case Op.create2:
+    case Op.createContainer:
+    case Op.createTTL: {
+      // Only the txn has a sequential node's full name.
+      const znode = body?.string() ?? request.path;
+      return [{ operation: "create", znode, znode_type: NODE_TYPES[request.flags] ?? String(request.flags), result }];
+    }
+    case Op.delete:
+      return [{ operation: "delete", znode: request.path, result }];
+    case Op.setData:
+      return [{ operation: "setData", znode: request.path, result }];
+    case Op.setACL:
+      return [{ operation: "setAcl", znode: request.path, acl: request.acl.map(formatAcl).join(","), result }];
+    case Op.reconfig:
+      return [{ operation: "reconfig", znode: "/zookeeper/config", result }];
+    case Op.multi: {
+      const parts = body?.vector((reader) => ({ op: reader.int(), body: new Reader(reader.buffer() ?? undefined) }));
+      if (!parts || parts.some(({ op }) => op === Op.error))
+        return [{ operation: "multiOperation", result: "failure" }];
+      return request.parts.flatMap((part, index) => describe(part, parts[index]?.body));
+    }
+    default:
+      return [];
+  }
+}
+
+/** A digest's hash is hidden, as it is from a reader of the ACL: a password could be guessed from it. */
+function formatAcl(entry: Acl): string {
+  const letters = PERMISSIONS.filter((name) => entry.perms & Permission[name]).map((name) => name[0]);
+  return `${entry.scheme}:${entry.scheme === "digest" ? `${userOf(entry)}:x` : entry.id}:${letters.join("")}`;
+}

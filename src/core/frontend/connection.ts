@@ -1,0 +1,218 @@
+import type { Stream, StreamHandler } from "../../base/ports.ts";
+import { readConnectRequest } from "../../protocol/handshake.ts";
+import { FrameTooLargeError, Inbox } from "../../protocol/inbox.ts";
+import { DecodeError, type Reader } from "../../protocol/jute.ts";
+import { Outbox } from "../../protocol/outbox.ts";
+import type { Clients } from "./clients.ts";
+import type { Session } from "./session.ts";
+import { Traffic } from "./stats.ts";
+
+/** With this much unsent, a connection's requests wait until the client reads. */
+const CONGESTED_BYTES = 512 * 1024;
+
+/** Events, and reads ahead of a committed write, cannot wait. Past this much unsent the client is dropped. */
+const MAX_UNSENT_BYTES = 192 * 1024 ** 2;
+
+/** Pausing a socket costs two system calls, so a little input may pile up first. */
+const MAX_STALLED_INPUT_BYTES = 64 * 1024;
+
+const MAX_HANDSHAKE_BYTES = 4096;
+const WORD = /^[a-z]{4}$/;
+
+/** A four-letter word and the stream to answer it on. */
+export interface WordCall {
+  readonly word: string;
+  readonly stream: Stream;
+  /** Closes once what was written has left. A call that stands idle for the handshake's time is closed anyway. */
+  end(): void;
+}
+
+/** What follows the word, and the stream's other news, go to the result. */
+export type WordHandler = (call: WordCall) => Partial<StreamHandler> | undefined;
+
+/** One stream on the client port: its framing, its flow control and its end. */
+export class Connection implements StreamHandler {
+  readonly out = new Outbox();
+  readonly openedAtMs: number;
+  traffic = new Traffic();
+  session: Session | undefined;
+  isClosed = false;
+  /** It is in the list to be flushed at the end of the turn. */
+  isDirty = false;
+  lastActiveMs: number;
+  private readonly inbox = new Inbox();
+  private wordCall: Partial<StreamHandler> | undefined;
+  private isStalled = false;
+  private isPaused = false;
+  private unsentBytes = 0;
+
+  constructor(
+    readonly stream: Stream,
+    readonly isSecure: boolean,
+    private readonly clients: Clients,
+  ) {
+    this.openedAtMs = clients.ports.clock.wallMs();
+    this.lastActiveMs = clients.ports.clock.monotonicMs();
+  }
+
+  get isCongested(): boolean {
+    return this.out.length + this.unsentBytes > CONGESTED_BYTES;
+  }
+
+  onData(bytes: Buffer): void {
+    this.clients.counters.bytesReceived += bytes.length;
+    if (this.wordCall) {
+      this.wordCall.onData?.(bytes);
+      return;
+    }
+    this.inbox.lend(bytes);
+    this.consume();
+  }
+
+  onDrain(): void {
+    this.unsentBytes = 0;
+    if (!this.wordCall) {
+      this.touch();
+      return;
+    }
+    this.lastActiveMs = this.clients.ports.clock.monotonicMs();
+    this.wordCall.onDrain?.();
+  }
+
+  onClose(): void {
+    this.abort();
+  }
+
+  /** Has the connection looked at when the turn ends. */
+  touch(): void {
+    if (!this.isDirty) this.clients.markDirty(this);
+  }
+
+  /** For output that could not be put off. */
+  checkUnsent(): void {
+    if (this.isClosed || this.out.length + this.unsentBytes <= MAX_UNSENT_BYTES) return;
+    this.clients.warn("Dropped a client that does not read its replies", this, { limitBytes: MAX_UNSENT_BYTES });
+    this.abort();
+  }
+
+  flush(): void {
+    this.isDirty = false;
+    if (!this.isClosed) this.send();
+  }
+
+  /** Takes up whatever was waiting. */
+  resume(): void {
+    if (!this.isClosed && (this.isStalled || this.session?.isHeldUp)) this.consume();
+  }
+
+  close(): void {
+    if (this.isClosed) return;
+    this.send();
+    this.stream.close();
+    this.forget();
+  }
+
+  abort(): void {
+    if (this.isClosed) return;
+    this.stream.destroy();
+    this.forget();
+  }
+
+  refuse(error: unknown): void {
+    if (!(error instanceof DecodeError)) throw error;
+    const { clients } = this;
+    clients.counters.malformed++;
+    if (error instanceof FrameTooLargeError && this.session) {
+      const fields = { bytes: error.frameBytes, "jute.maxbuffer": clients.config.maxPacketBytes };
+      clients.warn("Closed a connection whose request is over the limit", this, fields);
+    } else {
+      clients.warn("Closed a connection that sent a malformed packet", this, { cause: error.message });
+    }
+    this.close();
+  }
+
+  private send(): void {
+    if (this.out.length === 0) return;
+    this.clients.counters.bytesSent += this.out.length;
+    this.out.flushTo(this.stream);
+    this.unsentBytes = this.stream.unsentBytes;
+  }
+
+  private forget(): void {
+    this.isClosed = true;
+    this.clients.remove(this);
+    this.session?.detach();
+    this.wordCall?.onClose?.("closed");
+  }
+
+  private consume(): void {
+    const { inbox } = this;
+    try {
+      if (!this.session) this.greet();
+      if (this.session) this.serve(this.session);
+    } catch (error) {
+      this.refuse(error);
+    }
+    if (this.isClosed) return;
+    inbox.keep();
+    const mustPause = this.isStalled && inbox.unread.remaining > MAX_STALLED_INPUT_BYTES;
+    if (mustPause === this.isPaused) return;
+    this.isPaused = mustPause;
+    if (mustPause) this.stream.pause();
+    else this.stream.resume();
+  }
+
+  private greet(): void {
+    const { unread } = this.inbox;
+    const word = unread.bytes.toString("latin1", unread.offset, Math.min(unread.offset + 4, unread.end));
+    if (WORD.test(word)) {
+      unread.skip(4);
+      this.answerWord(word, unread);
+      return;
+    }
+    const frame = this.inbox.nextFrame(MAX_HANDSHAKE_BYTES);
+    if (!frame) return;
+    this.count(1);
+    this.clients.admission.admit(this, readConnectRequest(frame));
+  }
+
+  private answerWord(word: string, unread: Reader): void {
+    const rest = unread.copyOfRest();
+    unread.skip(rest.length);
+    this.count(1);
+    const end = (): void => {
+      this.clients.traffic.sent++;
+      this.close();
+    };
+    this.wordCall = this.clients.onWord({ word, stream: this.stream, end }) ?? {};
+    if (rest.length > 0 && !this.isClosed) this.wordCall.onData?.(rest);
+  }
+
+  private serve(session: Session): void {
+    const { inbox } = this;
+    const nowMs = this.clients.ports.clock.monotonicMs();
+    let taken = 0;
+    this.isStalled = false;
+    session.beginRun(nowMs);
+    while (!this.isClosed) {
+      const start = inbox.unread.offset;
+      const frame = inbox.nextFrame(this.clients.config.maxPacketBytes);
+      if (!frame) break;
+      if (this.isCongested || !session.take(frame)) {
+        inbox.unread.offset = start;
+        this.isStalled = true;
+        break;
+      }
+      taken++;
+    }
+    if (taken === 0) return;
+    this.lastActiveMs = nowMs;
+    this.count(taken);
+    session.endRun();
+  }
+
+  private count(received: number): void {
+    this.traffic.received += received;
+    this.clients.traffic.received += received;
+  }
+}

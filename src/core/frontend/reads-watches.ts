@@ -1,0 +1,63 @@
+/** The requests that only add, find or remove watches. */
+
+import { Code, EventType, Op } from "../../protocol/codes.ts";
+import type { Writer } from "../../protocol/jute.ts";
+import type { SetWatchesRequest, WatchRequest } from "../../protocol/requests.ts";
+import { NO_NODE } from "../state/tree/records.ts";
+import type { Store } from "../state/tree/store.ts";
+import { type Watcher, WatcherType, type Watches, type WatchKind } from "../state/watches/watches.ts";
+
+export type Missed = (type: number, path: string) => void;
+
+/** The answer past the server's limit on watches. ZooKeeper has no such limit, so no code of its own for it. */
+export const TOO_MANY_WATCHES = Code.QuotaExceeded;
+
+/** By addWatch's mode. */
+const LASTING_KINDS: readonly WatchKind[] = ["persistent", "recursive"];
+
+/** A one-shot watch whose node changed while its client was away fires at once. The rest are set again. */
+export function restoreWatches(
+  store: Store,
+  watches: Watches,
+  request: SetWatchesRequest,
+  watcher: Watcher,
+  missed: Missed,
+): number {
+  let code: number = Code.Ok;
+  const watch = (path: string, kind: WatchKind) => {
+    if (!watches.add(path, kind, watcher)) code = TOO_MANY_WATCHES;
+  };
+  for (const path of request.data) {
+    const node = store.find(path);
+    if (node === NO_NODE) missed(EventType.deleted, path);
+    else if (store.nodes.stat(node).mzxid > request.relativeZxid) missed(EventType.dataChanged, path);
+    else watch(path, "data");
+  }
+  for (const path of request.exist) {
+    if (store.find(path) !== NO_NODE) missed(EventType.created, path);
+    else watch(path, "data");
+  }
+  for (const path of request.child) {
+    const node = store.find(path);
+    if (node === NO_NODE) missed(EventType.deleted, path);
+    else if (store.nodes.stat(node).pzxid > request.relativeZxid) missed(EventType.childrenChanged, path);
+    else watch(path, "child");
+  }
+  for (const path of request.persistent) watch(path, "persistent");
+  for (const path of request.recursive) watch(path, "recursive");
+  return code;
+}
+
+export function changeWatch(watches: Watches, { op, path, mode }: WatchRequest, watcher: Watcher, out: Writer): number {
+  if (op === Op.addWatch) {
+    const kind = LASTING_KINDS[mode];
+    if (kind === undefined) return Code.MarshallingError;
+    if (!watches.add(path, kind, watcher)) return TOO_MANY_WATCHES;
+    // Java's client reads a body here, and reconnects for ever without one.
+    out.int(Code.Ok);
+    return Code.Ok;
+  }
+  if (mode < WatcherType.children || mode > WatcherType.recursive) return Code.MarshallingError;
+  const found = op === Op.checkWatches ? watches.has(path, mode, watcher) : watches.remove(path, mode, watcher);
+  return found ? Code.Ok : Code.NoWatcher;
+}

@@ -1,0 +1,179 @@
+import { Code, Op, Permission } from "../../protocol/codes.ts";
+import type { Reader, Writer } from "../../protocol/jute.ts";
+import { type Acl, writeAcl, writeString } from "../../protocol/records.ts";
+import {
+  type MultiRequest,
+  readRequest,
+  type SetWatchesRequest,
+  type WatchRequest,
+  writeMultiEnd,
+  writeMultiHeader,
+} from "../../protocol/requests.ts";
+import { describeIdentities } from "../auth/acl.ts";
+import type { Config } from "../config/config.ts";
+import { NO_NODE, type NodeId, ROOT } from "../state/tree/records.ts";
+import { Span } from "../state/tree/span.ts";
+import type { Store } from "../state/tree/store.ts";
+import type { Tree } from "../state/tree/tree.ts";
+import type { Watcher, Watches } from "../state/watches/watches.ts";
+import { changeWatch, type Missed, restoreWatches, TOO_MANY_WATCHES } from "./reads-watches.ts";
+
+/**
+ * A list of children or a multiRead that grows past this, or past `jute.maxbuffer` if that is more, gets a
+ * MarshallingError. One small multiRead could otherwise ask for a large node 50,000 times.
+ */
+export const MAX_REPLY_BYTES = 256 * 1024 ** 2;
+
+/** Answers the requests that need only this server's tree and watches. */
+export class Reads {
+  private readonly skipAcl: boolean;
+  private readonly maxReplyBytes: number;
+  private readonly watches: Watches;
+  private readonly path = new Span();
+
+  constructor(config: Config, watches: Watches, maxReplyBytes = Math.max(MAX_REPLY_BYTES, config.maxPacketBytes)) {
+    this.skipAcl = config.skipAcl;
+    this.maxReplyBytes = maxReplyBytes;
+    this.watches = watches;
+  }
+
+  /**
+   * Returns the reply's code, and appends its body if that is Ok. For any other op it returns undefined and touches
+   * nothing. Events that setWatches finds to have been missed go to `missed`. Throws DecodeError.
+   */
+  answer(tree: Tree, op: number, body: Reader, watcher: Watcher, out: Writer, missed: Missed): number | undefined {
+    const { store } = tree;
+    switch (op) {
+      case Op.getData:
+        return this.getData(store, this.path.read(body), body.boolean(), watcher, out);
+      case Op.exists:
+        return this.exists(store, this.path.read(body), body.boolean(), watcher, out);
+      case Op.getChildren:
+      case Op.getChildren2:
+        return this.getChildren(store, op, this.path.read(body), body.boolean(), watcher, out);
+      case Op.getACL:
+        return this.getAcl(store, this.path.read(body), watcher, out);
+      case Op.getAllChildrenNumber:
+        return this.countDescendants(store, this.path.read(body), watcher, out);
+      case Op.getEphemerals:
+        return getEphemerals(tree, body.string(), watcher, out);
+      case Op.whoAmI:
+        out.vector(describeIdentities(watcher.identities), (_, { scheme, user }) => out.string(scheme).string(user));
+        return Code.Ok;
+      case Op.multiRead:
+        return this.multiRead(store, readRequest(op, body) as MultiRequest, watcher, out);
+      case Op.setWatches:
+      case Op.setWatches2:
+        return restoreWatches(store, this.watches, readRequest(op, body) as SetWatchesRequest, watcher, missed);
+      case Op.addWatch:
+      case Op.checkWatches:
+      case Op.removeWatches:
+        return changeWatch(this.watches, readRequest(op, body) as WatchRequest, watcher, out);
+      default:
+        return undefined;
+    }
+  }
+
+  private getData(store: Store, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
+    const { nodes } = store;
+    const node = nodes.find(path);
+    const code = this.access(store, node, Permission.read, watcher);
+    if (code !== Code.Ok) return code;
+    if (watch && !this.watches.add(path.toString(), "data", watcher)) return TOO_MANY_WATCHES;
+    nodes.showStat(node, nodes.data(node).write(out));
+    return Code.Ok;
+  }
+
+  private exists(store: Store, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
+    const node = store.nodes.find(path);
+    if (node === NO_NODE && path.hasNul()) return Code.BadArguments;
+    const code = this.access(store, node, Permission.read, watcher);
+    if (code === Code.NoAuth) return code;
+    if (watch && !this.watches.add(path.toString(), "data", watcher)) return TOO_MANY_WATCHES;
+    if (code === Code.Ok) store.nodes.showStat(node, out);
+    return code;
+  }
+
+  private getChildren(store: Store, op: number, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
+    const { nodes } = store;
+    const node = nodes.find(path);
+    const code = this.access(store, node, Permission.read, watcher);
+    if (code !== Code.Ok) return code;
+    const start = out.length;
+    out.int(nodes.childCount(node));
+    for (let child = nodes.firstChild(node); child !== NO_NODE; child = nodes.nextSibling(child)) {
+      if (nodes.name(child).write(out).length - start > this.maxReplyBytes) {
+        return discard(out, start, Code.MarshallingError);
+      }
+    }
+    if (watch && !this.watches.add(path.toString(), "child", watcher)) return discard(out, start, TOO_MANY_WATCHES);
+    if (op === Op.getChildren2) nodes.showStat(node, out);
+    return Code.Ok;
+  }
+
+  private getAcl(store: Store, path: Span, watcher: Watcher, out: Writer): number {
+    const node = store.nodes.find(path);
+    const code = this.access(store, node, Permission.read | Permission.admin, watcher);
+    if (code !== Code.Ok) return code;
+    const acl = store.acl(node);
+    if (this.access(store, node, Permission.admin, watcher) === Code.Ok) acl.write(out);
+    else out.vector(acl.entries.map(withoutPasswordHash), writeAcl);
+    store.nodes.showStat(node, out);
+    return Code.Ok;
+  }
+
+  private countDescendants(store: Store, path: Span, watcher: Watcher, out: Writer): number {
+    const { nodes } = store;
+    const top = nodes.find(path);
+    const code = this.access(store, top, Permission.read, watcher);
+    if (code !== Code.Ok) return code;
+    let count = 0;
+    if (top === ROOT) count = nodes.count - 1;
+    else for (let node = nodes.firstChild(top); node !== NO_NODE; node = nodes.nextBelow(top, node)) count++;
+    out.int(count);
+    return Code.Ok;
+  }
+
+  /** Each part succeeds or fails alone. Their watch flags are ignored, as in ZooKeeper. */
+  private multiRead(store: Store, request: MultiRequest, watcher: Watcher, out: Writer): number {
+    const start = out.length;
+    for (const { op, path } of request.parts) {
+      const partStart = out.length;
+      writeMultiHeader(out, op, Code.Ok);
+      const code =
+        op === Op.getData
+          ? this.getData(store, Span.of(path), false, watcher, out)
+          : this.getChildren(store, op, Span.of(path), false, watcher, out);
+      if (code === Code.MarshallingError || out.length - start > this.maxReplyBytes) {
+        return discard(out, start, Code.MarshallingError);
+      }
+      if (code !== Code.Ok) {
+        out.length = partStart;
+        writeMultiHeader(out, Op.error, code).int(code);
+      }
+    }
+    writeMultiEnd(out);
+    return Code.Ok;
+  }
+
+  private access(store: Store, node: NodeId, permissions: number, watcher: Watcher): number {
+    if (node === NO_NODE) return Code.NoNode;
+    return this.skipAcl || store.acl(node).allows(permissions, watcher.identities) ? Code.Ok : Code.NoAuth;
+  }
+}
+
+function getEphemerals(tree: Tree, prefix: string, watcher: Watcher, out: Writer): number {
+  const paths = tree.ephemeralsOf(watcher.sessionId);
+  const wantsAll = /^\/?$/.test(prefix.trim());
+  out.vector(wantsAll ? paths : paths.filter((path) => path.startsWith(prefix)), writeString);
+  return Code.Ok;
+}
+
+function withoutPasswordHash(entry: Acl): Acl {
+  return entry.scheme === "digest" ? { ...entry, id: entry.id.replace(/:.*/s, ":x") } : entry;
+}
+
+function discard(out: Writer, start: number, code: number): number {
+  out.length = start;
+  return code;
+}

@@ -1,0 +1,23 @@
+import { Summary } from "../../base/summary.ts";
+
+/** Of one connection or of a server. Replace it to reset it. */
+export class Traffic {
+  received = 0;
+  sent = 0;
+  /** From a request's arrival until its reply is ready. */
+  readonly latencyMs = new Summary();
+}
+
+/** Since the server started. They are never reset. */
+export class ClientCounters {
+  readonly readLatencyMs = new Summary();
+  readonly updateLatencyMs = new Summary();
+  accepted = 0;
+  /** For `maxClientCnxns` or `maxCnxns`. */
+  rejected = 0;
+  /** Closed for a malformed or oversized packet. */
+  malformed = 0;
+  authFailed = 0;
+  bytesReceived = 0;
+  bytesSent = 0;
+}

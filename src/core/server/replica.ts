@@ -1,0 +1,195 @@
+import type { Ports, Stream, Timer } from "../../base/ports.ts";
+import { repeat } from "../../base/turn.ts";
+import { hex, makeZxid } from "../../base/zxid.ts";
+import type { Credentials } from "../auth/credentials.ts";
+import { PeerAuth } from "../auth/peer-auth.ts";
+import type { Config } from "../config/config.ts";
+import { Clients } from "../frontend/clients.ts";
+import { Tracer } from "../frontend/tracer.ts";
+import type { FrozenTree, Tree } from "../state/tree/tree.ts";
+import {
+  type Application,
+  DEFAULT_TUNING,
+  type LeaderRoute,
+  type Proposer,
+  type RequestProcessor,
+  type Tuning,
+} from "../zab/context.ts";
+import { RETIREMENT_MS } from "../zab/leader/leader.ts";
+import { Peer } from "../zab/peer.ts";
+import { Roster } from "../zab/roster.ts";
+import { Standalone } from "../zab/standalone.ts";
+import { Database } from "./database.ts";
+import { WriteProcessor } from "./write-processor.ts";
+
+/** ZooKeeper's wait before read-only mode, or a tick if that is longer. */
+const READ_ONLY_DELAY_MS = 2000;
+const DRAIN_POLL_MS = 2;
+
+export type Mode = "standalone" | "leader" | "follower" | "observer" | "read-only" | "looking";
+
+export interface ReplicaOptions {
+  readonly credentials: Credentials;
+  /** The account that runs the server, for the audit log. */
+  readonly systemUser: string;
+  readonly tuning?: Partial<Tuning>;
+}
+
+/** One whole server, with no clock, disk or network but its ports. The host and the simulator both run this. */
+export class Replica implements Application {
+  readonly database: Database;
+  readonly clients: Clients;
+  readonly tracer: Tracer;
+  /** This field and the next are undefined on a standalone server. */
+  readonly roster: Roster | undefined;
+  readonly peer: Peer | undefined;
+  readonly startedMs: number;
+  /** Set while this server leads or stands alone. */
+  writeProcessor: WriteProcessor | undefined;
+  private route: LeaderRoute | undefined;
+  private readOnlyTimer: Timer | undefined;
+  private readonly waitingBackups = new Set<(state: Error) => void>();
+
+  constructor(
+    readonly config: Config,
+    readonly ports: Ports,
+    { credentials, systemUser, tuning: overrides }: ReplicaOptions,
+  ) {
+    const tuning = { ...DEFAULT_TUNING, ...overrides };
+    const tracer = new Tracer(ports.clock);
+    this.tracer = tracer;
+    this.startedMs = ports.clock.monotonicMs();
+    this.database = new Database(config, ports, tuning, {
+      logged: (txn) => tracer.logged(txn),
+      apply: (txn) => {
+        this.clients.apply(txn);
+        tracer.applied(this.tree);
+      },
+      applied: () => {
+        this.writeProcessor?.applied();
+        // Only under an established leader is all that the tree holds known to be committed.
+        if (this.route) this.database.storage.snapshotIfDue(this.tree);
+      },
+    });
+    this.clients = new Clients(config, ports, credentials, this.database, tracer, systemUser);
+    if (config.membership) {
+      const roster = new Roster(config, config.membership, ports);
+      const auth = new PeerAuth(config, credentials, ports);
+      this.roster = roster;
+      this.peer = new Peer({
+        config,
+        ports,
+        tuning,
+        roster,
+        auth,
+        history: this.database,
+        application: this,
+        tracing: tracer,
+      });
+    }
+  }
+
+  get tree(): Tree {
+    return this.database.tree;
+  }
+
+  get mode(): Mode {
+    if (!this.route) return this.clients.serving ? "read-only" : "looking";
+    if (!this.roster) return "standalone";
+    if (this.writeProcessor) return "leader";
+    return this.roster.isObserver ? "observer" : "follower";
+  }
+
+  /** Reads the disk, and then serves or looks for a leader. */
+  start(): void {
+    const { database, peer, config } = this;
+    database.load();
+    database.storage.start();
+    const { lastZxid, nodeCount, sessions } = this.tree;
+    this.ports.log.info("Loaded the data", { zxid: hex(lastZxid), nodes: nodeCount, sessions: sessions.size });
+    if (peer) {
+      database.storage.onDurable = () => peer.onDurable();
+      peer.start();
+    } else {
+      const standalone = new Standalone(database, this.tracer, config.serverId);
+      database.storage.onDurable = () => standalone.onDurable();
+      this.lead(standalone);
+    }
+  }
+
+  acceptClient(stream: Stream, isSecure = false): void {
+    this.clients.accept(stream, isSecure);
+  }
+
+  /** Takes no new request, answers those under way within RETIREMENT_MS, and lets go of everything. */
+  stop(done: () => void): void {
+    const { clients, peer, ports } = this;
+    const finish = (): void => {
+      this.standDown();
+      clients.close();
+      this.database.storage.close();
+      done();
+    };
+    clients.isDraining = true;
+    this.readOnlyTimer?.cancel();
+    if (peer && this.writeProcessor) {
+      peer.stop(finish);
+      return;
+    }
+    const deadlineMs = ports.clock.monotonicMs() + RETIREMENT_MS;
+    const poll = repeat(ports.clock, DRAIN_POLL_MS, () => {
+      if (clients.throttle.outstanding > 0 && ports.clock.monotonicMs() < deadlineMs) return;
+      poll.cancel();
+      if (peer) peer.stop(finish);
+      else finish();
+    });
+  }
+
+  /** For a backup: a state that holds all that was acknowledged before the call, and only what is committed. */
+  freezeCommitted(done: (state: FrozenTree | Error) => void): void {
+    if (!this.route) {
+      done(new Error("the server has no quorum"));
+      return;
+    }
+    this.waitingBackups.add(done);
+    this.route.sync(0n, () => {
+      if (this.waitingBackups.delete(done)) done(this.tree.freeze());
+    });
+  }
+
+  lead(proposer: Proposer): RequestProcessor {
+    const writeProcessor = new WriteProcessor(this.config, this.ports, this.tree, proposer);
+    this.writeProcessor = writeProcessor;
+    this.follow(writeProcessor);
+    return writeProcessor;
+  }
+
+  follow(route: LeaderRoute): void {
+    const { roster, config } = this;
+    this.readOnlyTimer?.cancel();
+    this.route = route;
+    if (roster) this.tree.setConfig(roster.committed.toString(), roster.committed.version, this.ports.clock.wallMs());
+    if (config.leaderServes || this.mode !== "leader") {
+      this.clients.serve({ route, epochZxid: roster ? makeZxid(this.database.currentEpoch, 0) : 0n });
+    }
+  }
+
+  standDown(): void {
+    this.readOnlyTimer?.cancel();
+    this.route = undefined;
+    this.writeProcessor?.stop();
+    this.writeProcessor = undefined;
+    this.clients.standDown();
+    for (const done of this.waitingBackups) done(new Error("the server lost its quorum"));
+    this.waitingBackups.clear();
+  }
+
+  cutOff(): void {
+    const { config, ports, clients } = this;
+    if (!config.readOnlyModeEnabled || this.database.repairing || clients.isDraining) return;
+    this.readOnlyTimer = ports.clock.after(Math.max(READ_ONLY_DELAY_MS, config.tickMs), () => {
+      ports.log.warn("Serving read-only clients, without a quorum");
+      clients.serve({ route: undefined, epochZxid: 0n });
+    });
+  }
+}

@@ -1,0 +1,102 @@
+import type { Ports } from "../../base/ports.ts";
+import { Summary } from "../../base/summary.ts";
+import { hex, type SessionId } from "../../base/zxid.ts";
+import { Code, Op } from "../../protocol/codes.ts";
+import { Reader, Writer } from "../../protocol/jute.ts";
+import type { Write } from "../../protocol/write.ts";
+import type { Config } from "../config/config.ts";
+import { SessionTracker } from "../sessions/tracker.ts";
+import { Preparer } from "../state/prepare/preparer.ts";
+import { Reaper } from "../state/prepare/reaper.ts";
+import type { Tree } from "../state/tree/tree.ts";
+import type { LeaderRoute, Proposer, RequestProcessor } from "../zab/context.ts";
+
+const NO_BODY = new Reader();
+
+/** What only the leader does: it turns every server's writes into txns, and decides when sessions and nodes expire. */
+export class WriteProcessor implements RequestProcessor, LeaderRoute {
+  readonly tracker: SessionTracker;
+  proposalBytes = new Summary();
+  private readonly preparer: Preparer;
+  private readonly reaper: Reaper;
+  private readonly out = new Writer();
+  private readonly txn = new Reader();
+
+  constructor(
+    private readonly config: Config,
+    private readonly ports: Ports,
+    tree: Tree,
+    private readonly proposer: Proposer,
+  ) {
+    this.preparer = new Preparer(tree, config, ports.log, {
+      acceptsLocalSessions: config.localSessionsEnabled,
+      reconfigure: (request, zxid) => proposer.planReconfig(request, zxid),
+    });
+    this.reaper = new Reaper(tree, config, ports.clock, (write) => this.submit(write));
+    this.tracker = new SessionTracker(ports.clock, config.tickMs, (sessionId) => this.expire(sessionId));
+    // A new leader cannot know who has been heard from, so every session gets its whole timeout again.
+    for (const [sessionId, timeoutMs] of tree.sessions) this.tracker.add(sessionId, timeoutMs);
+  }
+
+  submit(write: Write): void {
+    this.request(this.config.serverId, write);
+  }
+
+  request(origin: number, write: Write): void {
+    const zxid = this.proposer.nextZxid();
+    if (zxid === undefined) return;
+    const { out } = this;
+    out.length = 0;
+    this.preparer.prepare(write, zxid, this.ports.clock.wallMs(), out, this.track(origin, write));
+    this.proposalBytes.record(out.length);
+    this.proposer.propose(this.txn.point(out, 0, out.length));
+  }
+
+  sync(_sessionId: SessionId, done: () => void): void {
+    this.proposer.sync(done);
+  }
+
+  revalidate(sessionId: SessionId, timeoutMs: number, done: (isLive: boolean) => void): void {
+    done(this.revalidateFor(this.config.serverId, sessionId, timeoutMs));
+  }
+
+  revalidateFor(origin: number, sessionId: SessionId, timeoutMs: number): boolean {
+    const session = this.tracker.touch(sessionId, timeoutMs);
+    if (session) session.owner = origin;
+    return session !== undefined;
+  }
+
+  touch(sessionId: SessionId, timeoutMs: number): void {
+    this.tracker.touch(sessionId, timeoutMs);
+  }
+
+  applied(): void {
+    this.preparer.forgetApplied();
+  }
+
+  stop(): void {
+    this.tracker.stop();
+    this.reaper.stop();
+  }
+
+  /** Keeps the sessions in step with the write. Returns an error code if the write must fail. */
+  private track(origin: number, { sessionId, op, body }: Write): number | undefined {
+    const { tracker } = this;
+    if (op === Op.createSession) {
+      if (body.remaining >= 4) tracker.add(sessionId, body.view.getInt32(body.offset), origin);
+    } else if (op === Op.closeSession) {
+      tracker.sessions.delete(sessionId);
+    } else {
+      const session = tracker.sessions.get(sessionId);
+      if (!session) return undefined;
+      session.owner ??= origin;
+      if (session.owner !== origin) return Code.SessionMoved;
+    }
+    return undefined;
+  }
+
+  private expire(sessionId: SessionId): void {
+    this.ports.log.info("A session expired", { session: hex(sessionId) });
+    this.submit({ sessionId, cxid: 0, op: Op.closeSession, body: NO_BODY, identities: [] });
+  }
+}

@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { SimClock } from "../../../test/sim/clock.ts";
+import { firstSessionId, isPasswordOf, sessionPassword } from "./ids.ts";
+import { SessionTracker } from "./tracker.ts";
+
+test.each([
+  [0x100000abcdef0000n, "6392a56db477dd0a797bc8b31d917902"],
+  [-0x7e00000012345678n, "724ed853b3b4e776a71bb8a54aba82a4"],
+])("the password of session %s is what java.util.Random gives", (id, password) => {
+  expect(sessionPassword(id, undefined).toString("hex")).toBe(password);
+});
+
+test("with a secret, only that secret's password is right", () => {
+  const guesses = [sessionPassword(1n, "a"), sessionPassword(1n, "b"), sessionPassword(1n, undefined), Buffer.alloc(0)];
+  expect(guesses.map((guess) => isPasswordOf(1n, guess, "a"))).toEqual([true, false, false, false]);
+});
+
+test("an id starts with its server's byte, as a signed long", () => {
+  expect(firstSessionId(255, 0x1ab_0000_0001)).toBe(BigInt.asIntN(64, 0xff_ab00000001_0000n));
+});
+
+test("a session ends after its timeout and not before, and not for a pause of the server", () => {
+  const clock = new SimClock();
+  const expired = [];
+  const tracker = new SessionTracker(clock, 100, (id) => expired.push(id));
+  tracker.add(1n, 450);
+  tracker.add(2n, 450);
+  clock.scheduler.runFor(440);
+  tracker.touch(2n, 450);
+  expect(expired).toEqual([]);
+  clock.scheduler.runFor(100);
+  expect(expired).toEqual([1n]);
+  clock.pause();
+  clock.scheduler.runFor(1000);
+  clock.resume();
+  clock.scheduler.runFor(50);
+  expect(expired).toEqual([1n]);
+  clock.scheduler.runFor(100);
+  expect(expired).toEqual([1n, 2n]);
+});

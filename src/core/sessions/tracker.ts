@@ -1,0 +1,59 @@
+import type { Clock, Timer } from "../../base/ports.ts";
+import { repeat } from "../../base/turn.ts";
+import type { SessionId } from "../../base/zxid.ts";
+
+export interface TrackedSession {
+  timeoutMs: number;
+  /** By the monotonic clock. */
+  deadlineMs: number;
+  /** The id of the server that may write for it. After an election the first to write claims it. */
+  owner: number | undefined;
+}
+
+/** Ends sessions that fall silent: the leader's has all global ones, and each server's its local ones. */
+export class SessionTracker {
+  readonly sessions = new Map<SessionId, TrackedSession>();
+  expiredCount = 0;
+  private readonly timer: Timer;
+  private lastCheckMs: number;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly tickMs: number,
+    private readonly expire: (sessionId: SessionId) => void,
+  ) {
+    this.lastCheckMs = clock.monotonicMs();
+    this.timer = repeat(clock, tickMs, () => this.check());
+  }
+
+  add(sessionId: SessionId, timeoutMs: number, owner?: number): void {
+    this.sessions.set(sessionId, { timeoutMs, deadlineMs: this.clock.monotonicMs() + timeoutMs, owner });
+  }
+
+  touch(sessionId: SessionId, timeoutMs: number): TrackedSession | undefined {
+    const session = this.sessions.get(sessionId);
+    if (session) {
+      session.timeoutMs = timeoutMs;
+      session.deadlineMs = this.clock.monotonicMs() + timeoutMs;
+    }
+    return session;
+  }
+
+  stop(): void {
+    this.timer.cancel();
+  }
+
+  private check(): void {
+    const nowMs = this.clock.monotonicMs();
+    const wasStalled = nowMs - this.lastCheckMs > 2 * this.tickMs;
+    this.lastCheckMs = nowMs;
+    // After a pause of this process, the signs of life are still waiting to be read.
+    if (wasStalled) return;
+    for (const [sessionId, { deadlineMs }] of this.sessions) {
+      if (deadlineMs > nowMs) continue;
+      this.sessions.delete(sessionId);
+      this.expiredCount++;
+      this.expire(sessionId);
+    }
+  }
+}

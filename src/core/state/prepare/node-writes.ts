@@ -1,0 +1,259 @@
+import { Code, Op, Permission } from "../../../protocol/codes.ts";
+import { Writer } from "../../../protocol/jute.ts";
+import { resolveAcl } from "../../auth/acl.ts";
+import type { Config } from "../../config/config.ts";
+import { AccessList, decodeAcl, OPEN_ACL } from "../tree/acl-table.ts";
+import { Span } from "../tree/span.ts";
+import { Kind, MAX_TTL_MS } from "../tree/stat.ts";
+import { CONFIG_PATH, SYSTEM_PATHS } from "../tree/tree.ts";
+import type { Draft } from "./draft.ts";
+import type { NodeRequest } from "./node-request.ts";
+import type { PendingNode, PendingNodes } from "./pending-nodes.ts";
+import type { PendingSessions } from "./pending-sessions.ts";
+import type { QuotaCheck } from "./quota-check.ts";
+import { isReapable } from "./reaper.ts";
+import type { PrepareHooks } from "./write.ts";
+
+const UNDELETABLE = ["/", ...SYSTEM_PATHS].map(Span.of);
+const CONFIG = Span.of(CONFIG_PATH);
+const ANY_VERSION = -1;
+
+export interface NodeWritesParts {
+  readonly config: Config;
+  readonly hooks: PrepareHooks;
+  readonly draft: Draft;
+  readonly nodes: PendingNodes;
+  readonly sessions: PendingSessions;
+  readonly quotas: QuotaCheck;
+}
+
+/**
+ * The rules of each write to one node. Checks come in ZooKeeper's order, because that decides which error a client sees.
+ * A method returns a code. With Ok it has appended the txn's body and recorded its effect; otherwise nothing is recorded.
+ */
+export class NodeWrites {
+  private readonly config: Config;
+  private readonly hooks: PrepareHooks;
+  private readonly draft: Draft;
+  private readonly nodes: PendingNodes;
+  private readonly sessions: PendingSessions;
+  private readonly quotas: QuotaCheck;
+  private readonly parentPath = new Span();
+  private readonly numbered = new Writer();
+
+  constructor(parts: NodeWritesParts) {
+    this.config = parts.config;
+    this.hooks = parts.hooks;
+    this.draft = parts.draft;
+    this.nodes = parts.nodes;
+    this.sessions = parts.sessions;
+    this.quotas = parts.quotas;
+  }
+
+  prepare(request: NodeRequest): number {
+    switch (request.op) {
+      case Op.setData:
+        return this.setData(request);
+      case Op.delete:
+        return this.delete(request);
+      case Op.deleteContainer:
+        return this.reap(request.path);
+      case Op.setACL:
+        return this.setAcl(request);
+      case Op.check:
+        return this.check(request);
+      default:
+        return this.create(request);
+    }
+  }
+
+  /** Whether the session may write. Only a global one may own nodes. */
+  hasSession(mustBeGlobal = false): boolean {
+    const { sessionId } = this.draft;
+    if (this.sessions.isLive(sessionId)) return true;
+    return !mustBeGlobal && this.hooks.acceptsLocalSessions && !this.sessions.isClosing(sessionId);
+  }
+
+  /** Records the deletion if the node is an ephemeral of the session, and appends nothing. */
+  deleteIfOwned(path: Span): boolean {
+    const node = this.nodes.look(path);
+    if (!node.exists || node.stat.kind !== Kind.ephemeral || node.stat.owner !== this.draft.sessionId) return false;
+    this.remove(node);
+    return true;
+  }
+
+  checkConfigAccess(): number {
+    const node = this.nodes.look(CONFIG);
+    if (!node.exists) return Code.NoNode;
+    return this.allows(node, Permission.write) ? Code.Ok : Code.NoAuth;
+  }
+
+  setConfig(text: string): number {
+    return this.replaceData(this.nodes.look(CONFIG), CONFIG, Span.of(text), -1);
+  }
+
+  private setData({ path, data, version }: NodeRequest): number {
+    if (!this.hasSession()) return Code.SessionExpired;
+    if (!path.isValidPath()) return Code.BadArguments;
+    const node = this.nodes.look(path);
+    if (!node.exists) return Code.NoNode;
+    if (!this.allows(node, Permission.write)) return Code.NoAuth;
+    if (!this.quotas.allows(path, 0, data.length - node.dataLength, this.draft.timeMs)) return Code.QuotaExceeded;
+    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
+    return this.replaceData(node, path, data, (node.stat.version + 1) | 0);
+  }
+
+  private replaceData(node: PendingNode, path: Span, data: Span, version: number): number {
+    const { draft, nodes } = this;
+    data.write(path.write(draft.out)).int(version);
+    if (draft.isTooLarge) return Code.BadArguments;
+    node.stat.dataSet(draft, version);
+    nodes.setData(node, data);
+    nodes.seal(node);
+    return Code.Ok;
+  }
+
+  private create(request: NodeRequest): number {
+    const { draft, nodes } = this;
+    const { op, path, data } = request;
+    const modeCode = this.checkMode(request);
+    if (modeCode !== Code.Ok) return modeCode;
+    if (!this.hasSession(request.isEphemeral)) return Code.SessionExpired;
+    if (path.lastSlash() < 0 || path.hasNul()) return Code.BadArguments;
+    const acl = this.resolve(request.acl);
+    if (acl === undefined) return Code.InvalidACL;
+    const parent = this.parentOf(path);
+    if (!parent.exists) return Code.NoNode;
+    if (!this.allows(parent, Permission.create)) return Code.NoAuth;
+    if (request.isSequential) this.appendNumber(path, parent.stat.cversion);
+    if (!path.isValidPath()) return Code.BadArguments;
+    const node = nodes.look(path);
+    if (node.exists) return Code.NodeExists;
+    if (parent.stat.kind === Kind.ephemeral) return Code.NoChildrenForEphemerals;
+    if (!this.quotas.allows(path, 1, data.length, draft.timeMs)) return Code.QuotaExceeded;
+
+    const cversion = (parent.stat.cversion + 1) | 0;
+    const out = acl.write(data.write(path.write(draft.out)));
+    if (op === Op.create || op === Op.create2) out.boolean(request.isEphemeral);
+    out.int(cversion);
+    if (op === Op.createTTL) out.longNumber(request.ttlMs);
+    if (draft.isTooLarge) return Code.BadArguments;
+
+    parent.childCount++;
+    parent.stat.childCreated(draft, cversion);
+    nodes.seal(parent);
+    node.exists = true;
+    node.childCount = 0;
+    node.acl = acl;
+    node.stat.created(draft, op, request.isEphemeral, request.ttlMs);
+    nodes.setData(node, data);
+    nodes.seal(node);
+    if (request.isEphemeral) this.sessions.addEphemeral(draft.sessionId, draft.zxid, path.toString());
+    return Code.Ok;
+  }
+
+  private checkMode(request: NodeRequest): number {
+    if (!request.hasKnownMode) return Code.BadArguments;
+    // ZooKeeper lets createTTL with another mode and a negative TTL through, and then every server fails to apply it.
+    if (!request.hasTtlMode) return request.op === Op.createTTL ? Code.BadArguments : Code.Ok;
+    if (!this.config.extendedTypesEnabled) return Code.Unimplemented;
+    return request.ttlMs > 0 && request.ttlMs <= MAX_TTL_MS ? Code.Ok : Code.BadArguments;
+  }
+
+  /** Aims the path at a copy that ends in the number, as Java's %010d prints it. */
+  private appendNumber(path: Span, number: number): void {
+    const digits = number < 0 ? `-${String(-number).padStart(9, "0")}` : String(number).padStart(10, "0");
+    const { numbered } = this;
+    numbered.length = 0;
+    const start = numbered.copy(path, path.start, path.end).reserve(digits.length);
+    for (let index = 0; index < digits.length; index++) numbered.bytes[start + index] = digits.charCodeAt(index);
+    path.point(numbered, 0, numbered.length);
+  }
+
+  private delete({ path, version }: NodeRequest): number {
+    if (!this.hasSession()) return Code.SessionExpired;
+    if (!isDeletable(path)) return Code.BadArguments;
+    const parent = this.parentOf(path);
+    if (!parent.exists) return Code.NoNode;
+    if (!this.allows(parent, Permission.delete)) return Code.NoAuth;
+    const node = this.nodes.look(path);
+    if (!node.exists) return Code.NoNode;
+    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
+    if (node.childCount > 0) return Code.NotEmpty;
+    path.write(this.draft.out);
+    this.remove(node, parent);
+    return Code.Ok;
+  }
+
+  private reap(path: Span): number {
+    if (!isDeletable(path)) return Code.BadArguments;
+    const node = this.nodes.look(path);
+    if (!node.exists) return Code.NoNode;
+    if (node.childCount > 0) return Code.NotEmpty;
+    // The reaper saw the applied tree. A write in flight may have renewed the node, or put another in its place.
+    if (!isReapable(node.stat, this.draft.timeMs, this.config)) return Code.BadVersion;
+    path.write(this.draft.out);
+    this.remove(node);
+    return Code.Ok;
+  }
+
+  private remove(node: PendingNode, parent = this.parentOf(node.path)): void {
+    parent.childCount--;
+    parent.stat.childDeleted(this.draft);
+    this.nodes.seal(parent);
+    this.nodes.remove(node);
+  }
+
+  private setAcl(request: NodeRequest): number {
+    const { path } = request;
+    if (!this.hasSession()) return Code.SessionExpired;
+    if (!path.isValidPath()) return Code.BadArguments;
+    const acl = this.resolve(request.acl);
+    if (acl === undefined) return Code.InvalidACL;
+    const node = this.nodes.look(path);
+    if (!node.exists) return Code.NoNode;
+    if (!this.allows(node, Permission.admin)) return Code.NoAuth;
+    if (!isExpected(node.stat.aversion, request.version)) return Code.BadVersion;
+    const aversion = (node.stat.aversion + 1) | 0;
+    acl.write(path.write(this.draft.out)).int(aversion);
+    if (this.draft.isTooLarge) return Code.BadArguments;
+    node.acl = acl;
+    node.stat.aversion = aversion;
+    this.nodes.seal(node);
+    return Code.Ok;
+  }
+
+  private check({ path, version }: NodeRequest): number {
+    if (!this.hasSession()) return Code.SessionExpired;
+    if (!path.isValidPath()) return Code.BadArguments;
+    const node = this.nodes.look(path);
+    if (!node.exists) return Code.NoNode;
+    if (!this.allows(node, Permission.read)) return Code.NoAuth;
+    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
+    path.write(this.draft.out).int(node.stat.version + 1);
+    return Code.Ok;
+  }
+
+  private parentOf(path: Span): PendingNode {
+    return this.nodes.look(this.parentPath.point(path, path.start, path.lastSlash()));
+  }
+
+  private allows(node: PendingNode, permission: number): boolean {
+    return this.config.skipAcl || node.acl.allows(permission, this.draft.identities);
+  }
+
+  private resolve(encoded: Span): AccessList | undefined {
+    if (encoded.equals(OPEN_ACL.encoded)) return OPEN_ACL;
+    const entries = resolveAcl(decodeAcl(encoded), this.draft.identities, this.config);
+    return entries && new AccessList(entries);
+  }
+}
+
+function isExpected(version: number, expected: number): boolean {
+  return expected === ANY_VERSION || expected === version;
+}
+
+function isDeletable(path: Span): boolean {
+  for (const system of UNDELETABLE) if (path.equals(system)) return false;
+  return path.lastSlash() >= 0 && !path.hasNul();
+}

@@ -1,0 +1,168 @@
+import type { Log } from "../../../base/ports.ts";
+import type { SessionId, Zxid } from "../../../base/zxid.ts";
+import { Code, Op } from "../../../protocol/codes.ts";
+import { DecodeError, Reader, type Writer } from "../../../protocol/jute.ts";
+import { type ReconfigRequest, readMultiHeader, readRequest } from "../../../protocol/requests.ts";
+import { DIGEST_VERSION } from "../../../protocol/txns.ts";
+import type { Config } from "../../config/config.ts";
+import { Span } from "../tree/span.ts";
+import type { Tree } from "../tree/tree.ts";
+import { Draft } from "./draft.ts";
+import { NodeRequest } from "./node-request.ts";
+import { NodeWrites } from "./node-writes.ts";
+import { PendingNodes } from "./pending-nodes.ts";
+import { PendingSessions } from "./pending-sessions.ts";
+import { QuotaCheck } from "./quota-check.ts";
+import type { PrepareHooks, Write } from "./write.ts";
+
+export type { PrepareHooks, Write };
+
+/** Turns each write into a txn that states its result, judged against the tree and the txns before it. One per leadership. */
+export class Preparer {
+  private readonly tree: Tree;
+  private readonly config: Config;
+  private readonly hooks: PrepareHooks;
+  private readonly nodes: PendingNodes;
+  private readonly sessions: PendingSessions;
+  private readonly draft: Draft;
+  private readonly writes: NodeWrites;
+  private readonly body = new Reader();
+  private readonly request = new NodeRequest();
+
+  /** The tree must hold every txn of earlier leaderships by the first `prepare`. */
+  constructor(tree: Tree, config: Config, log: Log, hooks: PrepareHooks) {
+    this.tree = tree;
+    this.config = config;
+    this.hooks = hooks;
+    this.nodes = new PendingNodes(tree.store, config.extendedTypesEnabled);
+    this.sessions = new PendingSessions(tree.sessions);
+    this.draft = new Draft(config.maxPacketBytes);
+    const quotas = new QuotaCheck(tree.quotas, config.enforceQuota, log);
+    this.writes = new NodeWrites({
+      config,
+      hooks,
+      draft: this.draft,
+      nodes: this.nodes,
+      sessions: this.sessions,
+      quotas,
+    });
+  }
+
+  /** Appends exactly one txn: an error txn on any failure, a body that cannot be decoded included, or with `failWith`. */
+  prepare(write: Write, zxid: Zxid, timeMs: number, out: Writer, failWith?: number): void {
+    const { draft, nodes } = this;
+    draft.begin(write, zxid, timeMs, out);
+    nodes.begin(zxid);
+    let code: number;
+    try {
+      code = failWith ?? this.prepareBody(write.op, this.body.point(write.body, write.body.offset, write.body.end));
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      code = Code.MarshallingError;
+    }
+    if (code !== Code.Ok) {
+      nodes.rollBack();
+      draft.restartAs(Op.error).int(code);
+    }
+    if (nodes.digest.isEnabled) nodes.digest.write(out.int(DIGEST_VERSION));
+  }
+
+  /** Forgets pending changes that the tree now holds. */
+  forgetApplied(): void {
+    this.nodes.forgetUpTo(this.tree.lastZxid);
+    this.sessions.forgetUpTo(this.tree.lastZxid);
+  }
+
+  /** True from a session's createSession being prepared until its closeSession is. */
+  isLive(session: SessionId): boolean {
+    return this.sessions.isLive(session);
+  }
+
+  private prepareBody(op: number, body: Reader): number {
+    switch (op) {
+      case Op.setData:
+      case Op.create:
+      case Op.create2:
+      case Op.createContainer:
+      case Op.createTTL:
+      case Op.delete:
+      case Op.deleteContainer:
+      case Op.setACL:
+        return this.writes.prepare(this.request.read(op, body));
+      case Op.multi:
+        return this.multi(body);
+      case Op.createSession:
+        this.draft.out.int(body.int());
+        this.sessions.setLive(this.draft.sessionId, this.draft.zxid, true);
+        return Code.Ok;
+      case Op.closeSession:
+        return this.closeSession();
+      case Op.reconfig:
+        return this.reconfigure(readRequest(op, body) as ReconfigRequest);
+      default:
+        // A check outside a multi too: ZooKeeper could not read that txn back (ZOOKEEPER-2623).
+        return Code.Unimplemented;
+    }
+  }
+
+  /** A part that fails makes no error txn: it and the parts after it become error parts, and then none is applied. */
+  private multi(body: Reader): number {
+    const { out } = this.draft;
+    this.nodes.allowRollBack();
+    const countAt = out.reserve(4);
+    let count = 0;
+    let hasFailed = false;
+    for (let op = readMultiHeader(body); op !== undefined; op = readMultiHeader(body)) {
+      const request = this.request.readPart(op, body);
+      const partAt = out.length;
+      const sizeAt = out.int(request.op).beginSized();
+      const code: number = hasFailed ? Code.RuntimeInconsistency : this.writes.prepare(request);
+      if (code === Code.Ok) {
+        out.endSized(sizeAt);
+      } else {
+        hasFailed = true;
+        out.length = partAt;
+        out.int(Op.error).int(4).int(code);
+      }
+      count++;
+    }
+    out.view.setInt32(countAt, count);
+    if (hasFailed) this.nodes.rollBack();
+    return this.draft.isTooLarge ? Code.BadArguments : Code.Ok;
+  }
+
+  /**
+   * The txn lists the session's ephemerals, unless the list would pass `jute.maxbuffer`. Then it is empty, and each
+   * server, Java's too, finds them in its own table.
+   */
+  private closeSession(): number {
+    const { out, sessionId, zxid } = this.draft;
+    const { store } = this.tree;
+    const countAt = out.reserve(4);
+    let count = 0;
+    const fits = () => out.length - countAt <= this.config.maxPacketBytes && !this.draft.isTooLarge;
+    const drop = (path: Span) => {
+      if (!this.writes.deleteIfOwned(path) || !fits()) return;
+      path.write(out);
+      count++;
+    };
+    const path = new Span();
+    for (const node of store.ephemerals.of(sessionId)) drop(store.pathOf(node, path));
+    for (const pending of this.sessions.ephemeralsOf(sessionId)) drop(Span.of(pending));
+    if (fits()) out.view.setInt32(countAt, count);
+    else this.draft.restartAs(Op.closeSession).int(0);
+    this.sessions.setLive(sessionId, zxid, false);
+    return Code.Ok;
+  }
+
+  private reconfigure(request: ReconfigRequest): number {
+    if (!this.config.reconfigEnabled) return Code.ReconfigDisabled;
+    if (!this.writes.hasSession()) return Code.SessionExpired;
+    if (this.config.membership === undefined) return Code.Unimplemented;
+    const result = this.hooks.reconfigure(request, this.draft.zxid);
+    if (typeof result === "number") return result;
+    // PrepRequestProcessor checks the ACL last, so anyone is told of a bad request. kazoo's tests count on it.
+    const access = this.writes.checkConfigAccess();
+    return access === Code.Ok ? this.writes.setConfig(result) : access;
+  }
+}

@@ -1,0 +1,52 @@
+import type { Log } from "../../../base/ports.ts";
+import { figure, type QuotaFigures, type Quotas } from "../tree/quotas.ts";
+import type { Span } from "../tree/span.ts";
+
+const WARNING_INTERVAL_MS = 60_000;
+
+/** As in ZooKeeper, usage is that of the applied tree, so writes in flight together can pass a hard limit. */
+export class QuotaCheck {
+  private readonly quotas: Quotas;
+  private readonly isEnforced: boolean;
+  private readonly log: Log;
+  private warnedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(quotas: Quotas, isEnforced: boolean, log: Log) {
+    this.quotas = quotas;
+    this.isEnforced = isEnforced;
+    this.log = log;
+  }
+
+  /** False if the change would pass a hard limit that is enforced. Passing any limit is logged. */
+  allows(path: Span, count: number, bytes: number, timeMs: number): boolean {
+    const covered = this.quotas.covering(path);
+    if (covered === undefined) return true;
+    const limits = this.quotas.limitsOf(covered);
+    const usage = this.quotas.usageOf(covered);
+    if (limits === undefined || usage === undefined) return true;
+    return (
+      this.allowsOne(covered, limits, usage, "count", count, timeMs) &&
+      this.allowsOne(covered, limits, usage, "bytes", bytes, timeMs)
+    );
+  }
+
+  private allowsOne(
+    path: string,
+    limits: QuotaFigures,
+    usage: QuotaFigures,
+    unit: "count" | "bytes",
+    growth: number,
+    timeMs: number,
+  ): boolean {
+    const hardLimit = figure(limits, unit === "count" ? "countHardLimit" : "byteHardLimit");
+    const limit = hardLimit >= 0n ? hardLimit : figure(limits, unit);
+    const wanted = figure(usage, unit) + BigInt(growth);
+    if (growth === 0 || limit < 0n || wanted <= limit) return true;
+    const isRefused = hardLimit >= 0n && this.isEnforced;
+    if (Math.abs(timeMs - this.warnedAtMs) >= WARNING_INTERVAL_MS) {
+      this.warnedAtMs = timeMs;
+      this.log.warn("Quota exceeded", { path, [unit]: Number(wanted), limit: Number(limit), refused: isRefused });
+    }
+    return !isRefused;
+  }
+}

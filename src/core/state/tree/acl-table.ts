@@ -1,0 +1,112 @@
+import { Permission } from "../../../protocol/codes.ts";
+import { Reader, Writer } from "../../../protocol/jute.ts";
+import { type Acl, type Identity, readAcl, writeAcl } from "../../../protocol/records.ts";
+import { isAllowed } from "../../auth/acl.ts";
+import { Span } from "./span.ts";
+
+/** An ACL, both decoded and as the jute vector that txns, snapshots and replies hold. */
+export class AccessList {
+  readonly entries: readonly Acl[];
+  readonly encoded: Span;
+  private readonly publicPermissions: number;
+
+  constructor(entries: readonly Acl[]) {
+    const out = new Writer().vector(entries, writeAcl);
+    // A copy of its own, because a pooled buffer would pin its whole pool for as long as any node has this ACL.
+    const own = new Reader(Buffer.allocUnsafeSlow(out.length).fill(out.written()));
+    this.entries = entries;
+    this.encoded = new Span().point(own, 0, own.end);
+    this.publicPermissions = entries.reduce(
+      (sum, { perms, scheme, id }) => (scheme === "world" && id === "anyone" ? sum | perms : sum),
+      0,
+    );
+  }
+
+  /** Whether the identities hold any of the permissions. */
+  allows(permissions: number, identities: readonly Identity[]): boolean {
+    return (this.publicPermissions & permissions) !== 0 || isAllowed(this.entries, permissions, identities);
+  }
+
+  write(out: Writer): Writer {
+    return out.copy(this.encoded, this.encoded.start, this.encoded.end);
+  }
+}
+
+export function worldAcl(perms: number): AccessList {
+  return new AccessList([{ perms, scheme: "world", id: "anyone" }]);
+}
+
+export const OPEN_ACL = worldAcl(Permission.all);
+/** The id of OPEN_ACL, which is never counted or dropped. */
+export const OPEN_ACL_ID = 0;
+
+/** Aims the span at the reader's next ACL vector, count included, and steps over it. */
+export function readAclSpan(reader: Reader, into: Span): Span {
+  const start = reader.offset;
+  for (let left = reader.length(); left > 0; left--) {
+    reader.skip(4);
+    reader.skip(Math.max(0, reader.length()));
+    reader.skip(Math.max(0, reader.length()));
+  }
+  return into.point(reader, start, reader.offset);
+}
+
+export function decodeAcl(encoded: Span): Acl[] {
+  return new Reader().point(encoded, encoded.start, encoded.end).vector(readAcl);
+}
+
+interface Row {
+  readonly key: string;
+  readonly acl: AccessList;
+  uses: number;
+}
+
+/** Each distinct ACL once, for as long as some node has it. Ids are this server's own. */
+export class AclTable {
+  private readonly rows: (Row | undefined)[] = [{ key: "", acl: OPEN_ACL, uses: 0 }];
+  private readonly ids = new Map<string, number>();
+  private readonly spareIds: number[] = [];
+
+  /** Without OPEN_ACL. */
+  get size(): number {
+    return this.ids.size;
+  }
+
+  get(id: number): AccessList {
+    return this.row(id).acl;
+  }
+
+  /** Without OPEN_ACL. */
+  allIds(): Iterable<number> {
+    return this.ids.values();
+  }
+
+  /** Returns the id of the encoded ACL, and counts one use. */
+  acquire(encoded: Span): number {
+    if (encoded.equals(OPEN_ACL.encoded)) return OPEN_ACL_ID;
+    const key = encoded.bytes.toString("latin1", encoded.start, encoded.end);
+    let id = this.ids.get(key);
+    if (id === undefined) {
+      id = this.spareIds.pop() ?? this.rows.length;
+      this.rows[id] = { key, acl: new AccessList(decodeAcl(encoded)), uses: 0 };
+      this.ids.set(key, id);
+    }
+    return this.retain(id);
+  }
+
+  retain(id: number): number {
+    if (id !== OPEN_ACL_ID) this.row(id).uses++;
+    return id;
+  }
+
+  release(id: number): void {
+    if (id === OPEN_ACL_ID || --this.row(id).uses > 0) return;
+    this.ids.delete(this.row(id).key);
+    this.rows[id] = undefined;
+    this.spareIds.push(id);
+  }
+
+  private row(id: number): Row {
+    return this.rows[id] as Row;
+  }
+}

@@ -1,0 +1,250 @@
+import type { Zxid } from "../../../base/zxid.ts";
+import { Code, EventType, Op } from "../../../protocol/codes.ts";
+import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
+import type { Acl } from "../../../protocol/records.ts";
+import { writeMultiEnd, writeMultiHeader } from "../../../protocol/requests.ts";
+import { TXN_HEADER_BYTES, txnOp, txnSession, txnZxid } from "../../../protocol/txn-header.ts";
+import { isMultiPart, listsEphemerals, readParentCversion } from "../../../protocol/txns.ts";
+import { readAclSpan } from "./acl-table.ts";
+import type { Nodes } from "./nodes.ts";
+import type { Quotas } from "./quotas.ts";
+import { NO_NODE, type NodeId } from "./records.ts";
+import { Span } from "./span.ts";
+import type { Store } from "./store.ts";
+
+export interface TreeListener {
+  nodeChanged(type: number, path: string, acl: readonly Acl[], zxid: Zxid): void;
+  /** While false, no path string is made. */
+  readonly hasWatches: boolean;
+}
+
+/**
+ * What each txn does to the store. Txns state results, so one that a fuzzy snapshot holds already may be applied again:
+ * whatever it finds, the store is right once the txns that overlap the snapshot have all been applied.
+ */
+export class Applier {
+  listener: TreeListener | undefined;
+  /** After `apply`, this stands at the end of the txn's body. */
+  readonly body = new Reader();
+  private readonly store: Store;
+  private readonly nodes: Nodes;
+  private readonly quotas: Quotas;
+  private readonly header = new Reader();
+  private readonly part = new Reader();
+  private readonly path = new Span();
+  private readonly parentPath = new Span();
+  private readonly data = new Span();
+  private readonly acl = new Span();
+
+  constructor(store: Store, quotas: Quotas) {
+    this.store = store;
+    this.nodes = store.nodes;
+    this.quotas = quotas;
+  }
+
+  apply(txn: Reader, reply: Writer | undefined): number {
+    const body = this.body.point(txn, txn.offset, txn.end);
+    this.header.point(txn, body.skip(TXN_HEADER_BYTES), body.offset);
+    return this.applyBody(txnOp(txn), body, reply);
+  }
+
+  private applyBody(op: number, body: Reader, reply: Writer | undefined): number {
+    switch (op) {
+      case Op.setData:
+      case Op.reconfig:
+        return this.setData(op, body, reply);
+      case Op.create:
+      case Op.create2:
+      case Op.createContainer:
+      case Op.createTTL:
+        return this.create(op, body, reply);
+      case Op.delete:
+      case Op.deleteContainer:
+        return this.delete(this.path.read(body));
+      case Op.setACL:
+        return this.setAcl(body, reply);
+      case Op.multi:
+        return this.multi(body, reply);
+      case Op.check:
+        this.path.read(body);
+        body.int();
+        return Code.Ok;
+      case Op.createSession:
+        this.store.sessions.set(txnSession(this.header), body.int());
+        return Code.Ok;
+      case Op.closeSession:
+        return this.closeSession(body);
+      case Op.error:
+        return body.int();
+      default:
+        throw new DecodeError(`a txn has the unknown type ${op}`);
+    }
+  }
+
+  private setData(op: number, body: Reader, reply: Writer | undefined): number {
+    const { store, nodes } = this;
+    const path = this.path.read(body);
+    const data = this.data.read(body);
+    const version = body.int();
+    const node = nodes.find(path);
+    if (node === NO_NODE) return Code.NoNode;
+    const growth = data.length - nodes.dataLength(node);
+    store.edit(node).dataSet(this.header, version);
+    store.setData(node, path, data);
+    store.seal(node, path);
+    if (reply) nodes.showStat(node, op === Op.reconfig ? data.write(reply) : reply);
+    this.quotas.changed(path, 0, growth);
+    this.announce(EventType.dataChanged, path, node);
+    return Code.Ok;
+  }
+
+  private create(op: number, body: Reader, reply: Writer | undefined): number {
+    const { store, nodes } = this;
+    const path = this.path.read(body);
+    const data = this.data.read(body);
+    const acl = readAclSpan(body, this.acl);
+    const isEphemeral = (op === Op.create || op === Op.create2) && body.boolean();
+    const parentCversion = readParentCversion(op, body);
+    const ttlMs = op === Op.createTTL ? body.longNumber() : 0;
+    const parent = this.findParent(path);
+    if (parent === NO_NODE) return Code.NoNode;
+
+    store.edit(parent).childCreated(this.header, parentCversion);
+    store.seal(parent, this.parentPath);
+    const aclId = store.acls.acquire(acl);
+    const existing = nodes.child(parent, path, this.parentPath.end + 1, path.end);
+    if (existing !== NO_NODE) {
+      // A fuzzy snapshot can hold the node without its ACL (ZOOKEEPER-3306, 4846).
+      store.edit(existing);
+      store.setAcl(existing, aclId);
+      return Code.NodeExists;
+    }
+    const node = store.add(parent, path, data, aclId);
+    nodes.stat(node).created(this.header, op, isEphemeral, ttlMs);
+    store.admit(node, path);
+    if (reply) {
+      path.write(reply);
+      if (op !== Op.create) nodes.showStat(node, reply);
+    }
+    this.quotas.created(path, data.length);
+    this.announce(EventType.created, path, node);
+    this.announce(EventType.childrenChanged, this.parentPath, parent);
+    return Code.Ok;
+  }
+
+  private delete(path: Span): number {
+    const { store, nodes } = this;
+    const parent = this.findParent(path);
+    if (parent === NO_NODE) return Code.NoNode;
+    // Also when a fuzzy snapshot has missed the child (ZOOKEEPER-3125).
+    store.edit(parent).childDeleted(this.header);
+    store.seal(parent, this.parentPath);
+    const node = nodes.child(parent, path, this.parentPath.end + 1, path.end);
+    if (node === NO_NODE) return Code.NoNode;
+    if (nodes.childCount(node) > 0) this.dropDescendants(node);
+    this.announce(EventType.deleted, path, node);
+    this.remove(node, path);
+    this.announce(EventType.childrenChanged, this.parentPath, parent);
+    return Code.Ok;
+  }
+
+  /** Only a fuzzy snapshot has children here. They belong to a later node of this name, and later txns bring them back. */
+  private dropDescendants(top: NodeId): void {
+    const descendants: NodeId[] = [];
+    for (let node = this.nodes.firstChild(top); node !== NO_NODE; node = this.nodes.nextBelow(top, node)) {
+      descendants.push(node);
+    }
+    const path = new Span();
+    for (const node of descendants.reverse()) this.remove(node, this.store.pathOf(node, path));
+  }
+
+  private remove(node: NodeId, path: Span): void {
+    const bytes = this.nodes.dataLength(node);
+    this.store.remove(node, path);
+    this.quotas.deleted(path, bytes);
+  }
+
+  private setAcl(body: Reader, reply: Writer | undefined): number {
+    const { store, nodes } = this;
+    const path = this.path.read(body);
+    const acl = readAclSpan(body, this.acl);
+    const aversion = body.int();
+    const node = nodes.find(path);
+    if (node === NO_NODE) return Code.NoNode;
+    store.edit(node).aversion = aversion;
+    store.setAcl(node, store.acls.acquire(acl));
+    store.seal(node, path);
+    if (reply) nodes.showStat(node, reply);
+    return Code.Ok;
+  }
+
+  private closeSession(body: Reader): number {
+    const { store } = this;
+    const session = txnSession(this.header);
+    // The txn's list comes first: it reaches the parents of nodes that a fuzzy snapshot has missed (ZOOKEEPER-3145).
+    for (let left = listsEphemerals(body) ? body.length() : 0; left > 0; left--) this.delete(this.path.read(body));
+    const path = new Writer();
+    for (const node of store.ephemerals.of(session)) {
+      // A fuzzy replay can put one below another, and then it has gone with it.
+      if (!this.nodes.records.isInUse(node)) continue;
+      path.length = 0;
+      this.delete(this.path.point(this.nodes.appendPath(node, path), 0, path.length));
+    }
+    store.sessions.delete(session);
+    return Code.Ok;
+  }
+
+  /** A failed multi changes nothing, and still answers Ok, with a code for each part. */
+  private multi(body: Reader, reply: Writer | undefined): number {
+    const count = body.length();
+    const start = body.offset;
+    let failure: number | undefined;
+    for (let left = count; left > 0; left--) {
+      if (this.enterPart(body) === Op.error) failure ??= this.part.int();
+    }
+    if (failure === Code.SessionMoved) return failure;
+
+    body.offset = start;
+    let codeOfSkipped: number = Code.Ok;
+    for (let left = count; left > 0; left--) {
+      const op = this.enterPart(body);
+      if (op === Op.error) codeOfSkipped = Code.RuntimeInconsistency;
+      const mark = reply?.length ?? 0;
+      if (reply) writeMultiHeader(reply, resultTypeOf(op), Code.Ok);
+      const code = failure === undefined || op === Op.error ? this.applyBody(op, this.part, reply) : codeOfSkipped;
+      if (reply && (failure !== undefined || code !== Code.Ok)) {
+        reply.length = mark;
+        writeMultiHeader(reply, Op.error, code).int(code);
+      }
+    }
+    if (reply) writeMultiEnd(reply);
+    return Code.Ok;
+  }
+
+  /** Aims `part` at the body of a multi's next part, and returns its type. */
+  private enterPart(multi: Reader): number {
+    const op = multi.int();
+    if (!isMultiPart(op)) throw new DecodeError(`a multi txn has a part of type ${op}`);
+    this.part.point(multi, multi.skip(Math.max(0, multi.length())), multi.offset);
+    return op;
+  }
+
+  /** Also aims `parentPath`. */
+  private findParent(path: Span): NodeId {
+    const slash = path.lastSlash();
+    if (slash < 0 || slash === path.end - 1 || slash === path.start + 1) {
+      throw new DecodeError(`a txn has the invalid path ${JSON.stringify(path.toString())}`);
+    }
+    return this.nodes.find(this.parentPath.point(path, path.start, slash));
+  }
+
+  private announce(type: number, path: Span, node: NodeId): void {
+    if (!this.listener?.hasWatches) return;
+    this.listener.nodeChanged(type, path.toString() || "/", this.store.acl(node).entries, txnZxid(this.header));
+  }
+}
+
+function resultTypeOf(op: number): number {
+  if (op === Op.createContainer || op === Op.createTTL) return Op.create2;
+  return op === Op.deleteContainer ? Op.delete : op;
+}

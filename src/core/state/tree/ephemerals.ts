@@ -1,0 +1,41 @@
+import type { SessionId } from "../../../base/zxid.ts";
+import { Column } from "./column.ts";
+import { NO_NODE, type NodeId } from "./records.ts";
+
+/** The ephemeral nodes of each session, as linked lists beside the records, so that other nodes pay nothing. */
+export class Ephemerals {
+  count = 0;
+  private readonly newest = new Map<SessionId, NodeId>();
+  private readonly older = new Column();
+  private readonly newer = new Column();
+
+  owners(): Iterable<SessionId> {
+    return this.newest.keys();
+  }
+
+  /** Oldest first. */
+  of(owner: SessionId): NodeId[] {
+    const nodes: NodeId[] = [];
+    for (let node = this.newest.get(owner) ?? NO_NODE; node !== NO_NODE; node = this.older.get(node)) nodes.push(node);
+    return nodes.reverse();
+  }
+
+  add(owner: SessionId, node: NodeId): void {
+    const older = this.newest.get(owner) ?? NO_NODE;
+    this.older.set(node, older);
+    this.newer.set(node, NO_NODE);
+    if (older !== NO_NODE) this.newer.set(older, node);
+    this.newest.set(owner, node);
+    this.count++;
+  }
+
+  remove(owner: SessionId, node: NodeId): void {
+    const older = this.older.get(node);
+    const newer = this.newer.get(node);
+    if (older !== NO_NODE) this.newer.set(older, newer);
+    if (newer !== NO_NODE) this.older.set(newer, older);
+    else if (older !== NO_NODE) this.newest.set(owner, older);
+    else this.newest.delete(owner);
+    this.count--;
+  }
+}

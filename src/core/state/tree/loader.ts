@@ -1,0 +1,153 @@
+import type { Log } from "../../../base/ports.ts";
+import { DecodeError, Reader, TruncatedError, Writer } from "../../../protocol/jute.ts";
+import { javaBufferLimit } from "../../../protocol/txns.ts";
+import type { Config } from "../../config/config.ts";
+import { OPEN_ACL_ID, readAclSpan, worldAcl } from "./acl-table.ts";
+import { SAVED_OPEN_ACL_ID } from "./frozen.ts";
+import { NO_NODE, type NodeId, ROOT } from "./records.ts";
+import { isSameBytes, SLASH, Span } from "./span.ts";
+import { STAT_BYTES } from "./stat.ts";
+import { Store } from "./store.ts";
+import { Tree } from "./tree.ts";
+
+/** For a node whose ACL a fuzzy snapshot has missed. It lets nobody in until the txn that set the ACL is replayed. */
+const UNKNOWN_ACL = worldAcl(0);
+
+/** Builds a tree from a snapshot's body, in whatever pieces that arrives. */
+export class TreeLoader {
+  private readonly config: Config;
+  private readonly log: Log;
+  private readonly store: Store;
+  private readonly maxFieldBytes: number;
+  private section: "sessionCount" | "sessions" | "aclCount" | "acls" | "nodes" = "sessionCount";
+  private left = 0;
+  /** From the snapshot's ids to ours. Each holds one use until the end. */
+  private readonly aclIds = new Map<number, number>([[SAVED_OPEN_ACL_ID, OPEN_ACL_ID]]);
+  private readonly record = new Reader();
+  private readonly path = new Span();
+  private readonly parentPath = new Span();
+  private readonly data = new Span();
+  private readonly lastParentPath = new Writer();
+  private lastParent = ROOT;
+
+  constructor(config: Config, log: Log) {
+    this.config = config;
+    this.log = log;
+    this.store = new Store(config);
+    this.maxFieldBytes = javaBufferLimit(config.maxPacketBytes);
+  }
+
+  /**
+   * Consumes whole records and leaves a partial one unread. Returns the tree, marked fuzzy, once the body has ended;
+   * the caller sets its `lastZxid`. Throws DecodeError.
+   */
+  feed(input: Reader): Tree | undefined {
+    const record = this.record.point(input, input.offset, input.end);
+    try {
+      while (this.readRecord(record)) input.offset = record.offset;
+    } catch (error) {
+      if (!(error instanceof TruncatedError)) throw error;
+      if (this.section === "acls") this.checkSize(input.remaining - 8);
+      return undefined;
+    }
+    input.offset = record.offset;
+    for (const id of this.aclIds.values()) this.store.acls.release(id);
+    return new Tree(this.config, this.log, this.store);
+  }
+
+  /** False at the end of the body. Changes nothing unless the whole record is there. */
+  private readRecord(record: Reader): boolean {
+    switch (this.section) {
+      case "nodes":
+        return this.readNode(record);
+      case "sessionCount":
+        this.left = readCount(record);
+        this.section = this.left > 0 ? "sessions" : "aclCount";
+        return true;
+      case "sessions":
+        this.store.sessions.set(record.long(), record.int());
+        if (--this.left === 0) this.section = "aclCount";
+        return true;
+      case "aclCount":
+        this.left = readCount(record);
+        this.section = this.left > 0 ? "acls" : "nodes";
+        return true;
+      case "acls":
+        this.readAcl(record);
+        if (--this.left === 0) this.section = "nodes";
+        return true;
+    }
+  }
+
+  private readAcl(record: Reader): void {
+    const savedId = record.longNumber();
+    const acl = readAclSpan(record, this.data);
+    this.checkSize(acl.length);
+    if (this.aclIds.has(savedId)) throw new DecodeError(`the snapshot holds ACL ${savedId} twice`);
+    this.aclIds.set(savedId, this.store.acls.acquire(acl));
+  }
+
+  private readNode(record: Reader): boolean {
+    const { store } = this;
+    const path = this.readField(record, this.path);
+    if (path.length === 1 && path.bytes[path.start] === SLASH) {
+      if (store.nodes.count === 0) throw new DecodeError("the snapshot has no root");
+      return false;
+    }
+    const data = this.readField(record, this.data);
+    const savedAclId = this.aclIds.get(record.longNumber());
+    const stat = record.skip(STAT_BYTES);
+
+    const parent = store.nodes.count === 0 && path.length === 0 ? NO_NODE : this.parentOfNew(path);
+    const aclId = savedAclId === undefined ? store.acls.acquire(UNKNOWN_ACL.encoded) : store.acls.retain(savedAclId);
+    const node = store.add(parent, path, data, aclId);
+    store.nodes.stat(node).load(record, stat);
+    store.admit(node, path);
+    return true;
+  }
+
+  private parentOfNew(path: Span): NodeId {
+    const { nodes } = this.store;
+    const slash = path.lastSlash();
+    const isWellFormed = slash >= 0 && slash !== path.start + 1 && slash < path.end - 1 && nodes.count > 0;
+    const parent = isWellFormed ? this.findParent(this.parentPath.point(path, path.start, slash)) : NO_NODE;
+    if (parent === NO_NODE) throw new DecodeError(`the snapshot holds ${quoted(path)} without its parent`);
+    if (nodes.child(parent, path, slash + 1, path.end) !== NO_NODE) {
+      throw new DecodeError(`the snapshot holds ${quoted(path)} twice`);
+    }
+    return parent;
+  }
+
+  /** Most nodes follow a sibling. */
+  private findParent(path: Span): NodeId {
+    const last = this.lastParentPath;
+    if (path.length !== last.length || !isSameBytes(path, path.start, last, 0, last.length)) {
+      last.length = 0;
+      last.copy(path, path.start, path.end);
+      this.lastParent = this.store.nodes.find(path);
+    }
+    return this.lastParent;
+  }
+
+  /** A false length is refused at once, so that the caller never gathers bytes for it. */
+  private readField(record: Reader, into: Span): Span {
+    this.checkSize(record.int());
+    record.offset -= 4;
+    return into.read(record);
+  }
+
+  private checkSize(bytes: number): void {
+    if (bytes <= this.maxFieldBytes) return;
+    throw new DecodeError(`the snapshot holds a field of ${bytes} bytes, which is more than jute.maxbuffer allows`);
+  }
+}
+
+function readCount(record: Reader): number {
+  const count = record.int();
+  if (count < 0) throw new DecodeError(`the snapshot holds the count ${count}`);
+  return count;
+}
+
+function quoted(path: Span): string {
+  return JSON.stringify(path.toString().slice(0, 200));
+}

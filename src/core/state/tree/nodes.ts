@@ -1,0 +1,217 @@
+import { copyBytes, type Memory, type Writer } from "../../../protocol/jute.ts";
+import { hashBytes } from "./hash.ts";
+import { NameIndex } from "./name-index.ts";
+import {
+  CHILD_COUNT,
+  DATA_LENGTH,
+  FIRST_CHILD,
+  NAME_LENGTH,
+  NEXT_SIBLING,
+  NO_NODE,
+  type NodeId,
+  PARENT,
+  PREVIOUS_SIBLING,
+  Records,
+  ROOT,
+  SLOT,
+} from "./records.ts";
+import { Slabs } from "./slabs.ts";
+import { isSameBytes, SLASH, Span } from "./span.ts";
+import { StoredStat } from "./stat.ts";
+
+/**
+ * The shape of the tree, with each node's name, data and Stat. A node holds its own name only, and is found by its
+ * parent and that name. The spans and Stats that methods return are lent until the next call.
+ */
+export class Nodes {
+  readonly records = new Records();
+  count = 0;
+  private readonly slabs = new Slabs();
+  private readonly index = new NameIndex();
+  private readonly content = new Span();
+  private readonly movedContent = new Span();
+  private readonly lentStat: StoredStat;
+
+  constructor(extendedTypesEnabled: boolean) {
+    this.lentStat = new StoredStat(extendedTypesEnabled);
+  }
+
+  get reservedBytes(): number {
+    return this.records.reservedBytes + this.slabs.reservedBytes;
+  }
+
+  /** The root answers to the empty path too, as in ZooKeeper. */
+  find(path: Span): NodeId {
+    const { bytes, start, end } = path;
+    if (start === end) return ROOT;
+    if (bytes[start] !== SLASH) return NO_NODE;
+    if (end - start === 1) return ROOT;
+    let node = ROOT;
+    for (let at = start; at < end && node !== NO_NODE; ) {
+      const nameStart = ++at;
+      while (at < end && bytes[at] !== SLASH) at++;
+      node = this.child(node, path, nameStart, at);
+    }
+    return node;
+  }
+
+  child(parent: NodeId, name: Memory, start: number, end: number): NodeId {
+    const hash = hashBytes(parent, name.bytes, start, end);
+    for (let node = this.index.first(hash); node !== NO_NODE; node = this.index.next(hash)) {
+      if (this.parent(node) !== parent) continue;
+      const own = this.name(node);
+      if (own.length === end - start && isSameBytes(own, own.start, name, start, end - start)) return node;
+    }
+    return NO_NODE;
+  }
+
+  parent(node: NodeId): NodeId {
+    return this.records.get(node, PARENT);
+  }
+
+  firstChild(node: NodeId): NodeId {
+    return this.records.get(node, FIRST_CHILD);
+  }
+
+  nextSibling(node: NodeId): NodeId {
+    return this.records.get(node, NEXT_SIBLING);
+  }
+
+  childCount(node: NodeId): number {
+    return this.records.get(node, CHILD_COUNT);
+  }
+
+  /** The node after this one in a walk of `top` and all below it, parents first. */
+  nextBelow(top: NodeId, node: NodeId): NodeId {
+    let next = this.firstChild(node);
+    for (let above = node; next === NO_NODE && above !== top; above = this.parent(above)) {
+      next = this.nextSibling(above);
+    }
+    return next;
+  }
+
+  dataLength(node: NodeId): number {
+    return Math.max(0, this.records.get(node, DATA_LENGTH));
+  }
+
+  name(node: NodeId): Span {
+    const name = this.locate(node, this.content);
+    name.end = name.start + this.records.get(node, NAME_LENGTH);
+    return name;
+  }
+
+  data(node: NodeId): Span {
+    const data = this.locate(node, this.content);
+    data.start += this.records.get(node, NAME_LENGTH);
+    data.isNull = this.records.get(node, DATA_LENGTH) < 0;
+    return data;
+  }
+
+  stat(node: NodeId): StoredStat {
+    return this.records.locateStat(node, this.lentStat);
+  }
+
+  /** Appends the Stat that clients see. */
+  showStat(node: NodeId, out: Writer): void {
+    this.stat(node).show(out, this.dataLength(node), this.childCount(node));
+  }
+
+  /** Appends the path's bytes, which are none for the root. */
+  appendPath(node: NodeId, out: Writer): Writer {
+    let length = 0;
+    for (let above = node; above !== ROOT; above = this.parent(above)) {
+      length += 1 + this.records.get(above, NAME_LENGTH);
+    }
+    let at = out.reserve(length) + length;
+    for (let above = node; above !== ROOT; above = this.parent(above)) {
+      const name = this.name(above);
+      at -= name.length;
+      copyBytes(name, name.start, out, at, name.length);
+      out.bytes[--at] = SLASH;
+    }
+    return out;
+  }
+
+  /** Adds a node with a zero Stat. Its name is the end of `path`. The first node is the root, with NO_NODE for parent. */
+  add(parent: NodeId, path: Span, nameStart: number, data: Span): NodeId {
+    const { records } = this;
+    const node = records.allocate();
+    const nameLength = path.end - nameStart;
+    records.set(node, NAME_LENGTH, nameLength);
+    records.set(node, DATA_LENGTH, data.encodedLength);
+    records.set(node, SLOT, this.slabs.allocate(nameLength + data.length));
+    const content = this.locate(node, this.content);
+    copyBytes(path, nameStart, content, content.start, nameLength);
+    copyBytes(data, data.start, content, content.start + nameLength, data.length);
+    this.count++;
+    if (parent !== NO_NODE) {
+      this.index.add(hashBytes(parent, path.bytes, nameStart, path.end), node);
+      this.link(parent, node);
+    }
+    return node;
+  }
+
+  /** The node must have no children. */
+  remove(node: NodeId): void {
+    const name = this.name(node);
+    this.index.remove(hashBytes(this.parent(node), name.bytes, name.start, name.end), node);
+    this.unlink(node);
+    this.slabs.free(this.records.get(node, SLOT), this.contentLength(node));
+    this.records.free(node);
+    this.count--;
+  }
+
+  setData(node: NodeId, data: Span): void {
+    const { records, slabs } = this;
+    const nameLength = records.get(node, NAME_LENGTH);
+    const oldSize = this.contentLength(node);
+    const size = nameLength + data.length;
+    let content = this.locate(node, this.content);
+    if (!slabs.fits(oldSize, size)) {
+      const slot = slabs.allocate(size);
+      const moved = slabs.locate(slot, size, this.movedContent);
+      copyBytes(content, content.start, moved, moved.start, nameLength);
+      slabs.free(records.get(node, SLOT), oldSize);
+      records.set(node, SLOT, slot);
+      content = moved;
+    }
+    copyBytes(data, data.start, content, content.start + nameLength, data.length);
+    records.set(node, DATA_LENGTH, data.encodedLength);
+  }
+
+  private contentLength(node: NodeId): number {
+    return this.records.get(node, NAME_LENGTH) + this.dataLength(node);
+  }
+
+  private locate(node: NodeId, into: Span): Span {
+    return this.slabs.locate(this.records.get(node, SLOT), this.contentLength(node), into);
+  }
+
+  private link(parent: NodeId, node: NodeId): void {
+    const { records } = this;
+    const first = this.firstChild(parent);
+    if (first === NO_NODE) {
+      records.set(parent, FIRST_CHILD, node);
+      records.set(node, PREVIOUS_SIBLING, node);
+    } else {
+      const last = records.get(first, PREVIOUS_SIBLING);
+      records.set(last, NEXT_SIBLING, node);
+      records.set(node, PREVIOUS_SIBLING, last);
+      records.set(first, PREVIOUS_SIBLING, node);
+    }
+    records.set(node, PARENT, parent);
+    records.set(parent, CHILD_COUNT, this.childCount(parent) + 1);
+  }
+
+  private unlink(node: NodeId): void {
+    const { records } = this;
+    const parent = this.parent(node);
+    const first = this.firstChild(parent);
+    const previous = records.get(node, PREVIOUS_SIBLING);
+    const next = this.nextSibling(node);
+    if (node === first) records.set(parent, FIRST_CHILD, next);
+    else records.set(previous, NEXT_SIBLING, next);
+    records.set(next === NO_NODE ? first : next, PREVIOUS_SIBLING, previous);
+    records.set(parent, CHILD_COUNT, this.childCount(parent) - 1);
+  }
+}

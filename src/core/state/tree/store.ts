@@ -1,0 +1,113 @@
+import type { SessionId } from "../../../base/zxid.ts";
+import { Writer } from "../../../protocol/jute.ts";
+import type { Config } from "../../config/config.ts";
+import { type AccessList, AclTable } from "./acl-table.ts";
+import { Digest } from "./digest.ts";
+import { Ephemerals } from "./ephemerals.ts";
+import { Nodes } from "./nodes.ts";
+import { ACL, CONTENT_CRC, CRC, NO_NODE, type NodeId } from "./records.ts";
+import { Span } from "./span.ts";
+import { Kind, type StoredStat } from "./stat.ts";
+
+/** A snapshot in progress. */
+export interface ChangeObserver {
+  beforeChange(node: NodeId): void;
+  added(node: NodeId): void;
+}
+
+/**
+ * All that a snapshot holds, and the steps that change it. They keep the digest, the counts and open snapshots right.
+ * A change of a node starts with `edit` and ends with `seal`; a new one starts with `add` and ends with `admit`.
+ */
+export class Store {
+  readonly nodes: Nodes;
+  readonly acls = new AclTable();
+  readonly ephemerals = new Ephemerals();
+  readonly sessions = new Map<SessionId, number>();
+  readonly digest: Digest;
+  observers: readonly ChangeObserver[] = [];
+  /** Of all paths and data. */
+  contentBytes = 0;
+  /** Containers and TTL nodes. */
+  reapableCount = 0;
+  private readonly pathBytes = new Writer();
+
+  constructor(config: Config) {
+    this.nodes = new Nodes(config.extendedTypesEnabled);
+    this.digest = new Digest(config.digestEnabled);
+  }
+
+  find(path: string): NodeId {
+    return this.nodes.find(Span.of(path));
+  }
+
+  /** Lent until the next call. The root's is empty. */
+  pathOf(node: NodeId, into: Span): Span {
+    this.pathBytes.length = 0;
+    this.nodes.appendPath(node, this.pathBytes);
+    return into.point(this.pathBytes, 0, this.pathBytes.length);
+  }
+
+  pathText(node: NodeId): string {
+    return this.pathOf(node, new Span()).toString() || "/";
+  }
+
+  acl(node: NodeId): AccessList {
+    return this.acls.get(this.nodes.records.get(node, ACL));
+  }
+
+  /** Takes over one use of the ACL. The caller fills in the Stat. */
+  add(parent: NodeId, path: Span, data: Span, aclId: number): NodeId {
+    const node = this.nodes.add(parent, path, parent === NO_NODE ? path.end : path.lastSlash() + 1, data);
+    this.nodes.records.set(node, ACL, aclId);
+    this.nodes.records.set(node, CONTENT_CRC, this.digest.contentCrc(path, data));
+    this.contentBytes += path.length + data.length;
+    for (const observer of this.observers) observer.added(node);
+    return node;
+  }
+
+  admit(node: NodeId, path: Span): void {
+    const stat = this.nodes.stat(node);
+    const { kind } = stat;
+    if (kind === Kind.ephemeral) this.ephemerals.add(stat.owner, node);
+    else if (kind !== Kind.persistent) this.reapableCount++;
+    this.seal(node, path);
+  }
+
+  edit(node: NodeId): StoredStat {
+    for (const observer of this.observers) observer.beforeChange(node);
+    return this.nodes.stat(node);
+  }
+
+  setData(node: NodeId, path: Span, data: Span): void {
+    this.contentBytes += data.length - this.nodes.dataLength(node);
+    this.nodes.setData(node, data);
+    this.nodes.records.set(node, CONTENT_CRC, this.digest.contentCrc(path, data));
+  }
+
+  /** Takes over one use of the ACL. */
+  setAcl(node: NodeId, aclId: number): void {
+    this.acls.release(this.nodes.records.get(node, ACL));
+    this.nodes.records.set(node, ACL, aclId);
+  }
+
+  seal(node: NodeId, path: Span): void {
+    if (!this.digest.covers(path)) return;
+    const { records } = this.nodes;
+    const crc = this.nodes.stat(node).crc(records.get(node, CONTENT_CRC));
+    this.digest.replace(records.get(node, CRC), crc);
+    records.set(node, CRC, crc);
+  }
+
+  /** The node must have no children. */
+  remove(node: NodeId, path: Span): void {
+    const stat = this.edit(node);
+    const { kind } = stat;
+    if (kind === Kind.ephemeral) this.ephemerals.remove(stat.owner, node);
+    else if (kind !== Kind.persistent) this.reapableCount--;
+    this.digest.replace(this.nodes.records.get(node, CRC), 0);
+    this.acls.release(this.nodes.records.get(node, ACL));
+    this.contentBytes -= path.length + this.nodes.dataLength(node);
+    this.nodes.remove(node);
+  }
+}

@@ -1,0 +1,175 @@
+import type { SessionId, Zxid } from "../../../base/zxid.ts";
+import { Code, EventType, Permission, Xid } from "../../../protocol/codes.ts";
+import { Reader, Writer } from "../../../protocol/jute.ts";
+import { parentOf } from "../../../protocol/paths.ts";
+import type { Acl, Identity } from "../../../protocol/records.ts";
+import { isAllowed } from "../../auth/acl.ts";
+import { WatchTable } from "./table.ts";
+
+export interface Watcher {
+  readonly sessionId: SessionId;
+  readonly identities: readonly Identity[];
+  /**
+   * Lends a whole length-prefixed notification, which all its watchers share: copy it and leave its offset alone.
+   * Of the methods of `Watches`, only `removeAll` may be called from here.
+   */
+  notify(frame: Reader): void;
+}
+
+export type WatchKind = "data" | "child" | "persistent" | "recursive";
+
+/** What checkWatches and removeWatches ask about. */
+export const WatcherType = { children: 1, data: 2, any: 3, persistent: 4, recursive: 5 } as const;
+
+export interface WatchLimits {
+  readonly watches: number;
+  /** Of all watches' paths together. */
+  readonly pathCharacters: number;
+}
+
+/** For one server. They keep the tables below V8's limits on the size of a Map and of the heap. */
+export const WATCH_LIMITS: WatchLimits = { watches: 10_000_000, pathCharacters: 2 ** 30 };
+
+const STATE_CONNECTED = 3;
+const NO_ZXID = -1n;
+const NOBODY: readonly Identity[] = [];
+
+type Table = WatchTable<Watcher>;
+type Audience = Iterable<Watcher> | undefined;
+
+/** The watches of one server's clients. A watcher hears an event once, however many of its watches match. */
+export class Watches {
+  private readonly data: Table = new WatchTable();
+  private readonly child: Table = new WatchTable();
+  private readonly persistent: Table = new WatchTable();
+  private readonly recursive: Table = new WatchTable();
+  private readonly all = [this.data, this.child, this.persistent, this.recursive];
+  /** ZooKeeper's reports leave out child watches (DataTree.dumpWatches). */
+  private readonly reported = [this.data, this.persistent, this.recursive];
+  private readonly encoded = new Writer();
+  private readonly frame = new Reader();
+  private readonly skipAcl: boolean;
+  private readonly limits: WatchLimits;
+
+  constructor(config: { readonly skipAcl: boolean }, limits = WATCH_LIMITS) {
+    this.skipAcl = config.skipAcl;
+    this.limits = limits;
+  }
+
+  get count(): number {
+    return this.data.count + this.child.count + this.persistent.count + this.recursive.count;
+  }
+
+  /** For wchs. */
+  get watcherCount(): number {
+    return distinct(this.reported.map((table) => table.watchers())).length;
+  }
+
+  get hasWatches(): boolean {
+    return this.count > 0;
+  }
+
+  /** Returns false, and adds nothing, past the limits. */
+  add(path: string, kind: WatchKind, watcher: Watcher): boolean {
+    const table = this[kind];
+    if (table.has(path, watcher)) return true;
+    let characters = path.length;
+    for (const other of this.all) characters += other.characters;
+    if (this.count >= this.limits.watches || characters > this.limits.pathCharacters) return false;
+    table.add(path, watcher);
+    return true;
+  }
+
+  has(path: string, watcherType: number, watcher: Watcher): boolean {
+    return this.tablesOf(watcherType).some((table) => table.has(path, watcher));
+  }
+
+  remove(path: string, watcherType: number, watcher: Watcher): boolean {
+    return this.tablesOf(watcherType).filter((table) => table.remove(path, watcher)).length > 0;
+  }
+
+  removeAll(watcher: Watcher): void {
+    for (const table of this.all) table.removeWatcher(watcher);
+  }
+
+  /** A watcher that may not read the node hears nothing, and its one-shot watch is spent all the same. */
+  nodeChanged(type: number, path: string, acl: readonly Acl[], zxid: Zxid): void {
+    const audience = this.takeAudience(type, path);
+    if (audience === undefined) return;
+    const frame = this.encode(type, path, zxid);
+    const isPublic = this.skipAcl || isAllowed(acl, Permission.read, NOBODY);
+    for (const watcher of audience) {
+      if (isPublic || isAllowed(acl, Permission.read, watcher.identities)) watcher.notify(frame);
+    }
+  }
+
+  /** Tells one watcher what it missed while it was away. */
+  notifyOne(watcher: Watcher, type: number, path: string): void {
+    watcher.notify(this.encode(type, path, NO_ZXID));
+  }
+
+  /** For wchs and wchp. It is lazy, so that a long report can run in slices while watches come and go. */
+  *byPath(): Generator<[path: string, watchers: Watcher[]]> {
+    for (const [index, table] of this.reported.entries()) {
+      const earlier = this.reported.slice(0, index);
+      for (const path of table.paths()) {
+        if (earlier.some((other) => other.isWatched(path))) continue;
+        yield [path, distinct(this.reported.map((each) => each.watchersOf(path) ?? []))];
+      }
+    }
+  }
+
+  /** For wchs and wchc. As in ZooKeeper, a watcher whose watches have all fired is listed with no paths. */
+  *byWatcher(): Generator<[watcher: Watcher, paths: string[]]> {
+    for (const watcher of distinct(this.reported.map((table) => table.watchers()))) {
+      yield [watcher, distinct(this.reported.map((table) => table.pathsOf(watcher)))];
+    }
+  }
+
+  private takeAudience(type: number, path: string): Audience {
+    let audience = this.persistent.watchersOf(path);
+    if (type === EventType.childrenChanged) return join(audience, this.child.take(path));
+    audience = join(audience, this.data.take(path));
+    if (type === EventType.deleted) audience = join(audience, this.child.take(path));
+    if (this.recursive.count === 0) return audience;
+    for (let above = path; above.length > 1; above = parentOf(above)) {
+      audience = join(audience, this.recursive.watchersOf(above));
+    }
+    return join(audience, this.recursive.watchersOf("/"));
+  }
+
+  private encode(type: number, path: string, zxid: Zxid): Reader {
+    const out = this.encoded;
+    out.length = 0;
+    const start = out.beginSized();
+    out.int(Xid.notification).long(zxid).int(Code.Ok).int(type).int(STATE_CONNECTED).string(path).endSized(start);
+    return this.frame.point(out, 0, out.length);
+  }
+
+  private tablesOf(watcherType: number): readonly Table[] {
+    switch (watcherType) {
+      case WatcherType.children:
+        return [this.child];
+      case WatcherType.data:
+        return [this.data];
+      case WatcherType.persistent:
+        return [this.persistent];
+      case WatcherType.recursive:
+        return [this.recursive];
+      case WatcherType.any:
+        return this.all;
+      default:
+        return [];
+    }
+  }
+}
+
+function join(first: Audience, second: Audience): Audience {
+  return first && second ? distinct([first, second]) : (first ?? second);
+}
+
+function distinct<Item>(groups: readonly Iterable<Item>[]): Item[] {
+  const items = new Set<Item>();
+  for (const group of groups) for (const item of group) items.add(item);
+  return [...items];
+}

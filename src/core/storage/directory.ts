@@ -1,0 +1,131 @@
+import { dirname, join } from "node:path";
+import { FatalError } from "../../base/assert.ts";
+import type { Disk, DiskFile } from "../../base/ports.ts";
+import { hexDigits, type Zxid } from "../../base/zxid.ts";
+import type { Config } from "../config/config.ts";
+import { withFatalErrors } from "./errors.ts";
+
+/** A log is named after its first txn, a snapshot after the last txn that it surely holds. */
+export interface DataFile {
+  readonly path: string;
+  readonly zxid: Zxid;
+}
+
+const LOG_NAME = /^log\.([0-9a-f]{1,16})$/;
+const SNAPSHOT_NAME = /^snapshot\.([0-9a-f]{1,16})(?:\.gz|\.snappy)?$/;
+
+/** ZooKeeper takes any name that starts with `log.` or `snapshot.` for data, so unfinished files are named otherwise. */
+export const UNFINISHED_PREFIX = "unfinished-";
+
+/** The two `version-2` directories of a server, which are one unless `dataLogDir` is set. */
+export class DataDirectory {
+  readonly disk: Disk;
+  readonly snapshotDir: string;
+  readonly logDir: string;
+  /** Each directory once. */
+  readonly all: readonly string[];
+
+  constructor(config: Pick<Config, "dataDir" | "dataLogDir">, disk: Disk) {
+    this.disk = withFatalErrors(disk);
+    this.snapshotDir = join(config.dataDir, "version-2");
+    this.logDir = join(config.dataLogDir, "version-2");
+    this.all = [...new Set([this.snapshotDir, this.logDir])];
+  }
+
+  /** Oldest first. */
+  logs(directory = this.logDir): DataFile[] {
+    return this.filesNamed(directory, LOG_NAME);
+  }
+
+  /** Oldest first. */
+  snapshots(directory = this.snapshotDir): DataFile[] {
+    return this.filesNamed(directory, SNAPSHOT_NAME);
+  }
+
+  logPath(zxid: Zxid): string {
+    return join(this.logDir, `log.${hexDigits(zxid)}`);
+  }
+
+  snapshotPath(zxid: Zxid, compression: Config["snapshotCompression"]): string {
+    return join(this.snapshotDir, `snapshot.${hexDigits(zxid)}${compression && `.${compression}`}`);
+  }
+
+  /** Makes the directories, and makes durable the names that a killed process left in them. */
+  prepare(): void {
+    for (const directory of this.all) {
+      this.disk.makeDirectory(directory);
+      this.disk.fsyncDirectory(dirname(directory));
+      for (const name of this.disk.list(directory)) {
+        const isUnfinished = name.startsWith(UNFINISHED_PREFIX) || /^snapshot\..*\.tmp$/.test(name);
+        if (isUnfinished) this.disk.remove(join(directory, name));
+      }
+      this.disk.fsyncDirectory(directory);
+    }
+  }
+
+  /** Files in the wrong directory would be passed over, and their txns lost. */
+  refuseMisplacedFiles(): void {
+    if (this.logDir === this.snapshotDir) return;
+    const [log] = this.logs(this.snapshotDir);
+    if (log) throw new FatalError(`${log.path}: a txn log is in dataDir, but dataLogDir puts logs in ${this.logDir}`);
+    const [snapshot] = this.snapshots(this.logDir);
+    if (snapshot) {
+      throw new FatalError(
+        `${snapshot.path}: a snapshot is in dataLogDir, but dataDir puts them in ${this.snapshotDir}`,
+      );
+    }
+  }
+
+  /** After a crash `path` is either as it was or holds all that `fill` wrote. */
+  writeAtomically(path: string, fill: (file: DiskFile) => void): void {
+    const unfinished = join(dirname(path), `${UNFINISHED_PREFIX}file`);
+    withFile(this.disk, unfinished, "create", (file) => {
+      fill(file);
+      file.fsync();
+    });
+    this.renameDurably(unfinished, path);
+  }
+
+  writeText(path: string, text: string): void {
+    this.writeAtomically(path, (file) => file.write(Buffer.from(text), 0));
+  }
+
+  renameDurably(from: string, to: string): void {
+    this.disk.rename(from, to);
+    this.disk.fsyncDirectory(dirname(to));
+  }
+
+  removeDurably(path: string): void {
+    this.disk.remove(path);
+    this.disk.fsyncDirectory(dirname(path));
+  }
+
+  fsyncFile(path: string): void {
+    withFile(this.disk, path, "read", (file) => file.fsync());
+  }
+
+  private filesNamed(directory: string, pattern: RegExp): DataFile[] {
+    if (!this.disk.exists(directory)) return [];
+    return this.disk
+      .list(directory)
+      .flatMap((name) => {
+        const digits = pattern.exec(name)?.[1];
+        return digits ? [{ path: join(directory, name), zxid: BigInt(`0x${digits}`) }] : [];
+      })
+      .sort((a, b) => Number(a.zxid - b.zxid));
+  }
+}
+
+export function withFile<T>(
+  disk: Disk,
+  path: string,
+  mode: Parameters<Disk["open"]>[1],
+  use: (file: DiskFile) => T,
+): T {
+  const file = disk.open(path, mode);
+  try {
+    return use(file);
+  } finally {
+    file.close();
+  }
+}

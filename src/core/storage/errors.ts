@@ -1,0 +1,58 @@
+import { FatalError, messageOf } from "../../base/assert.ts";
+import type { Disk, DiskFile } from "../../base/ports.ts";
+import type { Config } from "../config/config.ts";
+
+/** The disk works, but what it holds is not a whole history. */
+export class DamageError extends FatalError {
+  override readonly name = "DamageError";
+
+  withAdvice(config: Pick<Config, "file" | "membership">): DamageError {
+    const advice = config.membership
+      ? `To set this member's data aside and fetch it from the others, run: zabra repair ${config.file ?? "zoo.cfg"}`
+      : "Put back a good copy of what is named, or use zabra restore";
+    return new DamageError(`${this.message}. ${advice}`);
+  }
+}
+
+/** The same disk, whose every failure is a FatalError that names the file and the cause. */
+export function withFatalErrors(disk: Disk): Disk {
+  return {
+    exists: (path) => attempt(path, "read", () => disk.exists(path)),
+    list: (path) => attempt(path, "listed", () => disk.list(path)),
+    makeDirectory: (path) => attempt(path, "made", () => disk.makeDirectory(path)),
+    open: (path, mode) => attempt(path, "opened", () => fileWithFatalErrors(disk.open(path, mode), path)),
+    rename: (from, to) => attempt(from, `renamed to ${to}`, () => disk.rename(from, to)),
+    remove: (path) => attempt(path, "removed", () => disk.remove(path)),
+    fsyncDirectory: (path) => attempt(path, "synced", () => disk.fsyncDirectory(path)),
+  };
+}
+
+function fileWithFatalErrors(file: DiskFile, path: string): DiskFile {
+  return {
+    size: () => attempt(path, "read", () => file.size()),
+    read: (into, position) => attempt(path, "read", () => file.read(into, position)),
+    write: (bytes, position) => attempt(path, "written", () => file.write(bytes, position)),
+    truncate: (size) => attempt(path, "resized", () => file.truncate(size)),
+    fsync: () => attempt(path, "synced", () => file.fsync()),
+    fsyncInBackground: (done) =>
+      attempt(path, "synced", () =>
+        file.fsyncInBackground((error) => {
+          if (error) throw failure(path, "synced", error);
+          done();
+        }),
+      ),
+    close: () => attempt(path, "closed", () => file.close()),
+  };
+}
+
+function attempt<T>(path: string, verb: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw failure(path, verb, error);
+  }
+}
+
+function failure(path: string, verb: string, cause: unknown): FatalError {
+  return new FatalError(`${path}: cannot be ${verb}: ${messageOf(cause)}`, { cause });
+}

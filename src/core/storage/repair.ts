@@ -1,0 +1,78 @@
+/**
+ * `zabra repair` on disk. The marker says that this member has forgotten history that it may have acknowledged.
+ * While files are being moved it also names where to, so that whoever comes next can finish the move.
+ */
+
+import { join } from "node:path";
+import { readTextFile } from "../config/files.ts";
+import type { DataDirectory } from "./directory.ts";
+import { readEpoch } from "./epochs.ts";
+import { DamageError } from "./errors.ts";
+
+const HISTORY_NAME = /^(log\.|snapshot\.|damaged-|currentEpoch)/;
+const MOVING = /^moving to (set-aside-\d+)$/;
+
+export function repairMarkerPath(directory: DataDirectory): string {
+  return join(directory.snapshotDir, "repairing");
+}
+
+/** Marks the member, and moves its history out of the way. Returns the directories that now hold it. */
+export function beginRepair(directory: DataDirectory): string[] {
+  for (const path of directory.all) directory.disk.makeDirectory(path);
+  const name = unfinishedMove(directory) ?? unusedName(directory);
+  directory.writeText(repairMarkerPath(directory), `moving to ${name}\n`);
+  return setAside(directory, name);
+}
+
+/** Finishes a move that a crash cut short. Returns whether the member is marked. */
+export function resumeRepair(directory: DataDirectory): boolean {
+  const name = unfinishedMove(directory);
+  if (name) setAside(directory, name);
+  return directory.disk.exists(repairMarkerPath(directory));
+}
+
+export function endRepair(directory: DataDirectory): void {
+  const marker = repairMarkerPath(directory);
+  if (directory.disk.exists(marker)) directory.removeDurably(marker);
+}
+
+function unfinishedMove(directory: DataDirectory): string | undefined {
+  const marker = repairMarkerPath(directory);
+  return directory.disk.exists(marker) ? MOVING.exec(readTextFile(directory.disk, marker).trim())?.[1] : undefined;
+}
+
+function unusedName(directory: DataDirectory): string {
+  for (let number = 1; ; number++) {
+    const name = `set-aside-${number}`;
+    if (!directory.all.some((path) => directory.disk.exists(join(path, name)))) return name;
+  }
+}
+
+function setAside(directory: DataDirectory, name: string): string[] {
+  const { disk } = directory;
+  const keepsAccepted = hasReadableAcceptedEpoch(directory);
+  const targets = directory.all.map((source) => {
+    const target = join(source, name);
+    disk.makeDirectory(target);
+    for (const file of disk.list(source)) {
+      if (HISTORY_NAME.test(file) || (file === "acceptedEpoch" && !keepsAccepted)) {
+        disk.rename(join(source, file), join(target, file));
+      }
+    }
+    disk.fsyncDirectory(target);
+    disk.fsyncDirectory(source);
+    return target;
+  });
+  directory.writeText(repairMarkerPath(directory), "waiting for a sync with the leader\n");
+  return targets;
+}
+
+function hasReadableAcceptedEpoch(directory: DataDirectory): boolean {
+  try {
+    readEpoch(directory, "acceptedEpoch");
+    return true;
+  } catch (error) {
+    if (error instanceof DamageError) return false;
+    throw error;
+  }
+}

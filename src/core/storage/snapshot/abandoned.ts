@@ -1,0 +1,26 @@
+import { epochOf, type Zxid } from "../../../base/zxid.ts";
+import { type DataDirectory, type DataFile, withFile } from "../directory.ts";
+import { readEpoch } from "../epochs.ts";
+import { isCutShort } from "./reader.ts";
+
+interface LogEnd {
+  readonly zxid: Zxid;
+  /** The last log that holds a txn goes on past its good records. */
+  readonly isPadded: boolean;
+}
+
+/**
+ * Whether a member's unreadable snapshot is one that ZooKeeper was still writing, in place and ahead of its log.
+ * No ack may rest on it. A member logs each proposal that it acks, so the only snapshot that one can rest on is the
+ * one that brought the member into its current epoch.
+ */
+export function wasAbandoned(directory: DataDirectory, snapshot: DataFile, end: LogEnd): boolean {
+  if (snapshot.zxid <= end.zxid) return false;
+  const currentEpoch = readEpoch(directory, "currentEpoch");
+  if (currentEpoch === undefined) return false;
+  // After a TRUNC, the txns that follow go to a snapshot alone, and only then does the epoch rise.
+  const wasSyncing = epochOf(snapshot.zxid) > currentEpoch;
+  // It snapshots what others have committed before its own log has it. A trimmed log would be one that Zabra left.
+  const wasServing = epochOf(end.zxid) === currentEpoch && end.isPadded;
+  return (wasSyncing || wasServing) && withFile(directory.disk, snapshot.path, "read", isCutShort);
+}

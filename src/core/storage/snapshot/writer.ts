@@ -1,0 +1,108 @@
+import { join } from "node:path";
+import type { Clock, DiskFile } from "../../../base/ports.ts";
+import type { Zxid } from "../../../base/zxid.ts";
+import type { Config } from "../../config/config.ts";
+import type { FrozenTree, Tree } from "../../state/tree/tree.ts";
+import { type DataDirectory, UNFINISHED_PREFIX } from "../directory.ts";
+import { compress } from "./compression.ts";
+import { snapshotSlices } from "./format.ts";
+
+/** An fsync of the log can have to wait for other files' unsynced bytes, so a snapshot never has more than this. */
+const SYNC_EVERY_BYTES = 2 * 1024 * 1024;
+
+/** Writes a snapshot one slice a turn, under a name that no recovery reads until `publish`. */
+export class SnapshotWriter {
+  readonly zxid: Zxid;
+  readonly path: string;
+  readonly startMs: number;
+  /** All of it is on disk and synced. */
+  isWritten = false;
+  private readonly directory: DataDirectory;
+  private readonly clock: Clock;
+  private readonly onWritten: () => void;
+  private readonly unfinishedPath: string;
+  private readonly file: DiskFile;
+  private readonly state: FrozenTree;
+  private readonly slices: Iterator<Buffer, void>;
+  private size = 0;
+  private syncedSize = 0;
+  private isAbandoned = false;
+
+  constructor(directory: DataDirectory, config: Config, clock: Clock, tree: Tree, onWritten: () => void) {
+    this.directory = directory;
+    this.clock = clock;
+    this.onWritten = onWritten;
+    this.startMs = clock.monotonicMs();
+    this.unfinishedPath = join(directory.snapshotDir, `${UNFINISHED_PREFIX}snapshot`);
+    this.file = directory.disk.open(this.unfinishedPath, "create");
+    this.state = tree.freeze();
+    this.zxid = this.state.zxid;
+    this.path = directory.snapshotPath(this.zxid, config.snapshotCompression);
+    this.slices = storedSlices(this.state, config, tree.fuzzy);
+    clock.defer(this.step);
+  }
+
+  publish(): void {
+    this.directory.renameDurably(this.unfinishedPath, this.path);
+  }
+
+  /** The file is closed by the step or sync that is under way. */
+  abandon(): void {
+    this.isAbandoned = true;
+    if (!this.isWritten) this.state.close();
+    this.directory.disk.remove(this.unfinishedPath);
+  }
+
+  private readonly step = (): void => {
+    if (this.isAbandoned) {
+      this.file.close();
+      return;
+    }
+    const slice = this.slices.next();
+    if (slice.done) {
+      this.file.fsyncInBackground(this.finish);
+      return;
+    }
+    this.file.write(slice.value, this.size);
+    this.size += slice.value.length;
+    if (this.size - this.syncedSize < SYNC_EVERY_BYTES) {
+      this.clock.defer(this.step);
+      return;
+    }
+    this.syncedSize = this.size;
+    this.file.fsyncInBackground(this.step);
+  };
+
+  private readonly finish = (): void => {
+    this.file.close();
+    if (this.isAbandoned) return;
+    this.state.close();
+    this.isWritten = true;
+    this.onWritten();
+  };
+}
+
+/** Writes and publishes a snapshot in one go, for when nothing is being served. Returns its path. */
+export function writeSnapshotNow(directory: DataDirectory, config: Config, tree: Tree): string {
+  const state = tree.freeze();
+  const path = directory.snapshotPath(state.zxid, config.snapshotCompression);
+  directory.writeAtomically(path, (file) => {
+    let size = 0;
+    for (const slice of storedSlices(state, config, tree.fuzzy)) {
+      file.write(slice, size);
+      size += slice.length;
+    }
+  });
+  state.close();
+  return path;
+}
+
+/** A fuzzy tree may hold parts of later txns, so its digest is not that of its zxid. */
+function* storedSlices(state: FrozenTree, config: Config, isFuzzy: boolean): Generator<Buffer, void> {
+  const trailer = !config.digestEnabled ? "none" : isFuzzy ? "unverified" : "digest";
+  let isFirst = true;
+  for (const slice of snapshotSlices(state, trailer)) {
+    yield compress(config.snapshotCompression, slice, isFirst);
+    isFirst = false;
+  }
+}

@@ -1,0 +1,238 @@
+import { assert } from "../../base/assert.ts";
+import type { Ports, Timer } from "../../base/ports.ts";
+import { counterOf, epochOf, hex, type Zxid } from "../../base/zxid.ts";
+import type { Reader } from "../../protocol/jute.ts";
+import type { Config } from "../config/config.ts";
+import { Tree } from "../state/tree/tree.ts";
+import { DataDirectory } from "./directory.ts";
+import { dropSnapshotsFrom, dropTxnsAbove, mendAndFsync } from "./discard.ts";
+import { Epochs } from "./epochs.ts";
+import { DamageError } from "./errors.ts";
+import { LogWriter } from "./log/writer.ts";
+import { Purger } from "./purger.ts";
+import { recover } from "./recovery.ts";
+import { endRepair, resumeRepair } from "./repair.ts";
+import { SnapshotWriter, writeSnapshotNow } from "./snapshot/writer.ts";
+import { StorageStats } from "./stats.ts";
+
+/**
+ * A server's history on disk, in ZooKeeper's `version-2` format. A power loss at any point leaves a directory that
+ * both Zabra and ZooKeeper open. Every failure of the disk is a FatalError, also from callbacks.
+ */
+export class Storage {
+  /** `durableZxid` has risen. Never called from inside a method of this class. */
+  onDurable: () => void = () => undefined;
+  /** Of the newest snapshot that was loaded, written or installed. */
+  snapshotZxid: Zxid = 0n;
+  /** `zabra repair` has set this member's history aside, and it has not been synced since. */
+  repairing = false;
+  readonly stats = new StorageStats();
+  private readonly config: Config;
+  private readonly ports: Pick<Ports, "clock" | "random" | "log">;
+  private readonly directory: DataDirectory;
+  private readonly epochs: Epochs;
+  private readonly txnLog: LogWriter;
+  private readonly purger: Purger;
+  /** At most one of these is under way. */
+  private snapshot: SnapshotWriter | undefined;
+  private installation: SnapshotWriter | undefined;
+  /** The values of `stats.loggedTxns` and `stats.loggedBytes` past which a snapshot is due. */
+  private dueTxns = 0;
+  private dueBytes = 0;
+
+  constructor(config: Config, ports: Pick<Ports, "clock" | "random" | "log" | "disk">) {
+    this.config = config;
+    this.ports = ports;
+    this.directory = new DataDirectory(config, ports.disk);
+    this.epochs = new Epochs(config.membership && this.directory);
+    this.purger = new Purger(this.directory, config, ports);
+    this.txnLog = new LogWriter(this.directory, config, ports, this.stats, () => {
+      this.onDurable();
+      this.publishIfCovered();
+    });
+  }
+
+  get acceptedEpoch(): number {
+    return this.epochs.accepted;
+  }
+
+  /** A sync that spans epochs raises it on the way, as a restart at that point would. */
+  get currentEpoch(): number {
+    return this.epochs.current;
+  }
+
+  get loggedZxid(): Zxid {
+    return this.txnLog.loggedZxid;
+  }
+
+  get durableZxid(): Zxid {
+    return this.txnLog.durableZxid;
+  }
+
+  get unsyncedBytes(): number {
+    return this.txnLog.unsyncedBytes;
+  }
+
+  /** Loads the newest good snapshot and the log after it, and makes all of that durable. */
+  recover(replayed: (txn: Reader, previousZxid: Zxid) => void): Tree {
+    try {
+      return this.load(replayed);
+    } catch (error) {
+      throw error instanceof DamageError ? error.withAdvice(this.config) : error;
+    }
+  }
+
+  saveAcceptedEpoch(epoch: number): void {
+    this.epochs.saveAccepted(epoch);
+  }
+
+  saveCurrentEpoch(epoch: number): void {
+    this.epochs.saveCurrent(epoch);
+  }
+
+  /** The txn must be the next in the history. It is written and synced, with others, at the end of the turn. */
+  append(txn: Reader): void {
+    const epoch = txn.view.getInt32(txn.offset + 12);
+    if (epoch > this.epochs.admitted) this.admit(epoch);
+    this.txnLog.append(txn);
+  }
+
+  /** Blocks until all that was appended is durable. `onDurable` is not called for it. */
+  flush(): void {
+    this.txnLog.flush();
+    if (this.snapshot) this.ports.clock.defer(this.publishIfCovered);
+  }
+
+  /** Durably drops every txn above `zxid`. `loggedZxid` becomes that of the last one left. */
+  truncate(zxid: Zxid): void {
+    assert(zxid >= this.snapshotZxid, `cannot truncate to ${hex(zxid)}, below snapshot ${hex(this.snapshotZxid)}`);
+    this.settle();
+    if (zxid >= this.loggedZxid) return;
+    const lastZxid = dropTxnsAbove(this.directory, zxid);
+    const endsInLog = lastZxid > this.snapshotZxid;
+    this.txnLog.continueFrom(endsInLog ? lastZxid : this.snapshotZxid);
+  }
+
+  /** All that `tree` holds must be committed: a snapshot cannot be truncated (ZOOKEEPER-1549). */
+  snapshotIfDue(tree: Tree): void {
+    const isDue = this.stats.loggedTxns > this.dueTxns || this.stats.loggedBytes > this.dueBytes;
+    // A leader's fuzzy snapshot does not say where it ends, so ZooKeeper would report mismatches on replaying over it.
+    if (!isDue && !(tree.hasFuzzySnapshot && !tree.fuzzy)) return;
+    if (this.snapshot || this.installation) return;
+    // A zxid that names no txn is never reached by the log. The next txn will do.
+    if (tree.lastZxid <= this.snapshotZxid || counterOf(tree.lastZxid) === 0) return;
+    if (!tree.fuzzy) tree.hasFuzzySnapshot = false;
+    this.planSnapshot(0, 0);
+    this.txnLog.roll();
+    this.snapshot = new SnapshotWriter(this.directory, this.config, this.ports.clock, tree, this.publishIfCovered);
+  }
+
+  /** Makes a leader's tree the whole history. Until `done` nothing may be appended; a cancel leaves the old history. */
+  install(tree: Tree, done: () => void): Timer {
+    this.settle();
+    const writer = new SnapshotWriter(this.directory, this.config, this.ports.clock, tree, () => {
+      this.installation = undefined;
+      this.replaceHistory(writer);
+      done();
+    });
+    this.installation = writer;
+    return {
+      cancel: () => {
+        if (this.installation === writer) this.abandonSnapshots();
+      },
+    };
+  }
+
+  /** The sync after `zabra repair` is durable. */
+  finishRepair(): void {
+    endRepair(this.directory);
+    this.repairing = false;
+  }
+
+  start(): void {
+    this.purger.start();
+  }
+
+  close(): void {
+    this.purger.stop();
+    this.settle();
+  }
+
+  private load(replayed: (txn: Reader, previousZxid: Zxid) => void): Tree {
+    const { directory, config, stats } = this;
+    const { clock, log } = this.ports;
+    const startMs = clock.monotonicMs();
+    this.settle();
+    directory.prepare();
+    this.repairing = resumeRepair(directory);
+    const recovery = recover(directory, config, log, replayed);
+    const { tree, snapshot } = recovery;
+    if (recovery.digestDisagrees) {
+      log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });
+    }
+    mendAndFsync(directory, recovery, log);
+    this.epochs.recover(snapshot || recovery.replayedTxns > 0 ? epochOf(tree.lastZxid) : undefined);
+    if (!snapshot) writeSnapshotNow(directory, config, new Tree(config, log));
+    this.snapshotZxid = snapshot?.zxid ?? 0n;
+    this.txnLog.continueFrom(tree.lastZxid);
+    this.planSnapshot(recovery.replayedTxns, recovery.replayedBytes);
+    stats.replayedTxns = recovery.replayedTxns;
+    stats.recoveryMs = clock.monotonicMs() - startMs;
+    return tree;
+  }
+
+  /** Leaves no write under way and no file open for more. */
+  private settle(): void {
+    this.txnLog.close();
+    this.abandonSnapshots();
+  }
+
+  private abandonSnapshots(): void {
+    (this.snapshot ?? this.installation)?.abandon();
+    this.snapshot = this.installation = undefined;
+  }
+
+  private admit(epoch: number): void {
+    this.txnLog.flush();
+    this.epochs.admit(epoch, epochOf(this.loggedZxid));
+  }
+
+  /** Members take their snapshots at different times, so that a quorum is never busy with them at once. */
+  private planSnapshot(txnsSinceLast: number, bytesSinceLast: number): void {
+    const { snapCount, snapSizeLimitBytes } = this.config;
+    const share = (1 + this.ports.random.fraction()) / 2;
+    this.dueTxns = this.stats.loggedTxns - txnsSinceLast + Math.floor(snapCount * share);
+    this.dueBytes = this.stats.loggedBytes - bytesSinceLast + (snapSizeLimitBytes || Infinity) * share;
+  }
+
+  /** A snapshot ahead of the log could not be rebuilt from an older one if it were damaged. */
+  private readonly publishIfCovered = (): void => {
+    const { snapshot } = this;
+    if (!snapshot?.isWritten || snapshot.zxid > this.durableZxid) return;
+    this.snapshot = undefined;
+    this.publish(snapshot);
+  };
+
+  /** After each step the directory holds a prefix of the old history or the whole of the new, never a mix. */
+  private replaceHistory(writer: SnapshotWriter): void {
+    const { zxid } = writer;
+    this.purger.interrupt();
+    if (epochOf(zxid) > this.epochs.admitted) this.admit(epochOf(zxid));
+    if (this.loggedZxid > zxid) dropTxnsAbove(this.directory, zxid);
+    this.publish(writer);
+    dropSnapshotsFrom(this.directory, writer);
+    this.txnLog.continueFrom(zxid);
+    this.planSnapshot(0, 0);
+  }
+
+  private publish(writer: SnapshotWriter): void {
+    const { stats } = this;
+    writer.publish();
+    this.snapshotZxid = writer.zxid;
+    const ms = this.ports.clock.monotonicMs() - writer.startMs;
+    stats.snapshotCount++;
+    stats.snapshotTotalMs += ms;
+    stats.snapshotMaxMs = Math.max(stats.snapshotMaxMs, ms);
+    this.ports.log.info("Wrote a snapshot", { file: writer.path, ms: Math.round(ms) });
+  }
+}

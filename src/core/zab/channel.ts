@@ -1,0 +1,195 @@
+/** Quorum packets: type i32, zxid i64, a data buffer and a vector of auth ids, with no length in front. */
+
+import type { Stream, StreamHandler } from "../../base/ports.ts";
+import { makeZxid, type Zxid } from "../../base/zxid.ts";
+import { Inbox } from "../../protocol/inbox.ts";
+import { DecodeError, Reader } from "../../protocol/jute.ts";
+import { Outbox } from "../../protocol/outbox.ts";
+import { type Identity, readIdentity } from "../../protocol/records.ts";
+import { txnCounter, txnEpoch } from "../../protocol/txn-header.ts";
+
+export const Packet = {
+  request: 1,
+  proposal: 2,
+  ack: 3,
+  commit: 4,
+  ping: 5,
+  revalidate: 6,
+  sync: 7,
+  inform: 8,
+  commitAndActivate: 9,
+  newLeader: 10,
+  followerInfo: 11,
+  upToDate: 12,
+  diff: 13,
+  trunc: 14,
+  snap: 15,
+  observerInfo: 16,
+  leaderInfo: 17,
+  ackEpoch: 18,
+  informAndActivate: 19,
+} as const;
+
+export const PROTOCOL_VERSION = 0x10000;
+export const SNAP_SIGNATURE = "BenWasHere";
+export const NO_ZXID = -1n;
+
+const HEADER_BYTES = 16;
+const NULL = -1;
+
+/** Far above `jute.maxbuffer`, because Java lists all of a session's ephemerals in one txn. */
+export function maxPeerPacketBytes(maxClientPacketBytes: number): number {
+  return Math.max(64 * 1024 ** 2, 4 * maxClientPacketBytes);
+}
+
+export interface ChannelListener {
+  /** Input has come: call `next` until it returns false. A DecodeError from here closes the channel. */
+  readable(): void;
+  drained(): void;
+  closed(cause: string): void;
+}
+
+/** One end of a link between a leader and a learner. The fields describe the packet that `next` last found. */
+export class Channel implements StreamHandler {
+  readonly out = new Outbox();
+  type = 0;
+  epoch = 0;
+  counter = 0;
+  /** Null reads as empty. */
+  readonly data = new Reader();
+  isOpen = true;
+  private readonly inbox = new Inbox();
+  private readonly authIds = new Reader();
+  private isReading = false;
+  private knownAuthBytes: Buffer = Buffer.alloc(0);
+  private knownIdentities: readonly Identity[] = [];
+
+  constructor(
+    readonly stream: Stream,
+    public limitBytes: number,
+    public listener: ChannelListener,
+  ) {}
+
+  get zxid(): Zxid {
+    return makeZxid(this.epoch, this.counter);
+  }
+
+  /** The bytes after the last packet, for what is not in packets. */
+  get raw(): Reader {
+    return this.inbox.unread;
+  }
+
+  start(alreadyRead: Buffer): void {
+    this.stream.attach(this);
+    if (alreadyRead.length > 0) this.onData(alreadyRead);
+  }
+
+  onData(bytes: Buffer): void {
+    this.inbox.lend(bytes);
+    this.read();
+  }
+
+  onDrain(): void {
+    this.listener.drained();
+  }
+
+  onClose(cause: string): void {
+    this.isOpen = false;
+    this.listener.closed(cause);
+  }
+
+  /** Offers the listener whatever is unread. */
+  read(): void {
+    if (this.isReading) return;
+    this.isReading = true;
+    try {
+      this.listener.readable();
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      this.destroy();
+      this.listener.closed(`bad packet: ${error.message}`);
+    }
+    this.isReading = false;
+    if (this.isOpen) this.inbox.keep();
+  }
+
+  next(): boolean {
+    const input = this.inbox.unread;
+    const { view, offset, end } = input;
+    if (!this.isOpen || end - offset < HEADER_BYTES) return false;
+    const dataStart = offset + HEADER_BYTES;
+    const dataEnd = this.endOfSized(dataStart - 4);
+    if (dataEnd + 4 > end) return false;
+    let packetEnd = dataEnd + 4;
+    for (let strings = 2 * view.getInt32(dataEnd); strings > 0; strings--) {
+      if (packetEnd + 4 > end) return false;
+      packetEnd = this.endOfSized(packetEnd);
+    }
+    if (packetEnd > end) return false;
+    this.type = view.getInt32(offset);
+    this.epoch = view.getInt32(offset + 4);
+    this.counter = view.getUint32(offset + 8);
+    this.data.point(input, dataStart, dataEnd);
+    this.authIds.point(input, dataEnd, packetEnd);
+    input.offset = packetEnd;
+    return true;
+  }
+
+  /** A run of requests nearly always has the same ids, and comparing is cheaper than decoding. */
+  identities(): readonly Identity[] {
+    const { authIds, knownAuthBytes } = this;
+    let isKnown = authIds.remaining === knownAuthBytes.length;
+    for (let index = 0; isKnown && index < knownAuthBytes.length; index++) {
+      isKnown = authIds.bytes[authIds.offset + index] === knownAuthBytes[index];
+    }
+    if (!isKnown) {
+      this.knownAuthBytes = authIds.copyOfRest();
+      this.knownIdentities = authIds.vector(readIdentity);
+    }
+    return this.knownIdentities;
+  }
+
+  send(type: number, zxid: Zxid, data: Uint8Array | null = null): void {
+    this.out.int(type).long(zxid).buffer(data).int(NULL);
+  }
+
+  /** A packet with the txn's zxid and no data. */
+  sendAbout(type: number, txn: Reader): void {
+    this.out.int(type).int(txnEpoch(txn)).int(txnCounter(txn)).int(NULL).int(NULL);
+  }
+
+  sendTxn(type: number, txn: Reader): void {
+    this.out.int(type).int(txnEpoch(txn)).int(txnCounter(txn)).int(txn.remaining).rest(txn).int(NULL);
+  }
+
+  flush(): void {
+    if (this.isOpen) this.out.flushTo(this.stream);
+  }
+
+  /** Sends what is gathered first. */
+  close(): void {
+    this.flush();
+    if (this.isOpen) this.stream.close();
+    this.isOpen = false;
+  }
+
+  destroy(): void {
+    this.isOpen = false;
+    this.stream.destroy();
+  }
+
+  unexpected(when: string): never {
+    throw new DecodeError(`a packet of type ${this.type} came ${when}`);
+  }
+
+  /** Where the buffer or string whose length stands at `at` ends. */
+  private endOfSized(at: number): number {
+    const input = this.inbox.unread;
+    const length = input.view.getInt32(at);
+    const end = at + 4 + Math.max(length, 0);
+    if (length < NULL || end - input.offset > this.limitBytes) {
+      throw new DecodeError(`a length of ${length} is negative or over the limit of ${this.limitBytes}`);
+    }
+    return end;
+  }
+}

@@ -1,0 +1,136 @@
+/** The seams between Zab and the rest of a replica. To Zab a txn is bytes with a zxid, and the state is a stream. */
+
+import type { Ports, Timer } from "../../base/ports.ts";
+import { MAX_COUNTER, type SessionId, type Zxid } from "../../base/zxid.ts";
+import type { Reader, Writer } from "../../protocol/jute.ts";
+import type { ReconfigRequest } from "../../protocol/requests.ts";
+import type { Write } from "../../protocol/write.ts";
+import type { PeerAuth } from "../auth/peer-auth.ts";
+import type { Config } from "../config/config.ts";
+import type { Roster } from "./roster.ts";
+import type { TxnWindow } from "./window.ts";
+
+/** Sizes that no operator needs to set. Any values are safe; the simulator picks small ones to reach rare paths. */
+export interface Tuning {
+  /** The recent txns kept in memory. A peer that is further behind gets a snapshot. */
+  readonly windowBytes: number;
+  /** How far a learner may fall behind before the leader drops it. */
+  readonly maxLagBytes: number;
+  /** Past this much that is logged but not durable, a server takes no more. */
+  readonly maxUnsyncedBytes: number;
+  /** The counter at which a leader steps down, so that the next txn starts a new epoch (ZOOKEEPER-1277). */
+  readonly rolloverCounter: number;
+}
+
+export const DEFAULT_TUNING: Tuning = {
+  windowBytes: 16 * 1024 ** 2,
+  maxLagBytes: 512 * 1024 ** 2,
+  maxUnsyncedBytes: 64 * 1024 ** 2,
+  rolloverCounter: MAX_COUNTER,
+};
+
+/** The applied state at one zxid, whatever is applied later. */
+export interface StateImage {
+  readonly zxid: Zxid;
+  /** True once all is written. */
+  write(out: Writer, budgetBytes: number): boolean;
+  close(): void;
+}
+
+export interface StateReceiver {
+  /** Takes whole records. True once the state is complete. */
+  feed(input: Reader): boolean;
+  /** Replaces the history, on disk first. Until `done` the old one stands. */
+  install(done: () => void): Timer;
+}
+
+export interface History {
+  readonly acceptedEpoch: number;
+  readonly currentEpoch: number;
+  readonly loggedZxid: Zxid;
+  readonly durableZxid: Zxid;
+  /** After a restart this is all that was logged, committed or not. */
+  readonly appliedZxid: Zxid;
+  readonly unsyncedBytes: number;
+  readonly window: TxnWindow;
+  /** The server has forgotten txns that it acknowledged, and must not be counted until it has synced. */
+  readonly repairing: boolean;
+  saveAcceptedEpoch(epoch: number): void;
+  saveCurrentEpoch(epoch: number): void;
+  finishRepair(): void;
+  append(txn: Reader): void;
+  /** Returns once all that is logged is durable. */
+  flush(): void;
+  applyThrough(zxid: Zxid): void;
+  /** False, with nothing changed, if a snapshot holds later txns. */
+  truncate(zxid: Zxid): boolean;
+  freeze(): StateImage;
+  receiveState(zxid: Zxid): StateReceiver;
+}
+
+/** The way from a server's clients to the leader. If the role ends first, no answer comes. */
+export interface LeaderRoute {
+  /** Each write comes back as one txn, in order. */
+  submit(write: Write): void;
+  /** Calls back once this server has applied all that was proposed before, under a leader that still has a quorum. */
+  sync(sessionId: SessionId, done: () => void): void;
+  /** Asks whether a session lives, and makes this server its owner. */
+  revalidate(sessionId: SessionId, timeoutMs: number, done: (isLive: boolean) => void): void;
+  touch(sessionId: SessionId, timeoutMs: number): void;
+}
+
+/** What a leader offers to the part that turns writes into txns. */
+export interface Proposer {
+  /** Undefined once the leader is stepping down: the write is dropped, and its client loses the connection. */
+  nextZxid(): Zxid | undefined;
+  propose(txn: Reader): void;
+  sync(done: () => void): void;
+  /** The text of the membership that the request asks for, or an error code. It changes nothing. */
+  planReconfig(request: ReconfigRequest, zxid: Zxid): string | number;
+}
+
+/** What a leader does with its learners' requests. `origin` is the learner's id. */
+export interface RequestProcessor {
+  request(origin: number, write: Write): void;
+  revalidateFor(origin: number, sessionId: SessionId, timeoutMs: number): boolean;
+  touch(sessionId: SessionId, timeoutMs: number): void;
+}
+
+/** The side of the replica that serves clients. */
+export interface Application {
+  lead(proposer: Proposer): RequestProcessor;
+  follow(route: LeaderRoute): void;
+  /** Drop the clients: the role has ended, or a sync is about to change the tree. */
+  standDown(): void;
+  /** The search for a leader has begun. Until the next `standDown` the tree does not change. */
+  cutOff(): void;
+}
+
+/** Set only while someone traces a write. */
+export interface Probe {
+  acknowledged(zxid: Zxid): void;
+  ackReceived(from: number, zxid: Zxid): void;
+  committed(zxid: Zxid, quorum: readonly number[]): void;
+}
+
+export interface Context {
+  readonly config: Config;
+  readonly ports: Ports;
+  readonly tuning: Tuning;
+  readonly roster: Roster;
+  readonly auth: PeerAuth;
+  readonly history: History;
+  readonly application: Application;
+  readonly tracing: { readonly probe: Probe | undefined };
+}
+
+export type CatchUpKind = "DIFF" | "TRUNC" | "SNAP";
+
+/** How a leader or learner reports to the peer that runs it. */
+export interface RoleListener {
+  /** A learner has been brought level, by this server or as this server. */
+  synced(kind: CatchUpKind): void;
+  established(epoch: number): void;
+  /** The role has let go of everything. A reconfig may name the next leader. */
+  ended(cause: string, successor?: number): void;
+}

@@ -1,0 +1,248 @@
+import type { Ports, Stream, Timer } from "../../../base/ports.ts";
+import type { PeerAuth } from "../../auth/peer-auth.ts";
+import type { Config } from "../../config/config.ts";
+import { Membership, MembershipError } from "../../config/membership.ts";
+import type { Roster } from "../roster.ts";
+import { ElectionLinks } from "./links.ts";
+import { type Candidate, isSameCandidate, NOBODY, outranks, type Vote } from "./vote.ts";
+
+/** How long a quorum waits for a better vote from a voter that is reachable but has not agreed. */
+const STRAGGLER_WAIT_MS = 200;
+
+/** How long a peer whose link has closed, after the choice, has to come back. */
+const RELINK_WAIT_MS = 200;
+
+/** Longer than Java's 200 ms wait for silence, which every vote of ours restarts. */
+const FIRST_RESEND_MS = 400;
+const LAST_RESEND_MS = 1600;
+
+export interface ElectionListener {
+  /** `supporters` are those whose votes made the choice. */
+  elected(leader: number, supporters: readonly number[]): void;
+  /** Since the choice, this peer has gone away or turned to someone else. */
+  deserted(id: number): void;
+}
+
+/** What this server has logged. Undefined while it may not be counted, as during a repair. */
+export type HistoryEnd = Pick<Candidate, "zxid" | "epoch"> | undefined;
+
+/** ZooKeeper's fast leader election. It only suggests a leader: discovery is what makes one safe. */
+export class Election {
+  private readonly links: ElectionLinks;
+  private state: Vote["state"] | "idle" = "idle";
+  private round = 0n;
+  private historyEnd: HistoryEnd;
+  private choice: Candidate = NOBODY;
+  /** Each voter's latest vote in this round. */
+  private readonly tally = new Map<number, Candidate>();
+  /** The latest votes of those who already follow or lead, from any round. */
+  private readonly settled = new Map<number, Vote>();
+  private resend: Timer | undefined;
+  private stragglerWait: Timer | undefined;
+
+  constructor(
+    config: Config,
+    private readonly ports: Ports,
+    private readonly roster: Roster,
+    auth: PeerAuth,
+    private readonly listener: ElectionListener,
+  ) {
+    this.links = new ElectionLinks(config, ports, roster, auth, {
+      linked: (id) => this.tell(id),
+      lost: (id) => this.lost(id),
+      voted: (id, vote) => this.hear(id, vote),
+    });
+  }
+
+  accept(stream: Stream): void {
+    this.links.accept(stream);
+  }
+
+  /** Starts a new round. The listener hears the result, but never before this returns. */
+  look(historyEnd: HistoryEnd): void {
+    this.suspend();
+    this.state = "looking";
+    this.historyEnd = historyEnd;
+    this.settled.clear();
+    this.links.forgiveSilence();
+    this.startRound(this.round + 1n);
+    this.canvass(FIRST_RESEND_MS);
+    this.ports.clock.defer(() => this.count());
+  }
+
+  /** Takes a leader without a vote, as when a reconfig names one. Java's vote then has the epoch -1. */
+  appoint(leader: number): void {
+    this.settle({ leader, zxid: this.choice.zxid, epoch: -1 });
+  }
+
+  /** Latecomers count settled votes by leader and epoch, so ours must name the new one (ZOOKEEPER-1732). */
+  established(epoch: number): void {
+    this.historyEnd ??= { zxid: this.choice.zxid, epoch };
+    this.settle({ ...this.choice, epoch });
+  }
+
+  /** Neither votes nor answers until the next `look`. */
+  suspend(): void {
+    this.state = "idle";
+    this.resend?.cancel();
+    this.stopWaiting();
+  }
+
+  close(): void {
+    this.suspend();
+    this.links.close();
+  }
+
+  private get takesPart(): boolean {
+    return this.historyEnd !== undefined && !this.roster.isObserver;
+  }
+
+  private startRound(round: bigint): void {
+    const { selfId, committed } = this.roster;
+    this.round = round;
+    this.tally.clear();
+    this.choose(this.historyEnd && committed.canLead(selfId) ? { leader: selfId, ...this.historyEnd } : NOBODY);
+  }
+
+  private choose(choice: Candidate): void {
+    this.choice = choice;
+    this.tally.set(this.roster.selfId, choice);
+    this.stopWaiting();
+  }
+
+  private canvass(delayMs: number): void {
+    for (const id of this.roster.voters) {
+      if (id === this.roster.selfId) continue;
+      this.links.reach(id);
+      this.tell(id);
+    }
+    this.resend?.cancel();
+    this.resend = this.ports.clock.after(delayMs, () => {
+      if (!this.isChoiceGone(delayMs > FIRST_RESEND_MS)) return this.canvass(Math.min(2 * delayMs, LAST_RESEND_MS));
+      this.startRound(this.round + 1n);
+      this.canvass(FIRST_RESEND_MS);
+      this.count();
+    });
+  }
+
+  /** A candidate's vote lives on in those who took it up, after it has died or withdrawn. Only a new round drops it. */
+  private isChoiceGone(hasWaitedLong: boolean): boolean {
+    const { choice } = this;
+    const ownVote = this.tally.get(choice.leader);
+    if (choice === NOBODY || (ownVote && isSameCandidate(ownVote, choice))) return false;
+    return hasWaitedLong || !this.links.mayAnswer(choice.leader);
+  }
+
+  private tell(id: number): void {
+    const { state, round, choice } = this;
+    if (state === "idle" || (state !== "looking" && this.historyEnd === undefined)) return;
+    this.links.send(id, { ...choice, state, round, config: this.roster.committed.toString() });
+  }
+
+  private lost(id: number): void {
+    if (this.state === "looking") {
+      this.tally.delete(id);
+      this.settled.delete(id);
+      this.count();
+    } else if (this.state !== "idle") {
+      // When two dials cross, a good link is closed and replaced. Giving up for that would waste an epoch.
+      const { choice } = this;
+      this.ports.clock.after(RELINK_WAIT_MS, () => {
+        if (this.state !== "idle" && this.choice === choice && !this.links.mayAnswer(id)) this.listener.deserted(id);
+      });
+    }
+  }
+
+  private hear(id: number, vote: Vote): void {
+    if (this.state === "idle") return;
+    if (this.state !== "looking") {
+      if (vote.state === "looking") this.tell(id);
+      const movedOn = vote.state === "looking" && vote.round > this.round;
+      if (movedOn || (vote.round >= this.round && vote.leader !== this.choice.leader)) this.listener.deserted(id);
+      return;
+    }
+    const membership = membershipOf(vote);
+    // Whoever has activated a membership knows that it was committed.
+    if (membership && this.roster.activate(membership)) this.look(this.historyEnd);
+    const isBehind = membership !== undefined && membership.version < this.roster.committed.version;
+    if (isBehind && vote.state === "looking") this.tell(id);
+    if (!this.roster.isVoter(id) || vote.state === "observing") return;
+    if (vote.state === "looking") this.hearLooking(id, vote);
+    else this.hearSettled(id, vote);
+  }
+
+  private hearLooking(id: number, vote: Vote): void {
+    this.settled.delete(id);
+    if (!this.takesPart || vote.zxid === -1n) return;
+    if (vote.round < this.round) {
+      this.tell(id);
+      return;
+    }
+    const isNewRound = vote.round > this.round;
+    if (isNewRound) this.startRound(vote.round);
+    const isBetter = this.roster.committed.canLead(vote.leader) && outranks(vote, this.choice);
+    if (isBetter) this.choose({ leader: vote.leader, zxid: vote.zxid, epoch: vote.epoch });
+    if (isNewRound || isBetter) this.canvass(FIRST_RESEND_MS);
+    // It may have been following when our vote came, and have dropped it.
+    else if (!this.tally.has(id)) this.tell(id);
+    this.tally.set(id, vote);
+    this.count();
+  }
+
+  private hearSettled(id: number, vote: Vote): void {
+    this.settled.set(id, vote);
+    const agreeing = [...this.settled]
+      .filter(([, other]) => other.leader === vote.leader && other.epoch === vote.epoch)
+      .map(([voter]) => voter);
+    const isClaimed = agreeing.includes(vote.leader) && this.settled.get(vote.leader)?.state === "leading";
+    if (isClaimed && this.roster.committed.isQuorum(agreeing)) {
+      this.round = vote.round;
+      this.decide(vote, agreeing);
+    } else if (vote.round === this.round) {
+      this.tally.set(id, vote);
+      this.count();
+    }
+  }
+
+  private count(hasWaited = false): void {
+    if (this.state !== "looking" || !this.takesPart || this.choice === NOBODY) return;
+    const { choice, roster } = this;
+    const agreeing = [...this.tally].filter(([, vote]) => isSameCandidate(vote, choice)).map(([id]) => id);
+    if (!roster.isQuorum(agreeing) || !agreeing.includes(choice.leader)) {
+      this.stopWaiting();
+    } else if (hasWaited || roster.voters.every((id) => agreeing.includes(id) || !this.links.mayAnswer(id))) {
+      this.decide(choice, agreeing);
+    } else {
+      this.stragglerWait ??= this.ports.clock.after(STRAGGLER_WAIT_MS, () => this.count(true));
+    }
+  }
+
+  private stopWaiting(): void {
+    this.stragglerWait?.cancel();
+    this.stragglerWait = undefined;
+  }
+
+  private decide({ leader, zxid, epoch }: Candidate, supporters: readonly number[]): void {
+    this.settle({ leader, zxid, epoch });
+    this.listener.elected(leader, supporters);
+  }
+
+  /** Telling every linked peer saves those who are looking from asking again. */
+  private settle(choice: Candidate): void {
+    const { roster } = this;
+    this.suspend();
+    this.choice = choice;
+    if (choice.leader === roster.selfId) this.state = "leading";
+    else this.state = roster.isObserver ? "observing" : "following";
+    for (const id of this.links.linkedIds) this.tell(id);
+  }
+}
+
+function membershipOf({ config }: Vote): Membership | undefined {
+  try {
+    return config ? Membership.parse(config) : undefined;
+  } catch (error) {
+    if (error instanceof MembershipError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,78 @@
+import { makeZxid } from "../../../base/zxid.ts";
+import { NO_ZXID } from "../channel.ts";
+import type { Context } from "../context.ts";
+import type { LearnerHandler } from "./learner-handler.ts";
+
+/**
+ * A new leader's proof of its right to lead: a quorum promises a fresh epoch, and none of them has a later history.
+ * Learners that come after that are taken through the same packets, and simply synced.
+ */
+export class Discovery {
+  epoch: number | undefined;
+  /** The leader's history is that of the epoch, and learners may be given it. */
+  hasHistory = false;
+  private readonly supporters: Set<number>;
+  /** A promise is on the learner's disk and outlives its link. It is made only once. */
+  private readonly promised: Set<number>;
+
+  constructor(
+    private readonly context: Context,
+    private readonly links: ReadonlyMap<number, LearnerHandler>,
+    supporters: readonly number[],
+  ) {
+    this.supporters = new Set(supporters);
+    this.promised = new Set([context.roster.selfId]);
+  }
+
+  /** Whether a quorum may still come without this server. */
+  canSpare(id: number): boolean {
+    const { roster } = this.context;
+    this.supporters.delete(id);
+    return roster.isQuorum([...new Set([roster.selfId, ...this.supporters, ...this.links.keys()])]);
+  }
+
+  isAhead({ phase, currentEpoch, lastZxid }: LearnerHandler): boolean {
+    const { history } = this.context;
+    if (this.hasHistory || phase !== "epochAcknowledged") return false;
+    return currentEpoch === history.currentEpoch ? lastZxid > history.loggedZxid : currentEpoch > history.currentEpoch;
+  }
+
+  /** Takes every link as far as the quorums so far allow. */
+  advance(): void {
+    const { roster } = this.context;
+    this.epoch ??= this.chooseEpoch();
+    if (this.epoch === undefined) return;
+    for (const link of this.links.values()) {
+      if (link.phase === "applied") link.proposeEpoch(this.epoch);
+      else if (!link.isObserver && link.currentEpoch !== -1 && link.lastZxid !== NO_ZXID) this.promised.add(link.id);
+    }
+    if (!this.hasHistory && roster.isQuorum([...this.promised])) this.adoptHistory(this.epoch);
+    if (!this.hasHistory) return;
+    // Java activates NEWLEADER's membership at UPTODATE, so a change that this leader proposed must not be in it.
+    const { proposed, committed } = roster;
+    const membership = proposed && proposed.version <= makeZxid(this.epoch, 0) ? proposed : committed;
+    for (const link of this.links.values()) {
+      if (link.phase === "epochAcknowledged") link.startSync(membership.toString());
+    }
+  }
+
+  private chooseEpoch(): number | undefined {
+    const { roster, history } = this.context;
+    const voters = [...this.links.values()].filter((link) => !link.isObserver).map((link) => link.id);
+    if (!roster.isQuorum([roster.selfId, ...voters])) return undefined;
+    const epoch = 1 + Math.max(history.acceptedEpoch, ...[...this.links.values()].map((link) => link.acceptedEpoch));
+    history.saveAcceptedEpoch(epoch);
+    return epoch;
+  }
+
+  private adoptHistory(epoch: number): void {
+    const { roster, history } = this.context;
+    // A first membership gets a version, so that it wins over the partial lists of joiners (ZOOKEEPER-1783).
+    if (roster.committed.version === 0n && !roster.proposed) {
+      roster.propose(roster.committed.withVersion(makeZxid(epoch, 0)));
+    }
+    history.saveCurrentEpoch(epoch);
+    history.applyThrough(history.loggedZxid);
+    this.hasHistory = true;
+  }
+}

@@ -1,0 +1,216 @@
+import { Queue } from "../../../base/queue.ts";
+import { later, makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { Op } from "../../../protocol/codes.ts";
+import { DecodeError, Writer } from "../../../protocol/jute.ts";
+import { javaBufferLimit } from "../../../protocol/txns.ts";
+import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
+import type { Context, RequestProcessor } from "../context.ts";
+import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
+import type { Applicant } from "./quorum-port.ts";
+
+const MAX_WAITING_SYNCS = 1_000_000;
+
+export type LinkPhase =
+  "applied" | "epochProposed" | "epochAcknowledged" | "syncing" | "newLeaderSent" | "synced" | "upToDate";
+
+/** The leader, as its links see it. */
+export interface LinkOwner extends Progress {
+  /** Set once the leader is established. */
+  readonly processor: RequestProcessor | undefined;
+  readonly isRetiring: boolean;
+  /** The link has moved to a phase that may complete a quorum. */
+  advanced(link: LearnerHandler): void;
+  acknowledged(link: LearnerHandler): void;
+  pingAnswered(): void;
+  newBarrier(): ReadBarrier;
+  flushSoon(): void;
+  drop(link: LearnerHandler, cause: string): void;
+}
+
+/** The leader's end of the link to one follower or observer. What it acknowledged counts only while it lasts. */
+export class LearnerHandler implements ChannelListener {
+  readonly id: number;
+  readonly isObserver: boolean;
+  readonly acceptedEpoch: number;
+  readonly channel: Channel;
+  phase: LinkPhase = "applied";
+  /** From ACKEPOCH. With -1 in either, the learner is synced but not counted in discovery. */
+  currentEpoch = -1;
+  lastZxid = NO_ZXID;
+  /** A follower logs in order, so an ack covers all before it. */
+  ackedZxid = NO_ZXID;
+  answeredRound = 0;
+  sender: LearnerSender | undefined;
+  private epoch = 0;
+  private readonly pingRounds = new Queue<number>();
+  private lastHeardMs: number;
+  private awaitedZxid = NO_ZXID;
+  private awaitedSinceMs = 0;
+
+  constructor(
+    applicant: Applicant,
+    private readonly context: Context,
+    private readonly owner: LinkOwner,
+  ) {
+    this.id = applicant.id;
+    this.isObserver = applicant.isObserver;
+    this.acceptedEpoch = applicant.acceptedEpoch;
+    this.channel = applicant.channel;
+    this.channel.listener = this;
+    this.lastHeardMs = context.ports.clock.monotonicMs();
+  }
+
+  /** A follower that holds the leader's history durably. */
+  get isInStep(): boolean {
+    return !this.isObserver && (this.phase === "synced" || this.phase === "upToDate");
+  }
+
+  proposeEpoch(epoch: number): void {
+    this.epoch = epoch;
+    this.enter("epochProposed");
+    this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), new Writer().int(PROTOCOL_VERSION).written());
+  }
+
+  startSync(membershipText: string): void {
+    const { history, config } = this.context;
+    const maxTxnBytes = javaBufferLimit(config.maxPacketBytes);
+    this.sender = new LearnerSender(this.channel, history, this.owner, this.lastZxid, membershipText, maxTxnBytes);
+    this.enter("syncing");
+  }
+
+  sendUpToDate(): void {
+    this.enter("upToDate");
+    this.channel.send(Packet.upToDate, NO_ZXID);
+  }
+
+  /** Before UPTODATE a ping only keeps the learner waiting, and gets no answer. */
+  ping(round: number): void {
+    if (this.phase !== "upToDate" && this.phase !== "synced") return;
+    if (this.phase === "upToDate") this.pingRounds.push(round);
+    this.channel.send(Packet.ping, this.context.history.loggedZxid);
+  }
+
+  /** Sends a slice of what is due, unless the last one has yet to leave. */
+  flush(): void {
+    const { sender, channel } = this;
+    if (sender && channel.stream.unsentBytes === 0) {
+      if (this.phase === "syncing") {
+        this.enter(sender.sendSync() ? "newLeaderSent" : "syncing");
+      } else if (this.phase === "upToDate") {
+        if (this.isObserver) sender.sendToObserver();
+        else sender.sendToFollower(this.proposalLimit());
+        if (sender.isFull) this.owner.flushSoon();
+      }
+    }
+    channel.flush();
+  }
+
+  /** Why the link should be dropped, if it should. */
+  fault(nowMs: number): string | undefined {
+    const { config, history } = this.context;
+    const isLive = this.phase === "upToDate";
+    const limitMs = config.tickMs * (isLive ? config.syncLimit : config.initLimit);
+    if (nowMs - this.lastHeardMs > limitMs) return `silent for longer than ${isLive ? "syncLimit" : "initLimit"}`;
+    if (!isLive || this.isObserver) return undefined;
+    if (this.ackedZxid >= this.awaitedZxid) {
+      this.awaitedZxid = history.loggedZxid;
+      this.awaitedSinceMs = nowMs;
+    }
+    return nowMs - this.awaitedSinceMs > limitMs ? "a proposal went unacknowledged for syncLimit" : undefined;
+  }
+
+  readable(): void {
+    const { channel } = this;
+    this.lastHeardMs = this.context.ports.clock.monotonicMs();
+    let ackedCounter = 0;
+    while (channel.next()) {
+      const { processor } = this.owner;
+      if (this.phase !== "upToDate" || !processor) this.receiveHandshake();
+      else if (channel.type !== Packet.ack) this.receive(processor);
+      else if (channel.epoch === this.epoch && channel.counter > ackedCounter) ackedCounter = channel.counter;
+    }
+    if (ackedCounter === 0 || !channel.isOpen) return;
+    const zxid = makeZxid(this.epoch, ackedCounter);
+    if (zxid > this.context.history.loggedZxid) throw new DecodeError("it acknowledged what was never proposed");
+    if (zxid > this.ackedZxid) this.ackedZxid = zxid;
+    this.owner.acknowledged(this);
+  }
+
+  drained(): void {
+    this.owner.flushSoon();
+  }
+
+  closed(cause: string): void {
+    this.owner.drop(this, cause);
+  }
+
+  private enter(phase: LinkPhase): void {
+    this.phase = phase;
+    this.lastHeardMs = this.context.ports.clock.monotonicMs();
+    this.owner.flushSoon();
+  }
+
+  /**
+   * One that has no weight, or waits to be added, cannot be elected. If it got ahead of all who can, and a pending
+   * membership needed it, no one could lead. So it gets only what one of those has on disk.
+   */
+  private proposalLimit(): Zxid {
+    const { history, roster } = this.context;
+    if (roster.committed.canLead(this.id)) return history.loggedZxid;
+    return later(history.durableZxid, this.owner.committedZxid);
+  }
+
+  private receiveHandshake(): void {
+    const { channel } = this;
+    if (this.phase === "epochProposed" && channel.type === Packet.ackEpoch) {
+      this.currentEpoch = channel.data.int();
+      this.lastZxid = channel.zxid;
+      this.phase = "epochAcknowledged";
+      this.owner.advanced(this);
+    } else if (channel.type !== Packet.ack || !this.sender) {
+      channel.unexpected(`in the phase ${this.phase}`);
+    } else if (this.phase === "newLeaderSent" && channel.epoch === this.epoch && channel.counter === 0) {
+      // Some releases also acknowledge the txns of a DIFF, before or after this.
+      this.phase = "synced";
+      this.ackedZxid = this.sender.syncedZxid;
+      this.owner.advanced(this);
+    }
+  }
+
+  private receive(processor: RequestProcessor): void {
+    const { channel } = this;
+    const { data } = channel;
+    switch (channel.type) {
+      case Packet.request: {
+        // Writes are dropped by now, and Java would answer a later sync ahead of its session's dropped write.
+        if (this.owner.isRetiring) return;
+        const sessionId = data.long();
+        const cxid = data.int();
+        const op = data.int();
+        if (op === Op.sync) this.queueSync();
+        else processor.request(this.id, { sessionId, cxid, op, body: data, identities: channel.identities() });
+        return;
+      }
+      case Packet.ping:
+        while (data.remaining > 0) processor.touch(data.long(), data.int());
+        this.answeredRound = this.pingRounds.shift() ?? this.answeredRound;
+        this.owner.pingAnswered();
+        return;
+      case Packet.revalidate: {
+        const sessionId = data.long();
+        const isLive = processor.revalidateFor(this.id, sessionId, data.int());
+        channel.send(Packet.revalidate, NO_ZXID, new Writer().long(sessionId).boolean(isLive).written());
+        this.owner.flushSoon();
+        return;
+      }
+      default:
+        channel.unexpected("from a learner");
+    }
+  }
+
+  private queueSync(): void {
+    const barriers = this.sender?.barriers;
+    if (!barriers || barriers.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");
+    barriers.push(this.owner.newBarrier());
+  }
+}

@@ -1,0 +1,89 @@
+import type { Stream } from "../../../base/ports.ts";
+import { Channel, maxPeerPacketBytes, Packet, PROTOCOL_VERSION } from "../channel.ts";
+import type { Context } from "../context.ts";
+import { PendingHandshakes } from "../pending-handshakes.ts";
+
+const MAX_FIRST_PACKET_BYTES = 4096;
+
+/** A learner that has said who it is. */
+export interface Applicant {
+  readonly channel: Channel;
+  readonly id: number;
+  readonly isObserver: boolean;
+  readonly acceptedEpoch: number;
+  readonly configVersion: bigint;
+}
+
+/**
+ * Takes learners' connections in any role. A learner often ends its election a moment before its leader does, so
+ * while this server is looking they wait here, where ZooKeeper would refuse them and cost them a second.
+ */
+export class QuorumPort {
+  private readonly handshakes: PendingHandshakes;
+  private readonly held = new Map<number, Applicant>();
+  private admit: ((applicant: Applicant) => void) | "hold" | "refuse" = "hold";
+
+  constructor(private readonly context: Context) {
+    const { config, ports } = context;
+    this.handshakes = new PendingHandshakes(ports.clock, config.tickMs * config.syncLimit);
+  }
+
+  accept(stream: Stream): void {
+    this.handshakes.enter(stream);
+    this.context.auth.asListener(stream, Buffer.alloc(0), (rest) => {
+      if (rest instanceof Error) return this.handshakes.leave(stream);
+      let applicant: Applicant | undefined;
+      const channel: Channel = new Channel(stream, MAX_FIRST_PACKET_BYTES, {
+        readable: () => {
+          if (!channel.next()) return;
+          if (applicant) channel.unexpected("before the leader's answer");
+          applicant = readApplicant(channel);
+          channel.limitBytes = maxPeerPacketBytes(this.context.config.maxPacketBytes);
+          this.present(applicant);
+        },
+        drained: () => undefined,
+        closed: () => {
+          this.handshakes.leave(stream);
+          if (applicant && this.held.get(applicant.id) === applicant) this.held.delete(applicant.id);
+        },
+      });
+      channel.start(rest);
+    });
+  }
+
+  setPolicy(admit: QuorumPort["admit"]): void {
+    this.admit = admit;
+    const held = [...this.held.values()];
+    this.held.clear();
+    for (const applicant of held) if (this.handshakes.holds(applicant.channel.stream)) this.present(applicant);
+  }
+
+  close(): void {
+    this.setPolicy("refuse");
+    this.handshakes.clear();
+  }
+
+  private present(applicant: Applicant): void {
+    const { stream } = applicant.channel;
+    if (typeof this.admit === "function") {
+      this.handshakes.leave(stream);
+      this.admit(applicant);
+    } else if (this.admit === "hold" && this.context.roster.member(applicant.id)) {
+      const earlier = this.held.get(applicant.id);
+      if (earlier) this.handshakes.expel(earlier.channel.stream);
+      this.held.set(applicant.id, applicant);
+    } else {
+      this.handshakes.leave(stream);
+      applicant.channel.destroy();
+    }
+  }
+}
+
+function readApplicant(channel: Channel): Applicant {
+  const { type, data } = channel;
+  if (type !== Packet.followerInfo && type !== Packet.observerInfo) channel.unexpected("first");
+  const id = Number(data.long());
+  if (data.int() < PROTOCOL_VERSION) channel.unexpected("from a ZooKeeper older than 3.4");
+  const configVersion = data.remaining >= 8 ? data.long() : 0n;
+  return { channel, id, isObserver: type === Packet.observerInfo, acceptedEpoch: channel.epoch, configVersion };
+}

@@ -1,0 +1,66 @@
+import { Queue } from "../../../base/queue.ts";
+import type { SessionId, Zxid } from "../../../base/zxid.ts";
+import { Op } from "../../../protocol/codes.ts";
+import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
+import { writeIdentity } from "../../../protocol/records.ts";
+import type { Write } from "../../../protocol/write.ts";
+import { type Channel, NO_ZXID, Packet } from "../channel.ts";
+import type { LeaderRoute } from "../context.ts";
+
+const SYNC_BODY = new Reader(new Writer().string("/").written());
+
+/** Carries a learner's clients' requests to the leader. Answers have no id, and come in the order asked. */
+export class Forwarder implements LeaderRoute {
+  private readonly syncs = new Queue<() => void>();
+  private readonly revalidations = new Queue<{ readonly sessionId: SessionId; done(isLive: boolean): void }>();
+  private readonly touched = new Map<SessionId, number>();
+
+  constructor(
+    private readonly channel: Channel,
+    private readonly flushSoon: () => void,
+  ) {}
+
+  submit({ sessionId, cxid, op, body, identities }: Write): void {
+    const { out } = this.channel;
+    out.int(Packet.request).int(-1).int(-1);
+    const start = out.beginSized();
+    out.long(sessionId).int(cxid).int(op).rest(body).endSized(start).vector(identities, writeIdentity);
+    this.flushSoon();
+  }
+
+  sync(sessionId: SessionId, done: () => void): void {
+    this.syncs.push(done);
+    this.submit({ sessionId, cxid: 0, op: Op.sync, body: SYNC_BODY, identities: [] });
+  }
+
+  revalidate(sessionId: SessionId, timeoutMs: number, done: (isLive: boolean) => void): void {
+    this.revalidations.push({ sessionId, done });
+    this.channel.send(Packet.revalidate, NO_ZXID, new Writer().long(sessionId).int(timeoutMs).written());
+    this.flushSoon();
+  }
+
+  touch(sessionId: SessionId, timeoutMs: number): void {
+    this.touched.set(sessionId, timeoutMs);
+  }
+
+  /** The list of sessions heard from is never null, even when it is empty. */
+  answerPing(zxid: Zxid): void {
+    const sessions = new Writer();
+    for (const [sessionId, timeoutMs] of this.touched) sessions.long(sessionId).int(timeoutMs);
+    this.touched.clear();
+    this.channel.send(Packet.ping, zxid, sessions.written());
+    this.flushSoon();
+  }
+
+  syncAnswered(): void {
+    const done = this.syncs.shift();
+    if (!done) throw new DecodeError("it answered a sync that was not sent");
+    done();
+  }
+
+  revalidationAnswered(data: Reader): void {
+    const asked = this.revalidations.shift();
+    if (asked?.sessionId !== data.long()) throw new DecodeError("it answered about another session");
+    asked.done(data.boolean());
+  }
+}

@@ -1,0 +1,44 @@
+import type { Stream, Timer } from "../../../base/ports.ts";
+import type { Context } from "../context.ts";
+
+/** A Java leader opens its port only after its own wait for silence, and after it has written a snapshot. */
+const RETRY_MS = 25;
+
+/** Connects to the leader's quorum port, trying again for `syncLimit`, and authenticates. */
+export function dialLeader(
+  { config, ports, roster, auth }: Context,
+  leaderId: number,
+  connected: (stream: Stream, alreadyRead: Buffer) => void,
+  failed: (cause: string) => void,
+): Timer {
+  const deadlineMs = ports.clock.monotonicMs() + config.tickMs * config.syncLimit;
+  let step: Timer | undefined;
+  const dial = (): void => {
+    const leader = roster.member(leaderId);
+    if (!leader) {
+      failed("the leader is not in the membership");
+      return;
+    }
+    step = ports.network.dial({ host: leader.host, port: leader.quorumPort }, config.connectTimeoutMs, (stream) => {
+      if (stream instanceof Error) {
+        if (ports.clock.monotonicMs() > deadlineMs) failed(`the leader cannot be reached: ${stream.message}`);
+        else step = ports.clock.after(RETRY_MS, dial);
+        return;
+      }
+      let exchange: Timer | undefined;
+      step = {
+        cancel() {
+          exchange?.cancel();
+          stream.destroy();
+        },
+      };
+      exchange = auth.asDialler(stream, (rest) => {
+        step = undefined;
+        if (rest instanceof Error) failed(rest.message);
+        else connected(stream, rest);
+      });
+    });
+  };
+  dial();
+  return { cancel: () => step?.cancel() };
+}

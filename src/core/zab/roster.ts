@@ -1,0 +1,77 @@
+import { assert } from "../../base/assert.ts";
+import type { Ports } from "../../base/ports.ts";
+import { hex } from "../../base/zxid.ts";
+import type { Config } from "../config/config.ts";
+import type { Member, Membership } from "../config/membership.ts";
+import { MembershipFiles } from "../config/membership-files.ts";
+
+/** Who is in the ensemble, as this server knows it. Without `reconfigEnabled` it never changes. */
+export class Roster {
+  readonly selfId: number;
+  committed: Membership;
+  /** A change that is accepted but not seen committed. While there is one, a quorum must hold in both. */
+  proposed: Membership | undefined;
+  /** A server that has been removed, or has yet to be added, keeps the addresses that it last had. */
+  self: Member;
+  onActivate: () => void = () => undefined;
+  private readonly config: Config;
+  private readonly ports: Ports;
+  private readonly files: MembershipFiles;
+
+  constructor(config: Config, membership: Membership, ports: Ports) {
+    this.config = config;
+    this.ports = ports;
+    this.files = new MembershipFiles(config, ports.disk);
+    this.selfId = config.serverId;
+    this.committed = membership;
+    const proposed = config.reconfigEnabled ? config.proposedMembership : undefined;
+    this.proposed = proposed && proposed.version > membership.version ? proposed : undefined;
+    const self = this.member(config.serverId);
+    assert(self, "this server is not among the members");
+    this.self = self;
+  }
+
+  get isObserver(): boolean {
+    return this.committed.members.get(this.selfId)?.role === "observer";
+  }
+
+  get voters(): number[] {
+    return [...new Set([...this.committed.voters, ...(this.proposed?.voters ?? [])])];
+  }
+
+  member(id: number): Member | undefined {
+    return this.committed.members.get(id) ?? this.proposed?.members.get(id);
+  }
+
+  isVoter(id: number): boolean {
+    return this.committed.isVoter(id) || (this.proposed?.isVoter(id) ?? false);
+  }
+
+  isQuorum(ids: readonly number[]): boolean {
+    return this.committed.isQuorum(ids) && (this.proposed?.isQuorum(ids) ?? true);
+  }
+
+  /** Durable on return. One that is no newer than the committed membership withdraws any earlier proposal. */
+  propose(membership: Membership): void {
+    const proposed = membership.version > this.committed.version ? membership : undefined;
+    if (!this.config.reconfigEnabled || proposed?.version === this.proposed?.version) return;
+    this.files.saveProposed(proposed ?? this.committed);
+    this.proposed = proposed;
+  }
+
+  /** Durable on return. False if the membership is no news. */
+  activate(membership: Membership): boolean {
+    if (!this.config.reconfigEnabled || membership.version <= this.committed.version) return false;
+    this.files.saveCommitted(membership);
+    this.committed = membership;
+    if (this.proposed && this.proposed.version <= membership.version) this.proposed = undefined;
+    this.self = membership.members.get(this.selfId) ?? this.self;
+    this.ports.log.info("The membership is now", {
+      version: hex(membership.version),
+      voters: membership.voters.join(","),
+      observers: [...membership.members.keys()].filter((id) => !membership.isVoter(id)).join(","),
+    });
+    this.onActivate();
+    return true;
+  }
+}

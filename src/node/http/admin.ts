@@ -1,0 +1,48 @@
+import type { ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { answerCommand, COMMAND_NAMES } from "../../core/admin/json-commands.ts";
+import { slices } from "../../core/admin/output.ts";
+import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
+import { type Handler, send, sendText } from "./exchange.ts";
+
+export function adminHandler(subject: Subject): Handler {
+  const { replica } = subject;
+  const { commandUrl } = replica.config.admin;
+  let dashboard: Promise<Handler> | undefined;
+  return async (url, request, response) => {
+    const path = url.pathname;
+    if (path === "/healthz") {
+      sendText(response, 200, "ok");
+    } else if (path === "/readyz") {
+      if (replica.clients.isDraining) sendText(response, 503, "stopping");
+      else sendText(response, hasQuorum(replica) ? 200 : 503, replica.mode);
+    } else if (path === commandUrl || path === `${commandUrl}/`) {
+      const links = COMMAND_NAMES.map((name) => `<a href="${commandUrl}/${name}">${name}</a>\n<br/>\n`);
+      send(response, 200, "text/html; charset=utf-8", links.join(""));
+    } else if (path.startsWith(`${commandUrl}/`)) {
+      await sendJsonPieces(response, answerCommand(subject, path.slice(commandUrl.length + 1)));
+    } else if (path === "/" || path.startsWith("/dashboard/")) {
+      dashboard ??= import("./dashboard.ts").then((module) => module.dashboardHandler(subject));
+      await (await dashboard)(url, request, response);
+    } else {
+      sendText(response, 404, "Not found");
+    }
+  };
+}
+
+async function sendJsonPieces(response: ServerResponse, pieces: Iterable<string>): Promise<void> {
+  const rest = slices(pieces);
+  let slice = rest.next();
+  if (slice.done) return send(response, 200, "application/json", slice.value);
+  await pipeline(
+    async function* () {
+      for (; !slice.done; slice = rest.next()) {
+        yield slice.value;
+        await nextTurn();
+      }
+      yield slice.value;
+    },
+    response.setHeader("Content-Type", "application/json"),
+  );
+}

@@ -1,0 +1,49 @@
+import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import { gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
+import { type DiskSpace, hasQuorum, type Subject } from "../../core/admin/subject.ts";
+import { type Handler, send, sendText } from "./exchange.ts";
+
+/** What alerts need and ZooKeeper does not export. */
+const OWN_METRICS: readonly Metric[] = [
+  gauge("zabra_ready", "1 while serving with a quorum", (replica) => Number(hasQuorum(replica))),
+  gauge("zabra_leader", "1 while leading or standalone", ({ writeProcessor }) => Number(writeProcessor !== undefined)),
+  gauge("zabra_epoch", "The epoch of the last leader", ({ roster, database }) => roster && database.currentEpoch),
+  gauge("zabra_disk_free_bytes", "Free on the fuller data disk", (_, subject) => fullerDisk(subject)?.freeBytes),
+  gauge("zabra_disk_size_bytes", "The size of that disk", (_, subject) => fullerDisk(subject)?.totalBytes),
+];
+
+export function metricsHandler(subject: Subject): Handler {
+  const { replica } = subject;
+  const registry = new Registry();
+  const register = (kind: "gauge" | "counter", name: string, help: string, read: () => number | undefined): void => {
+    function collect(this: Gauge | Counter): void {
+      const value = read();
+      this.remove();
+      if (value !== undefined) this.inc(value);
+    }
+    const settings = { name, help, registers: [registry], collect };
+    if (kind === "gauge") new Gauge(settings);
+    else new Counter(settings);
+  };
+  for (const metric of [...METRICS, ...OWN_METRICS]) {
+    const { name, help } = metric;
+    if (metric.kind === "summary") {
+      // The two series of a summary that we measure. There are no quantiles.
+      register("counter", `${name}_count`, `${help}: the count`, () => metric.read(replica, subject)?.count);
+      register("counter", `${name}_sum`, `${help}: the sum`, () => metric.read(replica, subject)?.total);
+    } else {
+      register(metric.kind, name, help, () => metric.read(replica, subject));
+    }
+  }
+  if (replica.config.metrics.exportRuntimeInfo) collectDefaultMetrics({ register: registry });
+
+  return async (url, _request, response) => {
+    if (url.pathname === "/metrics") send(response, 200, registry.contentType, await registry.metrics());
+    else sendText(response, 404, "Not found. The metrics are at /metrics");
+  };
+}
+
+function fullerDisk({ replica: { config }, machine }: Subject): DiskSpace | undefined {
+  const disks = [config.dataDir, config.dataLogDir].flatMap((directory) => machine.diskSpace(directory) ?? []);
+  return disks.sort((a, b) => a.freeBytes / a.totalBytes - b.freeBytes / b.totalBytes)[0];
+}

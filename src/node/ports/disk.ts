@@ -1,0 +1,80 @@
+import * as fs from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { Disk, DiskFile } from "../../base/ports.ts";
+
+const OPEN_FLAGS = { read: "r", update: "r+", create: "w+" } as const;
+
+export const nodeDisk: Disk = {
+  // Unlike existsSync, this does not take a directory that we may not read for an empty one.
+  exists: (path) => fs.statSync(path, { throwIfNoEntry: false }) !== undefined,
+  list: (directory) => fs.readdirSync(directory).sort(),
+  makeDirectory,
+  open: (path, mode) => new NodeFile(fs.openSync(path, OPEN_FLAGS[mode])),
+  rename: (from, to) => fs.renameSync(from, to),
+  remove: (path) => fs.unlinkSync(path),
+  fsyncDirectory,
+};
+
+function makeDirectory(directory: string): void {
+  const path = resolve(directory);
+  const firstMade = fs.mkdirSync(path, { recursive: true });
+  if (firstMade === undefined) return;
+  for (let made = path; made.length >= firstMade.length; made = dirname(made)) fsyncDirectory(dirname(made));
+}
+
+function fsyncDirectory(directory: string): void {
+  const descriptor = fs.openSync(directory, "r");
+  try {
+    fs.fsyncSync(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+class NodeFile implements DiskFile {
+  private descriptor: number;
+
+  constructor(descriptor: number) {
+    this.descriptor = descriptor;
+  }
+
+  size(): number {
+    return fs.fstatSync(this.descriptor).size;
+  }
+
+  read(into: Buffer, position: number): number {
+    let filled = 0;
+    while (filled < into.length) {
+      const count = fs.readSync(this.descriptor, into, filled, into.length - filled, position + filled);
+      if (count === 0) break;
+      filled += count;
+    }
+    return filled;
+  }
+
+  write(bytes: Buffer, position: number): void {
+    // A filling disk takes part of a write, and fails only the next.
+    for (let done = 0; done < bytes.length; ) {
+      done += fs.writeSync(this.descriptor, bytes, done, bytes.length - done, position + done);
+    }
+  }
+
+  truncate(size: number): void {
+    fs.ftruncateSync(this.descriptor, size);
+  }
+
+  fsync(): void {
+    fs.fdatasyncSync(this.descriptor);
+  }
+
+  fsyncInBackground(done: (error?: Error) => void): void {
+    fs.fdatasync(this.descriptor, (error) => done(error ?? undefined));
+  }
+
+  close(): void {
+    const { descriptor } = this;
+    // The number is soon reused, and a late write must fail, not land in another file.
+    this.descriptor = -1;
+    fs.closeSync(descriptor);
+  }
+}

@@ -1,0 +1,119 @@
+import { realpathSync } from "node:fs";
+import { FatalError, messageOf } from "../base/assert.ts";
+import type { Address, Log, Stream } from "../base/ports.ts";
+import { answerWord } from "../core/admin/words.ts";
+import { loadCredentials } from "../core/auth/credentials.ts";
+import type { Config } from "../core/config/config.ts";
+import { listeningAddress } from "../core/config/hosts.ts";
+import type { Member } from "../core/config/membership.ts";
+import { Replica } from "../core/server/replica.ts";
+import { serveBackups } from "./backup-service.ts";
+import { type DirectoryLock, lockDirectory } from "./directory-lock.ts";
+import { watchDiskSpace } from "./disk-space.ts";
+import { openHttpPorts } from "./http/ports.ts";
+import { Listener } from "./listener.ts";
+import { nodeMachine } from "./machine.ts";
+import { NodeClock, nodeRandom } from "./ports/clock.ts";
+import { nodeDisk } from "./ports/disk.ts";
+import { formatAddress, NodeNetwork, plainUpgrade } from "./ports/network.ts";
+import { usesTls } from "./uses-tls.ts";
+
+export interface RunningServer {
+  stop(): Promise<void>;
+}
+
+/** Puts a replica on Node. ZooKeeper takes no lock, so every port is bound before the first write to the data. */
+export async function startServer(config: Config, log: Log): Promise<RunningServer> {
+  const credentials = loadCredentials(config, nodeDisk);
+  const tls = usesTls(config) ? (await import("./tls/upgrades.ts")).createTlsUpgrades(config, log) : undefined;
+  const locks = await lockDirectories(config);
+  const ports = {
+    clock: new NodeClock(),
+    random: nodeRandom,
+    log,
+    disk: nodeDisk,
+    network: new NodeNetwork(tls?.peerDial),
+  };
+  const systemUser = process.env.USER ?? String(process.getuid?.() ?? "");
+  const replica = new Replica(config, ports, { credentials, systemUser });
+  const { peer, roster, clients } = replica;
+  const subject = { replica, machine: nodeMachine };
+  clients.onWord = (call) => answerWord(subject, call);
+
+  let isStarted = false;
+  const listeners: Listener[] = [];
+  const listener = (setting: string, upgrade = plainUpgrade, accept: (stream: Stream) => void, backlog?: number) => {
+    const made = new Listener(
+      setting,
+      upgrade,
+      (stream) => (isStarted ? accept(stream) : stream.destroy()),
+      log,
+      backlog,
+    );
+    listeners.push(made);
+    return made;
+  };
+  const { clientAddress, secureClientAddress, clientListenBacklog } = config;
+  const client = listener("clientPort", tls?.client, (stream) => replica.acceptClient(stream), clientListenBacklog);
+  if (peer && roster) {
+    const setting = `server.${config.serverId}`;
+    const quorum = listener(setting, tls?.peerAccept, (stream) => peer.acceptQuorum(stream));
+    const election = listener(setting, tls?.peerAccept, (stream) => peer.acceptElection(stream));
+    await quorum.bind(peerAddress(config, roster.self, "quorumPort"), true);
+    await election.bind(peerAddress(config, roster.self, "electionPort"), true);
+    roster.onActivate = () => {
+      quorum.move(peerAddress(config, roster.self, "quorumPort"));
+      election.move(peerAddress(config, roster.self, "electionPort"));
+      if (roster.self.client) client.move(listeningAddress(roster.self.client));
+    };
+  }
+  if (clientAddress) await client.bind(clientAddress);
+  if (secureClientAddress) {
+    const accept = (stream: Stream): void => replica.acceptClient(stream, true);
+    await listener("secureClientPort", tls?.secureClient, accept, clientListenBacklog).bind(secureClientAddress);
+  }
+  const httpPorts = await openHttpPorts(subject);
+
+  replica.start();
+  isStarted = true;
+  const diskWatch = watchDiskSpace(config, ports, nodeMachine, () => replica.tree.approximateDataBytes);
+  for (const lock of locks) serveBackups(lock, replica, config, log);
+  const addresses = [clientAddress, secureClientAddress].flatMap((address) => (address ? formatAddress(address) : []));
+  log.info(peer ? "Listening" : "Serving standalone", { clients: addresses.join(","), dataDir: config.dataDir });
+  clients.audit?.server(systemUser, "serverStart", "success");
+
+  return {
+    async stop() {
+      clients.audit?.server(systemUser, "serverStop", "invoked");
+      for (const each of listeners) each.close();
+      await new Promise<void>((resolve) => replica.stop(resolve));
+      diskWatch.cancel();
+      httpPorts.close();
+      tls?.close();
+    },
+  };
+}
+
+function peerAddress(config: Config, self: Member, port: "quorumPort" | "electionPort"): Address {
+  return listeningAddress({ host: config.quorumListenOnAllIps ? "" : self.host, port: self[port] });
+}
+
+/** They are held until the process ends. */
+async function lockDirectories({ dataDir, dataLogDir }: Config): Promise<DirectoryLock[]> {
+  const locks: DirectoryLock[] = [];
+  for (const directory of new Set([made(dataDir), made(dataLogDir)])) {
+    const lock = await lockDirectory(directory);
+    process.once("exit", () => lock.release());
+    locks.push(lock);
+  }
+  return locks;
+}
+
+function made(directory: string): string {
+  try {
+    nodeDisk.makeDirectory(directory);
+    return realpathSync(directory);
+  } catch (error) {
+    throw new FatalError(`Cannot make the directory ${directory}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,86 @@
+/** The steps from a TCP socket to a stream whose other end is verified. Each ends when the socket is destroyed. */
+
+import { isIP, type Socket } from "node:net";
+import { connect, TLSSocket } from "node:tls";
+import type { Stream } from "../../base/ports.ts";
+import { SocketStream } from "../ports/socket-stream.ts";
+import type { TlsContext } from "./context.ts";
+import { namesHost, type RemoteHost } from "./host-names.ts";
+import { subjectOf } from "./subject.ts";
+
+/** No plain message starts with this byte: it would be a length of over 350 MB. */
+const TLS_HANDSHAKE_RECORD = 0x16;
+
+/** The other side left without a word, as a probe does. */
+export class HungUp extends Error {
+  constructor() {
+    super("it hung up during the TLS handshake");
+  }
+}
+
+/** Node fills in `authorized` only under a tls.Server, which cannot say which TCP socket a failure belongs to. */
+interface WithVerdict {
+  readonly ssl: { verifyError(): Error | null };
+}
+
+/** Leaves the bytes unread. A side that stays silent is taken not to use TLS. */
+export async function startsWithTls(socket: Socket, timeoutMs: number): Promise<boolean | "silent"> {
+  const timeout = setTimeout(() => socket.emit("readable"), timeoutMs);
+  await next(socket, "readable").finally(() => clearTimeout(timeout));
+  const bytes: Buffer | null = socket.read();
+  if (bytes === null) return "silent";
+  socket.unshift(bytes);
+  return bytes[0] === TLS_HANDSHAKE_RECORD;
+}
+
+export async function acceptTls(socket: Socket, ip: string, context: TlsContext): Promise<Stream> {
+  const { clientAuth, verifyClientHostname } = context.settings;
+  const secure = new TLSSocket(socket, {
+    isServer: true,
+    secureContext: context.current,
+    requestCert: clientAuth !== "none",
+    // Here this only fails the handshake of a side that shows no certificate.
+    rejectUnauthorized: clientAuth === "need",
+  });
+  await next(secure, "secure");
+  if (clientAuth !== "need" && !secure.getPeerX509Certificate()) return SocketStream.over(secure);
+  return verify(secure, context, verifyClientHostname ? { ip, dialled: undefined } : undefined);
+}
+
+export async function dialTls(socket: Socket, remote: RemoteHost, context: TlsContext): Promise<Stream> {
+  const secure = connect({
+    socket,
+    secureContext: context.current,
+    servername: isIP(remote.dialled ?? remote.ip) ? undefined : remote.dialled,
+    // `verify` does both checks, by ZooKeeper's rules, before anything is sent or read.
+    rejectUnauthorized: false,
+    checkServerIdentity: () => undefined,
+  });
+  await next(secure, "secureConnect");
+  return verify(secure, context, context.settings.verifyServerHostname ? remote : undefined);
+}
+
+async function verify(secure: TLSSocket, context: TlsContext, host: RemoteHost | undefined): Promise<Stream> {
+  if (!secure.readable) throw new HungUp();
+  const fault = (secure as unknown as WithVerdict).ssl.verifyError();
+  const certificate = secure.getPeerX509Certificate();
+  if (!certificate) throw new Error("it showed no certificate");
+  const subject = subjectOf(certificate);
+  if (fault) throw new Error(`its certificate ${subject} is not trusted: ${fault.message}`);
+  if (host && !(await namesHost(certificate, host, context.settings.allowReverseDnsLookup))) {
+    throw new Error(`its certificate ${subject} does not name its host ${host.dialled ?? host.ip}`);
+  }
+  if (!secure.readable) throw new HungUp();
+  return SocketStream.over(secure, subject);
+}
+
+function next(socket: Socket, event: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const hangUp = () => reject(new HungUp());
+    socket.once(event, resolve).once("end", hangUp).once("close", hangUp);
+    socket.on("error", (error: NodeJS.ErrnoException & { reason?: string }) => {
+      if (error.code === "ECONNRESET" || error.code === "EPIPE") hangUp();
+      else reject(new Error(error.reason ?? error.message));
+    });
+  });
+}

@@ -1,0 +1,128 @@
+/** TLS on each of a server's ports. An upgrade for a port without TLS is the plain one. */
+
+import type { Socket } from "node:net";
+import { messageOf } from "../../base/assert.ts";
+import type { Log, Stream } from "../../base/ports.ts";
+import { PeerRefusals } from "../../core/auth/peer-refusals.ts";
+import type { Config } from "../../core/config/config.ts";
+import { formatAddress, plainUpgrade, type Upgrade } from "../ports/network.ts";
+import { SocketStream } from "../ports/socket-stream.ts";
+import { usesClientTls, usesQuorumTls } from "../uses-tls.ts";
+import { TlsContext } from "./context.ts";
+import { acceptTls, dialTls, HungUp, startsWithTls } from "./handshake.ts";
+
+/** On one port. It is the listen backlog, as every client comes back at once after an election. */
+const MAX_HANDSHAKES = 16_384;
+
+export interface TlsUpgrades {
+  /** For `clientPort`. */
+  readonly client: Upgrade;
+  readonly secureClient: Upgrade;
+  /** For the election and quorum ports. */
+  readonly peerAccept: Upgrade;
+  readonly peerDial: Upgrade;
+  close(): void;
+}
+
+interface Listening {
+  readonly context: TlsContext;
+  readonly allowsPlain: boolean;
+  readonly timeoutMs: number;
+  /** Of handshakes from one address, which no other limit counts yet; 0 for none. */
+  readonly maxPerAddress: number;
+  refused(ip: string, cause: string): void;
+  overLimit(ip: string): void;
+}
+
+/** Throws a FatalError that names a store that cannot be read. */
+export function createTlsUpgrades(config: Config, log: Log): TlsUpgrades {
+  const { clientTls, quorumTls, sslQuorum } = config.security;
+  const clients = usesClientTls(config) ? new TlsContext(clientTls, "ssl", log) : undefined;
+  const peers = usesQuorumTls(config) ? new TlsContext(quorumTls, "ssl.quorum", log) : undefined;
+  const refusals = new PeerRefusals(log);
+  const report = (message: string) => (peer: string, cause: string) => {
+    refusals.report(message, peer, cause, performance.now());
+  };
+  const limits = {
+    timeoutMs: config.handshakeTimeoutMs,
+    overLimit: (ip: string) => report("Refused a connection")(ip, "too many TLS handshakes are under way"),
+  };
+  const forClients = {
+    ...limits,
+    maxPerAddress: config.maxClientConnections,
+    refused: (client: string, cause: string) => log.warn("A client failed the TLS handshake", { client, cause }),
+  };
+  const forPeers = { ...limits, maxPerAddress: 0, refused: report("A peer failed the TLS handshake") };
+  return {
+    client:
+      clients && clientTls.portUnification
+        ? accepting({ ...forClients, context: clients, allowsPlain: true })
+        : plainUpgrade,
+    secureClient: clients
+      ? accepting({ ...forClients, context: clients, allowsPlain: false })
+      : (_, done) => done(new Error("client TLS is off")),
+    peerAccept: peers
+      ? accepting({ ...forPeers, context: peers, allowsPlain: quorumTls.portUnification })
+      : plainUpgrade,
+    peerDial: peers && sslQuorum ? dialling(peers, report("Could not reach a peer over TLS")) : plainUpgrade,
+    close() {
+      clients?.close();
+      peers?.close();
+    },
+  };
+}
+
+function accepting(port: Listening): Upgrade {
+  const underWay = new Map<string, number>();
+  let total = 0;
+  const count = (ip: string, change: 1 | -1): void => {
+    const now = (underWay.get(ip) ?? 0) + change;
+    if (now > 0) underWay.set(ip, now);
+    else underWay.delete(ip);
+    total += change;
+  };
+  return (socket, done) => {
+    const ip = ipOf(socket);
+    if (total >= MAX_HANDSHAKES || (port.maxPerAddress > 0 && (underWay.get(ip) ?? 0) >= port.maxPerAddress)) {
+      port.overLimit(ip);
+      done(new Error("too many handshakes"));
+      return;
+    }
+    count(ip, 1);
+    const timeout = setTimeout(() => socket.destroy(), port.timeoutMs);
+    settle(accept(socket, ip, port), (result) => {
+      clearTimeout(timeout);
+      count(ip, -1);
+      if (result instanceof Error && !(result instanceof HungUp)) port.refused(ip, result.message);
+      done(result);
+    });
+  };
+}
+
+async function accept(socket: Socket, ip: string, { context, allowsPlain, timeoutMs }: Listening): Promise<Stream> {
+  socket.allowHalfOpen = true;
+  const isTls = await startsWithTls(socket, allowsPlain ? context.settings.handshakeDetectionTimeoutMs : timeoutMs);
+  if (isTls === true) return acceptTls(socket, ip, context);
+  if (allowsPlain) return SocketStream.over(socket);
+  throw isTls === "silent" ? new HungUp() : new Error("it does not use TLS");
+}
+
+/** The dial's own timeout bounds the handshake. */
+function dialling(context: TlsContext, failed: (peer: string, cause: string) => void): Upgrade {
+  return (socket, done, dialled) => {
+    settle(dialTls(socket, { ip: ipOf(socket), dialled: dialled?.host }, context), (result) => {
+      if (result instanceof Error && !(result instanceof HungUp) && dialled)
+        failed(formatAddress(dialled), result.message);
+      done(result);
+    });
+  };
+}
+
+/** What `done` throws is not taken for a failed handshake: it stops the process, like any broken invariant. */
+function settle(stream: Promise<Stream>, done: (result: Stream | Error) => void): void {
+  stream.then(done, (error) => done(error instanceof Error ? error : new Error(messageOf(error))));
+}
+
+function ipOf(socket: Socket): string {
+  return (socket.remoteAddress ?? "0.0.0.0").replace(/^::ffff:(?=\d+\.)|%.*/g, "");
+}

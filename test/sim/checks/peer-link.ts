@@ -1,0 +1,74 @@
+import { counterOf, hex, type Zxid } from "../../../src/base/zxid.ts";
+import { Packet, SNAP_SIGNATURE } from "../../../src/core/zab/channel.ts";
+import { Reader } from "../../../src/protocol/jute.ts";
+import { readIdentity } from "../../../src/protocol/records.ts";
+import { check } from "../timeline.ts";
+
+export type PacketName = keyof typeof Packet;
+
+const NAMES = new Map(Object.entries(Packet).map(([name, type]) => [type as number, name as PacketName]));
+const RULE = "packet order";
+
+/** Reads one link between a leader and a learner, and holds both to the order that a Java peer insists on. */
+export class PeerLinkChecks {
+  private readonly uncommitted: Zxid[] = [];
+  private lastAcked = 0n;
+  private isInSnapshot = false;
+  private awaitsNewLeaderAck = false;
+
+  constructor(
+    private readonly name: string,
+    private readonly saw: (packet: PacketName, isFromLeader: boolean) => void,
+  ) {}
+
+  fromLeader(bytes: Buffer): void {
+    const reader = new Reader(bytes);
+    while (this.skipSnapshot(reader) && reader.remaining > 0) {
+      const [packet, zxid] = readPacket(reader);
+      if (packet === "proposal") {
+        this.uncommitted.push(zxid);
+      } else if (packet === "commit" || packet === "commitAndActivate") {
+        check(this.uncommitted.shift() === zxid, RULE, () => `${this.name}: COMMIT ${hex(zxid)} is out of turn`);
+      } else if (packet === "newLeader" || packet === "upToDate") {
+        check(this.uncommitted.length === 0, RULE, () => `${this.name}: an open proposal comes before ${packet}`);
+      }
+      this.isInSnapshot = packet === "snap";
+      this.saw(packet, true);
+    }
+  }
+
+  fromLearner(bytes: Buffer): void {
+    for (const reader = new Reader(bytes); reader.remaining > 0; ) {
+      const [packet, zxid] = readPacket(reader);
+      const isTxnAck = packet === "ack" && counterOf(zxid) > 0;
+      const isInTurn = !this.awaitsNewLeaderAck || (packet === "ack" && !isTxnAck);
+      check(isInTurn, RULE, () => `${this.name}: ${packet} ${hex(zxid)} overtakes the ack of NEWLEADER`);
+      this.awaitsNewLeaderAck = packet === "ackEpoch";
+      if (isTxnAck) {
+        const isNext = this.lastAcked === 0n || zxid === this.lastAcked + 1n;
+        check(isNext, RULE, () => `${this.name}: ACK ${hex(zxid)} follows ACK ${hex(this.lastAcked)}`);
+        this.lastAcked = zxid;
+      }
+      this.saw(packet, false);
+    }
+  }
+
+  /** False if the snapshot goes on past these bytes. */
+  private skipSnapshot(reader: Reader): boolean {
+    if (!this.isInSnapshot) return true;
+    const at = reader.bytes.indexOf(SNAP_SIGNATURE, reader.offset);
+    if (at >= 0) reader.offset = at + SNAP_SIGNATURE.length;
+    this.isInSnapshot = at < 0;
+    return at >= 0;
+  }
+}
+
+function readPacket(reader: Reader): [PacketName, Zxid] {
+  const type = reader.int();
+  const packet = NAMES.get(type);
+  check(packet, RULE, () => `a packet has the unknown type ${type}`);
+  const zxid = reader.long();
+  reader.skip(Math.max(0, reader.length()));
+  reader.vector(readIdentity);
+  return [packet, zxid];
+}

@@ -1,0 +1,166 @@
+import { hex, type SessionId, type Zxid } from "../../../src/base/zxid.ts";
+import { Code, CreateMode, codeName, Op, opName } from "../../../src/protocol/codes.ts";
+import { Reader } from "../../../src/protocol/jute.ts";
+import type { MultiPart, Request } from "../../../src/protocol/requests.ts";
+import { decodeTxn, type Txn, type TxnBody } from "../../../src/protocol/txns.ts";
+import type { Setup } from "../setup.ts";
+import { check, type Timeline } from "../timeline.ts";
+import { EMPTY_STATE, Step } from "./model.ts";
+
+/** A write as its client sent it. */
+export interface SentWrite {
+  readonly xid: number;
+  readonly request: Request;
+  /** The write before it on the same connection. */
+  readonly previous: SentWrite | undefined;
+  committedAs?: Entry;
+}
+
+/** What the clients know of one session. */
+export interface SessionRecord {
+  readonly writes: Map<number, SentWrite>;
+  handshakes: number;
+  /** It was heard from at this time or later, so it must live until then. */
+  safeUntilMs: number;
+  lastCommittedXid: number;
+}
+
+/** A txn that some leader proposed, and the state that the model says it leads to. */
+export interface Entry {
+  readonly zxid: Zxid;
+  readonly bytes: Buffer;
+  readonly parent: Entry | undefined;
+  /** Its place in any history that holds it. */
+  readonly index: number;
+  readonly step: Step;
+  readonly session: SessionRecord | undefined;
+  readonly write: SentWrite | undefined;
+  digest?: bigint;
+}
+
+/** Every proposal of the run, as a tree, and the one path through it that has been committed. */
+export class Proposals {
+  readonly committed: Entry[];
+  readonly sessions = new Map<SessionId, SessionRecord>();
+  private readonly entries = new Map<Zxid, Entry>();
+  private readonly closedSessions = new Set<SessionId>();
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly timeline: Timeline,
+  ) {
+    const zxid = setup.startZxid;
+    const step = new Step(EMPTY_STATE, { sessionId: 0n, zxid, timeMs: 0 });
+    const bytes = Buffer.alloc(0);
+    const start: Entry = { zxid, bytes, parent: undefined, index: 0, step, session: undefined, write: undefined };
+    this.committed = [start];
+    this.entries.set(0n, start).set(zxid, start);
+  }
+
+  get last(): Entry {
+    return this.committed.at(-1) as Entry;
+  }
+
+  isCommitted(entry: Entry): boolean {
+    return this.committed[entry.index] === entry;
+  }
+
+  entryOf(zxid: Zxid, who: string): Entry {
+    const entry = this.entries.get(zxid);
+    check(entry, "integrity", () => `${who} has ${hex(zxid)}, which no leader proposed`);
+    return entry;
+  }
+
+  propose(who: string, bytes: Buffer, afterZxid: Zxid, nowMs: number): Txn {
+    const txn = decodeTxn(new Reader(bytes));
+    const { zxid, sessionId, cxid } = txn;
+    const earlier = this.entries.get(zxid);
+    // A standalone server has no epochs, and after a crash gives the zxids that it lost to other txns.
+    const isFresh = !earlier || (this.setup.isStandalone && !this.isCommitted(earlier));
+    check(isFresh, "one leader per epoch", () => `${who} proposes ${hex(zxid)} a second time`);
+    const parent = this.entryOf(afterZxid, who);
+    const session = this.sessions.get(sessionId);
+    const write = session?.writes.get(cxid);
+    const step = new Step(parent.step, txn);
+    const failure = failureOf(txn);
+    const what = `${hex(zxid)} ${opName(txn.op)} ${"path" in txn ? txn.path : codeName(failure)}`;
+    this.timeline.note(who, `proposes ${what} for ${hex(sessionId)}/${cxid}`);
+    if (session && txn.op === Op.closeSession && !write) {
+      check(nowMs >= session.safeUntilMs, "sessions", () => `${who} expires ${hex(sessionId)} before its timeout`);
+      this.timeline.count("paths", "session expiry");
+    }
+    this.run(step, txn, session, write);
+    check(step.failure === failure, "model", () => `${what} should end in ${codeName(step.failure)}`);
+    this.entries.set(zxid, { zxid, bytes, parent, index: parent.index + 1, step, session, write });
+    return txn;
+  }
+
+  /** A server shows this entry to clients, which commits it and all that led up to it. */
+  deliver(who: string, entry: Entry): void {
+    const fresh: Entry[] = [];
+    let known = entry;
+    for (; known.parent && known.index > this.last.index; known = known.parent) fresh.push(known);
+    check(this.isCommitted(known), "total order", () => {
+      const rival = this.committed[known.index] as Entry;
+      return `${who} delivers ${hex(known.zxid)} where ${hex(rival.zxid)} was delivered before`;
+    });
+    if (fresh.length > 0) this.timeline.note(who, `commits through ${hex(entry.zxid)}`);
+    for (const next of fresh.reverse()) this.commit(next);
+  }
+
+  private commit(entry: Entry): void {
+    const { zxid, session, write } = entry;
+    check(zxid > this.last.zxid, "primary order", () => `${hex(zxid)} is committed after ${hex(this.last.zxid)}`);
+    this.committed.push(entry);
+    this.timeline.count("work", "txns committed");
+    if (!session || !write) return;
+    check(!write.committedAs, "integrity", () => `${hex(zxid)} repeats the request ${write.xid}`);
+    write.committedAs = entry;
+    // Writes that were still on their way through the session's last server are refused, and change nothing.
+    if (entry.step.failure === Code.SessionMoved || entry.step.failure === Code.SessionExpired) return;
+    const isInTurn = write.xid > session.lastCommittedXid && (!write.previous || write.previous.committedAs);
+    check(isInTurn, "FIFO order", () => `${hex(zxid)} takes the request ${write.xid} out of turn`);
+    session.lastCommittedXid = write.xid;
+  }
+
+  /** The model runs the client's own request. Only what no client decides is taken from the txn. */
+  private run(step: Step, txn: Txn, session: SessionRecord | undefined, write: SentWrite | undefined): void {
+    const { sessionId, zxid } = txn;
+    const failure = failureOf(txn);
+    if (txn.op === Op.createSession) {
+      step.openSession();
+    } else if (txn.op === Op.closeSession) {
+      step.closeSession();
+      this.closedSessions.add(sessionId);
+    } else if (txn.op === Op.deleteContainer) {
+      check(step.reap(txn.path), "model", () => `${hex(zxid)} reaps ${txn.path}, which is not due`);
+      this.timeline.count("paths", "container or TTL node reaped");
+    } else if (!session) {
+      // The reaper's failures, and the shipped client, whose requests the checker does not see.
+      if (failure === Code.Ok) step.write(requestLike(txn), true);
+      else step.refuse(failure);
+    } else if (failure === Code.SessionMoved) {
+      check(session.handshakes > 1, "model", () => `${hex(zxid)} says that a session has moved, and it has not`);
+      this.timeline.count("paths", "write of a moved session");
+      step.refuse(failure);
+    } else {
+      check(write, "integrity", () => `${hex(zxid)} answers no request`);
+      // A leader knows nothing of local sessions, and forgets a closed one as soon as the close is applied.
+      const isKnownClosed = failure === Code.SessionExpired && this.closedSessions.has(sessionId);
+      const mayWrite = step.sessions.has(sessionId) || (this.setup.localSessions && !isKnownClosed);
+      if (write.request.op === Op.reconfig) step.refuse(failure);
+      else step.write(write.request, mayWrite);
+    }
+  }
+}
+
+function failureOf(txn: TxnBody): number {
+  if (txn.op === Op.multi) return txn.parts.map(failureOf).find((code) => code !== Code.Ok) ?? Code.Ok;
+  return txn.op === Op.error ? txn.code : Code.Ok;
+}
+
+function requestLike(txn: TxnBody): Request {
+  if (txn.op === Op.multi) return { op: txn.op, parts: txn.parts.map(requestLike) as MultiPart[] };
+  if ("ephemeral" in txn) return { ...txn, flags: txn.ephemeral ? CreateMode.ephemeral : CreateMode.persistent };
+  return { ...txn, version: -1 } as Request;
+}

@@ -1,0 +1,164 @@
+import { counterOf, hex, type Zxid } from "../../../src/base/zxid.ts";
+import type { Membership } from "../../../src/core/config/membership.ts";
+import type { Replica } from "../../../src/core/server/replica.ts";
+import type { Tree } from "../../../src/core/state/tree/tree.ts";
+import { Reader, Writer } from "../../../src/protocol/jute.ts";
+import { readStat, type Stat } from "../../../src/protocol/records.ts";
+import { txnZxid } from "../../../src/protocol/txn-header.ts";
+import { check, type Timeline } from "../timeline.ts";
+import { writeStat } from "./model.ts";
+import type { Entry, Proposals } from "./proposals.ts";
+
+/** Between whole comparisons with the model, digests stand in. */
+const TXNS_PER_COMPARISON = 64;
+
+/** Has `listener` run around each call of a method of one object. The call itself is unchanged. */
+function tap<Target, Name extends keyof Target>(
+  target: Target,
+  name: Name,
+  listener: (
+    call: () => unknown,
+    ...args: Target[Name] extends (...args: infer Args) => unknown ? Args : never
+  ) => void,
+): void {
+  const method = target[name] as (...args: unknown[]) => unknown;
+  target[name] = ((...args: never) => {
+    let result: unknown;
+    listener(() => (result = method.apply(target, args)), ...args);
+    return result;
+  }) as Target[Name];
+}
+
+/** Holds what every server logs, applies and serves to Zab's promises. */
+export class ReplicaChecks {
+  /** The latest that any server has activated. */
+  membership: Membership | undefined;
+  private readonly leaders = new Map<number, string>();
+  /** For each proposed membership, the version that it changes. */
+  private readonly changes = new Map<Zxid, Zxid>();
+
+  constructor(
+    private readonly proposals: Proposals,
+    private readonly timeline: Timeline,
+  ) {}
+
+  /** A change has been proposed that may yet take effect. */
+  get hasOpenChange(): boolean {
+    return [...this.changes.keys()].some((version) => version > (this.membership?.version ?? 0n));
+  }
+
+  watch(who: string, replica: Replica): void {
+    const { proposals } = this;
+    const { database, clients, roster } = replica;
+    const isInQuorum = (): boolean => replica.mode !== "looking" && replica.mode !== "read-only";
+    tap(database, "load", (load) => {
+      load();
+      this.compare(who, replica.tree);
+    });
+    tap(database, "append", (append, txn) => {
+      if (replica.writeProcessor) this.proposed(who, replica, txn);
+      else this.follows(who, "logs", txn, database.loggedZxid);
+      append();
+    });
+    tap(clients, "apply", (apply, txn) => {
+      const entry = this.follows(who, "applies", txn, replica.tree.lastZxid);
+      if (isInQuorum()) proposals.deliver(who, entry);
+      apply();
+      if (entry.index % TXNS_PER_COMPARISON === 0) this.compare(who, replica.tree);
+      entry.digest ??= replica.tree.digest;
+      check(entry.digest === replica.tree.digest, "equal replicas", () => `${who} differs at ${hex(entry.zxid)}`);
+    });
+    tap(replica, "follow", (follow) => {
+      if (replica.writeProcessor) this.leads(who, replica);
+      proposals.deliver(who, this.compare(who, replica.tree));
+      follow();
+    });
+    if (!roster) return;
+    // A change is saved before its txn is logged, so after a crash it can take effect with no txn.
+    tap(roster, "propose", (propose, { version }) => {
+      if (replica.writeProcessor) this.changes.set(version, roster.committed.version);
+      propose();
+    });
+    roster.onActivate = () => this.activated(who, roster.committed);
+  }
+
+  /** The whole tree must be the model's at its zxid. */
+  compare(who: string, tree: Tree): Entry {
+    const entry = this.proposals.entryOf(tree.lastZxid, who);
+    const { nodes, sessions } = entry.step;
+    const same = (isSame: boolean, what: string): void =>
+      check(isSame, "equal replicas", () => `${who} differs from the model at ${hex(entry.zxid)} in ${what}`);
+    const out = new Writer();
+    let count = 0;
+    for (const path of tree.paths()) {
+      if (path.startsWith("/zookeeper")) continue;
+      const node = nodes.get(path || "/");
+      same(node !== undefined, `having ${path}`);
+      if (!node) continue;
+      count++;
+      out.length = 0;
+      const expected = readStat(new Reader().point(writeStat(out, node), 0, out.length));
+      const stat = tree.stat(path) as Stat;
+      for (const key in stat) same(stat[key as keyof Stat] === expected[key as keyof Stat], path);
+      same(node.data.equals(tree.data(path) ?? Buffer.alloc(0)), `the data of ${path}`);
+      same(node.acl.length === 0 || tree.acl(path)?.at(-1)?.id === node.acl.at(-1)?.id, `the ACL of ${path}`);
+    }
+    same(count === nodes.size, "lacking a node");
+    same(tree.sessions.size === sessions.size && [...sessions].every((id) => tree.sessions.has(id)), "its sessions");
+    return entry;
+  }
+
+  private proposed(who: string, { database, roster, ports }: Replica, bytes: Reader): void {
+    const txn = this.proposals.propose(who, bytes.copyOfRest(), database.loggedZxid, ports.clock.monotonicMs());
+    if (!roster && counterOf(txn.zxid) === 0) this.timeline.count("paths", "standalone past 0xffffffff");
+  }
+
+  /** A server takes txns as their leader made them, in its order, and skips none. */
+  private follows(who: string, verb: string, txn: Reader, afterZxid: Zxid): Entry {
+    const entry = this.proposals.entryOf(txnZxid(txn), who);
+    const isSame = entry.bytes.compare(txn.bytes, txn.offset, txn.end) === 0;
+    check(isSame, "integrity", () => `${who} ${verb} other bytes for ${hex(entry.zxid)} than were proposed`);
+    check(entry.parent === this.proposals.entryOf(afterZxid, who), "primary order", () => {
+      return `${who} ${verb} ${hex(entry.zxid)} after ${hex(afterZxid)}, but it follows ${hex(entry.parent?.zxid ?? 0n)}`;
+    });
+    return entry;
+  }
+
+  private leads(who: string, { database, roster, tree }: Replica): void {
+    const { proposals, leaders } = this;
+    const epoch = database.currentEpoch;
+    if (roster) {
+      check(!leaders.has(epoch), "one leader per epoch", () => `${who} leads ${epoch}, as ${leaders.get(epoch)} did`);
+      leaders.set(epoch, who);
+      this.timeline.count("work", "leaders established");
+      // Its quorum's acks may have been on their way for so long that it is already deposed.
+      if (epoch < Math.max(...leaders.keys())) return;
+    }
+    const { last } = proposals;
+    let entry: Entry | undefined = proposals.entryOf(tree.lastZxid, who);
+    while (entry && entry.index > last.index) entry = entry.parent;
+    check(entry === last, "committed txns survive", () => {
+      return `${who} leads from ${hex(tree.lastZxid)}, without the committed ${hex(last.zxid)}`;
+    });
+  }
+
+  /** Each membership must be a change of the one before. The first has the counter 0, in whichever epoch. */
+  private activated(who: string, membership: Membership): void {
+    const plain = (version: Zxid): Zxid => (counterOf(version) === 0 ? 0n : version);
+    const version = plain(membership.version);
+    const latest = plain(this.membership?.version ?? 0n);
+    if (version > latest) {
+      const base = this.changes.get(version);
+      check(base !== undefined && plain(base) === latest, "one line of memberships", () => {
+        return `${who} activates ${hex(version)}, which is no change of ${hex(latest)}`;
+      });
+      for (const [other] of this.changes) if (other > latest && other < version) this.changes.delete(other);
+      this.timeline.count("paths", "reconfig");
+    } else {
+      check(version === 0n || this.changes.has(version), "one line of memberships", () => {
+        return `${who} activates ${hex(version)}, which was passed over`;
+      });
+    }
+    if (version > latest || !this.membership) this.membership = membership;
+  }
+}

@@ -1,0 +1,181 @@
+import { FatalError, messageOf } from "../../src/base/assert.ts";
+import type { Log, LogFields } from "../../src/base/ports.ts";
+import { NO_CREDENTIALS } from "../../src/core/auth/credentials.ts";
+import type { Config } from "../../src/core/config/config.ts";
+import { loadConfig } from "../../src/core/config/load.ts";
+import { Replica } from "../../src/core/server/replica.ts";
+import { Tree } from "../../src/core/state/tree/tree.ts";
+import { DataDirectory } from "../../src/core/storage/directory.ts";
+import { beginRepair } from "../../src/core/storage/repair.ts";
+import { writeSnapshotNow } from "../../src/core/storage/snapshot/writer.ts";
+import { SimClock } from "./clock.ts";
+import { SimDisk } from "./disk.ts";
+import type { SimHost } from "./network.ts";
+import type { SimRandom } from "./random.ts";
+import { CLIENT_PORT, ELECTION_PORT, QUORUM_PORT, zooCfg } from "./setup.ts";
+import { check, Violation } from "./timeline.ts";
+import type { World } from "./world.ts";
+
+export const CONFIG_FILE = "/conf/zoo.cfg";
+const HOUR_MS = 3_600_000;
+
+/** Log lines that show a rare path, by a part of their text. */
+const PATHS_IN_LOG: readonly (readonly [text: string, path: string])[] = [
+  ["In step with the leader by=DIFF", "DIFF"],
+  ["In step with the leader by=TRUNC", "TRUNC"],
+  ["In step with the leader by=SNAP", "SNAP"],
+  ["counter is used up", "rollover"],
+  ["Wrote a snapshot", "snapshot"],
+  ["Purging old", "purge"],
+  ["Dropped a torn record", "torn record"],
+  ["Removed an empty txn log", "empty log"],
+  ["passed the lead", "lead passed by reconfig"],
+  ["completed a reconfig", "reconfig completed by a leader that it removes"],
+  ["fell too far behind", "learner too far behind"],
+];
+
+/** No fault of the simulator's excuses these. */
+const FORBIDDEN_IN_LOG = /bad packet|malformed|out of order|wrong session password|does not follow/;
+
+/** One server: its disk, its address, and the process that runs there now, if any. */
+export class Machine {
+  readonly name: string;
+  readonly clock: SimClock;
+  readonly disk: SimDisk;
+  readonly host: SimHost;
+  replica: Replica | undefined;
+  isInstalled = false;
+  isStopping = false;
+  /** When the disk stops the process at a chosen call, the power goes too. */
+  losesPowerAtCrash = false;
+  onDown: () => void = () => undefined;
+  private readonly random: SimRandom;
+  private readonly log: Log;
+  private knownDiskFailures = 0;
+
+  constructor(
+    private readonly world: World,
+    readonly id: number,
+  ) {
+    this.name = `s${id}`;
+    this.random = world.random.fork();
+    this.clock = new SimClock(world.scheduler);
+    this.clock.onError = (error) => this.threw(error);
+    this.disk = new SimDisk(this.clock, world.random.fork());
+    this.host = world.network.addHost(this.name, this.clock);
+    const note = (message: string, fields?: LogFields): void => this.logged(message, fields);
+    const error = (message: string): void => check(false, "no error is logged", () => `${this.name}: ${message}`);
+    this.log = { debug: () => undefined, info: note, warn: note, error };
+  }
+
+  get mode(): Replica["mode"] | "down" {
+    return this.replica?.mode ?? "down";
+  }
+
+  get isInQuorum(): boolean {
+    return !["down", "looking", "read-only"].includes(this.mode) && !this.isStopping;
+  }
+
+  /** Writes zoo.cfg, and on the first call `myid`. */
+  install(memberLines: readonly string[]): void {
+    if (!this.isInstalled) this.disk.writeFile("/data/myid", `${this.id}\n`);
+    this.disk.writeFile(CONFIG_FILE, zooCfg(this.world.setup, memberLines));
+    this.isInstalled = true;
+  }
+
+  /** Gives it an empty tree at this zxid. */
+  seedData(zxid: bigint): void {
+    const config = this.readConfig();
+    const directory = new DataDirectory(config, this.disk);
+    directory.prepare();
+    writeSnapshotNow(directory, config, Object.assign(new Tree(config, this.log), { lastZxid: zxid }));
+  }
+
+  readConfig(): Config {
+    const { config } = loadConfig(CONFIG_FILE, {}, this.disk, "/");
+    return { ...config, purgeIntervalHours: this.world.setup.purgeEveryMs / HOUR_MS };
+  }
+
+  start(config?: Config): void {
+    const { clock, random, log, disk, host, world } = this;
+    world.timeline.note(this.name, "starts");
+    clock.run(() => {
+      const options = { credentials: NO_CREDENTIALS, systemUser: "zabra", tuning: world.setup.tuning };
+      const replica = new Replica(config ?? this.readConfig(), { clock, random, log, disk, network: host }, options);
+      this.replica = replica;
+      world.replicas.watch(this.name, replica);
+      host.listen(CLIENT_PORT, (stream) => replica.acceptClient(stream));
+      host.listen(QUORUM_PORT, (stream) => replica.peer?.acceptQuorum(stream));
+      host.listen(ELECTION_PORT, (stream) => replica.peer?.acceptElection(stream));
+      replica.start();
+    });
+  }
+
+  /** As SIGTERM. */
+  stop(): void {
+    const { replica, clock } = this;
+    if (!replica || this.isStopping) return;
+    this.isStopping = true;
+    clock.after(0, () => {
+      this.host.stopListening();
+      replica.stop(() => clock.after(0, () => this.end("has stopped", () => this.exit())));
+    });
+  }
+
+  /** As SIGKILL. */
+  kill(): void {
+    this.end("is killed", () => this.exit());
+  }
+
+  losePower(keep: "some" | "nothing" = "some"): void {
+    this.end("loses power", () => {
+      this.host.losePower();
+      this.disk.losePower(keep);
+    });
+  }
+
+  /** `zabra repair`, on a server that is down. */
+  repair(): void {
+    const { settings } = this.world.setup;
+    const directories = { dataDir: "/data", dataLogDir: String(settings.dataLogDir ?? "/data") };
+    this.world.timeline.note(this.name, "is repaired");
+    this.clock.run(() => beginRepair(new DataDirectory(directories, this.disk)));
+  }
+
+  private exit(): void {
+    this.host.closeAll();
+    this.disk.restart();
+  }
+
+  private end(how: string, letGo: () => void): void {
+    this.world.timeline.note(this.name, how);
+    this.clock.kill();
+    this.replica = undefined;
+    this.isStopping = false;
+    letGo();
+    this.onDown();
+  }
+
+  /** Only a fault of the disk may stop a server. */
+  private threw(error: unknown): void {
+    const { disk, world } = this;
+    if (error instanceof Violation) throw error;
+    const hasFailed = error instanceof FatalError && disk.failures > this.knownDiskFailures;
+    if (!disk.crashed && !hasFailed) {
+      throw new Violation(`no crash without a fault: ${this.name}: ${messageOf(error)}`, { cause: error });
+    }
+    this.knownDiskFailures = disk.failures;
+    world.timeline.note(this.name, messageOf(error));
+    world.timeline.count("paths", disk.crashed ? "crash inside a disk call" : "exit on a disk error");
+    if (disk.crashed && this.losesPowerAtCrash) this.losePower();
+    else this.kill();
+  }
+
+  private logged(message: string, fields: LogFields = {}): void {
+    const { timeline } = this.world;
+    const text = [message, ...Object.entries(fields).map(([key, value]) => `${key}=${value}`)].join(" ");
+    timeline.note(this.name, text);
+    check(!FORBIDDEN_IN_LOG.test(text), "peers understand each other", () => `${this.name}: ${text}`);
+    for (const [part, path] of PATHS_IN_LOG) if (text.includes(part)) timeline.count("paths", path);
+  }
+}

@@ -1,0 +1,111 @@
+import { messageOf } from "../../src/base/assert.ts";
+import { Faults } from "./faults.ts";
+import { Lockers } from "./lockers.ts";
+import { Operator } from "./operator.ts";
+import { SimRandom } from "./random.ts";
+import { pickSetup } from "./setup.ts";
+import { type Counts, check, Violation } from "./timeline.ts";
+import { Workload } from "./workload.ts";
+import { World } from "./world.ts";
+
+/** Of simulated time, for each thing that must happen once the faults have stopped. */
+const PROGRESS_LIMIT_MS = 30_000;
+
+export interface RunResult {
+  readonly seed: number;
+  /** Undefined if the run passed. */
+  readonly failure: string | undefined;
+  readonly counts: Counts;
+  readonly timeline: readonly string[];
+  readonly digest: string;
+}
+
+export function runSeed(seed: number): Promise<RunResult> {
+  const random = new SimRandom(seed);
+  const world = new World(pickSetup(random), random);
+  return judge(world, seed, () => new Run(world).play());
+}
+
+export async function judge(world: World, seed: number, play: () => Promise<void>): Promise<RunResult> {
+  const { timeline, setup } = world;
+  timeline.note("setup", JSON.stringify({ ...setup, startZxid: setup.startZxid.toString(16) }));
+  let failure: string | undefined;
+  try {
+    await play();
+  } catch (error) {
+    failure = messageOf(error);
+    const thrown = error instanceof Violation ? error.cause : error;
+    timeline.note("FAILED", failure);
+    if (thrown instanceof Error) failure += `\n${thrown.stack}`;
+  }
+  return { seed, failure, counts: timeline.counts, timeline: timeline.lines, digest: timeline.digest() };
+}
+
+/** Clients work through a spell of faults. Then the faults stop, and the ensemble must serve and converge. */
+class Run {
+  private readonly lockers: Lockers | undefined;
+
+  constructor(private readonly world: World) {
+    const { random, network, machines } = world;
+    const latencyMs = random.pick([0.3, 1, 1, 5]);
+    network.latencyMs = () => latencyMs * (network.random.chance(0.01) ? 10 : 0.1 + network.random.fraction());
+    network.splitChance = random.pick([0, 0.05, 0.3]);
+    network.windowBytes = random.pick([1024, 65_536, 65_536]);
+    for (const { clock } of machines) clock.turnMs = random.pick([0.01, 0.01, 0.5]);
+    this.lockers = random.chance(0.15) ? new Lockers(world, random.between(2, 3)) : undefined;
+  }
+
+  async play(): Promise<void> {
+    const { world, lockers } = this;
+    const { random, scheduler, proposals } = world;
+    const workloads = Array.from({ length: random.between(2, 4) }, () => new Workload(world, random.pick([60, 150])));
+    const faults = new Faults(world, new Operator(world), random.pick([150, 300, 600]));
+    await this.runUntil(() => false, random.between(4000, 9000));
+
+    faults.stop();
+    for (const workload of workloads) workload.calmSinceMs = scheduler.nowMs;
+    const before = world.clients.map((client) => client.acknowledgedWrites);
+    const lockedBefore = lockers?.acquisitions ?? 0;
+    await this.require("every client gets a write through", () =>
+      world.clients.every((client, index) => client.acknowledgedWrites > (before[index] ?? 0)),
+    );
+    for (const workload of workloads) workload.stop();
+    await this.require("the lock is taken again", () => !lockers || lockers.acquisitions > lockedBefore);
+    lockers?.stop();
+    await this.require("every session ends", () => proposals.last.step.sessions.size === 0);
+    await this.converge();
+    if (!random.chance(0.3)) return;
+    for (const machine of world.machines) machine.losePower("nothing");
+    await this.converge();
+  }
+
+  private async converge(): Promise<void> {
+    const { world } = this;
+    const knowsMembership = (version = 0n): boolean => version >= (world.replicas.membership?.version ?? 0n);
+    await this.require("every member serves all that is committed", () => {
+      const { members } = world;
+      return (
+        world.areLevel(members) && members.every(({ replica }) => knowsMembership(replica?.roster?.committed.version))
+      );
+    });
+    for (const { name, replica } of world.members) if (replica) world.replicas.compare(name, replica.tree);
+  }
+
+  private async require(what: string, condition: () => boolean): Promise<void> {
+    const holds = await this.runUntil(condition, PROGRESS_LIMIT_MS);
+    check(holds, "progress", () => `it is not so that ${what}: ${this.world.describeServers()}`);
+  }
+
+  /** The condition is looked at every few simulated milliseconds. */
+  private async runUntil(condition: () => boolean, limitMs: number): Promise<boolean> {
+    const { lockers } = this;
+    const { scheduler } = this.world;
+    for (const endMs = scheduler.nowMs + limitMs; !condition(); ) {
+      if (scheduler.nowMs >= endMs) return false;
+      const nextLookMs = scheduler.nowMs + 20;
+      do if (lockers?.hasWorkToSettle) await lockers.settle();
+      while (scheduler.step(nextLookMs));
+    }
+    return true;
+  }
+}
