@@ -5,8 +5,9 @@ import { readConnectResponse, writeConnectRequest } from "../../src/protocol/han
 import { Inbox } from "../../src/protocol/inbox.ts";
 import { type Reader, Writer } from "../../src/protocol/jute.ts";
 import { type Request, writeRequest } from "../../src/protocol/requests.ts";
-import type { Entry, SentWrite, SessionRecord } from "./checks/proposals.ts";
+import type { Entry, SessionRecord } from "./checks/proposals.ts";
 import { type Call, checkRead, checkReply, type Reply } from "./checks/replies.ts";
+import { type SentWrite, writeTag } from "./checks/sent-writes.ts";
 import { WatchChecks } from "./checks/watches.ts";
 import { SimClock } from "./clock.ts";
 import type { SimHost } from "./network.ts";
@@ -36,6 +37,12 @@ export class SimClient {
   dialledMs = 0;
   waitingSinceMs = 0;
   acknowledgedWrites = 0;
+  /** It numbers its requests from 1 on each connection, as kazoo does. Java's client counts on. */
+  restartsXids = false;
+  /** The server that it dialled last. */
+  server: string | undefined;
+  /** Hears that a server has let it in. */
+  onOpen: () => void = () => undefined;
   private dial: Timer | undefined;
   private stream: Stream | undefined;
   private lastWrite: SentWrite | undefined;
@@ -54,6 +61,8 @@ export class SimClient {
   connect(server: string, acceptsReadOnly = false): void {
     this.disconnect();
     this.state = "opening";
+    this.server = server;
+    if (this.restartsXids) this.nextXid = 1;
     this.dialledMs = this.waitingSinceMs = this.world.scheduler.nowMs;
     this.dial = this.host.dial({ host: server, port: CLIENT_PORT }, DIAL_TIMEOUT_MS, (stream) => {
       this.dial = undefined;
@@ -79,17 +88,17 @@ export class SimClient {
   }
 
   send(request: Request): Call {
-    const { session, world } = this;
+    const { world } = this;
     const xid = { [Op.ping]: Xid.ping, [Op.setWatches2]: Xid.setWatches }[request.op as number] ?? this.nextXid++;
     const isWrite = !NOT_WRITES.has(request.op) && !("watch" in request);
-    const write = isWrite ? { xid, request, previous: this.lastWrite } : undefined;
-    if (write) {
-      session?.writes.set(xid, write);
-      this.lastWrite = write;
-    }
+    const write = isWrite ? world.proposals.sent.add({ request, previous: this.lastWrite }) : undefined;
+    this.lastWrite = write ?? this.lastWrite;
     const call: Call = { xid, request, write, sentAfter: world.proposals.last };
     if (this.pending.push(call) === 1) this.waitingSinceMs = world.scheduler.nowMs;
-    this.writeFrame((out) => writeRequest(out.int(xid).int(request.op), request));
+    this.writeFrame((out) => {
+      writeRequest(out.int(xid).int(request.op), request);
+      if (write) writeTag(out, write);
+    });
     return call;
   }
 
@@ -142,11 +151,12 @@ export class SimClient {
       if (this.session) timeline.count("work", "sessions resumed");
       else check(!proposals.sessions.has(id), "sessions", () => `${server} gives out ${hex(id)} a second time`);
       const watches = this.session?.watches ?? new WatchChecks(this.name, proposals);
-      this.session ??= { id, password, watches, writes: new Map(), handshakes: 1, safeUntilMs: 0, lastCommittedXid: 0 };
+      this.session ??= { id, password, watches, handshakes: 1, safeUntilMs: 0, lastCommittedTag: -1 };
       this.session.safeUntilMs = this.dialledMs + timeoutMs;
       proposals.sessions.set(id, this.session);
       this.state = "open";
       this.send(watches.restoreRequest(this.seen.zxid));
+      this.onOpen();
     }
   }
 
@@ -166,7 +176,11 @@ export class SimClient {
     call.answer = { code, entry: reply.entry };
     if (this.state === "read-only") this.receiveReadOnly(call, reply);
     // A local session ends without a txn.
-    else if (call.request.op === Op.closeSession && !call.write?.committedAs && this.world.setup.localSessions) {
+    else if (
+      call.request.op === Op.closeSession &&
+      reply.entry.write !== call.write &&
+      this.world.setup.localSessions
+    ) {
       this.abandon();
     } else this.receiveFromQuorum(call, reply);
   }

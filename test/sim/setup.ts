@@ -65,7 +65,7 @@ export function pickSetup(random: SimRandom): Setup {
     reconfig,
     repairs: voters > 1 && hierarchy.length === 0 && random.chance(0.4),
     readOnlyMode: random.chance(0.2),
-    localSessions: random.chance(0.15),
+    localSessions: random.chance(0.25),
     purgeEveryMs: random.pick([0, 700]),
     settings: {
       snapCount: random.pick([2, 10, 30, 100, 100_000]),

@@ -11,6 +11,9 @@ export const OPEN_ACL: readonly Acl[] = [{ perms: Permission.all, scheme: "world
 /** Few, so that clients collide. */
 const PATHS = ["/a", "/a", "/b", "/c", "/a/x", "/a/y", "/b/x", "/c/x", "/a/x/z"];
 
+/** Off while a server takes a txn for the answer to any write of its session with the same xid. */
+const CLIENTS_RESTART_XIDS = false;
+
 /** With no fault left, an answer may wait for an election but not for this long. */
 const CALM_PATIENCE_MS = 15_000;
 
@@ -20,6 +23,10 @@ export class Workload {
   calmSinceMs = Infinity;
   private readonly client: SimClient;
   private readonly random: SimRandom;
+  /** How likely it is to leave a server at once with writes in flight, and to come straight back. */
+  private readonly hurry: number;
+  /** Without ephemerals a local session stays local. */
+  private readonly makesEphemerals: boolean;
   private isStopped = false;
 
   constructor(
@@ -28,6 +35,10 @@ export class Workload {
   ) {
     this.random = world.random.fork();
     this.client = world.addClient(this.random.between(4, 20) * world.setup.tickMs);
+    this.client.restartsXids = this.random.chance(0.6) && CLIENTS_RESTART_XIDS;
+    this.client.onOpen = () => this.opened();
+    this.hurry = this.random.pick([0, 0.2, 0.6]);
+    this.makesEphemerals = !world.setup.localSessions || this.random.chance(0.5);
     this.schedule();
   }
 
@@ -62,6 +73,19 @@ export class Workload {
       for (let left = random.pick([1, 1, 2, 3, 8]); left > 0; left--) this.sendOne();
       if (random.chance(client.state === "open" ? 0.05 : 0.3)) this.move();
     }
+  }
+
+  private opened(): void {
+    const { client, random, world } = this;
+    if (this.isStopped || this.hurry === 0) return;
+    for (let left = random.between(1, 2); left > 0; left--) client.send(this.write());
+    if (!random.chance(this.hurry)) return;
+    const { dialledMs, server } = client;
+    world.scheduler.after(random.scaled(0.01, 3), () => {
+      if (this.isStopped || client.dialledMs !== dialledMs || !server) return;
+      if (client.pending.some(({ write }) => write)) world.timeline.count("paths", "reconnect with writes in flight");
+      client.connect(server);
+    });
   }
 
   private move(): void {
@@ -114,7 +138,7 @@ export class Workload {
   private create(): MultiPart {
     const { random } = this;
     const fields = { path: random.pick(PATHS), data: this.data(), acl: this.acl() };
-    const flags = random.pick([0, 0, 0, 1, 1, 2, 3, 4, 5]);
+    const flags = random.pick(this.makesEphemerals ? [0, 0, 0, 1, 1, 2, 3, 4, 5] : [0, 0, 0, 2, 4, 5]);
     if (flags === CreateMode.container) return { op: Op.createContainer, ...fields, flags };
     if (flags !== CreateMode.persistentWithTtl) return { op: random.pick([Op.create, Op.create2]), ...fields, flags };
     return { op: Op.createTTL, ...fields, flags, ttlMs: BigInt(random.between(1, 1000)) };

@@ -3,32 +3,25 @@ import { Code, CreateMode, codeName, Op, opName } from "../../../src/protocol/co
 import { Reader } from "../../../src/protocol/jute.ts";
 import type { MultiPart, Request } from "../../../src/protocol/requests.ts";
 import { decodeTxn, type Txn, type TxnBody } from "../../../src/protocol/txns.ts";
+import type { Write } from "../../../src/protocol/write.ts";
 import type { Setup } from "../setup.ts";
 import { check, type Timeline } from "../timeline.ts";
 import { EMPTY_STATE, Step } from "./model.ts";
-
-/** A write as its client sent it. */
-export interface SentWrite {
-  readonly xid: number;
-  readonly request: Request;
-  /** The write before it on the same connection. */
-  readonly previous: SentWrite | undefined;
-  committedAs?: Entry;
-}
+import { type SentWrite, SentWrites } from "./sent-writes.ts";
 
 /** What the clients know of one session. */
 export interface SessionRecord {
-  readonly writes: Map<number, SentWrite>;
   handshakes: number;
   /** It was heard from at this time or later, so it must live until then. */
   safeUntilMs: number;
-  lastCommittedXid: number;
+  lastCommittedTag: number;
 }
 
 /** A txn that some leader proposed, and the state that the model says it leads to. */
 export interface Entry {
   readonly zxid: Zxid;
   readonly bytes: Buffer;
+  readonly txn: Txn | undefined;
   readonly parent: Entry | undefined;
   /** Its place in any history that holds it. */
   readonly index: number;
@@ -42,8 +35,14 @@ export interface Entry {
 export class Proposals {
   readonly committed: Entry[];
   readonly sessions = new Map<SessionId, SessionRecord>();
+  readonly sent = new SentWrites();
+  /** A write may be proposed by one leader after another, but only one of those txns may be committed. */
+  readonly committedWrites = new Map<SentWrite, Entry>();
   private readonly entries = new Map<Zxid, Entry>();
+  /** Those whose end has been proposed, and those whose end has been committed. */
   private readonly closedSessions = new Set<SessionId>();
+  private readonly endedSessions = new Set<SessionId>();
+  private lastReceived: SentWrite | undefined;
 
   constructor(
     private readonly setup: Setup,
@@ -52,7 +51,8 @@ export class Proposals {
     const zxid = setup.startZxid;
     const step = new Step(EMPTY_STATE, { sessionId: 0n, zxid, timeMs: 0 });
     const bytes = Buffer.alloc(0);
-    const start: Entry = { zxid, bytes, parent: undefined, index: 0, step, session: undefined, write: undefined };
+    const nothing = { txn: undefined, parent: undefined, session: undefined, write: undefined };
+    const start: Entry = { zxid, bytes, index: 0, step, ...nothing };
     this.committed = [start];
     this.entries.set(0n, start).set(zxid, start);
   }
@@ -71,27 +71,33 @@ export class Proposals {
     return entry;
   }
 
+  /** A leader takes up this write, so its next proposal is the result. Undefined once it is done with it. */
+  received(write: Write | undefined): void {
+    this.lastReceived = write && this.sent.identify(write.body);
+  }
+
   propose(who: string, bytes: Buffer, afterZxid: Zxid, nowMs: number): Txn {
     const txn = decodeTxn(new Reader(bytes));
-    const { zxid, sessionId, cxid } = txn;
+    const { zxid, sessionId } = txn;
     const earlier = this.entries.get(zxid);
     // A standalone server has no epochs, and after a crash gives the zxids that it lost to other txns.
     const isFresh = !earlier || (this.setup.isStandalone && !this.isCommitted(earlier));
     check(isFresh, "one leader per epoch", () => `${who} proposes ${hex(zxid)} a second time`);
     const parent = this.entryOf(afterZxid, who);
     const session = this.sessions.get(sessionId);
-    const write = session?.writes.get(cxid);
+    const write = this.lastReceived;
+    this.lastReceived = undefined;
     const step = new Step(parent.step, txn);
     const failure = failureOf(txn);
     const what = `${hex(zxid)} ${opName(txn.op)} ${"path" in txn ? txn.path : codeName(failure)}`;
-    this.timeline.note(who, `proposes ${what} for ${hex(sessionId)}/${cxid}`);
+    this.timeline.note(who, `proposes ${what} for ${hex(sessionId)}${write ? `, write #${write.tag}` : ""}`);
     if (session && txn.op === Op.closeSession && !write) {
       check(nowMs >= session.safeUntilMs, "sessions", () => `${who} expires ${hex(sessionId)} before its timeout`);
       this.timeline.count("paths", "session expiry");
     }
     this.run(step, txn, session, write);
     check(step.failure === failure, "model", () => `${what} should end in ${codeName(step.failure)}`);
-    this.entries.set(zxid, { zxid, bytes, parent, index: parent.index + 1, step, session, write });
+    this.entries.set(zxid, { zxid, bytes, txn, parent, index: parent.index + 1, step, session, write });
     return txn;
   }
 
@@ -109,18 +115,23 @@ export class Proposals {
   }
 
   private commit(entry: Entry): void {
-    const { zxid, session, write } = entry;
+    const { zxid, txn, session, write } = entry;
     check(zxid > this.last.zxid, "primary order", () => `${hex(zxid)} is committed after ${hex(this.last.zxid)}`);
     this.committed.push(entry);
     this.timeline.count("work", "txns committed");
+    if (txn?.op === Op.closeSession) this.endedSessions.add(txn.sessionId);
+    if (txn?.op === Op.createSession) {
+      check(!this.endedSessions.has(txn.sessionId), "sessions", () => `${hex(zxid)} brings back a session that ended`);
+    }
     if (!session || !write) return;
-    check(!write.committedAs, "integrity", () => `${hex(zxid)} repeats the request ${write.xid}`);
-    write.committedAs = entry;
+    const { committedWrites } = this;
+    check(!committedWrites.has(write), "exactly once", () => `${hex(zxid)} repeats the write #${write.tag}`);
+    committedWrites.set(write, entry);
     // Writes that were still on their way through the session's last server are refused, and change nothing.
     if (entry.step.failure === Code.SessionMoved || entry.step.failure === Code.SessionExpired) return;
-    const isInTurn = write.xid > session.lastCommittedXid && (!write.previous || write.previous.committedAs);
-    check(isInTurn, "FIFO order", () => `${hex(zxid)} takes the request ${write.xid} out of turn`);
-    session.lastCommittedXid = write.xid;
+    const isInTurn = write.tag > session.lastCommittedTag && (!write.previous || committedWrites.has(write.previous));
+    check(isInTurn, "FIFO order", () => `${hex(zxid)} takes the write #${write.tag} out of turn`);
+    session.lastCommittedTag = write.tag;
   }
 
   /** The model runs the client's own request. Only what no client decides is taken from the txn. */
@@ -135,10 +146,12 @@ export class Proposals {
     } else if (txn.op === Op.deleteContainer) {
       check(step.reap(txn.path), "model", () => `${hex(zxid)} reaps ${txn.path}, which is not due`);
       this.timeline.count("paths", "container or TTL node reaped");
+    } else if (!write && failure !== Code.Ok) {
+      // A txn that changes nothing needs no request: a server may make one up, as the reaper does when it fails.
+      step.refuse(failure);
     } else if (!session) {
-      // The reaper's failures, and the shipped client, whose requests the checker does not see.
-      if (failure === Code.Ok) step.write(requestLike(txn), true);
-      else step.refuse(failure);
+      // The shipped client, whose requests the checker does not see.
+      step.write(requestLike(txn), true);
     } else if (failure === Code.SessionMoved) {
       check(session.handshakes > 1, "model", () => `${hex(zxid)} says that a session has moved, and it has not`);
       this.timeline.count("paths", "write of a moved session");

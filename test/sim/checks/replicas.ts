@@ -69,7 +69,14 @@ export class ReplicaChecks {
       check(entry.digest === replica.tree.digest, "equal replicas", () => `${who} differs at ${hex(entry.zxid)}`);
     });
     tap(replica, "follow", (follow) => {
-      if (replica.writeProcessor) this.leads(who, replica);
+      if (replica.writeProcessor) {
+        this.leads(who, replica);
+        tap(replica.writeProcessor, "request", (request, _origin, write) => {
+          proposals.received(write);
+          request();
+          proposals.received(undefined);
+        });
+      }
       proposals.deliver(who, this.compare(who, replica.tree));
       follow();
     });

@@ -5,7 +5,8 @@ import { readString, writeString } from "../../../src/protocol/records.ts";
 import type { Request } from "../../../src/protocol/requests.ts";
 import { check } from "../timeline.ts";
 import { type State, writeStat } from "./model.ts";
-import type { Entry, Proposals, SentWrite } from "./proposals.ts";
+import type { Entry, Proposals } from "./proposals.ts";
+import type { SentWrite } from "./sent-writes.ts";
 
 /** A request, and in time its answer. */
 export interface Call {
@@ -38,8 +39,9 @@ export function checkReply(who: string, proposals: Proposals, seen: Entry, call:
     checkRead(who, request, reply);
     return;
   }
-  const isOwn = entry.write === write && entry.index > Math.max(sentAfter.index, seen.index);
-  check(isOwn, "linearizable writes", () => `${what()}, which is not where it took effect`);
+  check(entry.write === write, "own reply", () => `${what()}, which is not the txn of its write #${write.tag}`);
+  const isNew = entry.index > Math.max(sentAfter.index, seen.index);
+  check(isNew, "linearizable writes", () => `${what()}, which was committed before the write was sent`);
   if (request.op !== Op.reconfig) checkResult(who, request, reply, entry.step.replyCode, entry.step.reply);
 }
 
