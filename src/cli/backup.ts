@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { createWriteStream, rmSync } from "node:fs";
-import type { Socket } from "node:net";
 import { dirname, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
@@ -11,8 +9,7 @@ import { withFile } from "../core/storage/directory.ts";
 import { withFatalErrors } from "../core/storage/errors.ts";
 import { SEAL_BYTES, SNAPSHOT_HEADER } from "../core/storage/snapshot/format.ts";
 import { verifySnapshot } from "../core/storage/snapshot/reader.ts";
-import { BACKUP_IDLE_MS, BACKUP_REQUEST } from "../node/backup-service.ts";
-import { connectToLockHolder } from "../node/directory-lock.ts";
+import { openControl } from "../node/control-socket.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 
 const disk = withFatalErrors(nodeDisk);
@@ -28,12 +25,15 @@ async function backUp(configFile: string, file: string): Promise<void> {
   const { config } = loadConfig(configFile, process.env, nodeDisk, process.cwd());
   const path = resolve(file);
   refuseToOverwrite(path);
-  const socket = disk.exists(config.dataDir) ? await connectToLockHolder(config.dataDir) : undefined;
-  if (!socket) throw new FatalError(`No Zabra server is running on ${config.dataDir}, and a backup is taken from one`);
 
   const unfinished = `${path}.${process.pid}.unfinished`;
   try {
-    const zxid = await download(socket, unfinished);
+    const answer = await openControl(config.dataDir, ["backup"]);
+    if (!answer)
+      throw new FatalError(`No Zabra server is running on ${config.dataDir}, and a backup is taken from one`);
+    // A backup holds every node whatever its ACL, so only its owner may read it.
+    await pipeline(answer.body, createWriteStream(unfinished, { mode: 0o600, flags: "wx" }));
+    const zxid = BigInt(answer.text);
     const size = verify(unfinished, zxid);
     disk.rename(unfinished, path);
     disk.fsyncDirectory(dirname(path));
@@ -49,26 +49,6 @@ function refuseToOverwrite(path: string): void {
   const start = Buffer.alloc(SNAPSHOT_HEADER.length);
   const count = withFile(disk, path, "read", (file) => file.read(start, 0));
   if (count > 0 && !start.equals(SNAPSHOT_HEADER)) throw new FatalError(`${path}: it exists and is not a backup`);
-}
-
-async function download(socket: Socket, path: string): Promise<Zxid> {
-  let line = "";
-  async function* afterFirstLine(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-    for await (const chunk of chunks) {
-      const start = line.endsWith("\n") ? 0 : chunk.indexOf("\n") + 1 || chunk.length;
-      line += chunk.toString("utf8", 0, start);
-      yield chunk.subarray(start);
-    }
-  }
-  socket.setTimeout(BACKUP_IDLE_MS, () => socket.destroy(new Error("the server does not answer")));
-  // A backup holds every node whatever its ACL, so only its owner may read it.
-  const out = createWriteStream(path, { mode: 0o600, flags: "wx" });
-  await once(out, "open");
-  socket.write(BACKUP_REQUEST);
-  await pipeline(socket, afterFirstLine, out);
-  const [, zxid, cause] = /^(?:ok (0x[0-9a-f]+)|error (.*))\n$/.exec(line) ?? [];
-  if (zxid === undefined) throw new Error(cause ?? "the server closed the connection");
-  return BigInt(zxid);
 }
 
 /** Syncs the file and returns its size. A stream that ends at an inner seal has a good checksum, but not the zxid. */
