@@ -32,8 +32,15 @@ const program = new Command("zabra")
   .version(VERSION)
   .enablePositionalOptions();
 const named = process.argv[2] === "help" ? process.argv[3] : process.argv[2];
+let words = process.argv;
 for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
   const command = program.command(name).description(summary);
-  if (name === named) (await load()).define(command);
+  if (name !== named) continue;
+  (await load()).define(command);
+  // zkCli's long flags have one dash, so every command takes `-server` for `--server`.
+  const end = words.includes("--") ? words.indexOf("--") : words.length;
+  words = words.map((word, at) =>
+    at < end && command.options.some(({ long }) => long === `-${word}`) ? `-${word}` : word,
+  );
 }
-await program.parseAsync();
+await program.parseAsync(words);

@@ -2,12 +2,13 @@ import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { usageText } from "./shell/commands.ts";
+import { type Screen, ShellSession } from "./shell/session.ts";
 import { clientSettings } from "./shell/settings.ts";
-import { type Screen, Shell } from "./shell/shell.ts";
+import { Shell } from "./shell/shell.ts";
 import { Terminal } from "./shell/terminal.ts";
 import { CommandError, integerOf, parseArguments } from "./shell/words.ts";
 
-const FLAGS = "server= timeout= r client-configuration= waitforconnection json help h";
+const FLAGS = "server= timeout= r client-configuration= waitforconnection json stop-on-error help h";
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 5000;
 
@@ -19,6 +20,7 @@ Options (one dash or two):
   -waitforconnection            look for a server for the whole timeout, not ${CONNECT_TIMEOUT_MS} ms
   -client-configuration <file>  TLS and SASL properties; CLIENT_JVMFLAGS may hold them too
   --json                        print one line of JSON for each command
+  --stop-on-error               end a script at its first command that fails
 
 Without a command it reads them from standard input. Commands:
 ${usageText()}`;
@@ -52,30 +54,31 @@ async function runShell(command: Command, words: readonly string[]): Promise<voi
     readOnly: flags.has("r"),
   };
   const terminal = operands.length === 0 && process.stdin.isTTY ? new Terminal() : undefined;
-  const shell = new Shell(servers, options, flags.has("json"), terminal ?? PIPES);
+  const session = new ShellSession(servers, options, flags.has("json"), terminal ?? PIPES);
+  const shell = new Shell(session);
   try {
     if (terminal) await converse(shell, terminal, servers);
-    else await runScript(shell, operands);
+    else await runScript(shell, operands, flags.has("stop-on-error"));
   } finally {
-    shell.finished = true;
-    await shell.close();
+    session.finished = true;
+    await session.close();
   }
 }
 
 async function converse(shell: Shell, terminal: Terminal, servers: string): Promise<void> {
-  shell.warn(`Connecting to ${servers}`);
+  shell.session.warn(`Connecting to ${servers}`);
   await shell.runWords(["connect"]);
   process.exitCode = shell.exitCode;
   if (shell.exitCode !== 0) return;
-  shell.warn("Type help for the commands, and Tab to complete a command or a path.");
+  shell.session.warn("Type help for the commands, and Tab to complete a command or a path.");
   await terminal.run(shell);
 }
 
 /** However it ends, the session is closed, so that its ephemeral nodes go at once. */
-async function runScript(shell: Shell, words: readonly string[]): Promise<void> {
+async function runScript(shell: Shell, words: readonly string[], stopsOnError: boolean): Promise<void> {
   const lines = words.length > 0 ? undefined : createInterface({ input: process.stdin, crlfDelay: Infinity });
   const stop = (): void => {
-    shell.finished = true;
+    shell.session.finished = true;
     shell.interrupt();
     lines?.close();
   };
@@ -85,7 +88,7 @@ async function runScript(shell: Shell, words: readonly string[]): Promise<void> 
   if (!lines) await shell.runWords(words);
   for await (const line of lines ?? []) {
     await shell.runLine(line);
-    if (shell.finished) break;
+    if (shell.session.finished || (stopsOnError && shell.exitCode !== 0)) break;
   }
   if (lines) process.stdin.destroy();
   process.exitCode = shell.exitCode;

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
 import { addressText, parseConnectString } from "../client/connect-string.ts";
 import { printable } from "./shell/format.ts";
+import { ShellSession } from "./shell/session.ts";
 import { clientSettings } from "./shell/settings.ts";
 import { Shell } from "./shell/shell.ts";
 import { timelineOf } from "./trace/timeline.ts";
@@ -32,14 +33,15 @@ async function trace(words: string[], { server, clientConfiguration }: TraceOpti
   if (!WRITES.includes(words[0] ?? "")) throw new FatalError(`trace takes one write: ${WRITES.join(", ")}`);
   const options = await clientSettings(clientConfiguration, process.env);
   const said: string[] = [];
-  const shell = new Shell(server, options, false, { interactive: false, write: (_, line) => said.push(line) });
+  const session = new ShellSession(server, options, false, { interactive: false, write: (_, line) => said.push(line) });
+  const shell = new Shell(session);
   let witnesses: Witness[] = [];
   try {
     const { addresses, chroot } = parseConnectString(server);
     const [address = ""] = addresses.map(addressText);
-    await shell.connect(address + chroot);
+    await session.connect(address + chroot);
     witnesses = addresses.map((each) => new Witness(each, options.tls));
-    await Promise.all(witnesses.map((witness) => witness.arm(shell.zk)));
+    await Promise.all(witnesses.map((witness) => witness.arm(session.zk)));
 
     const sentMs = performance.now();
     await shell.runWords(words);
@@ -55,7 +57,7 @@ async function trace(words: string[], { server, clientConfiguration }: TraceOpti
     throw new FatalError(messageOf(error));
   } finally {
     for (const witness of witnesses) witness.close();
-    await shell.close();
+    await session.close();
   }
 }
 

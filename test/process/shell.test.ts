@@ -1,9 +1,9 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Client, connect } from "../../src/client/index.ts";
 import { type Ensemble, startEnsemble } from "../../src/testing/index.ts";
-import { CHECKOUT, launch, run, zabra } from "../support/run.ts";
+import { CHECKOUT, launch, run, scratchDirectory, zabra } from "../support/run.ts";
 import { ZABRA_BIN } from "../support/servers.ts";
 
 let ensemble: Ensemble;
@@ -48,6 +48,52 @@ describe("zabra cli", () => {
     const { code, stdout } = await cli([], script.join("\r\n"));
     expect([code, stdout]).toEqual([1, "/t\n├── a\n│   └── b\n└── c\n"]);
     expect([await zk.children("/t"), await zk.children("/t/a")]).toEqual([["a", "c"], []]);
+  });
+
+  test("--stop-on-error ends a script at its first error", async () => {
+    await zk.create("/source");
+    const { code } = await cli(["--stop-on-error"], "create /none/copy\ndeleteall /source\n");
+    expect([code, await zk.exists("/source")]).toEqual([1, expect.anything()]);
+  });
+
+  test("the rest of an unquoted name is not taken for a watch", async () => {
+    await zk.create("/app", "new");
+    for (const command of ["get", "stat", "ls"]) {
+      const result = await cli([], `${command} /app old`);
+      expect(result).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining('"/app old"') });
+    }
+    expect((await cli([], "get /app watch\nset /app 2")).stdout).toMatch(/^new\n.*NodeDataChanged/s);
+  });
+
+  test("takes data from a file or standard input, and makes parents", async () => {
+    const file = join(scratchDirectory(), "value");
+    const bytes = Buffer.from([0xff, 0, 13, 10]);
+    writeFileSync(file, bytes);
+    expect((await cli(["create", "-p", "/f/a/b", "-f", file, "world:anyone:rw"])).code).toBe(0);
+    expect([(await zk.get("/f/a/b")).data, (await zk.getAcl("/f/a/b")).acl[0].perms]).toEqual([bytes, 3]);
+    expect((await cli(["set", "/f/a/b", "-f", "-"], "two\nlines\n")).code).toBe(0);
+    const refused = await cli([], `set /f/a/b -f -\nset /f/a/b x -f ${file}\nset /f/a/b\nset /f/a/b -f ${file}.none`);
+    expect(refused.stderr).toMatch(/^Standard input holds.*\nset path.*\nset path.*\nCannot read.*ENOENT/);
+    expect(`${(await zk.get("/f/a/b")).data}`).toBe("two\nlines\n");
+  });
+
+  test("du shows what fills a subtree, and deleteall --dry-run what would go", async () => {
+    await cli(
+      [],
+      "create -p /du/many/a 1\ncreate /du/many/b 2\ncreate /du/big 12345\ncreate /du/shut x world:anyone:c",
+    );
+    expect((await cli(["du", "/du"])).stdout.split("\n")).toEqual([
+      "NODES  BYTES  PATH",
+      "1      5      /du/big",
+      "3      2      /du/many",
+      "1      0      /du/shut  (no permission on 1 of these)",
+      "6      7      /du in all  (no permission on 1 of these)",
+      "",
+    ]);
+    const { children } = JSON.parse((await cli(["--json", "du", "-c", "-n", "1", "/du"])).stdout);
+    expect(children).toEqual([{ path: "/du/many", nodes: 3, bytes: 2, unreadable: 0 }]);
+    expect((await cli(["deleteall", "--dry-run", "/du/many"])).stdout).toBe("/du/many\n/du/many/a\n/du/many/b\n");
+    expect(await zk.countDescendants("/du")).toBe(5);
   });
 
   test("prints a line of JSON for each command", async () => {
@@ -113,7 +159,7 @@ describe("zabra cli", () => {
 });
 
 test("zabra status shows a standalone server as a table", async () => {
-  const { code, stdout } = await zabra(["status", "--server", ensemble.connectString]);
+  const { code, stdout } = await zabra(["status", "-server", ensemble.connectString]);
   expect(code).toBe(0);
   expect(stdout).toMatch(/^SERVER +ROLE +EPOCH +ZXID +LAG +CONNECTIONS\n127\S+ +standalone +0 +0x[\da-f]+ +0 +\d+\n$/);
 });

@@ -1,22 +1,16 @@
 import type { Stat } from "../../protocol/records.ts";
 import { statText } from "./format.ts";
-import type { Shell } from "./shell.ts";
+import type { Output, ShellSession } from "./session.ts";
 import type { Arguments } from "./words.ts";
-
-export interface Output {
-  readonly text?: string;
-  /** For standard error, where zkCli puts such remarks as "Created /a". */
-  readonly note?: string;
-  /** What `--json` prints in place of both. */
-  readonly json?: unknown;
-}
 
 export interface Invocation extends Arguments {
   /** The first operand. */
   readonly path: string;
-  readonly shell: Shell;
+  readonly shell: ShellSession;
   /** Aborts at Ctrl-C. */
   readonly signal: AbortSignal;
+  /** Runs another command in place of this one. */
+  execute(words: readonly string[]): Promise<Output>;
 }
 
 export interface ShellCommand {

@@ -4,8 +4,9 @@ import type { Commands, ShellCommand } from "./command.ts";
 import { CONFIG_COMMANDS } from "./config-commands.ts";
 import { NODE_COMMANDS } from "./node-commands.ts";
 import { QUOTA_COMMANDS } from "./quota-commands.ts";
+import { SUBTREE_COMMANDS } from "./subtree-commands.ts";
 import { WATCH_COMMANDS } from "./watch-commands.ts";
-import { CommandError, integerOf } from "./words.ts";
+import { CommandError, integerOf, splitWords } from "./words.ts";
 
 const HISTORY_SHOWN = 11;
 
@@ -60,11 +61,12 @@ export const SHELL_COMMANDS: Commands = {
     usage: "cmdno",
     summary: "Run a command of the history again",
     operands: [1, 1],
-    async run({ shell, operands: [number] }) {
+    async run({ shell, operands: [number], execute }) {
       const line = shell.history.slice(0, -1)[integerOf(number, "cmdno") ?? -1];
       if (line === undefined) throw new CommandError("Command index out of range");
       if (/^\W?redo\b/.test(line)) throw new CommandError("No redoing redos");
-      return await shell.redo(line);
+      shell.history[shell.history.length - 1] = line;
+      return await execute(splitWords(line));
     },
   },
   printwatches: {
@@ -89,6 +91,7 @@ export const SHELL_COMMANDS: Commands = {
 
 const ALL = {
   ...NODE_COMMANDS,
+  ...SUBTREE_COMMANDS,
   ...ACL_COMMANDS,
   ...QUOTA_COMMANDS,
   ...CONFIG_COMMANDS,

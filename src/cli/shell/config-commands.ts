@@ -1,5 +1,6 @@
 import { hexDigits } from "../../base/zxid.ts";
 import { addressText } from "../../client/connect-string.ts";
+import { errorOf, hasCode } from "../../client/errors.ts";
 import type { NodeData } from "../../client/types.ts";
 import { readTextFile } from "../../core/config/files.ts";
 import { Membership } from "../../core/config/membership.ts";
@@ -8,6 +9,10 @@ import { nodeDisk } from "../../node/ports/disk.ts";
 import { type Commands, withStat } from "./command.ts";
 import { CommandError, integerOf } from "./words.ts";
 
+const CONFIG_PATH = "/zookeeper/config";
+const RECONFIG_RIGHTS =
+  `reconfig needs write permission on ${CONFIG_PATH}, which at first only the super user has. ` +
+  "Run `addauth digest super:PASSWORD` before it, with the password of the servers' superDigest.";
 const RECONFIG_USAGE =
   "[-s] [-v version] [[-file path] | [-members serverID=host:port1:port2;port3[,...]*]] | " +
   "[-add serverId=host:port1:port2;port3[,...]]* [-remove serverId[,...]*]";
@@ -20,9 +25,7 @@ export const CONFIG_COMMANDS: Commands = {
     operands: [0, 0],
     async run(call) {
       const { shell, flags } = call;
-      const node = await shell.read("data", "/zookeeper/config", flags.has("w"), (options) =>
-        shell.zk.getConfig(options),
-      );
+      const node = await shell.read("data", CONFIG_PATH, flags.has("w"), (options) => shell.zk.getConfig(options));
       const text = flags.has("c") ? clientsText(`${node.data}`) : `${node.data}`;
       return { text: withStat(call, text, node.stat), json: configJson(node) };
     },
@@ -38,13 +41,18 @@ export const CONFIG_COMMANDS: Commands = {
       if (ways.filter(Boolean).length !== 1) throw new CommandError(`reconfig ${RECONFIG_USAGE}`);
       const list = (flag: string) => splitList(flags.get(flag)?.toLowerCase() ?? "");
       const file = flags.get("file");
-      const node = await shell.zk.reconfig({
-        add: list("add"),
-        remove: list("remove").flatMap((id) => integerOf(id, "A server id") ?? []),
-        members: file === undefined ? list("members") : membersIn(file),
-        version: versionOf(flags.get("v")),
-        signal,
-      });
+      const node = await shell.zk
+        .reconfig({
+          add: list("add"),
+          remove: list("remove").flatMap((id) => integerOf(id, "A server id") ?? []),
+          members: file === undefined ? list("members") : membersIn(file),
+          version: versionOf(flags.get("v")),
+          signal,
+        })
+        .catch((error) => {
+          if (hasCode(error, "NoAuth")) shell.warn(RECONFIG_RIGHTS);
+          throw hasCode(error, "NoAuth", "BadVersion") ? errorOf(error.code, { path: CONFIG_PATH }) : error;
+        });
       return { text: withStat(call, `Committed new configuration:\n${node.data}`, node.stat), json: configJson(node) };
     },
   },

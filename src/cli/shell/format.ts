@@ -46,7 +46,8 @@ export function jsonLine(value: unknown): string {
 
 export function errorText({ code, path, reason }: ZooKeeperError): string {
   if (code === "BadArguments" && reason) return reason;
-  if (ERRORS_WITH_PATH[code]) return `${ERRORS_WITH_PATH[code]}${path ?? null}`;
+  const start = ERRORS_WITH_PATH[code];
+  if (start) return path === undefined ? start.replace(/ ?: $/, "") : start + path;
   const line = `KeeperErrorCode = ${JAVA_CODE_NAMES[code] ?? code}${path ? ` for ${path}` : ""}`;
   return reason ? `${line}\n${reason}` : line;
 }

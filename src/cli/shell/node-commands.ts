@@ -1,24 +1,29 @@
 import { isUtf8 } from "node:buffer";
-import type { Client } from "../../client/client.ts";
+import { createReadStream } from "node:fs";
+import { messageOf } from "../../base/assert.ts";
 import { errorOf, ignoring } from "../../client/errors.ts";
 import { NULL_DATA } from "../../client/operations.ts";
-import { listSubtree } from "../../client/subtree.ts";
-import { childOf } from "../../protocol/paths.ts";
 import { parseAcl } from "./acl-commands.ts";
 import { type Commands, type Invocation, withStat } from "./command.ts";
 import { hexDump, listText, statText } from "./format.ts";
+import { listAll, pathsBelow } from "./subtree-commands.ts";
 import { CommandError, integerOf } from "./words.ts";
 
-type Listing = ReadonlyMap<string, readonly string[]>;
+/** Far above any usable `jute.maxbuffer`. It keeps an endless file from filling the memory. */
+const MAX_FILE_BYTES = 256 * 1024 * 1024;
 
 export const NODE_COMMANDS: Commands = {
   create: {
-    usage: "[-s] [-e] [-c] [-t ttl] path [data] [acl]",
-    summary: "Make a node: -s sequential, -e ephemeral, -c a container, -t with a TTL in ms",
-    flags: "s e c t=",
+    usage: "[-s] [-e] [-c] [-t ttl] [-p] path [data | -f file] [acl]",
+    summary: "Make a node: -s sequential, -e ephemeral, -c a container, -t with a TTL in ms, -p and its parents",
+    flags: "s e c t= p f=",
     operands: [1, 3],
-    async run({ shell, path, flags, operands: [, data = null, acl], signal }) {
-      const created = await shell.zk.create(path, data, {
+    async run(call) {
+      const { shell, path, flags, operands, signal } = call;
+      const [word, acl, surplus] = flags.has("f") ? [undefined, ...operands.slice(1)] : operands.slice(1);
+      if (surplus !== undefined) throw new CommandError("Give the data as a word or with -f, not both");
+      const created = await shell.zk.create(path, await dataOf(call, word), {
+        recursive: flags.has("p"),
         sequential: flags.has("s"),
         ephemeral: flags.has("e"),
         container: flags.has("c"),
@@ -45,21 +50,16 @@ export const NODE_COMMANDS: Commands = {
     },
   },
   set: {
-    usage: "path data [-s] [-v version] [-b]",
-    summary: "Replace a node's data: -s and print its Stat, -v only at this version, -b from base64",
-    flags: "s v= b",
-    operands: [2, 2],
+    usage: "path data [-s] [-v version] [-b] [-f file]",
+    summary: "Replace a node's data: -s and print its Stat, -v only at this version, -b from base64, -f from a file",
+    flags: "s v= b f=",
+    operands: [1, 2],
     async run(call) {
       const { shell, path, flags, signal } = call;
-      const [, text = ""] = call.operands;
-      // Node would skip what is not base64, and store the rest.
-      if (
-        flags.has("b") &&
-        Buffer.from(text, "base64").toString("base64").replace(/=+$/, "") !== text.replace(/=+$/, "")
-      ) {
-        throw new CommandError("The data is not base64");
-      }
-      const data = Buffer.from(text, flags.has("b") ? "base64" : "utf8");
+      const [, word] = call.operands;
+      if (flags.has("f") === (word !== undefined)) throw new CommandError(`set ${this.usage}`);
+      const given = await dataOf(call, word);
+      const data = flags.has("b") ? fromBase64(given) : given;
       const stat = await shell.zk.set(path, data, { version: integerOf(flags.get("v"), "-v"), signal });
       return { text: withStat(call, undefined, stat), json: { stat } };
     },
@@ -92,18 +92,6 @@ export const NODE_COMMANDS: Commands = {
       return { text: paths.join("\n"), json: { paths } };
     },
   },
-  tree: {
-    usage: "[path]",
-    summary: "Draw a subtree",
-    operands: [0, 1],
-    async run({ shell: { zk }, operands: [path = "/"], signal }) {
-      await zk.children(path, { signal });
-      const closed = new Set<string>();
-      const listing = await listAll(path, (at) => childrenIfAllowed(zk, at, closed, signal));
-      const json = { paths: [path, ...pathsBelow(listing, path)], unreadable: [...closed] };
-      return { text: [path, ...branches(listing, closed, path, "")].join("\n"), json };
-    },
-  },
   delete: {
     usage: "[-v version] path",
     summary: "Delete a node that has no children: -v only at this version",
@@ -111,16 +99,6 @@ export const NODE_COMMANDS: Commands = {
     operands: [1, 2],
     async run({ shell, path, flags, operands, signal }) {
       await shell.zk.delete(path, { version: integerOf(flags.get("v") ?? operands[1], "The version"), signal });
-      return {};
-    },
-  },
-  deleteall: {
-    usage: "path [-b batch size]",
-    summary: "Delete a node and all below it. The deletes are pipelined, so -b has no effect",
-    flags: "b=",
-    operands: [1, 1],
-    async run({ shell, path, signal }) {
-      await shell.zk.delete(path, { recursive: true, signal });
       return {};
     },
   },
@@ -153,44 +131,42 @@ export const NODE_COMMANDS: Commands = {
   },
 };
 
-/** Any word after the path is the old way to ask for a watch. */
-function watches({ flags, operands }: Invocation): boolean {
-  return flags.has("w") || operands.length > 1;
+/** A word after the path is the old way to ask for a watch. Any other is more likely the rest of a name. */
+function watches({ flags, operands: [path, word] }: Invocation): boolean {
+  if (word === undefined) return flags.has("w");
+  if (/^(watch|true|1)$/i.test(word)) return true;
+  throw new CommandError(
+    `Unexpected word: ${word}. Quote a path that has blanks, as in "${path} ${word}", or watch with -w.`,
+  );
 }
 
-async function listAll(root: string, namesIn: (path: string) => Promise<string[] | undefined>): Promise<Listing> {
-  const listing = new Map<string, string[]>();
-  await listSubtree(root, async (path) => listing.set(path, (await namesIn(path)) ?? []).get(path));
-  return listing;
+/** The data of `create` and `set`: the word itself, or the bytes of the file of `-f`. */
+async function dataOf({ shell, flags }: Invocation, word: string | undefined): Promise<Buffer | null> {
+  const file = flags.get("f");
+  if (file === undefined) return word === undefined ? null : Buffer.from(word);
+  if (file === "-" && shell.history.length > 0) {
+    throw new CommandError("Standard input holds the commands. To read data from it, give the command as arguments.");
+  }
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
+      chunks.push(chunk);
+      bytes += chunk.length;
+      if (bytes > MAX_FILE_BYTES) throw new Error(`it is larger than ${MAX_FILE_BYTES} bytes`);
+    }
+  } catch (error) {
+    throw new CommandError(`Cannot read ${file}: ${messageOf(error)}`);
+  }
+  return Buffer.concat(chunks);
 }
 
-async function childrenIfAllowed(
-  zk: Client,
-  path: string,
-  closed: Set<string>,
-  signal: AbortSignal,
-): Promise<string[]> {
-  const names = await zk
-    .children(path, { signal })
-    .catch(ignoring("NoNode"))
-    .catch((error) => {
-      ignoring("NoAuth")(error);
-      closed.add(path);
-    });
-  return names ?? [];
-}
-
-/** In zkCli's order: all of a node's children, and then what lies below each. */
-function pathsBelow(listing: Listing, path: string): string[] {
-  const children = (listing.get(path) ?? []).map((name) => childOf(path, name));
-  return children.concat(children.flatMap((child) => pathsBelow(listing, child)));
-}
-
-function branches(listing: Listing, closed: ReadonlySet<string>, path: string, indent: string): string[] {
-  return (listing.get(path) ?? []).flatMap((name, index, names) => {
-    const child = childOf(path, name);
-    const [twig, stem] = index === names.length - 1 ? ["└── ", "    "] : ["├── ", "│   "];
-    const line = `${indent}${twig}${name}${closed.has(child) ? "  (no permission)" : ""}`;
-    return [line, ...branches(listing, closed, child, indent + stem)];
-  });
+function fromBase64(data: Buffer | null): Buffer {
+  const text = `${data}`.replace(/\s/g, "");
+  const bytes = Buffer.from(text, "base64");
+  // Node would skip what is not base64, and store the rest.
+  if (bytes.toString("base64").replace(/=+$/, "") !== text.replace(/=+$/, "")) {
+    throw new CommandError("The data is not base64");
+  }
+  return bytes;
 }

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { statusOf, withLag } from "../../node/survey.ts";
 import { parseAcl } from "./acl-commands.ts";
+import { complete } from "./complete.ts";
 import { hexDump, jsonLine, printable } from "./format.ts";
 import { clientSettings } from "./settings.ts";
-import { complete } from "./terminal.ts";
 import { parseArguments, splitWords } from "./words.ts";
 
 test("words are split as zkCli splits them", () => {
@@ -55,10 +55,21 @@ test("a hex dump is Netty's", () => {
 test("completion offers commands and children", async () => {
   const children = { "/": ["app", "zookeeper"], "/app": ["one", "only", "two"] };
   const shell = { zk: { children: async (path) => children[path] ?? Promise.reject(new Error("NoNode")) } };
-  expect(await complete(shell, "dele")).toEqual([["delete ", "deleteall "], "dele"]);
-  expect(await complete(shell, "ls /z")).toEqual([["zookeeper"], "z"]);
-  expect(await complete(shell, "get -s /app/on")).toEqual([["one", "only"], "on"]);
-  expect((await complete(shell, "ls /none/"))[0]).toEqual([]);
+  expect(await complete(shell, "dele")).toEqual({ candidates: ["delete ", "deleteall "], word: "dele" });
+  expect(await complete(shell, "ls /z")).toEqual({ candidates: ["zookeeper"], word: "z" });
+  expect(await complete(shell, "get -s /app/on")).toEqual({ candidates: ["one", "only"], word: "on" });
+  expect((await complete(shell, "ls /none/")).candidates).toEqual([]);
+});
+
+test("completion quotes a name that has a blank", async () => {
+  const children = { "/": ["app old", "b 1", "b 2", 'say "x"'], "/app old": ["one"] };
+  const shell = { zk: { children: async (path) => children[path] } };
+  expect(await complete(shell, "get /a")).toMatchObject({ word: "/a", retyped: '"/app old"' });
+  expect(await complete(shell, "get /b")).toMatchObject({ word: "/b", retyped: '"/b ' });
+  expect(await complete(shell, 'get "/b ')).toEqual({ candidates: ["b 1", "b 2"], word: "b " });
+  expect(await complete(shell, "get '/b 2")).toMatchObject({ word: "'/b 2", retyped: "'/b 2'" });
+  expect(await complete(shell, 'get "/app old"/')).toMatchObject({ word: '"/app old"/', retyped: '"/app old/one"' });
+  expect(await complete(shell, "get /s")).toMatchObject({ retyped: `'/say "x"'` });
 });
 
 test("a setting that would encrypt or authenticate is never dropped in silence", async () => {

@@ -5,11 +5,11 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { clearLine, cursorTo } from "node:readline";
 import { createInterface, type Interface } from "node:readline/promises";
-import { COMMAND_NAMES } from "./commands.ts";
-import type { Screen, Shell } from "./shell.ts";
+import { complete } from "./complete.ts";
+import type { Screen } from "./session.ts";
+import type { Shell } from "./shell.ts";
 
 const HISTORY_LINES = 1000;
-const COMPLETION_TIMEOUT_MS = 2000;
 
 export class Terminal implements Screen {
   readonly interactive = true;
@@ -23,7 +23,7 @@ export class Terminal implements Screen {
       clearLine(process.stdout, 0);
     }
     process[stream].write(`${line}\n`);
-    this.waiting?.lines.setPrompt(this.waiting.shell.prompt);
+    this.waiting?.lines.setPrompt(this.waiting.shell.session.prompt);
     this.waiting?.lines.prompt(true);
   }
 
@@ -31,18 +31,27 @@ export class Terminal implements Screen {
     // A home that cannot be read or written costs only the history.
     const file = join(homedir(), ".zabra_history");
     let history = (await readFile(file, "utf8").catch(() => "")).split("\n").filter(Boolean).reverse();
-    const lines = createInterface({
+    const lines: Interface = createInterface({
       input: process.stdin,
       output: process.stdout,
       history,
       historySize: HISTORY_LINES,
-      completer: (typed: string) => complete(shell, typed),
+      completer: async (typed: string): Promise<[string[], string]> => {
+        const { candidates, word, retyped } = await complete(shell.session, typed);
+        if (retyped === undefined) return [candidates, word];
+        // Readline can only add to a word, and a quote goes before it. The keys wait until it has finished.
+        setImmediate(() => {
+          for (const _ of word) lines.write("", { name: "backspace" });
+          lines.write(retyped);
+        });
+        return [[], word];
+      },
     });
     let closed = false;
     const ask = () => {
       if (closed) return;
       this.waiting = { lines, shell };
-      lines.setPrompt(shell.prompt);
+      lines.setPrompt(shell.session.prompt);
       lines.prompt();
     };
     lines.on("close", () => (closed = true));
@@ -57,7 +66,7 @@ export class Terminal implements Screen {
     for await (const line of lines) {
       this.waiting = undefined;
       await shell.runLine(line);
-      if (shell.finished) break;
+      if (shell.session.finished) break;
       ask();
     }
     if (this.waiting) process.stdout.write("\n");
@@ -65,25 +74,5 @@ export class Terminal implements Screen {
     lines.close();
     const kept = history.filter((line) => !/addauth/i.test(line)).reverse();
     await writeFile(file, kept.map((line) => `${line}\n`).join(""), { mode: 0o600 }).catch(() => {});
-  }
-}
-
-/** The candidates for the last word, and that word. */
-export async function complete(shell: Pick<Shell, "zk">, typed: string): Promise<[string[], string]> {
-  const words = typed.trimStart().split(/\s+/);
-  const word = words.at(-1) ?? "";
-  if (words.length === 1 || words[0] === "help") {
-    return [COMMAND_NAMES.filter((name) => name.startsWith(word)).map((name) => `${name} `), word];
-  }
-  if (!word.startsWith("/")) return [[], word];
-  const slash = word.lastIndexOf("/");
-  const start = word.slice(slash + 1);
-  try {
-    const names = await shell.zk.children(word.slice(0, slash) || "/", {
-      signal: AbortSignal.timeout(COMPLETION_TIMEOUT_MS),
-    });
-    return [names.filter((name) => name.startsWith(start)), start];
-  } catch {
-    return [[], word];
   }
 }

@@ -1,0 +1,137 @@
+import type { Client } from "../../client/client.ts";
+import { errorOf, ignoring } from "../../client/errors.ts";
+import { listSubtree } from "../../client/subtree.ts";
+import { childOf } from "../../protocol/paths.ts";
+import { Progress } from "../progress.ts";
+import { tableText } from "../table.ts";
+import { walk } from "../walk.ts";
+import type { Commands, Invocation } from "./command.ts";
+import type { Output } from "./session.ts";
+import { CommandError, integerOf } from "./words.ts";
+
+type Listing = ReadonlyMap<string, readonly string[]>;
+
+interface Usage {
+  readonly path: string;
+  nodes: number;
+  bytes: number;
+  /** Nodes whose ACL hides their children, so that the figures are too low. */
+  unreadable: number;
+}
+
+export const SUBTREE_COMMANDS: Commands = {
+  tree: {
+    usage: "[path]",
+    summary: "Draw a subtree",
+    operands: [0, 1],
+    async run({ shell: { zk }, operands: [path = "/"], signal }) {
+      await zk.children(path, { signal });
+      const closed = new Set<string>();
+      const listing = await listAll(path, (at) => childrenIfAllowed(zk, at, closed, signal));
+      const json = { paths: [path, ...pathsBelow(listing, path)], unreadable: [...closed] };
+      return { text: [path, ...branches(listing, closed, path, "")].join("\n"), json };
+    },
+  },
+  du: {
+    usage: "[-c] [-n count] [path]",
+    summary: "Count the nodes and bytes under each child, most bytes first: -c most nodes first, -n only this many",
+    flags: "c n=",
+    operands: [0, 1],
+    run: showUsage,
+  },
+  deleteall: {
+    usage: "path [-b batch size] [--dry-run]",
+    summary:
+      "Delete a node and all below it: --dry-run only lists them. The deletes are pipelined, so -b has no effect",
+    flags: "b= dry-run",
+    operands: [1, 1],
+    async run({ shell: { zk }, path, flags, signal }) {
+      if (!flags.has("dry-run")) {
+        await zk.delete(path, { recursive: true, signal });
+        return {};
+      }
+      await zk.children(path, { signal });
+      const listing = await listAll(path, (at) => zk.children(at, { signal }).catch(ignoring("NoNode")));
+      const paths = [path, ...pathsBelow(listing, path)];
+      return { text: paths.join("\n"), note: `Would delete ${paths.length} nodes`, json: { paths } };
+    },
+  },
+};
+
+/** One small read for each node, and few at a time, so the server answers its other clients in between. */
+async function showUsage({ shell: { zk }, operands: [root = "/"], flags, signal }: Invocation): Promise<Output> {
+  const shown = integerOf(flags.get("n"), "-n");
+  if (shown !== undefined && shown < 1) throw new CommandError("-n must be 1 or more");
+  const read = async (path: string) => {
+    const node = await zk.childrenWithStat(path, { signal }).catch((error) => {
+      ignoring(path === root ? "NoNode" : "NoAuth", "NoNode")(error);
+      return error.code === "NoAuth" ? { children: [], stat: undefined } : undefined;
+    });
+    return node && { path, names: node.children, bytes: node.stat?.dataLength };
+  };
+  const total: Usage = { path: root, nodes: 0, bytes: 0, unreadable: 0 };
+  const children: Usage[] = [];
+  const progress = new Progress("Counted");
+  for await (const nodes of walk(root, read)) {
+    for (const { path, bytes } of nodes) {
+      const isChild = path !== root && !path.includes("/", root.length + 1);
+      if (isChild) children.push({ path, nodes: 0, bytes: 0, unreadable: 0 });
+      for (const usage of [total, ...children.slice(-1)]) {
+        usage.nodes++;
+        usage.bytes += bytes ?? 0;
+        if (bytes === undefined) usage.unreadable++;
+      }
+    }
+    progress.add(nodes.length);
+  }
+  if (total.nodes === 0) throw errorOf("NoNode", { path: root });
+  const [first, second] = flags.has("c") ? (["nodes", "bytes"] as const) : (["bytes", "nodes"] as const);
+  const largest = children.sort((a, b) => b[first] - a[first] || b[second] - a[second]).slice(0, shown);
+  const row = ({ nodes, bytes, unreadable }: Usage, label: string) => [
+    nodes,
+    bytes,
+    unreadable > 0 ? `${label}  (no permission on ${unreadable} of these)` : label,
+  ];
+  const rows = [...largest.map((usage) => row(usage, usage.path)), row(total, `${root} in all`)];
+  return { text: tableText(["NODES", "BYTES", "PATH"], rows), json: { ...total, children: largest } };
+}
+
+export async function listAll(
+  root: string,
+  namesIn: (path: string) => Promise<string[] | undefined>,
+): Promise<Listing> {
+  const listing = new Map<string, string[]>();
+  await listSubtree(root, async (path) => listing.set(path, (await namesIn(path)) ?? []).get(path));
+  return listing;
+}
+
+async function childrenIfAllowed(
+  zk: Client,
+  path: string,
+  closed: Set<string>,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const names = await zk
+    .children(path, { signal })
+    .catch(ignoring("NoNode"))
+    .catch((error) => {
+      ignoring("NoAuth")(error);
+      closed.add(path);
+    });
+  return names ?? [];
+}
+
+/** In zkCli's order: all of a node's children, and then what lies below each. */
+export function pathsBelow(listing: Listing, path: string): string[] {
+  const children = (listing.get(path) ?? []).map((name) => childOf(path, name));
+  return children.concat(children.flatMap((child) => pathsBelow(listing, child)));
+}
+
+function branches(listing: Listing, closed: ReadonlySet<string>, path: string, indent: string): string[] {
+  return (listing.get(path) ?? []).flatMap((name, index, names) => {
+    const child = childOf(path, name);
+    const [twig, stem] = index === names.length - 1 ? ["└── ", "    "] : ["├── ", "│   "];
+    const line = `${indent}${twig}${name}${closed.has(child) ? "  (no permission)" : ""}`;
+    return [line, ...branches(listing, closed, child, indent + stem)];
+  });
+}
