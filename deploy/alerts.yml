@@ -9,8 +9,9 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer"
 
+      # A ready member has a leader, which may be a ZooKeeper. Only a leader of either kind exports leader_uptime.
       - alert: ZabraNoLeader
-        expr: sum by (job) (zabra_leader or 0 * up{job=~"zabra.*"}) == 0
+        expr: sum by (job) (zabra_ready or 0 * up{job=~"zabra.*"}) == 0 unless on (job) leader_uptime
         for: 30s
         labels: { severity: critical }
         annotations:

@@ -4,11 +4,11 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
 import { hex, type Zxid } from "../base/zxid.ts";
-import { loadConfig } from "../core/config/load.ts";
 import { withFile } from "../core/storage/directory.ts";
 import { withFatalErrors } from "../core/storage/errors.ts";
 import { SEAL_BYTES, SNAPSHOT_HEADER } from "../core/storage/snapshot/format.ts";
 import { verifySnapshot } from "../core/storage/snapshot/reader.ts";
+import { loadHostConfig } from "../node/config-scripts.ts";
 import { openControl } from "../node/control-socket.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 
@@ -22,7 +22,7 @@ export function define(command: Command): void {
 }
 
 async function backUp(configFile: string, file: string): Promise<void> {
-  const { config } = loadConfig(configFile, process.env, nodeDisk, process.cwd());
+  const { config } = loadHostConfig(configFile);
   const path = resolve(file);
   refuseToOverwrite(path);
 

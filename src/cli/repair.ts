@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
-import { loadConfig } from "../core/config/load.ts";
 import { DataDirectory } from "../core/storage/directory.ts";
 import { beginRepair } from "../core/storage/repair.ts";
+import { loadHostConfig } from "../node/config-scripts.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 import { formatAddress } from "../node/ports/network.ts";
 import { firstThatAnswers, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";
@@ -12,7 +12,7 @@ export function define(command: Command): void {
 }
 
 async function repair(configFile: string): Promise<void> {
-  const { config } = loadConfig(configFile, process.env, nodeDisk, process.cwd());
+  const { config } = loadHostConfig(configFile);
   const { membership, serverId } = config;
   if (!membership) {
     throw new FatalError(`${config.file}: a standalone server has nobody to fetch its data from. Use zabra restore`);

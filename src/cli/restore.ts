@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { epochOf, hex } from "../base/zxid.ts";
-import { loadConfig } from "../core/config/load.ts";
 import { DataDirectory } from "../core/storage/directory.ts";
 import { EPOCH_LEAP, readBackup, refuseUsedDirectory, restoreTree } from "../core/storage/restore.ts";
+import { loadHostConfig } from "../node/config-scripts.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 import { formatAddress } from "../node/ports/network.ts";
 import { logAsNotes } from "./data/notes.ts";
@@ -23,7 +23,7 @@ export function define(command: Command): void {
 }
 
 async function restore(file: string, configFile: string, options: { epoch?: number }): Promise<void> {
-  const { config } = loadConfig(configFile, process.env, nodeDisk, process.cwd());
+  const { config } = loadHostConfig(configFile);
   const members = [config.membership, config.proposedMembership].flatMap((known) => [
     ...(known?.members.values() ?? []),
   ]);

@@ -1,10 +1,11 @@
 import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
+import type { LogFields } from "../base/ports.ts";
 import { VERSION } from "../base/version.ts";
-import { loadConfig } from "../core/config/load.ts";
+import { loadHostConfig } from "../node/config-scripts.ts";
 import { prepareImageConfig } from "../node/image-config.ts";
 import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../node/log.ts";
-import { nodeDisk } from "../node/ports/disk.ts";
+import { handleSignals } from "../node/signals.ts";
 import { startServer } from "../node/start-server.ts";
 
 const LAST_REPLIES_MS = 200;
@@ -38,16 +39,18 @@ async function runServer(file: string | undefined, options: Options): Promise<vo
 
   // Nothing is acknowledged before the start is complete, so until then a stop need not wait.
   let stop = (): unknown => process.exit(0);
-  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stop());
+  let state = (): LogFields => ({ server_state: "starting" });
+  handleSignals(log, { stop: () => stop(), state: () => state() });
   if (options.stopWithStdin) process.stdin.on("close", () => stop()).resume();
 
-  const { config, warnings } = loadConfig(prepareImageConfig(file, process.env), process.env, nodeDisk, process.cwd());
+  const { config, warnings } = loadHostConfig(prepareImageConfig(file, process.env));
   log.info("Starting Zabra", { version: VERSION, server: config.serverId, pid: process.pid });
   for (const warning of warnings) log.warn(warning);
   if (config.purgeIntervalHours === 0) {
     log.info("Old logs and snapshots are never removed. Set autopurge.purgeInterval=1 to purge them hourly");
   }
   const server = await startServer(config, log);
+  state = server.state;
   stop = async () => {
     stop = () => undefined;
     log.info("Stopping");

@@ -7,8 +7,11 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { FatalError, messageOf } from "../base/assert.ts";
 import type { Address } from "../base/ports.ts";
+import { FULL_VERSION } from "../core/admin/subject.ts";
 import type { Config } from "../core/config/config.ts";
-import { loadConfig, loadDataDir } from "../core/config/load.ts";
+import { loadClientAddresses, loadDirectories } from "../core/config/load.ts";
+import type { ClientAddresses } from "../core/config/read-ensemble.ts";
+import { loadHostConfig } from "../node/config-scripts.ts";
 import { connectToLockHolder } from "../node/directory-lock.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 import { survey } from "../node/survey.ts";
@@ -19,18 +22,22 @@ import { clientSettings } from "./shell/settings.ts";
 const START_TIMEOUT_MS = 600_000;
 const STOP_TIMEOUT_MS = 60_000;
 const PROBE_TIMEOUT_MS = 2000;
-const WILDCARDS = new Set(["", "0.0.0.0", "::", "0:0:0:0:0:0:0:0"]);
+/** Scripts look for these words, which ZooKeeper prints for a member without a quorum too. */
+const NOT_RUNNING = "Error contacting service. It is probably not running.";
 
 try {
   const [verb, file = ""] = process.argv.slice(2);
-  const sources = [file, process.env, nodeDisk, process.cwd()] as const;
-  if (verb === "stop") {
-    await stop(loadDataDir(...sources));
+  if (verb === "version") {
+    console.log(`Apache ZooKeeper, version ${FULL_VERSION.replace(", built on", "")}`);
+  } else if (verb === "stop") {
+    await stop(loadDirectories(file, nodeDisk, process.cwd()).dataDir);
+  } else if (verb === "status") {
+    await status(loadClientAddresses(file, nodeDisk, process.cwd()));
   } else {
     // A restart stops nothing if the config would not start again.
-    const { config } = loadConfig(...sources);
+    const { config } = loadHostConfig(file);
     if (verb === "restart") await stop(config.dataDir);
-    await (verb === "status" ? status(config) : start(config));
+    await start(config);
   }
 } catch (error) {
   console.error(messageOf(error));
@@ -85,14 +92,14 @@ async function stop(dataDir: string): Promise<void> {
   console.log("STOPPED");
 }
 
-async function status(config: Config): Promise<void> {
+async function status(config: ClientAddresses): Promise<void> {
   const address = addressOf(config);
   const secure = config.clientAddress === undefined;
   console.log(`Client port found: ${address.port}. Client address: ${address.host}. Client SSL: ${secure}.`);
   const tls = secure && ((await clientSettings(undefined, process.env)).tls || true);
   const [member] = await survey([address], tls);
-  if (!member || member.role === "down") fail("Error contacting service. It is probably not running.", member?.note);
-  if (member.zxid === null) fail("The server is running but not serving: it has not found a quorum yet.");
+  if (!member || member.role === "down") fail(NOT_RUNNING, member?.note);
+  if (member.zxid === null) fail(NOT_RUNNING, "The server is running but not serving: it has not found a quorum yet.");
   console.log(`Mode: ${member.role === "looking" ? "read-only" : member.role}`);
 }
 
@@ -118,10 +125,10 @@ async function isInUse(dataDir: string): Promise<boolean> {
   return holder !== undefined;
 }
 
-function addressOf(config: Config): Address {
+function addressOf(config: ClientAddresses): Address {
   const { host, port } = (config.clientAddress ?? config.secureClientAddress) as Address;
   if (port === 0) throw new FatalError("The client port is 0, so the server cannot be found. Use start-foreground.");
-  return { host: WILDCARDS.has(host) ? "localhost" : host, port };
+  return { host: host || "localhost", port };
 }
 
 /** The kernel accepts as soon as the port is bound, but only a running server hangs up in turn. This works for TLS too. */

@@ -5,6 +5,7 @@ import type { Address, Log, Stream } from "../base/ports.ts";
 import { createStreamServer, formatAddress, ListenError, listen, type Upgrade } from "./ports/network.ts";
 
 const RETRY_MS = 1000;
+const FIRST_TRY_MS = 250;
 
 /** One of a server's ports. It can be bound before there is anyone to take its connections, and can move. */
 export class Listener {
@@ -20,10 +21,24 @@ export class Listener {
     private readonly backlog?: number,
   ) {}
 
-  /** A member's own name may not resolve until the member runs, as in a StatefulSet, so that alone is waited for. */
+  get isBound(): boolean {
+    return this.server !== undefined;
+  }
+
+  /**
+   * A member's own name may not resolve until its probes pass, as in a StatefulSet. So this waits for one short try
+   * and then goes on in the background, where a failure that is not the name's stops the process.
+   */
+  async bindOwnName(address: Address): Promise<void> {
+    const binding = this.bind(address, true);
+    await Promise.race([binding, sleep(FIRST_TRY_MS, undefined, { ref: false })]);
+    // A rejection that nobody handles is an uncaught exception.
+    void binding.then();
+  }
+
   async bind(address: Address, waitsForName = false): Promise<void> {
     const server = createStreamServer(this.upgrade, this.accept);
-    for (let attempt = 0; !server.listening; attempt++) {
+    for (let attempt = 0; !server.listening && !this.isClosed; attempt++) {
       try {
         await listen(server, address, this.setting, this.log, this.backlog);
       } catch (error) {

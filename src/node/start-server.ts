@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { FatalError, messageOf } from "../base/assert.ts";
-import type { Address, Log, Stream } from "../base/ports.ts";
+import type { Address, Clock, Log, LogFields, Network, Stream } from "../base/ports.ts";
+import { monitorValues } from "../core/admin/metrics.ts";
 import { answerWord } from "../core/admin/words.ts";
 import { loadCredentials } from "../core/auth/credentials.ts";
 import type { Config } from "../core/config/config.ts";
@@ -16,10 +17,13 @@ import { Listener } from "./listener.ts";
 import { nodeMachine } from "./machine.ts";
 import { NodeClock, nodeRandom } from "./ports/clock.ts";
 import { nodeDisk } from "./ports/disk.ts";
+import { NameLookup } from "./ports/name-lookup.ts";
 import { formatAddress, NodeNetwork, plainUpgrade } from "./ports/network.ts";
 import { usesTls } from "./uses-tls.ts";
 
 export interface RunningServer {
+  /** The figures of `mntr`. */
+  state(): LogFields;
   stop(): Promise<void>;
 }
 
@@ -28,12 +32,15 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
   const credentials = loadCredentials(config, nodeDisk);
   const tls = usesTls(config) ? (await import("./tls/upgrades.ts")).createTlsUpgrades(config, log) : undefined;
   const locks = await lockDirectories(config);
+  const clock = new NodeClock();
+  const peerListeners: Listener[] = [];
+  const network = new NodeNetwork(tls?.peerDial, new NameLookup(log).lookup);
   const ports = {
-    clock: new NodeClock(),
+    clock,
     random: nodeRandom,
     log,
     disk: nodeDisk,
-    network: new NodeNetwork(tls?.peerDial),
+    network: onceReachable(network, peerListeners, clock),
   };
   const systemUser = process.env.USER ?? String(process.getuid?.() ?? "");
   const replica = new Replica(config, ports, { credentials, systemUser });
@@ -60,8 +67,9 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
     const setting = `server.${config.serverId}`;
     const quorum = listener(setting, tls?.peerAccept, (stream) => peer.acceptQuorum(stream));
     const election = listener(setting, tls?.peerAccept, (stream) => peer.acceptElection(stream));
-    await quorum.bind(peerAddress(config, roster.self, "quorumPort"), true);
-    await election.bind(peerAddress(config, roster.self, "electionPort"), true);
+    peerListeners.push(quorum, election);
+    await quorum.bindOwnName(peerAddress(config, roster.self, "quorumPort"));
+    await election.bindOwnName(peerAddress(config, roster.self, "electionPort"));
     roster.onActivate = () => {
       quorum.move(peerAddress(config, roster.self, "quorumPort"));
       election.move(peerAddress(config, roster.self, "electionPort"));
@@ -85,6 +93,10 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
   clients.audit?.server(systemUser, "serverStart", "success");
 
   return {
+    state: () =>
+      Object.fromEntries(
+        Object.entries(monitorValues(subject)).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
+      ),
     async stop() {
       clients.audit?.server(systemUser, "serverStop", "invoked");
       for (const each of listeners) each.close();
@@ -93,6 +105,16 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
       httpPorts.close();
       tls?.close();
     },
+  };
+}
+
+/** A member dials nobody before its own ports are open. It might win an election, and nobody could follow it. */
+function onceReachable(network: Network, listeners: readonly Listener[], clock: Clock): Network {
+  return {
+    dial: (address, timeoutMs, done) =>
+      listeners.every((listener) => listener.isBound)
+        ? network.dial(address, timeoutMs, done)
+        : clock.after(0, () => done(new Error("this server's own name does not resolve yet"))),
   };
 }
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { reservePorts } from "../../src/testing/free-ports.ts";
 import { http, PROMETHEUS_PROVIDER } from "../support/admin.ts";
+import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
 import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
 import { startServers } from "../support/servers.ts";
 
@@ -65,9 +66,50 @@ test("Prometheus scrapes an ensemble, and the rules notice when it loses its quo
   const [{ rules }] = (await api("rules")).groups;
   const names = rules.flatMap(({ query }: { query: string }) => query.match(/\b[a-z]+(_[a-z]+)+\b/g) ?? []);
   expect(names).toContain("fsynctime_sum");
-  for (const name of names) await values(`count(${name})`).toEqual([3]);
+  for (const name of names) await values(`count(${name})`).toEqual([name === "leader_uptime" ? 1 : 3]);
 
   await Promise.all(ensemble.members.filter((member) => member !== leader).map((member) => member.kill()));
   await values('count(ALERTS{alertname="ZabraServerDown"})').toEqual([2]);
   await values('count(ALERTS{alertname=~"ZabraNoLeader|ZabraServerNotReady"})').toEqual([2]);
+});
+
+test("no alert fires while ZooKeeper leads a healthy mixed ensemble", async () => {
+  const ensemble = await prepareEnsemble({ servers: ["zabra", "apache"] });
+  const follower = ensemble.member(1);
+  follower.configure({
+    "metricsProvider.className": PROMETHEUS_PROVIDER,
+    "metricsProvider.httpHost": "127.0.0.1",
+    "metricsProvider.httpPort": follower.ports.metrics,
+  });
+  await startLedByTwo(ensemble);
+  const { body } = await http(follower.ports.metrics, "/metrics");
+  const scraped = [...body.matchAll(/^(zabra_(?:ready|leader|epoch)) (\d+)$/gm)].map((match) => match.slice(1));
+  expect(scraped).toHaveLength(3);
+
+  const steady = (instance, name, value) => ({
+    series: `${name}{job="zabra",instance="${instance}"}`,
+    values: `${value}x10`,
+  });
+  const following = [["up", 1], ...scraped].map(([name, value]) => steady("one", name, value));
+  const alerts = (input_series, ...names) => ({
+    input_series,
+    promql_expr_test: [
+      {
+        expr: "count by (alertname) (ALERTS)",
+        eval_time: "5m",
+        exp_samples: names.map((name) => ({ labels: `{alertname="${name}"}`, value: 1 })),
+      },
+    ],
+  });
+  const down = steady("one", "up", 0);
+  const java = steady("two", "up", 1);
+  const tests = [
+    alerts(following),
+    alerts([...following, java]),
+    alerts([down, java, steady("two", "leader_uptime", 5)], "ZabraServerDown"),
+    alerts([down, java], "ZabraServerDown", "ZabraNoLeader"),
+  ];
+  const file = join(scratchDirectory(), "tests.yml");
+  writeFileSync(file, JSON.stringify({ rule_files: [RULES], tests }));
+  expect(await run("promtool", ["test", "rules", file])).toMatchObject({ code: 0, stderr: "" });
 });

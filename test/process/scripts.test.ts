@@ -1,15 +1,17 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { freePortRange } from "../support/port-range.ts";
 import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
+import { WireClient } from "../support/wire.ts";
 
 /** A directory whose bin/ holds only links to the scripts. */
 function newHome(configs: string[]) {
   const cwd = scratchDirectory();
   mkdirSync(join(cwd, "bin"));
-  for (const name of ["zkServer.sh", "zkCli.sh"]) symlinkSync(join(CHECKOUT, "bin", name), join(cwd, "bin", name));
+  for (const name of readdirSync(join(CHECKOUT, "bin")).filter((name) => name !== "zkEnv.sh"))
+    symlinkSync(join(CHECKOUT, "bin", name), join(cwd, "bin", name));
   const sh = (script: string) => run("bash", ["-ec", script], { cwd });
   onTestFinished(async () => {
     await Promise.all(configs.map((name) => sh(`bin/zkServer.sh stop ${name}`)));
@@ -85,4 +87,35 @@ test("zkServer.sh restarts, runs in the foreground, says why a start failed, and
   await waitFor(async () => (await sh("bin/zkServer.sh status")).code === 0);
   foreground.child.kill("SIGTERM");
   expect((await foreground.ended).code).toBe(0);
+});
+
+test("a package initializes the data, and cron cleans it up beside the running server", async () => {
+  const { cwd, sh } = newHome(["zoo.cfg"]);
+  const port = await freePortRange();
+  mkdirSync(join(cwd, "conf"));
+  const lines = ["dataDir=data", "dataLogDir=log", `clientPort=${port}`, "clientPortAddress=127.0.0.1", "snapCount=2"];
+  writeFileSync(join(cwd, "conf/zoo.cfg"), [...lines, "preAllocSize=8", "admin.enableServer=false"].join("\n"));
+  const snapshots = () => readdirSync(join(cwd, "data/version-2")).filter((name) => name.startsWith("snapshot."));
+
+  expect(await sh("bin/zkServer-initialize.sh --myid=7")).toMatchObject({ code: 0, stdout: "Using myid of 7\n" });
+  expect(readdirSync(join(cwd, "data")).sort()).toEqual(["initialize", "myid", "version-2"]);
+  const again = await sh("bin/zkServer-initialize.sh --configfile conf/zoo.cfg");
+  expect(again).toMatchObject({ code: 1, stdout: expect.stringContaining("data directory already exists") });
+
+  await sh("ZOO_DATADIR_AUTOCREATE_DISABLE=1 bin/zkServer.sh start");
+  const client = await WireClient.connect(port);
+  let written = 0;
+  while (snapshots().length < 6) await client.create(`/n${written++}`);
+  client.destroy();
+  expect((await sh("bin/zkServer-initialize.sh --force")).stderr).toContain("in use");
+  expect((await sh("bin/zkCleanup.sh -n 2")).code).toBe(1);
+  expect((await sh("bin/zkCleanup.sh -n 4")).stdout).toMatch(/^Removing file: .*log\.1$/m);
+  await sh("bin/zkServer.sh stop; bin/zkCleanup.sh data -n 3");
+  expect(snapshots()).toHaveLength(3);
+  const listed = await sh(`bin/zkServer.sh start; bin/zkCli.sh -server 127.0.0.1:${port} ls /`);
+  expect(listed.stdout.match(/\bn\d+/g)).toHaveLength(written);
+
+  expect((await sh("bin/zkServer.sh stop; bin/zkServer-initialize.sh --force")).code).toBe(0);
+  expect(snapshots()).toEqual([]);
+  expect((await sh("bin/zkServer.sh version")).stdout).toMatch(/^Apache ZooKeeper, version 3\.9\.5-zabra-/);
 });

@@ -2,7 +2,9 @@ import { FatalError } from "../../base/assert.ts";
 import { loadCredentials } from "../../core/auth/credentials.ts";
 import type { Config } from "../../core/config/config.ts";
 import { type LoadedConfig, loadConfig } from "../../core/config/load.ts";
+import { wildcardHazard } from "../../core/config/read-ensemble.ts";
 import { SettingError } from "../../core/config/settings.ts";
+import { adoptConfigScripts } from "../../node/config-scripts.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { usesTls } from "../../node/uses-tls.ts";
 import type { Findings } from "./findings.ts";
@@ -13,7 +15,10 @@ export async function checkSettings(configFile: string, findings: Findings): Pro
   const loaded = loadPastRefusals(configFile, findings);
   if (!loaded) return undefined;
   const { config } = loaded;
-  for (const text of loaded.warnings) findings.note("Warning", text);
+  // A swap of the leader is a failover.
+  const hazard = wildcardHazard(config);
+  if (hazard) findings.obstacle("Refused", hazard);
+  for (const text of loaded.warnings) if (text !== hazard) findings.note("Warning", text);
   for (const text of loaded.ignored) findings.note("Ignored", text);
   reportRefusal(findings, () => loadCredentials(config, nodeDisk));
   if (usesTls(config)) {
@@ -29,6 +34,7 @@ function loadPastRefusals(configFile: string, findings: Findings): LoadedConfig 
   const refused: string[] = [];
   for (;;) {
     try {
+      adoptConfigScripts(configFile);
       return loadConfig(configFile, process.env, nodeDisk, process.cwd(), refused);
     } catch (error) {
       if (!(error instanceof FatalError)) throw error;

@@ -29,7 +29,10 @@ export async function firstThatAnswers(addresses: readonly Address[]): Promise<A
   return addresses[answered.indexOf(true)];
 }
 
-export async function withDirectoriesLocked<T>(config: Config, action: () => T): Promise<T> {
+export async function withDirectoriesLocked<T>(
+  config: Pick<Config, "dataDir" | "dataLogDir">,
+  action: () => T,
+): Promise<T> {
   const locks: DirectoryLock[] = [];
   try {
     for (const directory of new Set([config.dataDir, config.dataLogDir])) {

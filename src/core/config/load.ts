@@ -3,8 +3,9 @@ import type { Disk } from "../../base/ports.ts";
 import { type AdminSettings, type Config, defaultConfig, type MetricsSettings } from "./config.ts";
 import { readTextFile } from "./files.ts";
 import { isLoopback, listeningAddress } from "./hosts.ts";
+import { jvmFlags } from "./jvm-flags.ts";
 import { parseProperties } from "./properties.ts";
-import { readEnsemble } from "./read-ensemble.ts";
+import { type ClientAddresses, readClientAddresses, readEnsemble, wildcardHazard } from "./read-ensemble.ts";
 import { readSecurity } from "./read-security.ts";
 import { type Environment, Settings, shown } from "./settings.ts";
 
@@ -58,18 +59,37 @@ export function loadConfig(
   if (config.extendedTypesEnabled && config.serverId > MAX_ID_WITH_TTL_NODES) {
     settings.fail("extendedTypesEnabled", `needs a myid of at most ${MAX_ID_WITH_TTL_NODES}`);
   }
+  const hazard = wildcardHazard(config);
+  if (hazard) settings.warnings.push(hazard);
   return { config, warnings: settings.warnings, ignored: settings.ignored };
 }
 
-/** Enough to find a running server, even if the rest of its config would no longer start one. */
-export function loadDataDir(path: string, env: Environment, disk: Disk, cwd: string): string {
-  const settings = readSettings(resolve(cwd, path), env, disk, cwd);
-  return readDataDir(settings);
+/** Enough to find a server's data, even if the rest of its config would not start one. */
+export function loadDirectories(path: string, disk: Disk, cwd: string): Pick<Config, "dataDir" | "dataLogDir"> {
+  const settings = readSettings(resolve(cwd, path), {}, disk, cwd);
+  const dataDir = readDataDir(settings);
+  return { dataDir, dataLogDir: settings.path("dataLogDir") ?? dataDir };
+}
+
+/** Enough to ask a running server, for a user who may not be able to read its data or its secrets. */
+export function loadClientAddresses(path: string, disk: Disk, cwd: string): ClientAddresses {
+  const file = resolve(cwd, path);
+  const settings = readSettings(file, {}, disk, cwd);
+  try {
+    return readEnsemble(settings, disk, file, readDataDir(settings));
+  } catch (error) {
+    // `myid` is needed only to find the client address in this server's server.N line.
+    if (!settings.has("clientPort") && !settings.has("secureClientPort")) throw error;
+    return readClientAddresses(settings, undefined);
+  }
 }
 
 function readSettings(file: string | undefined, env: Environment, disk: Disk, cwd: string): Settings {
   const settings = new Settings(file ?? NAME_WITHOUT_A_FILE, cwd);
-  settings.addFlags(env);
+  // Kafka's script starts ZooKeeper on a file of this name. Elsewhere its variables may be meant for the broker.
+  const kafka = file?.endsWith("zookeeper.properties") ? ["KAFKA_OPTS"] : [];
+  const read = (path: string): string => readTextFile(disk, resolve(cwd, path));
+  settings.addFlags(jvmFlags(env, [...kafka, "SERVER_JVMFLAGS", "JVMFLAGS"], read));
   settings.addFile(file === undefined ? WITHOUT_A_FILE : parseProperties(readTextFile(disk, file)));
   return settings;
 }

@@ -9,10 +9,8 @@ import { proposedMembershipFile } from "./membership-files.ts";
 import { parseProperties } from "./properties.ts";
 import { type Settings, shown } from "./settings.ts";
 
-type Ensemble = Pick<
-  Config,
-  "serverId" | "membership" | "proposedMembership" | "standaloneEnabled" | "clientAddress" | "secureClientAddress"
->;
+export type ClientAddresses = Pick<Config, "clientAddress" | "secureClientAddress">;
+type Ensemble = ClientAddresses & Pick<Config, "serverId" | "membership" | "proposedMembership" | "standaloneEnabled">;
 
 /** Who the members are, which of them this server is, and so where it listens for clients. */
 export function readEnsemble(settings: Settings, disk: Disk, file: string, dataDir: string): Ensemble {
@@ -49,6 +47,20 @@ export function readEnsemble(settings: Settings, disk: Disk, file: string, dataD
     ? membershipOf(proposedFile, parseProperties(readTextFile(disk, proposedFile)))
     : undefined;
   return { serverId, membership, proposedMembership, standaloneEnabled, ...readClientAddresses(settings, self) };
+}
+
+/**
+ * With `reconfigEnabled`, all members adopt the first leader's list. If the leader is a wildcard in it, each of the
+ * others then dials itself in its place. Only members that all share one machine get away with that.
+ */
+export function wildcardHazard({ file, membership, reconfigEnabled }: Config): string | undefined {
+  const members = reconfigEnabled && membership ? [...membership.members.values()] : [];
+  const wildcard = members.find(({ host }) => isWildcard(host));
+  if (!wildcard || members.every(({ host }) => isWildcard(host) || canonical(host) === "127.0.0.1")) return undefined;
+  return (
+    `${file}: server.${wildcard.id}: with reconfigEnabled=true the other members may adopt its address ` +
+    `${wildcard.host}, and then a failover fails. Name its host, and set quorumListenOnAllIPs=true`
+  );
 }
 
 function readMembership(settings: Settings, disk: Disk, file: string): { membership: Membership; source: string } {
@@ -91,7 +103,7 @@ function readServerId(disk: Disk, file: string): number {
   throw new FatalError(`${file}: ${line === "" ? "it is empty" : `${shown(line)} is not a server id`}`);
 }
 
-function readClientAddresses(settings: Settings, self: Member | undefined) {
+export function readClientAddresses(settings: Settings, self: Member | undefined): ClientAddresses {
   const configured = readAddress(settings, "clientPort");
   const listed = self?.client;
   if (configured && listed) {

@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { assert, FatalError } from "../../base/assert.ts";
 import { parseHost } from "./hosts.ts";
+import type { Flag } from "./jvm-flags.ts";
 import { findSetting, nearestKey, UNPREFIXED_FLAG } from "./known-settings.ts";
 import { splitList } from "./properties.ts";
 
-export type Environment = Readonly<Record<string, string | undefined>>;
+export type { Environment } from "./jvm-flags.ts";
 
 export const MAX_KEYS = 2000;
 const MAX_SHOWN = 80;
@@ -44,19 +45,12 @@ export class Settings {
     this.#cwd = cwd;
   }
 
-  /** Takes the -D flags in the order of zkServer.sh, where the last wins. Other JVM flags mean nothing here. */
-  addFlags(env: Environment): void {
-    for (const source of ["SERVER_JVMFLAGS", "JVMFLAGS"]) {
-      const unquoted = (env[source] ?? "").trim().replace(/^(["'])(.*)\1$/s, "$2");
-      for (const flag of unquoted.split(/\s+/)) {
-        if (/^["']-D/.test(flag)) throw new FatalError(`${source}: ${shown(flag)}: quotes are not read; remove them`);
-        const [, name, value = ""] = /^-D([^=]+)(?:=(.*))?$/.exec(flag) ?? [];
-        if (name !== undefined) this.#addFlag(source, name, value);
-      }
-    }
+  /** The last of a repeated flag wins. */
+  addFlags(flags: readonly Flag[]): void {
+    for (const flag of flags) this.#addFlag(flag);
   }
 
-  #addFlag(source: string, name: string, value: string): void {
+  #addFlag({ source, name, value }: Flag): void {
     const key = name.replace(/^zookeeper\./, "");
     const setting = findSetting(key);
     if (key === name && setting === undefined) return;

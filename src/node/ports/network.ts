@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import { connect, createServer, isIP, type Server, type Socket } from "node:net";
+import { connect, createServer, isIP, type LookupFunction, type Server, type Socket } from "node:net";
 import { FatalError, messageOf } from "../../base/assert.ts";
 import type { Address, Log, Network, Stream, Timer } from "../../base/ports.ts";
 import { SocketStream } from "./socket-stream.ts";
@@ -17,15 +17,14 @@ export type Upgrade = (socket: Socket, done: (result: Stream | Error) => void, d
 export const plainUpgrade: Upgrade = (socket, done) => done(SocketStream.plain(socket));
 
 export class NodeNetwork implements Network {
-  private readonly upgrade: Upgrade;
-
-  constructor(upgrade: Upgrade = plainUpgrade) {
-    this.upgrade = upgrade;
-  }
+  /** Node keeps no cache of names, so each dial asks anew: through `lookup`, or else the system's resolver. */
+  constructor(
+    private readonly upgrade: Upgrade = plainUpgrade,
+    private readonly lookup?: LookupFunction,
+  ) {}
 
   dial(address: Address, timeoutMs: number, done: (result: Stream | Error) => void): Timer {
-    // Node keeps no cache of names, and libuv gives lookups at most half its threads, so they cannot starve fsync.
-    const socket = connect({ host: address.host, port: address.port, noDelay: true });
+    const socket = connect({ host: address.host, port: address.port, noDelay: true, lookup: this.lookup });
     let settled = false;
     const cancel = (): void => {
       if (settled) return;

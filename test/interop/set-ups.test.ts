@@ -1,0 +1,121 @@
+/** What surrounds a server as people really run it. Where ZooKeeper is the measure, a test runs on both. */
+
+import { execFileSync } from "node:child_process";
+import { appendFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { prepareEnsemble } from "../support/ensembles.ts";
+import { zabra } from "../support/run.ts";
+import { waitFor } from "../support/wait.ts";
+
+/** Puts a command in front of the server's own, as `nohup` is put. */
+function wrap(server, command, ...words) {
+  const inner = server.launch.bind(server);
+  server.launch = () => {
+    const launch = inner();
+    return { ...launch, command, args: [...words, launch.command, ...launch.args] };
+  };
+}
+
+describe.each(["apache", "zabra"])("%s", (kind) => {
+  test("takes flags from the JVM's own variables and files, in the JVM's order", async () => {
+    const ensemble = await prepareEnsemble({ servers: [kind], settings: { "4lw.commands.whitelist": undefined } });
+    const server = ensemble.member(1);
+    const file = (name, text) => {
+      writeFileSync(join(ensemble.directory, name), text);
+      return join(ensemble.directory, name);
+    };
+    const options = file("options", "-Dzookeeper.enforce.auth.enabled='true'\r\n");
+    const words = '# -Dzookeeper.4lw.commands.whitelist=*\n"-Dzookeeper.4lw.commands.whitelist=ruok, \\\n  conf"\n';
+    server.env = {
+      JAVA_TOOL_OPTIONS: `-Dzookeeper.4lw.commands.whitelist=envi -XX:VMOptionsFile=${options}`,
+      JDK_JAVA_OPTIONS: `@${file("arguments", words)}`,
+      _JAVA_OPTIONS: "'-Dzookeeper.enforce.auth.schemes=digest'",
+    };
+    server.jvmFlags = ["-Dzookeeper.enforce.auth.schemes=ip"];
+    await server.start();
+    await server.waitForMode("standalone");
+    expect(await server.word("conf")).toContain("dataDir=");
+    expect(await server.word("envi")).toContain("not in the whitelist");
+    await expect((await server.connect()).create("/anonymous")).rejects.toThrow();
+    const known = await server.connect();
+    await known.auth("digest", "user:password");
+    await known.create("/known");
+    known.destroy();
+  });
+
+  test("serves on after SIGHUP under nohup, and logs its state at SIGQUIT", async () => {
+    const ensemble = await prepareEnsemble({ servers: [kind] });
+    wrap(ensemble.member(1), "nohup");
+    const server = await ensemble.start();
+    // SIGUSR1 and SIGUSR2 would end a JVM.
+    for (const signal of kind === "zabra" ? ["SIGUSR1", "SIGUSR2"] : []) process.kill(server.pid, signal);
+    process.kill(server.pid, "SIGHUP");
+    process.kill(server.pid, "SIGQUIT");
+    const state = kind === "zabra" ? /SIGQUIT.* server_state=standalone.* znode_count=/ : /Full thread dump/;
+    await waitFor(() => state.test(server.log()));
+    const client = await server.connect();
+    await client.create("/alive");
+    client.destroy();
+    expect(server.log()).not.toContain("Debugger");
+  });
+
+  test("answers probes while its own name does not resolve", async () => {
+    const ensemble = await prepareEnsemble({ servers: ["zabra", "zabra", kind] });
+    const [one, two, late] = ensemble.members;
+    late.configure({ "server.3": `pod-3:${late.ports.quorum}:${late.ports.election}` });
+    late.jvmFlags = ["-Dzookeeper.electionPortBindRetry=0"];
+    // The server gets a hosts file of its own, and no other source of names.
+    const [hosts, sources] = ["hosts", "nsswitch.conf"].map((name) => join(ensemble.directory, name));
+    writeFileSync(hosts, "127.0.0.1 localhost\n");
+    writeFileSync(sources, "hosts: files\n");
+    const mounts = `mount --bind ${hosts} /etc/hosts && mount --bind ${sources} /etc/nsswitch.conf && exec "$@"`;
+    wrap(late, "unshare", "--map-root-user", "--mount", "sh", "-c", mounts, "sh");
+    await late.start();
+    expect(await late.word("ruok")).toBe("imok");
+    if (kind === "apache") return;
+
+    // With the highest id it would win the election, and nobody could follow it.
+    await Promise.all([one.start(), two.start()]);
+    expect(await ensemble.waitForLeader([one, two])).toBe(two);
+    appendFileSync(hosts, "127.0.0.1 pod-3\n");
+    await late.waitForMode("follower");
+  });
+});
+
+test("names whose lookups never end delay neither elections nor writes", async () => {
+  const ensemble = await prepareEnsemble({ servers: 5 });
+  const live = ensemble.members.slice(2);
+  // The resolver opens this file for a name that /etc/hosts lacks, and a pipe without a writer blocks it there.
+  const HOSTALIASES = join(ensemble.directory, "aliases");
+  execFileSync("mkfifo", [HOSTALIASES]);
+  for (const server of live) {
+    server.env = { HOSTALIASES };
+    for (const { id, ports } of ensemble.members) {
+      server.configure({ [`server.${id}`]: `${id < 3 ? `dead${id}` : "localhost"}:${ports.quorum}:${ports.election}` });
+    }
+  }
+  await Promise.all(live.map((server) => server.start()));
+  const first = await ensemble.waitForLeader(live);
+  await first.kill();
+  await first.start();
+  const client = await (await ensemble.waitForLeader(live)).connect();
+  await client.create("/written");
+  client.destroy();
+  for (const server of live) expect(server.log()).toContain("slow to resolve");
+});
+
+test("a wildcard for a member's address with reconfigEnabled is named by check and at the start", async () => {
+  const ensemble = await prepareEnsemble({ servers: 3, settings: { reconfigEnabled: true } });
+  const server = ensemble.member(1);
+  // The wildcard is a peer's, so that nothing listens beyond loopback.
+  const [, two, three] = ensemble.members.map(({ ports }) => `${ports.quorum}:${ports.election}`);
+  server.configure({ "server.2": `0.0.0.0:${two}`, "server.3": `127.0.0.3:${three}` });
+  const advice = /server\.2: .* a failover fails.*quorumListenOnAllIPs/;
+  expect(await zabra(["check", server.configFile])).toMatchObject({ code: 1, stderr: expect.stringMatching(advice) });
+  await server.start();
+  expect(server.log()).toMatch(advice);
+  await server.stop();
+  server.configure({ reconfigEnabled: false });
+  expect((await zabra(["check", server.configFile])).code).toBe(0);
+});
