@@ -1,12 +1,32 @@
 import { messageOf } from "../base/assert.ts";
+import type { Random } from "../base/ports.ts";
 import { Code, Op } from "../protocol/codes.ts";
+import { DigestMd5Client } from "../protocol/digest-md5.ts";
 import type { Reader } from "../protocol/jute.ts";
 import type { Request } from "../protocol/requests.ts";
 import { encodeRequest, type Link } from "./link.ts";
 
-/** The client's side of one SASL exchange: the next token, or undefined once the server has proved itself. */
+/** The client's side of one SASL exchange. */
 export interface SaslExchange {
-  step(challenge: Buffer): Buffer | undefined;
+  /** What is presented, for messages. */
+  readonly credential: string;
+  readonly opening: Buffer;
+  /** The next token, or undefined once the server has proved itself and has taken ours. Throws to give up. */
+  step(challenge: Buffer | null): Buffer | undefined;
+  /** After a refusal: whether a new connection could fare better. */
+  mayRetry?(): boolean;
+}
+
+export function passwordExchange(user: string, password: string, random: Random): SaslExchange {
+  const client = new DigestMd5Client(user, password, random);
+  return {
+    credential: "the SASL user name or password",
+    opening: Buffer.alloc(0),
+    step(challenge) {
+      if (!challenge) throw new Error("the server has no SASL users, or refused the user name or password");
+      return client.step(challenge);
+    },
+  };
 }
 
 export interface Credentials {
@@ -17,34 +37,40 @@ export interface Credentials {
 
 /** Presents every credential on a new link. `done` gets the reason for a refusal, and is not called if the link drops. */
 export function logIn(link: Link, credentials: Credentials, done: (refusal?: string) => void): void {
-  const ask = (request: Request, what: string, next: (body: Reader) => void): void =>
-    link.send({
-      bytes: encodeRequest(request),
-      retries: 0,
-      onReply: (code, body) => (code === Code.Ok ? next(body) : done(`the server refused ${what}`)),
-      onFailure() {},
-    });
+  const ask = (request: Request, onReply: (code: number, body: Reader) => void): void =>
+    link.send({ bytes: encodeRequest(request), retries: 0, onReply, onFailure() {} });
 
   const sendPackets = (index: number): void => {
     const packet = credentials.packets[index];
-    if (packet) ask(packet, "an entry of `auth`", () => sendPackets(index + 1));
-    else done();
+    if (!packet) done();
+    else
+      ask(packet, (code) =>
+        code === Code.Ok ? sendPackets(index + 1) : done("the server refused an entry of `auth`"),
+      );
   };
 
   const sendToken = (exchange: SaslExchange, token: Buffer): void =>
-    ask({ op: Op.sasl, token }, "the SASL user name or password", (body) => {
+    ask({ op: Op.sasl, token }, (code, body) => {
+      const refused = (reason: string): void => (exchange.mayRetry?.() ? link.drop(reason) : done(reason));
+      if (code !== Code.Ok) return refused(`the server refused ${exchange.credential}`);
       const challenge = body.buffer();
       let answer: Buffer | undefined;
       try {
-        if (!challenge) throw new Error("the server has no SASL users, or refused the user name or password");
         answer = exchange.step(challenge);
       } catch (error) {
-        return done(`SASL failed: ${messageOf(error)}`);
+        return refused(`SASL failed: ${messageOf(error)}`);
       }
       if (answer) sendToken(exchange, answer);
       else sendPackets(0);
     });
 
-  if (credentials.startSasl) sendToken(credentials.startSasl(), Buffer.alloc(0));
+  let exchange: SaslExchange | undefined;
+  try {
+    exchange = credentials.startSasl?.();
+  } catch (error) {
+    done(`SASL failed: ${messageOf(error)}`);
+    return;
+  }
+  if (exchange) sendToken(exchange, exchange.opening);
   else sendPackets(0);
 }

@@ -1,10 +1,10 @@
 import { Op } from "../protocol/codes.ts";
-import { DigestMd5Client } from "../protocol/digest-md5.ts";
 import { onAbort } from "./abort.ts";
 import { Client } from "./client.ts";
 import { parseConnectString } from "./connect-string.ts";
 import { errorOf } from "./errors.ts";
 import type { ClientPorts } from "./link.ts";
+import { passwordExchange, type SaslExchange } from "./login.ts";
 import { Session } from "./session.ts";
 import type { SessionOptions } from "./types.ts";
 
@@ -16,6 +16,7 @@ export async function openClient(
   ports: ClientPorts,
   connectString: string,
   options: SessionOptions = {},
+  startKerberos?: () => SaslExchange,
 ): Promise<Client> {
   const { signal, sasl, session: resume } = options;
   signal?.throwIfAborted();
@@ -37,7 +38,10 @@ export async function openClient(
       sessionTimeoutMs: options.sessionTimeoutMs ?? DEFAULT_SESSION_TIMEOUT_MS,
       connectTimeoutMs: options.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS,
       readOnly: options.readOnly ?? false,
-      credentials: { packets, startSasl: sasl && (() => new DigestMd5Client(sasl.user, sasl.password, ports.random)) },
+      credentials: {
+        packets,
+        startSasl: sasl ? () => passwordExchange(sasl.user, sasl.password, ports.random) : startKerberos,
+      },
       resume: resume && { id: resume.id, password: Buffer.from(resume.password) },
     },
     ports,

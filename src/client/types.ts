@@ -127,3 +127,17 @@ interface ResultOf {
 export type Results<Operations extends readonly (WriteOperation | ReadOperation)[]> = {
   -readonly [Index in keyof Operations]: ResultOf[Operations[Index]["op"]];
 };
+
+/** Where the client's Kerberos secret is, and whom it expects at the other end. */
+export interface KerberosOptions {
+  /** Such as `app/host@EXAMPLE.COM`. A keytab needs it. */
+  readonly principal?: string;
+  /** A file's path. The client then gets and replaces its tickets by itself. */
+  readonly keytab?: string;
+  /** Used without a keytab, and read anew for each connection. Default: `KRB5CCNAME`, or the system's. */
+  readonly ticketCache?: string;
+  /** The servers' principal. Default `zookeeper/_HOST`, in which `_HOST` is the server that was dialled. */
+  readonly service?: string;
+  /** Whether `_HOST` is the name that a reverse lookup gives. Default true, as in Java. */
+  readonly canonicalizeHost?: boolean;
+}

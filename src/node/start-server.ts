@@ -3,13 +3,13 @@ import { FatalError, messageOf } from "../base/assert.ts";
 import type { Address, Clock, Log, LogFields, Network, Stream } from "../base/ports.ts";
 import { monitorValues } from "../core/admin/metrics.ts";
 import { answerWord } from "../core/admin/words.ts";
-import { loadCredentials } from "../core/auth/credentials.ts";
 import type { Config } from "../core/config/config.ts";
 import { listeningAddress } from "../core/config/hosts.ts";
 import type { Member } from "../core/config/membership.ts";
 import { Replica } from "../core/server/replica.ts";
 import { controlCommands } from "./control-commands.ts";
 import { serveControl } from "./control-socket.ts";
+import { openCredentials } from "./credentials.ts";
 import { type DirectoryLock, lockDirectory } from "./directory-lock.ts";
 import { watchDiskSpace } from "./disk-space.ts";
 import { openHttpPorts } from "./http/ports.ts";
@@ -29,7 +29,7 @@ export interface RunningServer {
 
 /** Puts a replica on Node. ZooKeeper takes no lock, so every port is bound before the first write to the data. */
 export async function startServer(config: Config, log: Log): Promise<RunningServer> {
-  const credentials = loadCredentials(config, nodeDisk);
+  const credentials = openCredentials(config);
   const tls = usesTls(config) ? (await import("./tls/upgrades.ts")).createTlsUpgrades(config, log) : undefined;
   const locks = await lockDirectories(config);
   const clock = new NodeClock();

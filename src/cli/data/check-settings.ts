@@ -1,12 +1,13 @@
 import { FatalError } from "../../base/assert.ts";
-import { loadCredentials } from "../../core/auth/credentials.ts";
 import type { Config } from "../../core/config/config.ts";
 import { type LoadedConfig, loadConfig } from "../../core/config/load.ts";
 import { wildcardHazard } from "../../core/config/read-ensemble.ts";
 import { SettingError } from "../../core/config/settings.ts";
 import { adoptConfigScripts } from "../../node/config-scripts.ts";
+import { openCredentials } from "../../node/credentials.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { usesTls } from "../../node/uses-tls.ts";
+import { checkKerberos } from "./check-kerberos.ts";
 import type { Findings } from "./findings.ts";
 import { logAsNotes } from "./notes.ts";
 
@@ -20,7 +21,8 @@ export async function checkSettings(configFile: string, findings: Findings): Pro
   if (hazard) findings.obstacle("Refused", hazard);
   for (const text of loaded.warnings) if (text !== hazard) findings.note("Warning", text);
   for (const text of loaded.ignored) findings.note("Ignored", text);
-  reportRefusal(findings, () => loadCredentials(config, nodeDisk));
+  const credentials = reportRefusal(findings, () => openCredentials(config));
+  if (credentials) await checkKerberos(config, credentials, findings);
   if (usesTls(config)) {
     const { createTlsUpgrades } = await import("../../node/tls/upgrades.ts");
     const log = logAsNotes((text) => findings.note("Warning", text));
@@ -48,11 +50,12 @@ function loadPastRefusals(configFile: string, findings: Findings): LoadedConfig 
   }
 }
 
-function reportRefusal(findings: Findings, attempt: () => unknown): void {
+function reportRefusal<Result>(findings: Findings, attempt: () => Result): Result | undefined {
   try {
-    attempt();
+    return attempt();
   } catch (error) {
     if (!(error instanceof FatalError)) throw error;
     findings.obstacle("Refused", error.message);
+    return undefined;
   }
 }

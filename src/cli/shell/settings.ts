@@ -4,8 +4,8 @@ import { resolve } from "node:path";
 import type { ConnectionOptions } from "node:tls";
 import { FatalError } from "../../base/assert.ts";
 import type { ConnectOptions } from "../../client/connect.ts";
-import { loginOf } from "../../core/auth/credentials.ts";
 import { parseJaas } from "../../core/auth/jaas.ts";
+import { kerberosLoginOf, loginOf, sectionOf } from "../../core/auth/login-sections.ts";
 import { readTextFile } from "../../core/config/files.ts";
 import { parseProperties } from "../../core/config/properties.ts";
 import { readTls } from "../../core/config/read-security.ts";
@@ -35,7 +35,7 @@ export async function clientSettings(file: string | undefined, env: Environment)
   return {
     maxRequestBytes: settings.integer("jute.maxbuffer", 1),
     tls: isOn("client.secure", "false") && (await tlsOf(settings)),
-    sasl: isOn("sasl.client", "true") ? saslOf(properties) : undefined,
+    ...(isOn("sasl.client", "true") && loginOptionsOf(properties, isOn("sasl.client.canonicalize.hostname", "true"))),
   };
 }
 
@@ -47,11 +47,21 @@ async function tlsOf(settings: Settings): Promise<ConnectionOptions> {
 }
 
 /** As in Java, a JAAS file without the usual section means no SASL, but one that was named must be there. */
-function saslOf(properties: Properties): ConnectOptions["sasl"] {
+function loginOptionsOf(properties: Properties, canonicalizeHost: boolean): ConnectOptions {
   const location = properties.get("java.security.auth.login.config")?.replace(/^=?(file:)?/, "");
-  if (!location) return undefined;
+  if (!location) return {};
   const file = resolve(location);
   const sections = parseJaas(readTextFile(nodeDisk, file), file);
   const named = properties.get("sasl.clientconfig");
-  return named || sections.has("Client") ? loginOf(sections, named ?? "Client", file) : undefined;
+  if (!named && !sections.has("Client")) return {};
+  const section = sectionOf(sections, named ?? "Client", file);
+  if (!section.isKerberos) return { sasl: loginOf(section) };
+
+  const configFile = properties.get("java.security.krb5.conf");
+  if (configFile) process.env.KRB5_CONFIG = resolve(configFile);
+  const principal =
+    properties.get("server.principal") ?? `${properties.get("sasl.client.username") ?? "zookeeper"}/_HOST`;
+  const realm = properties.get("server.realm");
+  const service = realm && !principal.includes("@") ? `${principal}@${realm}` : principal;
+  return { kerberos: { ...kerberosLoginOf(section, nodeDisk), service, canonicalizeHost } };
 }

@@ -3,6 +3,7 @@ import type { Ports, Stream } from "../../base/ports.ts";
 import { isSameSecret } from "../../base/secrets.ts";
 import { Code } from "../../protocol/codes.ts";
 import { DigestMd5Server, SaslError } from "../../protocol/digest-md5.ts";
+import { GssapiServer } from "../../protocol/gssapi.ts";
 import type { Identity } from "../../protocol/records.ts";
 import type { Config } from "../config/config.ts";
 import type { Credentials } from "./credentials.ts";
@@ -31,7 +32,7 @@ export class ClientAuth {
   private readonly credentials: Credentials;
   private readonly stream: Stream;
   private readonly ports: Pick<Ports, "random" | "log">;
-  private sasl: DigestMd5Server | undefined;
+  private sasl: DigestMd5Server | GssapiServer | undefined;
   private hasLogged = false;
 
   constructor(config: Config, credentials: Credentials, stream: Stream, ports: Pick<Ports, "random" | "log">) {
@@ -63,7 +64,10 @@ export class ClientAuth {
       return { code: Code.Ok, token: null, close: false };
     }
     try {
-      this.sasl ??= new DigestMd5Server(clients, this.ports.random);
+      this.sasl ??=
+        "acceptor" in clients
+          ? new GssapiServer(clients.acceptor, clients.idOf)
+          : new DigestMd5Server(clients, this.ports.random);
       const answer = this.sasl.step(token ?? Buffer.alloc(0));
       const { user } = this.sasl;
       if (user !== undefined) this.grant({ scheme: "sasl", id: user }, security.saslSuperUsers.includes(user));

@@ -1,30 +1,45 @@
+import { join } from "node:path";
 import { FatalError } from "../../base/assert.ts";
+import { type Acceptor, type Initiator, type Kerberos, KerberosError } from "../../base/kerberos.ts";
 import type { Disk } from "../../base/ports.ts";
 import type { Config } from "../config/config.ts";
 import { readTextFile } from "../config/files.ts";
-import { type JaasSections, parseJaas } from "./jaas.ts";
+import { parseJaas } from "./jaas.ts";
+import { kerberosLoginOf, type Login, loginOf, passwordsOf, type Section, sectionOf } from "./login-sections.ts";
+import { idMapper } from "./principals.ts";
 
 export type Passwords = ReadonlyMap<string, string>;
 
-export interface Login {
-  readonly user: string;
-  readonly password: string;
+export interface KerberosClients {
+  readonly acceptor: Acceptor;
+  /** The `sasl` id of a principal. Throws SaslError. */
+  idOf(principal: string): string;
+}
+
+export interface KerberosPeers {
+  readonly acceptor: Acceptor;
+  /** What a member's principal calls the host of its `server.N` line. */
+  nameOf(host: string): string;
 }
 
 /** What the JAAS file holds for this server. A part is undefined where SASL is not used. */
 export interface Credentials {
-  readonly clients: Passwords | undefined;
-  readonly peers: Passwords | undefined;
+  readonly clients: Passwords | KerberosClients | undefined;
+  readonly peers: Passwords | KerberosPeers | undefined;
   /** What this server presents to its peers. */
-  readonly own: Login | undefined;
+  readonly own: Login | Initiator | undefined;
 }
 
 export const NO_CREDENTIALS: Credentials = { clients: undefined, peers: undefined, own: undefined };
 
-const USER_PREFIX = "user_";
+/** In `dataDir`, which is sure to be writable, so that a restart does not forget the tokens that were used. */
+const REPLAY_CACHE = "kerberos.rcache";
 
-/** Sections that this server does not use, such as Kafka's in a shared file, need only be well formed. */
-export function loadCredentials(config: Config, disk: Disk): Credentials {
+/**
+ * Sections that this server does not use, such as Kafka's in a shared file, need only be well formed. `kerberos` is
+ * called only for a section that asks for it, and the KDC is not needed.
+ */
+export function loadCredentials(config: Config, disk: Disk, kerberos: Kerberos): Credentials {
   const { jaasFile: file, quorumSasl, saslServerContext, saslSuperPassword } = config.security;
   const checksPeers = quorumSasl.enabled && config.membership !== undefined;
   if (file === undefined) {
@@ -32,48 +47,74 @@ export function loadCredentials(config: Config, disk: Disk): Credentials {
     throw new FatalError("quorum.auth.enableSasl needs a JAAS file: set -Djava.security.auth.login.config");
   }
   const sections = parseJaas(readTextFile(disk, file), file);
-  const clientOptions = optionsOf(sections, saslServerContext, file);
-  const clients = clientOptions && passwordsOf(clientOptions);
+  const opened = new KerberosSections(config, disk, kerberos);
+
+  const server = sectionOf(sections, saslServerContext, file);
+  const clients = server.isKerberos ? opened.clients(server) : server.exists ? passwordsOf(server) : undefined;
   // As in SaslServerCallbackHandler, the setting replaces the password of a user that the file must list.
-  if (saslSuperPassword !== undefined && clients?.has("super")) clients.set("super", saslSuperPassword);
+  if (saslSuperPassword !== undefined && clients instanceof Map && clients.has("super")) {
+    clients.set("super", saslSuperPassword);
+  }
   if (!checksPeers) return { ...NO_CREDENTIALS, clients };
 
-  const peers = passwordsOf(optionsOf(sections, quorumSasl.serverContext, file) ?? new Map());
-  if (peers.size === 0) {
+  const listener = sectionOf(sections, quorumSasl.serverContext, file);
+  const peers = listener.isKerberos ? opened.peers(listener) : passwordsOf(listener);
+  if (peers instanceof Map && peers.size === 0) {
     throw new FatalError(
-      `${file}: quorum.auth.enableSasl needs a section ${quorumSasl.serverContext} with a user_NAME`,
+      `${file}: quorum.auth.enableSasl needs a section ${listener.name} with a user_NAME or a keyTab`,
     );
   }
-  return { clients, peers, own: loginOf(sections, quorumSasl.learnerContext, file) };
+  const learner = sectionOf(sections, quorumSasl.learnerContext, file);
+  return { clients, peers, own: learner.isKerberos ? opened.own(learner) : loginOf(learner) };
 }
 
-/** The `username` and `password` of a section such as QuorumLearner or Client. */
-export function loginOf(sections: JaasSections, section: string, file: string): Login {
-  const options = optionsOf(sections, section, file);
-  const user = options?.get("username");
-  const password = options?.get("password");
-  if (user !== undefined && password !== undefined) return { user, password };
-  throw new FatalError(`${file}: a section ${section} with a username and a password is needed`);
-}
+/** Turns a server's Kerberos sections into its credentials. Each method throws a FatalError that names the section. */
+class KerberosSections {
+  constructor(
+    private readonly config: Config,
+    private readonly disk: Disk,
+    private readonly kerberos: Kerberos,
+  ) {}
 
-function optionsOf(sections: JaasSections, section: string, file: string): Map<string, string> | undefined {
-  const modules = sections.get(section) ?? [];
-  if (modules.length === 0) return undefined;
-  if (modules.some(({ name }) => /krb5|kerberos/i.test(name))) {
-    throw new FatalError(
-      `${file}: section ${section} asks for Kerberos, which is not supported; use DIGEST-MD5 or TLS`,
-    );
+  clients(section: Section): KerberosClients {
+    const acceptor = this.acceptor(section);
+    return { acceptor, idOf: idMapper(this.config.security.kerberos, this.kerberos.defaultRealm()) };
   }
-  const options = new Map(modules.flatMap((module) => [...module.options]));
-  for (const [key, value] of options) {
-    // Taken as it stands, the name of a Java property would become the password.
-    if (!/\$\{.*\}/s.test(value)) continue;
-    throw new FatalError(`${file}: section ${section}: ${key} refers to a Java property; write the value itself`);
-  }
-  return options;
-}
 
-function passwordsOf(options: ReadonlyMap<string, string>): Map<string, string> {
-  const users = [...options].filter(([key]) => key.startsWith(USER_PREFIX));
-  return new Map(users.map(([key, password]) => [key.slice(USER_PREFIX.length), password]));
+  peers(section: Section): KerberosPeers {
+    const { config, kerberos } = this;
+    const acceptor = this.acceptor(section);
+    if (!config.security.kerberos.canonicalizeHosts) return { acceptor, nameOf: (host) => host };
+    // This starts the lookups, so that they are done by the time that a peer calls.
+    for (const { host } of config.membership?.members.values() ?? []) kerberos.canonicalName(host);
+    return { acceptor, nameOf: (host) => kerberos.canonicalName(host) };
+  }
+
+  own(section: Section): Initiator {
+    return this.opening(section, () => this.kerberos.initiator(kerberosLoginOf(section, this.disk)));
+  }
+
+  private acceptor(section: Section): Acceptor {
+    return this.opening(section, () => {
+      const login = kerberosLoginOf(section, this.disk);
+      if (login.keytab === undefined) throw new KerberosError("checking tickets needs useKeyTab=true and a keyTab");
+      return this.kerberos.acceptor(login, join(this.config.dataDir, REPLAY_CACHE));
+    });
+  }
+
+  private opening<Result>({ file, name }: Section, open: () => Result): Result {
+    const { javaOnlyFlag, configFile } = this.config.security.kerberos;
+    if (javaOnlyFlag) {
+      const advice = "name the realm and its KDC in krb5.conf, and remove the flag";
+      throw new FatalError(`-D${javaOnlyFlag} cannot be passed to the system's Kerberos library: ${advice}`);
+    }
+    // The library would take a missing file for an empty one.
+    if (configFile !== undefined) readTextFile(this.disk, configFile);
+    try {
+      return open();
+    } catch (error) {
+      if (!(error instanceof KerberosError)) throw error;
+      throw new FatalError(`${file}: section ${name}: ${error.message}`);
+    }
+  }
 }

@@ -52,8 +52,12 @@ describe("credentials", () => {
   });
 
   test.each([
-    [`Server { ${KERBEROS}; };`, {}, "section Server asks for Kerberos"],
-    [`QuorumServer { ${KERBEROS}; };`, { quorumSasl }, "section QuorumServer asks for Kerberos"],
+    [`Server { ${KERBEROS}; };`, {}, "section Server: a keyTab needs a principal"],
+    [`QuorumServer { ${KERBEROS} principal="a/b"; };`, { quorumSasl }, "section QuorumServer: there is no keyTab /k"],
+    [`Server { ${KERBEROS} useKeyTab=false; };`, {}, "needs useKeyTab=true or useTicketCache=true"],
+    [`Server { ${KERBEROS} useTicketCache=true; };`, {}, "checking tickets needs useKeyTab=true"],
+    [`Server { ${KERBEROS}; };`, { kerberos: { javaOnlyFlag: "java.security.krb5.kdc" } }, "KDC in krb5.conf"],
+    [`Server { ${KERBEROS}; };`, { kerberos: { configFile: "/krb5.conf" } }, "/krb5.conf: there is no such file"],
     ["", { quorumSasl }, "needs a section QuorumServer"],
     [SAMPLE.replace("password=", "pass="), { quorumSasl }, "a section QuorumLearner with a username and a password"],
     ["", { quorumSasl, jaasFile: undefined }, "needs a JAAS file"],

@@ -67,7 +67,11 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
     DigestAuthenticationProvider.digestAlg`),
   honoured("authProvider.*", "ZooKeeper's SASL, X509, IP, digest and ensemble providers. Any other stops the start"),
   honoured("sessionRequireClientSASLAuth enforce.auth.enabled enforce.auth.schemes allowSaslFailedClients"),
-  honoured("java.security.auth.login.config", "DIGEST-MD5. A file that asks for Kerberos stops the start"),
+  honoured("java.security.auth.login.config", "DIGEST-MD5 or Kerberos"),
+  honoured(`java.security.krb5.conf security.auth_to_local kerberos.removeHostFromPrincipal
+    kerberos.removeRealmFromPrincipal kerberos.canonicalizeHostNames`),
+  honoured("quorum.auth.kerberos.servicePrincipal", "", FILE_ONLY),
+  honoured("java.security.krb5.realm java.security.krb5.kdc", "With Kerberos they stop the start: use krb5.conf"),
   honoured("sasl.serverconfig SASLAuthenticationProvider.superPassword"),
   honoured(
     `quorum.auth.enableSasl quorum.auth.learnerRequireSasl quorum.auth.serverRequireSasl
@@ -132,6 +136,7 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
     "Tunes a feature that is not supported",
   ),
   meaningless("admin.rateLimiterIntervalInMS", "Limits only the snapshot and restore commands"),
+  meaningless("requireKerberosConfig", "Without a default realm, no principal passes the rule DEFAULT"),
   meaningless("jaasLoginRenew", "ZooKeeper does not read it either"),
 
   unsupported("multiAddress.enabled", "A member has one address", STOPS_UNLESS_FALSE),
@@ -161,11 +166,7 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
   }),
   unsupported("fips-mode", "There is no FIPS mode", STOPS_UNLESS_FALSE),
   unsupported("javax.net.ssl.trustStore", "Set `ssl.trustStore.location` or `ssl.quorum.trustStore.location`"),
-  unsupported(
-    "kerberos.* quorum.auth.kerberos.servicePrincipal security.auth_to_local requireKerberosConfig kinit",
-    "There is no Kerberos",
-    { harmless: FALSE },
-  ),
+  unsupported("kinit", "A ticket cache is read anew for each login, and never renewed: use a keytab"),
   unsupported("admin.snapshot.enabled admin.restore.enabled", "Use `zabra backup` and `zabra restore`", {
     harmless: FALSE,
   }),

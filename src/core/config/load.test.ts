@@ -116,6 +116,21 @@ describe("values", () => {
     ["SASLAuthenticationProvider.superPassword=p", { saslSuperPassword: "p" }],
     ["X509AuthenticationProvider.superUser=CN=a", { x509SuperUser: "CN=a" }],
     ["java.security.auth.login.config=file:jaas.conf", { jaasFile: "/cwd/jaas.conf" }],
+    [
+      `java.security.krb5.conf=krb5.conf\nsecurity.auth_to_local=RULE:[1:$1] DEFAULT\nkerberos.canonicalizeHostNames=true
+      quorum.auth.kerberos.servicePrincipal=zk/_HOST\njava.security.krb5.realm=\njava.security.krb5.kdc=k`,
+      {
+        kerberos: {
+          configFile: "/cwd/krb5.conf",
+          nameRules: "RULE:[1:$1] DEFAULT",
+          canonicalizeHosts: true,
+          peerPrincipal: "zk/_HOST",
+          javaOnlyFlag: "java.security.krb5.kdc",
+        },
+      },
+    ],
+    ["kerberos.removeHostFromPrincipal=true", { kerberos: { removeHost: true, removeRealm: false } }],
+    ["kerberos.removeRealmFromPrincipal=true", { kerberos: { removeHost: false, removeRealm: true } }],
     ["DigestAuthenticationProvider.enabled=false", { schemes: new Set(["ip"]) }],
     ["DigestAuthenticationProvider.digestAlg=SHA-256", { digestAlgorithm: "sha256" }],
     ["DigestAuthenticationProvider.digestAlg=SHA3-256", { digestAlgorithm: "sha3-256" }],
@@ -295,7 +310,7 @@ describe("warnings", () => {
     ["enforce.auth.schemes=digest", "keeps nobody out"],
     ["forceSync=no", "can lose writes"],
     ["skipACL=true", "counts as no"],
-    ["kerberos.removeHostFromPrincipal=true", "no Kerberos"],
+    ["kerberos.removeHostFromPrincipal=True", "counts as false"],
     ["connectionMaxTokens=10", "is not supported, and is ignored"],
     ["metricsProvider.className=com.example.Metrics", "is ignored"],
     ["4lw.commands.whitelist=ruok mntr", "separate words with commas"],

@@ -2,6 +2,7 @@ import { getHashes } from "node:crypto";
 import { extname, resolve } from "node:path";
 import {
   defaultSecurity,
+  type KerberosSettings,
   type QuorumSaslSettings,
   type SecuritySettings,
   type StoreSettings,
@@ -46,6 +47,7 @@ export function readSecurity(settings: Settings, cwd: string): SecuritySettings 
     saslSuperPassword: settings.text("SASLAuthenticationProvider.superPassword"),
     allowSaslFailedClients: settings.boolean("allowSaslFailedClients") ?? false,
     quorumSasl: readQuorumSasl(settings),
+    kerberos: readKerberos(settings),
     schemes,
     requiredSchemes: readRequiredSchemes(settings, schemes),
     digestAlgorithm: readDigestAlgorithm(settings),
@@ -149,6 +151,25 @@ function readQuorumSasl(settings: Settings): QuorumSaslSettings {
     serverRequired,
     learnerContext: settings.text("quorum.auth.learner.saslLoginContext") ?? DEFAULTS.quorumSasl.learnerContext,
     serverContext: settings.text("quorum.auth.server.saslLoginContext") ?? DEFAULTS.quorumSasl.serverContext,
+  };
+}
+
+function readKerberos(settings: Settings): KerberosSettings {
+  // ZooKeeper takes only the exact word, and reading `True` otherwise would change every id in a mixed ensemble.
+  const removes = (key: string): boolean => {
+    const isExact = settings.text(key) === "true";
+    if (settings.boolean(key) && !isExact)
+      settings.warn(key, "counts as false unless it is in lower case, as in ZooKeeper");
+    return isExact;
+  };
+  return {
+    configFile: settings.path("java.security.krb5.conf"),
+    javaOnlyFlag: ["java.security.krb5.realm", "java.security.krb5.kdc"].find((key) => settings.text(key)),
+    nameRules: settings.text("security.auth_to_local") ?? DEFAULTS.kerberos.nameRules,
+    removeHost: removes("kerberos.removeHostFromPrincipal"),
+    removeRealm: removes("kerberos.removeRealmFromPrincipal"),
+    peerPrincipal: settings.text("quorum.auth.kerberos.servicePrincipal") ?? DEFAULTS.kerberos.peerPrincipal,
+    canonicalizeHosts: settings.boolean("kerberos.canonicalizeHostNames") ?? false,
   };
 }
 

@@ -43,6 +43,23 @@ export interface QuorumSaslSettings {
   readonly serverContext: string;
 }
 
+/** These matter only if a section of the JAAS file asks for Kerberos. */
+export interface KerberosSettings {
+  /** `-Djava.security.krb5.conf`, as an absolute path. */
+  readonly configFile: string | undefined;
+  /** A flag that is set, and that gives Java the realm or the KDC in place of krb5.conf. */
+  readonly javaOnlyFlag: string | undefined;
+  /** `security.auth_to_local`. */
+  readonly nameRules: string;
+  /** `kerberos.removeHostFromPrincipal` and `kerberos.removeRealmFromPrincipal`. */
+  readonly removeHost: boolean;
+  readonly removeRealm: boolean;
+  /** `quorum.auth.kerberos.servicePrincipal`. */
+  readonly peerPrincipal: string;
+  /** `kerberos.canonicalizeHostNames`. */
+  readonly canonicalizeHosts: boolean;
+}
+
 export interface SecuritySettings {
   readonly clientTls: TlsSettings;
   readonly quorumTls: TlsSettings;
@@ -58,6 +75,7 @@ export interface SecuritySettings {
   readonly saslSuperPassword: string | undefined;
   readonly allowSaslFailedClients: boolean;
   readonly quorumSasl: QuorumSaslSettings;
+  readonly kerberos: KerberosSettings;
   /** The schemes in force: `ip`, `digest` unless turned off, `x509` with client TLS, and those of `authProvider.*`. */
   readonly schemes: ReadonlySet<string>;
   /** A client needs an identity in one of these: `enforce.auth.*` or `sessionRequireClientSASLAuth`. Empty admits all. */
@@ -102,6 +120,15 @@ export function defaultSecurity(overrides: Partial<SecuritySettings> = {}): Secu
       serverRequired: false,
       learnerContext: "QuorumLearner",
       serverContext: "QuorumServer",
+    },
+    kerberos: {
+      configFile: undefined,
+      javaOnlyFlag: undefined,
+      nameRules: "DEFAULT",
+      removeHost: false,
+      removeRealm: false,
+      peerPrincipal: "zkquorum/localhost",
+      canonicalizeHosts: false,
     },
     schemes: new Set(["ip", "digest"]),
     requiredSchemes: [],
