@@ -18,6 +18,13 @@ export function counterOf(zxid: Zxid): number {
   return Number(zxid & 0xffff_ffffn);
 }
 
+/** Whether a txn can come straight after another in a history. It takes the halves, which costs no BigInt. */
+export function isNextZxid(lastEpoch: number, lastCounter: number, epoch: number, counter: number): boolean {
+  if (epoch === lastEpoch) return counter === lastCounter + 1;
+  // A standalone server has no elections, and its counter simply carries into the epoch.
+  return counter === 0 ? epoch === lastEpoch + 1 && lastCounter === MAX_COUNTER : epoch > lastEpoch && counter === 1;
+}
+
 export function earlier(a: Zxid, b: Zxid): Zxid {
   return b < a ? b : a;
 }

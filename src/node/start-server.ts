@@ -70,11 +70,12 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
     peerListeners.push(quorum, election);
     await quorum.bindOwnName(peerAddress(config, roster.self, "quorumPort"));
     await election.bindOwnName(peerAddress(config, roster.self, "electionPort"));
-    roster.onActivate = () => {
+    const membershipActivated = (): void => {
       quorum.move(peerAddress(config, roster.self, "quorumPort"));
       election.move(peerAddress(config, roster.self, "electionPort"));
       if (roster.self.client) client.move(listeningAddress(roster.self.client));
     };
+    replica.hub.listen({ membershipActivated });
   }
   if (clientAddress) await client.bind(clientAddress);
   if (secureClientAddress) {
@@ -90,7 +91,7 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
   for (const lock of locks) serveControl(lock, commands, log);
   const addresses = [clientAddress, secureClientAddress].flatMap((address) => (address ? formatAddress(address) : []));
   log.info(peer ? "Listening" : "Serving standalone", { clients: addresses.join(","), dataDir: config.dataDir });
-  clients.audit?.server(systemUser, "serverStart", "success");
+  clients.audit?.server("serverStart", "success");
 
   return {
     state: () =>
@@ -98,7 +99,7 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
         Object.entries(monitorValues(subject)).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
       ),
     async stop() {
-      clients.audit?.server(systemUser, "serverStop", "invoked");
+      clients.audit?.server("serverStop", "invoked");
       for (const each of listeners) each.close();
       await new Promise<void>((resolve) => replica.stop(resolve));
       diskWatch.cancel();

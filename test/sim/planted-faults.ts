@@ -8,7 +8,7 @@ export interface PlantedFault {
   readonly edits: readonly (readonly [file: string, right: string | RegExp, wrong: string])[];
 }
 
-const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(this\.epoch\);/;
+const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\);/;
 
 export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
@@ -16,10 +16,14 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     scenario: "slow-follower",
     rule: "committed txns survive",
     edits: [
-      ["core/zab/learner/learner.js", "earlier(durableZxid, receivedZxid)", "receivedZxid"],
       [
-        "core/zab/learner/learner.js",
-        /if \(this\.keptZxid !== undefined\)\s+this\.acknowledge\(\);/,
+        "core/zab/learner/broadcast.js",
+        "earlier(this.context.history.durableZxid, proposals.receivedZxid)",
+        "proposals.receivedZxid",
+      ],
+      [
+        "core/zab/learner/broadcast.js",
+        /if \(proposals\.keptZxid !== undefined\)\s+this\.acknowledge\(\);/,
         "this.acknowledge();",
       ],
     ],
@@ -28,32 +32,34 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     name: "the leader counts itself before its fsync",
     scenario: "slow-leader",
     rule: "committed txns survive",
-    edits: [["core/zab/leader/leader.js", "holders : holders.slice(1)", "holders : holders"]],
+    edits: [["core/zab/leader/broadcast.js", "holders : holders.slice(1)", "holders : holders"]],
   },
   {
     name: "a minority commits",
     rule: "committed txns survive",
     edits: [
-      ["core/zab/leader/leader.js", "membership.isQuorum(this.holdersOf(zxid))", "this.holdersOf(zxid).length > 0"],
+      ["core/zab/leader/broadcast.js", "membership.isQuorum(this.holdersOf(zxid))", "this.holdersOf(zxid).length > 0"],
     ],
   },
   {
     name: "NEWLEADER is acked before the DIFF is durable",
     scenario: "ZOOKEEPER-3911",
     rule: "committed txns survive",
-    edits: [["core/zab/learner/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch);"]],
+    edits: [["core/zab/learner/synchronization.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(epoch);"]],
   },
   {
     name: "currentEpoch is saved before the DIFF is durable",
     scenario: "ZOOKEEPER-4643",
     rule: "committed txns survive",
-    edits: [["core/zab/learner/learner.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(this.epoch); history.flush();"]],
+    edits: [
+      ["core/zab/learner/synchronization.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(epoch); history.flush();"],
+    ],
   },
   {
     name: "TRUNC is skipped",
     scenario: "ZOOKEEPER-2845",
     rule: "primary order",
-    edits: [["core/zab/learner/learner.js", "history.truncate(zxid)", "true"]],
+    edits: [["core/zab/learner/synchronization.js", "history.truncate(zxid)", "true"]],
   },
   {
     name: "the epoch is ignored in votes and in discovery",
@@ -106,14 +112,14 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     rule: "committed txns survive",
     edits: [
       ["core/zab/peer.js", "history.repairing ? undefined : ", ""],
-      ["core/zab/learner/learner.js", "history.repairing || ", ""],
+      ["core/zab/learner/discovery.js", "history.repairing || ", ""],
     ],
   },
   {
     name: "a leader answers sync alone",
     scenario: "ZOOKEEPER-1675",
     rule: "sync",
-    edits: [["core/zab/leader/leader.js", " && this.confirmedRound >= round", ""]],
+    edits: [["core/zab/leader/read-barriers.js", " && this.confirmedRound >= round", ""]],
   },
   {
     name: "a write's version is not checked",
@@ -129,7 +135,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "a reconfig commits on the old quorum alone",
     rule: "committed txns survive",
-    edits: [["core/zab/leader/leader.js", "this.highestAcknowledged(proposed) < proposed.version", "false"]],
+    edits: [["core/zab/leader/broadcast.js", "this.highestAcknowledged(proposed) < proposed.version", "false"]],
   },
   {
     name: "a watch that was missed while away does not fire",

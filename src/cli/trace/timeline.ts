@@ -1,5 +1,5 @@
 import { unreachable } from "../../base/assert.ts";
-import type { TraceEvent } from "../../core/frontend/tracer.ts";
+import type { TraceEvent } from "../../core/server/tracer.ts";
 import type { Testimony } from "./witness.ts";
 
 export interface Call {

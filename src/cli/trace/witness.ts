@@ -7,8 +7,8 @@ import type { Client } from "../../client/client.ts";
 import type { ConnectOptions } from "../../client/connect.ts";
 import { addressText } from "../../client/connect-string.ts";
 import type { TraceLine } from "../../core/admin/trace.ts";
-import type { TraceEvent } from "../../core/frontend/tracer.ts";
 import type { Mode } from "../../core/server/replica.ts";
+import type { TraceEvent } from "../../core/server/tracer.ts";
 
 const ANSWER_TIMEOUT_MS = 2000;
 const CLOCK_READINGS = 12;

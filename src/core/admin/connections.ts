@@ -4,7 +4,7 @@ import { hex } from "../../base/zxid.ts";
 import { Op } from "../../protocol/codes.ts";
 import { javaAddressText } from "../config/hosts.ts";
 import type { Connection } from "../frontend/connection.ts";
-import { Traffic } from "../frontend/stats.ts";
+import { ConnectionTraffic } from "../frontend/stats.ts";
 import type { Replica } from "../server/replica.ts";
 import { type JsonObject, mapLazily } from "./output.ts";
 
@@ -43,7 +43,7 @@ const OP_NAMES: Readonly<Record<number, string>> = {
 export type Detail = "brief" | "full";
 
 export function* connectionLines({ clients }: Replica, detail: Detail): Generator<string> {
-  for (const connection of [...clients.connections]) {
+  for (const connection of [...clients.connections.all]) {
     const brief = briefFacts(connection);
     let line = ` /${brief.remote_socket_address}[${brief.interest_ops}](queued=${brief.outstanding_requests}`;
     line += `,recved=${brief.packets_received},sent=${brief.packets_sent}`;
@@ -62,21 +62,16 @@ export function* connectionLines({ clients }: Replica, detail: Detail): Generato
 export function connectionsJson({ clients }: Replica, detail: Detail): JsonObject {
   const list = (isSecure: boolean) =>
     mapLazily(
-      [...clients.connections].filter((connection) => connection.isSecure === isSecure),
+      [...clients.connections.all].filter((connection) => connection.isSecure === isSecure),
       (connection) => ({ ...briefFacts(connection), ...(detail === "full" ? sessionFacts(connection) : {}) }),
     );
   return { connections: list(false), secure_connections: list(true) };
 }
 
 export function resetConnections({ clients }: Replica): void {
-  for (const connection of clients.connections) {
-    connection.traffic = new Traffic();
-    const { session } = connection;
-    if (!session) continue;
-    session.lastOp = Op.error;
-    session.lastXid = -1;
-    session.lastZxid = -1n;
-    session.lastReplyMs = 0;
+  for (const connection of clients.connections.all) {
+    connection.traffic = new ConnectionTraffic();
+    connection.traffic.lastOp = Op.error;
   }
 }
 
@@ -91,15 +86,16 @@ function briefFacts({ stream, session, traffic }: Connection) {
   };
 }
 
-function sessionFacts({ session, openedAtMs, traffic: { latencyMs } }: Connection) {
+function sessionFacts({ session, openedAtMs, traffic }: Connection) {
+  const { latencyMs } = traffic;
   return {
     session_id: session?.sessionId ?? 0n,
-    last_operation: OP_NAMES[session?.lastOp ?? Op.error] ?? "NA",
+    last_operation: OP_NAMES[session ? traffic.lastOp : Op.error] ?? "NA",
     established: openedAtMs,
     session_timeout: session?.timeoutMs ?? 0,
-    last_cxid: session?.lastXid ?? -1,
-    last_zxid: session?.lastZxid ?? -1n,
-    last_response_time: Math.floor(session?.lastReplyMs ?? 0),
+    last_cxid: traffic.lastXid,
+    last_zxid: traffic.lastZxid,
+    last_response_time: Math.floor(traffic.lastReplyMs),
     last_latency: Math.floor(latencyMs.last),
     min_latency: Math.floor(latencyMs.min),
     avg_latency: Math.floor(latencyMs.mean),

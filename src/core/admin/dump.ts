@@ -13,7 +13,7 @@ export function* dumpLines(replica: Replica): Generator<string> {
   const { clients, writeProcessor, config, tree } = replica;
   yield "SessionTracker dump:\n";
   if (config.localSessionsEnabled && replica.roster) {
-    yield* expiryLines(replica, "Local Session", deadlinesOf(clients.admission.local), hex);
+    yield* expiryLines(replica, "Local Session", deadlinesOf(clients.localSessions), hex);
     if (writeProcessor) yield "Global ";
   }
   if (writeProcessor) {
@@ -32,7 +32,7 @@ export function* dumpLines(replica: Replica): Generator<string> {
   }
 
   yield "Connections dump:\n";
-  const connections = [...clients.connections].map((each) => [each, clients.idleDeadlineMs(each)] as const);
+  const connections = [...clients.connections.all].map((each) => [each, each.idleDeadlineMs] as const);
   yield* expiryLines(replica, "Connections", connections, ({ stream, session }) => {
     return `ip: /${javaAddressText(stream.remote)} sessionId: ${hex(session?.sessionId ?? 0n)}`;
   });

@@ -37,12 +37,16 @@ export const counter = (name: string, help: string, read: Reading<number>): Metr
 const summary = (name: string, help: string, read: Reading<Summary>): Metric => ({ kind: "summary", name, help, read });
 
 export const METRICS: readonly Metric[] = [
-  gauge("avg_latency", "Mean ms from request to reply", ({ clients }) => rounded(clients.traffic.latencyMs.mean)),
-  gauge("max_latency", "Most ms from request to reply", ({ clients }) => Math.floor(clients.traffic.latencyMs.max)),
-  gauge("min_latency", "Least ms from request to reply", ({ clients }) => Math.floor(clients.traffic.latencyMs.min)),
-  gauge("packets_received", "Packets from clients", ({ clients }) => clients.traffic.received),
-  gauge("packets_sent", "Packets to clients", ({ clients }) => clients.traffic.sent),
-  gauge("num_alive_connections", "Client connections", ({ clients }) => clients.connections.size),
+  gauge("avg_latency", "Mean ms from request to reply", ({ clients }) => rounded(clients.stats.traffic.latencyMs.mean)),
+  gauge("max_latency", "Most ms from request to reply", ({ clients }) =>
+    Math.floor(clients.stats.traffic.latencyMs.max),
+  ),
+  gauge("min_latency", "Least ms from request to reply", ({ clients }) =>
+    Math.floor(clients.stats.traffic.latencyMs.min),
+  ),
+  gauge("packets_received", "Packets from clients", ({ clients }) => clients.stats.traffic.received),
+  gauge("packets_sent", "Packets to clients", ({ clients }) => clients.stats.traffic.sent),
+  gauge("num_alive_connections", "Client connections", ({ clients }) => clients.connections.all.size),
   gauge("outstanding_requests", "Writes and syncs under way", ({ clients }) => clients.throttle.outstanding),
   gauge("uptime", "Ms since the server started", uptimeMs),
   gauge("znode_count", "Nodes", ({ tree }) => tree.nodeCount),
@@ -50,10 +54,10 @@ export const METRICS: readonly Metric[] = [
   gauge("ephemerals_count", "Ephemeral nodes", ({ tree }) => tree.ephemeralCount),
   gauge("approximate_data_size", "Bytes of all paths and data", ({ tree }) => tree.approximateDataBytes),
   gauge("global_sessions", "Sessions in the ensemble", ({ tree }) => tree.sessions.size),
-  gauge("local_sessions", "Sessions local to this server", ({ clients }) => clients.admission.local.sessions.size),
+  gauge("local_sessions", "Sessions local to this server", ({ clients }) => clients.localSessions.sessions.size),
   gauge("open_file_descriptor_count", "Open files and sockets", (_, { machine }) => machine.openDescriptors()),
   gauge("max_file_descriptor_count", "The limit on files and sockets", (_, { machine }) => machine.maxDescriptors()),
-  gauge("auth_failed_count", "Failed authentications", ({ clients }) => clients.counters.authFailed),
+  gauge("auth_failed_count", "Failed authentications", ({ clients }) => clients.stats.counters.authFailed),
   gauge("quorum_size", "Voting members", ({ roster }) => roster?.committed.voters.length),
 
   gauge("learners", "Servers linked to this leader", (replica) => learnersOf(replica)?.length),
@@ -63,10 +67,10 @@ export const METRICS: readonly Metric[] = [
   ),
   gauge("synced_observers", "Observers in step", (replica) => countLearners(replica, isSyncedObserver)),
   gauge("pending_syncs", "Sync requests of learners that wait", (replica) =>
-    learnersOf(replica)?.reduce((sum, link) => sum + (link.sender?.barriers.length ?? 0), 0),
+    learnersOf(replica)?.reduce((sum, link) => sum + link.waitingSyncs, 0),
   ),
   gauge("leader_uptime", "Ms since this server began to lead", (replica) => {
-    const election = leadership(replica) && replica.peer?.elections.at(-1);
+    const election = leadership(replica) && replica.elections?.recent.at(-1);
     return election && replica.ports.clock.wallMs() - election.atMs;
   }),
   gauge("last_proposal_size", "Bytes of the last txn", (replica) => proposalSizes(replica)?.last_buffer_size),
@@ -77,13 +81,13 @@ export const METRICS: readonly Metric[] = [
   ),
   counter("commit_count", "Txns committed in this leadership", (replica) => txnsLed(replica, replica.tree.lastZxid)),
 
-  counter("looking_count", "Times that this server looked for a leader", ({ peer }) => peer?.lookingCount),
+  counter("looking_count", "Times that this server looked for a leader", ({ elections }) => elections?.lookingCount),
   counter(
     "diff_count",
     "Learners brought in step with txns",
-    ({ peer }) => peer && peer.syncsLed.DIFF + peer.syncsLed.TRUNC,
+    ({ elections }) => elections && elections.catchUpsLed.DIFF + elections.catchUpsLed.TRUNC,
   ),
-  counter("snap_count", "Learners brought in step with a snapshot", ({ peer }) => peer?.syncsLed.SNAP),
+  counter("snap_count", "Learners brought in step with a snapshot", ({ elections }) => elections?.catchUpsLed.SNAP),
   counter(
     "digest_mismatches_count",
     "Txns after which the tree differed from the leader's",
@@ -92,14 +96,14 @@ export const METRICS: readonly Metric[] = [
   counter(
     "stale_sessions_expired",
     "Sessions that timed out",
-    ({ writeProcessor, clients }) => (writeProcessor?.tracker.expiredCount ?? 0) + clients.admission.local.expiredCount,
+    ({ writeProcessor, clients }) => (writeProcessor?.tracker.expiredCount ?? 0) + clients.localSessions.expiredCount,
   ),
-  counter("connection_rejected", "Connections refused for a limit", ({ clients }) => clients.counters.rejected),
-  counter("bytes_received_count", "Bytes from clients", ({ clients }) => clients.counters.bytesReceived),
-  counter("response_bytes", "Bytes to clients", ({ clients }) => clients.counters.bytesSent),
+  counter("connection_rejected", "Connections refused for a limit", ({ clients }) => clients.stats.counters.rejected),
+  counter("bytes_received_count", "Bytes from clients", ({ clients }) => clients.stats.counters.bytesReceived),
+  counter("response_bytes", "Bytes to clients", ({ clients }) => clients.stats.counters.bytesSent),
 
-  summary("readlatency", "Ms per read or ping", ({ clients }) => clients.counters.readLatencyMs),
-  summary("updatelatency", "Ms per write or sync", ({ clients }) => clients.counters.updateLatencyMs),
+  summary("readlatency", "Ms per read or ping", ({ clients }) => clients.stats.counters.readLatencyMs),
+  summary("updatelatency", "Ms per write or sync", ({ clients }) => clients.stats.counters.updateLatencyMs),
   summary(
     "fsynctime",
     "Ms per fsync of the txn log",
@@ -118,8 +122,8 @@ export const METRICS: readonly Metric[] = [
       },
     }) => ({ count: stats.snapshotCount, total: stats.snapshotTotalMs, max: stats.snapshotMaxMs }),
   ),
-  summary("election_time", "Ms until a leader was chosen", ({ peer }) => peer?.electionMs),
-  summary("unavailable_time", "Ms without serving, per election", ({ peer }) => peer?.outageMs),
+  summary("election_time", "Ms until a leader was chosen", ({ elections }) => elections?.electionMs),
+  summary("unavailable_time", "Ms without serving, per election", ({ elections }) => elections?.outageMs),
 ];
 
 const PEER_STATES = {

@@ -11,13 +11,13 @@ import { FULL_VERSION, type Subject, shownZxid, uptimeMs } from "./subject.ts";
 
 export function* serverLines(replica: Replica, clientLines: Iterable<string> = []): Generator<string> {
   const { mode, clients, tree } = replica;
-  const { received, sent, latencyMs } = clients.traffic;
+  const { received, sent, latencyMs } = clients.stats.traffic;
   const sizes = proposalSizes(replica);
   const figures = {
     "Latency min/avg/max": `${Math.floor(latencyMs.min)}/${meanText(latencyMs.mean)}/${Math.floor(latencyMs.max)}`,
     Received: received,
     Sent: sent,
-    Connections: clients.connections.size,
+    Connections: clients.connections.all.size,
     Outstanding: clients.throttle.outstanding,
     Zxid: hex(shownZxid(replica)),
     Mode: mode,
@@ -33,7 +33,7 @@ export function* serverLines(replica: Replica, clientLines: Iterable<string> = [
 export function serverJson(subject: Subject): JsonObject {
   const { replica } = subject;
   const { mode, clients, tree, database } = replica;
-  const { received, sent, latencyMs } = clients.traffic;
+  const { received, sent, latencyMs } = clients.stats.traffic;
   const sizes = directorySizes(subject);
   return {
     version: FULL_VERSION,
@@ -51,9 +51,9 @@ export function serverJson(subject: Subject): JsonObject {
       data_dir_size: sizes.datadir_size,
       log_dir_size: sizes.logdir_size,
       last_processed_zxid: shownZxid(replica),
-      num_alive_client_connections: clients.connections.size,
+      num_alive_client_connections: clients.connections.all.size,
       uptime: uptimeMs(replica),
-      auth_failed_count: clients.counters.authFailed,
+      auth_failed_count: clients.stats.counters.authFailed,
     },
     proposal_stats: proposalSizes(replica),
     node_count: tree.nodeCount,
@@ -68,7 +68,7 @@ export function proposalSizes({ mode, writeProcessor }: Replica) {
 }
 
 export function resetServerStats({ clients, writeProcessor }: Replica): void {
-  clients.traffic = new Traffic();
+  clients.stats.traffic = new Traffic();
   if (writeProcessor) writeProcessor.proposalBytes = new Summary();
 }
 

@@ -51,11 +51,11 @@ export function leadership({ peer, writeProcessor }: Replica): Leader | undefine
 /** Undefined unless this server leads. */
 export function learnersOf(replica: Replica): LearnerHandler[] | undefined {
   const leader = leadership(replica);
-  return leader && [...leader.links.values()];
+  return leader && [...leader.learners.values()];
 }
 
 export function leaderId(replica: Replica): number | undefined {
-  return hasQuorum(replica) ? replica.peer?.elections.at(-1)?.leader : undefined;
+  return hasQuorum(replica) ? replica.elections?.recent.at(-1)?.leader : undefined;
 }
 
 export function uptimeMs({ ports, startedMs }: Replica): number {

@@ -5,8 +5,8 @@
 
 import type { StreamHandler } from "../../base/ports.ts";
 import type { WordCall } from "../frontend/connection.ts";
-import { MAX_TRACES, type TraceEvent } from "../frontend/tracer.ts";
 import type { Mode, Replica } from "../server/replica.ts";
+import { MAX_TRACES, type TraceEvent } from "../server/tracer.ts";
 import { isPasswordOf, PASSWORD_BYTES } from "../sessions/ids.ts";
 
 const ID_BYTES = 8;

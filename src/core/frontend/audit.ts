@@ -30,11 +30,11 @@ const NODE_TYPES = [
 const PERMISSIONS = ["create", "delete", "read", "write", "admin"] as const;
 
 export class Audit {
-  private readonly log: Log;
-
-  constructor(log: Log) {
-    this.log = log;
-  }
+  constructor(
+    private readonly log: Log,
+    /** The account that runs the server. */
+    private readonly user: string,
+  ) {}
 
   /** A write of one of this server's clients has been answered with `code`. */
   record(client: AuditedClient, txn: Reader, request: Request | undefined, code: number): void {
@@ -46,14 +46,14 @@ export class Audit {
     }
   }
 
-  /** `user` is the account that runs the server, here and below. */
-  ephemeralsDeleted(user: string, session: SessionId, paths: Iterable<string>): void {
+  ephemeralsDeleted(session: SessionId, paths: Iterable<string>): void {
     const operation = "ephemeralZNodeDeletionOnSessionCloseOrExpire";
-    for (const znode of paths) this.write({ session: hex(session), user, operation, znode, result: "success" });
+    for (const znode of paths)
+      this.write({ session: hex(session), user: this.user, operation, znode, result: "success" });
   }
 
-  server(user: string, operation: "serverStart" | "serverStop", result: "success" | "failure" | "invoked"): void {
-    this.write({ user, operation, result });
+  server(operation: "serverStart" | "serverStop", result: "success" | "failure" | "invoked"): void {
+    this.write({ user: this.user, operation, result });
   }
 
   private write(fields: Fields): void {

@@ -1,11 +1,11 @@
-import type { Stream, StreamHandler } from "../../base/ports.ts";
-import { readConnectRequest } from "../../protocol/handshake.ts";
+import type { LogFields, Ports, Stream, StreamHandler } from "../../base/ports.ts";
+import type { SessionId } from "../../base/zxid.ts";
+import { type ConnectRequest, readConnectRequest } from "../../protocol/handshake.ts";
 import { FrameTooLargeError, Inbox } from "../../protocol/inbox.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import { Outbox } from "../../protocol/outbox.ts";
-import type { Clients } from "./clients.ts";
-import type { Session } from "./session.ts";
-import { Traffic } from "./stats.ts";
+import type { Config } from "../config/config.ts";
+import { type ClientStats, ConnectionTraffic } from "./stats.ts";
 
 /** With this much unsent, a connection's requests wait until the client reads. */
 const CONGESTED_BYTES = 512 * 1024;
@@ -30,16 +30,47 @@ export interface WordCall {
 /** What follows the word, and the stream's other news, go to the result. */
 export type WordHandler = (call: WordCall) => Partial<StreamHandler> | undefined;
 
+/** Hears a connection's first bytes, which are a handshake or a four-letter word. */
+export interface Greeter {
+  /** Sets the connection's `session`, or closes it. */
+  admit(connection: Connection, request: ConnectRequest): void;
+  readonly answerWord: WordHandler;
+}
+
+/** The session, as its connection sees it. A run is the requests that came together, and share one look at the clock. */
+export interface RequestHandler {
+  readonly sessionId: SessionId;
+  readonly timeoutMs: number;
+  readonly isOpen: boolean;
+  readonly outstanding: number;
+  readonly waitsForClient: boolean;
+  beginRun(nowMs: number): void;
+  /** False if the request must wait. The connection offers it again once something has changed. */
+  take(frame: Reader): boolean;
+  endRun(): void;
+  /** The connection has closed. */
+  detach(): void;
+}
+
+export interface ConnectionOwner {
+  readonly config: Config;
+  readonly ports: Pick<Ports, "clock">;
+  readonly stats: ClientStats;
+  markDirty(connection: Connection): void;
+  remove(connection: Connection): void;
+  warn(message: string, connection: Connection, fields: LogFields): void;
+}
+
 /** One stream on the client port: its framing, its flow control and its end. */
 export class Connection implements StreamHandler {
   readonly out = new Outbox();
   readonly openedAtMs: number;
-  traffic = new Traffic();
-  session: Session | undefined;
+  traffic = new ConnectionTraffic();
+  session: RequestHandler | undefined;
   isClosed = false;
-  /** It is in the list to be flushed at the end of the turn. */
-  isDirty = false;
   lastActiveMs: number;
+  /** It is in the list to be flushed at the end of the turn. */
+  private isDirty = false;
   private readonly inbox = new Inbox();
   private wordCall: Partial<StreamHandler> | undefined;
   private isStalled = false;
@@ -49,18 +80,25 @@ export class Connection implements StreamHandler {
   constructor(
     readonly stream: Stream,
     readonly isSecure: boolean,
-    private readonly clients: Clients,
+    private readonly owner: ConnectionOwner,
+    private readonly greeter: Greeter,
   ) {
-    this.openedAtMs = clients.ports.clock.wallMs();
-    this.lastActiveMs = clients.ports.clock.monotonicMs();
+    this.openedAtMs = owner.ports.clock.wallMs();
+    this.lastActiveMs = owner.ports.clock.monotonicMs();
   }
 
   get isCongested(): boolean {
     return this.out.length + this.unsentBytes > CONGESTED_BYTES;
   }
 
+  /** When the connection is closed if it stays silent, by the monotonic clock. */
+  get idleDeadlineMs(): number {
+    const { tickMs, handshakeTimeoutMs } = this.owner.config;
+    return this.lastActiveMs + (this.session?.isOpen ? this.session.timeoutMs + 2 * tickMs : handshakeTimeoutMs);
+  }
+
   onData(bytes: Buffer): void {
-    this.clients.counters.bytesReceived += bytes.length;
+    this.owner.stats.counters.bytesReceived += bytes.length;
     if (this.wordCall) {
       this.wordCall.onData?.(bytes);
       return;
@@ -75,7 +113,7 @@ export class Connection implements StreamHandler {
       this.touch();
       return;
     }
-    this.lastActiveMs = this.clients.ports.clock.monotonicMs();
+    this.lastActiveMs = this.owner.ports.clock.monotonicMs();
     this.wordCall.onDrain?.();
   }
 
@@ -85,13 +123,25 @@ export class Connection implements StreamHandler {
 
   /** Has the connection looked at when the turn ends. */
   touch(): void {
-    if (!this.isDirty) this.clients.markDirty(this);
+    if (!this.isDirty) this.owner.markDirty(this);
+    this.isDirty = true;
+  }
+
+  /** A whole packet has been added to `out`. */
+  countSent(): void {
+    this.traffic.sent++;
+    this.owner.stats.traffic.sent++;
+    this.touch();
+  }
+
+  warn(message: string, fields: LogFields): void {
+    this.owner.warn(message, this, fields);
   }
 
   /** For output that could not be put off. */
   checkUnsent(): void {
     if (this.isClosed || this.out.length + this.unsentBytes <= MAX_UNSENT_BYTES) return;
-    this.clients.warn("Dropped a client that does not read its replies", this, { limitBytes: MAX_UNSENT_BYTES });
+    this.warn("Dropped a client that does not read its replies", { limitBytes: MAX_UNSENT_BYTES });
     this.abort();
   }
 
@@ -102,7 +152,7 @@ export class Connection implements StreamHandler {
 
   /** Takes up whatever was waiting. */
   resume(): void {
-    if (!this.isClosed && (this.isStalled || this.session?.isHeldUp)) this.consume();
+    if (!this.isClosed && (this.isStalled || this.session?.waitsForClient)) this.consume();
   }
 
   close(): void {
@@ -120,27 +170,27 @@ export class Connection implements StreamHandler {
 
   refuse(error: unknown): void {
     if (!(error instanceof DecodeError)) throw error;
-    const { clients } = this;
-    clients.counters.malformed++;
+    const { owner } = this;
+    owner.stats.counters.malformed++;
     if (error instanceof FrameTooLargeError && this.session) {
-      const fields = { bytes: error.frameBytes, "jute.maxbuffer": clients.config.maxPacketBytes };
-      clients.warn("Closed a connection whose request is over the limit", this, fields);
+      const fields = { bytes: error.frameBytes, "jute.maxbuffer": owner.config.maxPacketBytes };
+      this.warn("Closed a connection whose request is over the limit", fields);
     } else {
-      clients.warn("Closed a connection that sent a malformed packet", this, { cause: error.message });
+      this.warn("Closed a connection that sent a malformed packet", { cause: error.message });
     }
     this.close();
   }
 
   private send(): void {
     if (this.out.length === 0) return;
-    this.clients.counters.bytesSent += this.out.length;
+    this.owner.stats.counters.bytesSent += this.out.length;
     this.out.flushTo(this.stream);
     this.unsentBytes = this.stream.unsentBytes;
   }
 
   private forget(): void {
     this.isClosed = true;
-    this.clients.remove(this);
+    this.owner.remove(this);
     this.session?.detach();
     this.wordCall?.onClose?.("closed");
   }
@@ -173,7 +223,7 @@ export class Connection implements StreamHandler {
     const frame = this.inbox.nextFrame(MAX_HANDSHAKE_BYTES);
     if (!frame) return;
     this.count(1);
-    this.clients.admission.admit(this, readConnectRequest(frame));
+    this.greeter.admit(this, readConnectRequest(frame));
   }
 
   private answerWord(word: string, unread: Reader): void {
@@ -181,22 +231,22 @@ export class Connection implements StreamHandler {
     unread.skip(rest.length);
     this.count(1);
     const end = (): void => {
-      this.clients.traffic.sent++;
+      this.owner.stats.traffic.sent++;
       this.close();
     };
-    this.wordCall = this.clients.onWord({ word, stream: this.stream, end }) ?? {};
+    this.wordCall = this.greeter.answerWord({ word, stream: this.stream, end }) ?? {};
     if (rest.length > 0 && !this.isClosed) this.wordCall.onData?.(rest);
   }
 
-  private serve(session: Session): void {
+  private serve(session: RequestHandler): void {
     const { inbox } = this;
-    const nowMs = this.clients.ports.clock.monotonicMs();
+    const nowMs = this.owner.ports.clock.monotonicMs();
     let taken = 0;
     this.isStalled = false;
     session.beginRun(nowMs);
     while (!this.isClosed) {
       const start = inbox.unread.offset;
-      const frame = inbox.nextFrame(this.clients.config.maxPacketBytes);
+      const frame = inbox.nextFrame(this.owner.config.maxPacketBytes);
       if (!frame) break;
       if (this.isCongested || !session.take(frame)) {
         inbox.unread.offset = start;
@@ -213,6 +263,6 @@ export class Connection implements StreamHandler {
 
   private count(received: number): void {
     this.traffic.received += received;
-    this.clients.traffic.received += received;
+    this.owner.stats.traffic.received += received;
   }
 }

@@ -1,17 +1,120 @@
-import type { Zxid } from "../../base/zxid.ts";
-import type { Writer } from "../../protocol/jute.ts";
+import { assert } from "../../base/assert.ts";
+import type { Clock } from "../../base/ports.ts";
+import type { SessionId, Zxid } from "../../base/zxid.ts";
+import { Code, Op } from "../../protocol/codes.ts";
+import type { Reader, Writer } from "../../protocol/jute.ts";
+import type { Identity } from "../../protocol/records.ts";
+import type { Tree } from "../state/tree/tree.ts";
+import type { Watcher, Watches } from "../state/watches/watches.ts";
+import type { Connection } from "./connection.ts";
+import type { Reads } from "./reads.ts";
+import type { ClientStats } from "./stats.ts";
 
 const HEADER_BYTES = 20;
 
-/** Starts a reply in place, so that its body needs no copy. Pass the result to `endReply`. */
-export function beginReply(out: Writer, xid: number, zxid: Zxid): number {
-  const start = out.reserve(HEADER_BYTES);
-  out.view.setInt32(start + 4, xid);
-  out.view.setBigInt64(start + 8, zxid);
-  return start;
+export interface ReplyParts {
+  readonly state: { readonly tree: Tree };
+  readonly reads: Reads;
+  readonly watches: Watches;
+  readonly stats: ClientStats;
+  readonly clock: Clock;
 }
 
-export function endReply(out: Writer, start: number, code: number): void {
-  out.view.setInt32(start + 16, code);
-  out.endSized(start);
+/** Encodes and counts what one connection is told: replies and watch events. The order is its caller's concern. */
+export class Replies implements Watcher {
+  private readonly missed: [type: number, path: string][] = [];
+
+  constructor(
+    readonly sessionId: SessionId,
+    private readonly connection: Connection,
+    private readonly auth: { readonly identities: readonly Identity[] },
+    private readonly parts: ReplyParts,
+  ) {}
+
+  get identities(): readonly Identity[] {
+    return this.auth.identities;
+  }
+
+  /** Starts a reply in place, so that its body needs no copy. Pass the result to `end`. */
+  begin(xid: number, zxid: Zxid = this.parts.state.tree.lastZxid): number {
+    const { out } = this.connection;
+    const start = out.reserve(HEADER_BYTES);
+    out.view.setInt32(start + 4, xid);
+    out.view.setBigInt64(start + 8, zxid);
+    return start;
+  }
+
+  /** With `op`, it is the request that `cons` shows as the latest. */
+  end(start: number, code: number, op?: number): void {
+    const { out, traffic } = this.connection;
+    out.view.setInt32(start + 16, code);
+    out.endSized(start);
+    this.connection.countSent();
+    if (op === undefined) return;
+    const xid = out.view.getInt32(start + 4);
+    traffic.lastOp = op;
+    if (xid >= 0) traffic.lastXid = xid;
+  }
+
+  write(xid: number, op: number, code: number, body: Writer): void {
+    const start = this.begin(xid);
+    this.connection.out.copy(body, 0, body.length);
+    this.end(start, code, op);
+  }
+
+  sync(xid: number, body: Reader): void {
+    const start = this.begin(xid);
+    this.connection.out.string(body.nullableString());
+    this.end(start, Code.Ok, Op.sync);
+  }
+
+  /** Throws DecodeError, with nothing written. */
+  read(xid: number, op: number, body: Reader): void {
+    const { state, reads, watches } = this.parts;
+    const { out } = this.connection;
+    let start = this.begin(xid);
+    let code: number | undefined;
+    try {
+      code = op === Op.ping ? Code.Ok : reads.answer(state.tree, op, body, this, out, this.noteMissed);
+    } catch (error) {
+      out.length = start;
+      throw error;
+    }
+    assert(code !== undefined, "a read has no answer");
+    if (this.missed.length > 0) {
+      // What was missed goes before the reply to setWatches, which has no body.
+      out.length = start;
+      for (const [type, path] of this.missed.splice(0)) watches.notifyOne(this, type, path);
+      start = this.begin(xid);
+    }
+    this.end(start, code, op);
+  }
+
+  /** A last reply. */
+  dismiss(xid: number, code: number, zxid?: Zxid): void {
+    this.end(this.begin(xid, zxid), code);
+    this.connection.close();
+  }
+
+  notify(frame: Reader): void {
+    const { connection } = this;
+    connection.out.rest(frame);
+    connection.countSent();
+    connection.checkUnsent();
+  }
+
+  recordLatency(sinceMs: number, count: number, isUpdate: boolean): void {
+    const { stats, state, clock } = this.parts;
+    const { traffic } = this.connection;
+    traffic.lastReplyMs = clock.monotonicMs();
+    traffic.lastZxid = state.tree.lastZxid;
+    const latencyMs = traffic.lastReplyMs - sinceMs;
+    traffic.latencyMs.record(latencyMs, count);
+    stats.traffic.latencyMs.record(latencyMs, count);
+    (isUpdate ? stats.counters.updateLatencyMs : stats.counters.readLatencyMs).record(latencyMs, count);
+  }
+
+  private readonly noteMissed = (type: number, path: string): void => {
+    this.missed.push([type, path]);
+  };
 }

@@ -1,4 +1,6 @@
 import { Summary } from "../../base/summary.ts";
+import type { Zxid } from "../../base/zxid.ts";
+import { Op } from "../../protocol/codes.ts";
 
 /** Of one connection or of a server. Replace it to reset it. */
 export class Traffic {
@@ -6,6 +8,19 @@ export class Traffic {
   sent = 0;
   /** From a request's arrival until its reply is ready. */
   readonly latencyMs = new Summary();
+}
+
+/** Adds the latest request that was answered, for `cons`. */
+export class ConnectionTraffic extends Traffic {
+  lastOp: number = Op.createSession;
+  lastXid = -1;
+  lastZxid: Zxid = -1n;
+  lastReplyMs = 0;
+}
+
+export class ClientStats {
+  traffic = new Traffic();
+  readonly counters = new ClientCounters();
 }
 
 /** Since the server started. They are never reset. */

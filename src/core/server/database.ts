@@ -7,10 +7,10 @@ import { TreeLoader } from "../state/tree/loader.ts";
 import { type FrozenTree, Tree } from "../state/tree/tree.ts";
 import { Storage } from "../storage/storage.ts";
 import type { History, StateReceiver, Tuning } from "../zab/context.ts";
+import type { Events } from "../zab/events.ts";
 import { type Cursor, TxnWindow } from "../zab/window.ts";
 
 export interface DatabaseListener {
-  logged(txn: Reader): void;
   /** Applies the txn to the tree, and tells whoever is waiting for it. */
   apply(txn: Reader): void;
   /** After each run of `apply`. */
@@ -28,6 +28,7 @@ export class Database implements History {
     private readonly config: Config,
     private readonly ports: Ports,
     private readonly tuning: Tuning,
+    private readonly events: Events,
     private readonly listener: DatabaseListener,
   ) {
     this.storage = new Storage(config, ports);
@@ -74,6 +75,7 @@ export class Database implements History {
       window.trim(window.endPosition);
     });
     this.adopt(tree, window);
+    this.events.loaded?.();
   }
 
   saveAcceptedEpoch(epoch: number): void {
@@ -89,9 +91,9 @@ export class Database implements History {
   }
 
   append(txn: Reader): void {
+    this.events.logging?.(txn);
     this.storage.append(txn);
     this.window.append(txn);
-    this.listener.logged(txn);
   }
 
   flush(): void {
@@ -99,9 +101,13 @@ export class Database implements History {
   }
 
   applyThrough(zxid: Zxid): void {
-    const { unapplied, listener } = this;
+    const { unapplied, listener, events } = this;
     unapplied.through(zxid);
-    for (let txn = unapplied.next(); txn; txn = unapplied.next()) listener.apply(txn);
+    for (let txn = unapplied.next(); txn; txn = unapplied.next()) {
+      events.applying?.(txn);
+      listener.apply(txn);
+      events.applied?.(txn);
+    }
     this.window.trim(unapplied.position);
     listener.applied();
   }

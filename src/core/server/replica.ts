@@ -4,8 +4,8 @@ import { hex, makeZxid } from "../../base/zxid.ts";
 import type { Credentials } from "../auth/credentials.ts";
 import { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
+import { Audit } from "../frontend/audit.ts";
 import { Clients } from "../frontend/clients.ts";
-import { Tracer } from "../frontend/tracer.ts";
 import type { FrozenTree, Tree } from "../state/tree/tree.ts";
 import {
   type Application,
@@ -15,11 +15,15 @@ import {
   type RequestProcessor,
   type Tuning,
 } from "../zab/context.ts";
-import { RETIREMENT_MS } from "../zab/leader/leader.ts";
+import { EventHub } from "../zab/events.ts";
+import { RETIREMENT_MS } from "../zab/leader/handover.ts";
 import { Peer } from "../zab/peer.ts";
 import { Roster } from "../zab/roster.ts";
 import { Standalone } from "../zab/standalone.ts";
 import { Database } from "./database.ts";
+import { ElectionStats } from "./election-stats.ts";
+import { StateMachine } from "./state-machine.ts";
+import { Tracer } from "./tracer.ts";
 import { WriteProcessor } from "./write-processor.ts";
 
 /** ZooKeeper's wait before read-only mode, or a tick if that is longer. */
@@ -37,12 +41,14 @@ export interface ReplicaOptions {
 
 /** One whole server, with no clock, disk or network but its ports. The host and the simulator both run this. */
 export class Replica implements Application {
+  readonly hub = new EventHub();
   readonly database: Database;
   readonly clients: Clients;
   readonly tracer: Tracer;
-  /** This field and the next are undefined on a standalone server. */
+  /** This field and the next two are undefined on a standalone server. */
   readonly roster: Roster | undefined;
   readonly peer: Peer | undefined;
+  readonly elections: ElectionStats | undefined;
   readonly startedMs: number;
   /** Set while this server leads or stands alone. */
   writeProcessor: WriteProcessor | undefined;
@@ -56,37 +62,26 @@ export class Replica implements Application {
     { credentials, systemUser, tuning: overrides }: ReplicaOptions,
   ) {
     const tuning = { ...DEFAULT_TUNING, ...overrides };
-    const tracer = new Tracer(ports.clock);
-    this.tracer = tracer;
+    const { events } = this.hub;
     this.startedMs = ports.clock.monotonicMs();
-    this.database = new Database(config, ports, tuning, {
-      logged: (txn) => tracer.logged(txn),
-      apply: (txn) => {
-        this.clients.apply(txn);
-        tracer.applied(this.tree);
-      },
+    this.database = new Database(config, ports, tuning, events, {
+      apply: (txn) => stateMachine.apply(this.tree, txn),
       applied: () => {
         this.writeProcessor?.applied();
         // Only under an established leader is all that the tree holds known to be committed.
         if (this.route) this.database.storage.snapshotIfDue(this.tree);
       },
     });
-    this.clients = new Clients(config, ports, credentials, this.database, tracer, systemUser);
-    if (config.membership) {
-      const roster = new Roster(config, config.membership, ports);
-      const auth = new PeerAuth(config, credentials, ports);
-      this.roster = roster;
-      this.peer = new Peer({
-        config,
-        ports,
-        tuning,
-        roster,
-        auth,
-        history: this.database,
-        application: this,
-        tracing: tracer,
-      });
-    }
+    const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
+    this.clients = new Clients(config, ports, credentials, this.database, events, audit);
+    const stateMachine = new StateMachine(this.clients);
+    this.tracer = new Tracer(ports.clock, this.hub, this.database);
+    if (!config.membership) return;
+    const roster = new Roster(config, config.membership, ports, events);
+    const auth = new PeerAuth(config, credentials, ports);
+    this.roster = roster;
+    this.elections = new ElectionStats(this.hub, ports.clock);
+    this.peer = new Peer({ config, ports, tuning, roster, auth, events, history: this.database, application: this });
   }
 
   get tree(): Tree {
@@ -94,7 +89,7 @@ export class Replica implements Application {
   }
 
   get mode(): Mode {
-    if (!this.route) return this.clients.serving ? "read-only" : "looking";
+    if (!this.route) return this.clients.route.isServing ? "read-only" : "looking";
     if (!this.roster) return "standalone";
     if (this.writeProcessor) return "leader";
     return this.roster.isObserver ? "observer" : "follower";
@@ -111,7 +106,7 @@ export class Replica implements Application {
       database.storage.onDurable = () => peer.onDurable();
       peer.start();
     } else {
-      const standalone = new Standalone(database, this.tracer, config.serverId);
+      const standalone = new Standalone(database, this.hub.events, config.serverId);
       database.storage.onDurable = () => standalone.onDurable();
       this.lead(standalone);
     }
@@ -130,7 +125,7 @@ export class Replica implements Application {
       this.database.storage.close();
       done();
     };
-    clients.isDraining = true;
+    clients.route.isDraining = true;
     this.readOnlyTimer?.cancel();
     if (peer && this.writeProcessor) {
       peer.stop(finish);
@@ -158,7 +153,7 @@ export class Replica implements Application {
   }
 
   lead(proposer: Proposer): RequestProcessor {
-    const writeProcessor = new WriteProcessor(this.config, this.ports, this.tree, proposer);
+    const writeProcessor = new WriteProcessor(this.config, this.ports, this.tree, proposer, this.hub.events);
     this.writeProcessor = writeProcessor;
     this.follow(writeProcessor);
     return writeProcessor;
@@ -166,11 +161,12 @@ export class Replica implements Application {
 
   follow(route: LeaderRoute): void {
     const { roster, config } = this;
+    this.hub.events.serving?.();
     this.readOnlyTimer?.cancel();
     this.route = route;
     if (roster) this.tree.setConfig(roster.committed.toString(), roster.committed.version, this.ports.clock.wallMs());
     if (config.leaderServes || this.mode !== "leader") {
-      this.clients.serve({ route, epochZxid: roster ? makeZxid(this.database.currentEpoch, 0) : 0n });
+      this.clients.serve(route, roster ? makeZxid(this.database.currentEpoch, 0) : 0n);
     }
   }
 
@@ -186,10 +182,10 @@ export class Replica implements Application {
 
   cutOff(): void {
     const { config, ports, clients } = this;
-    if (!config.readOnlyModeEnabled || this.database.repairing || clients.isDraining) return;
+    if (!config.readOnlyModeEnabled || this.database.repairing || clients.route.isDraining) return;
     this.readOnlyTimer = ports.clock.after(Math.max(READ_ONLY_DELAY_MS, config.tickMs), () => {
       ports.log.warn("Serving read-only clients, without a quorum");
-      clients.serve({ route: undefined, epochZxid: 0n });
+      clients.serve(undefined, 0n);
     });
   }
 }

@@ -10,6 +10,7 @@ import { Preparer } from "../state/prepare/preparer.ts";
 import { Reaper } from "../state/prepare/reaper.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { LeaderRoute, Proposer, RequestProcessor } from "../zab/context.ts";
+import type { Events } from "../zab/events.ts";
 
 const NO_BODY = new Reader();
 
@@ -27,6 +28,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     private readonly ports: Ports,
     tree: Tree,
     private readonly proposer: Proposer,
+    private readonly events: Events,
   ) {
     this.preparer = new Preparer(tree, config, ports.log, {
       acceptsLocalSessions: config.localSessionsEnabled,
@@ -45,6 +47,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
   request(origin: number, write: Write): void {
     const zxid = this.proposer.nextZxid();
     if (zxid === undefined) return;
+    this.events.preparing?.(write, origin);
     const { out } = this;
     out.length = 0;
     this.preparer.prepare(write, zxid, this.ports.clock.wallMs(), out, this.track(origin, write));

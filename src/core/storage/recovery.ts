@@ -1,15 +1,14 @@
 /** Reads a data directory into a tree and judges whether it is whole. Nothing here changes the disk. */
 
 import type { Log } from "../../base/ports.ts";
-import { counterOf, epochOf, hex, type Zxid } from "../../base/zxid.ts";
+import { counterOf, epochOf, hex, isNextZxid, type Zxid } from "../../base/zxid.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
-import { txnZxid } from "../../protocol/txn-header.ts";
+import { txnCounter, txnEpoch, txnZxid } from "../../protocol/txn-header.ts";
 import type { Config } from "../config/config.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { Tree } from "../state/tree/tree.ts";
 import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
 import { DamageError } from "./errors.ts";
-import { follows } from "./log/format.ts";
 import { LogReader } from "./log/reader.ts";
 import { wasAbandoned } from "./snapshot/abandoned.ts";
 import type { SnapshotDigest } from "./snapshot/format.ts";
@@ -186,7 +185,7 @@ class Replay {
   private apply(txn: Reader, zxid: Zxid, path: string, startsFile: boolean): void {
     const { tree } = this.base;
     const previous = this.lastZxid;
-    if (!follows(previous, zxid)) {
+    if (!isNextZxid(epochOf(previous), counterOf(previous), txnEpoch(txn), txnCounter(txn))) {
       const cause = this.uncovered[0] ? `${this.uncovered[0].cause}, and ` : "";
       throw new DamageError(`${cause}${path}: there is a gap in the txn log between ${hex(previous)} and ${hex(zxid)}`);
     }

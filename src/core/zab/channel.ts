@@ -34,6 +34,9 @@ export const PROTOCOL_VERSION = 0x10000;
 export const SNAP_SIGNATURE = "BenWasHere";
 export const NO_ZXID = -1n;
 
+/** What one learner gets in one turn, so that catching it up never holds up the others. */
+export const SLICE_BYTES = 256 * 1024;
+
 const HEADER_BYTES = 16;
 const NULL = -1;
 
@@ -72,6 +75,10 @@ export class Channel implements StreamHandler {
 
   get zxid(): Zxid {
     return makeZxid(this.epoch, this.counter);
+  }
+
+  get isFull(): boolean {
+    return this.out.length >= SLICE_BYTES;
   }
 
   /** The bytes after the last packet, for what is not in packets. */

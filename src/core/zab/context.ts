@@ -7,6 +7,7 @@ import type { ReconfigRequest } from "../../protocol/requests.ts";
 import type { Write } from "../../protocol/write.ts";
 import type { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
+import type { Events } from "./events.ts";
 import type { Roster } from "./roster.ts";
 import type { TxnWindow } from "./window.ts";
 
@@ -106,13 +107,6 @@ export interface Application {
   cutOff(): void;
 }
 
-/** Set only while someone traces a write. */
-export interface Probe {
-  acknowledged(zxid: Zxid): void;
-  ackReceived(from: number, zxid: Zxid): void;
-  committed(zxid: Zxid, quorum: readonly number[]): void;
-}
-
 export interface Context {
   readonly config: Config;
   readonly ports: Ports;
@@ -121,16 +115,12 @@ export interface Context {
   readonly auth: PeerAuth;
   readonly history: History;
   readonly application: Application;
-  readonly tracing: { readonly probe: Probe | undefined };
+  readonly events: Events;
 }
-
-export type CatchUpKind = "DIFF" | "TRUNC" | "SNAP";
 
 /** How a leader or learner reports to the peer that runs it. */
 export interface RoleListener {
-  /** A learner has been brought level, by this server or as this server. */
-  synced(kind: CatchUpKind): void;
-  established(epoch: number): void;
+  established(leader: number, epoch: number): void;
   /** The role has let go of everything. A reconfig may name the next leader. */
   ended(cause: string, successor?: number): void;
 }

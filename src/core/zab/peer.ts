@@ -1,7 +1,6 @@
 import type { Stream, Timer } from "../../base/ports.ts";
-import { Summary } from "../../base/summary.ts";
 import { hex } from "../../base/zxid.ts";
-import type { CatchUpKind, Context, RoleListener } from "./context.ts";
+import type { Context, RoleListener } from "./context.ts";
 import { Election } from "./election/election.ts";
 import { Leader } from "./leader/leader.ts";
 import { QuorumPort } from "./leader/quorum-port.ts";
@@ -10,37 +9,14 @@ import { Learner } from "./learner/learner.ts";
 /** Roles that fail one after another, as with a wrong password, must not spin. */
 const FIRST_BACKOFF_MS = 25;
 const MAX_BACKOFF_MS = 1000;
-const MAX_REMEMBERED_ELECTIONS = 20;
-
-export interface ElectionRecord {
-  /** When this server began to serve again, by the wall clock. */
-  readonly atMs: number;
-  /** Why it had stopped. */
-  readonly cause: string;
-  readonly durationMs: number;
-  readonly leader: number;
-  readonly epoch: number;
-}
 
 /** One member of an ensemble: it looks for a leader, then leads or learns until that ends, and looks again. */
 export class Peer implements RoleListener {
   role: Leader | Learner | undefined;
-  /** Oldest first. */
-  readonly elections: ElectionRecord[] = [];
-  /** The syncs that this server has completed, on either side. */
-  readonly syncs: Record<CatchUpKind, number> = { DIFF: 0, TRUNC: 0, SNAP: 0 };
-  /** Those of them in which it was the leader. */
-  readonly syncsLed: Record<CatchUpKind, number> = { DIFF: 0, TRUNC: 0, SNAP: 0 };
-  /** From looking until a leader was chosen. */
-  readonly electionMs = new Summary();
-  /** From the end of one spell of serving until the next. */
-  readonly outageMs = new Summary();
-  lookingCount = 0;
-  private lookingSinceMs = 0;
   private readonly election: Election;
   private readonly quorumPort: QuorumPort;
-  /** Why and since when this server has not served. */
-  private outage: { readonly cause: string; readonly sinceMs: number } | undefined;
+  /** Since when this server has not served. */
+  private outageSinceMs: number | undefined;
   private lastCause = "";
   private backoffMs = 0;
   private backoff: Timer | undefined;
@@ -51,7 +27,7 @@ export class Peer implements RoleListener {
     this.quorumPort = new QuorumPort(context);
     this.election = new Election(config, ports, roster, auth, {
       elected: (leader, supporters) => {
-        this.electionMs.record(ports.clock.monotonicMs() - this.lookingSinceMs);
+        context.events.elected?.();
         this.assume(leader, supporters);
       },
       deserted: (id) => this.role?.deserted(id),
@@ -83,23 +59,13 @@ export class Peer implements RoleListener {
     else this.ended(cause);
   }
 
-  synced(kind: CatchUpKind): void {
-    this.syncs[kind]++;
-    if (this.role instanceof Learner) this.context.ports.log.info("In step with the leader", { by: kind });
-    else this.syncsLed[kind]++;
-  }
-
-  established(epoch: number): void {
-    const { ports, roster, history } = this.context;
-    const leader = this.role instanceof Learner ? this.role.leaderId : roster.selfId;
-    const { cause = "", sinceMs = 0 } = this.outage ?? {};
-    const durationMs = Math.round(ports.clock.monotonicMs() - sinceMs);
-    this.outageMs.record(durationMs);
-    this.outage = undefined;
+  established(leader: number, epoch: number): void {
+    const { ports, roster, history, events } = this.context;
+    const durationMs = Math.round(ports.clock.monotonicMs() - (this.outageSinceMs ?? 0));
+    this.outageSinceMs = undefined;
     this.lastCause = "";
     this.backoffMs = 0;
-    this.elections.push({ atMs: ports.clock.wallMs(), cause, durationMs, leader, epoch });
-    if (this.elections.length > MAX_REMEMBERED_ELECTIONS) this.elections.shift();
+    events.established?.(leader, epoch);
     this.election.established(epoch);
     const doing = leader === roster.selfId ? "Leading" : roster.isObserver ? "Observing" : "Following";
     ports.log.info(doing, { leader, epoch, zxid: hex(history.appliedZxid), afterMs: durationMs });
@@ -122,7 +88,8 @@ export class Peer implements RoleListener {
       this.onStopped();
       return;
     }
-    this.outage ??= { cause, sinceMs: ports.clock.monotonicMs() };
+    this.outageSinceMs ??= ports.clock.monotonicMs();
+    this.context.events.roleEnded?.(cause);
     if (cause !== this.lastCause) ports.log.info("Looking for a leader", { cause });
     this.lastCause = cause;
     const delayMs = this.backoffMs;
@@ -139,8 +106,7 @@ export class Peer implements RoleListener {
 
   private look(): void {
     const { history, application } = this.context;
-    this.lookingCount++;
-    this.lookingSinceMs = this.context.ports.clock.monotonicMs();
+    this.context.events.looking?.();
     application.cutOff();
     this.election.look(history.repairing ? undefined : { zxid: history.loggedZxid, epoch: history.currentEpoch });
   }

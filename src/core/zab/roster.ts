@@ -4,6 +4,7 @@ import { hex } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
 import type { Member, Membership } from "../config/membership.ts";
 import { MembershipFiles } from "../config/membership-files.ts";
+import type { Events } from "./events.ts";
 
 /** Who is in the ensemble, as this server knows it. Without `reconfigEnabled` it never changes. */
 export class Roster {
@@ -13,14 +14,14 @@ export class Roster {
   proposed: Membership | undefined;
   /** A server that has been removed, or has yet to be added, keeps the addresses that it last had. */
   self: Member;
-  onActivate: () => void = () => undefined;
-  private readonly config: Config;
-  private readonly ports: Ports;
   private readonly files: MembershipFiles;
 
-  constructor(config: Config, membership: Membership, ports: Ports) {
-    this.config = config;
-    this.ports = ports;
+  constructor(
+    private readonly config: Config,
+    membership: Membership,
+    private readonly ports: Ports,
+    private readonly events: Events,
+  ) {
     this.files = new MembershipFiles(config, ports.disk);
     this.selfId = config.serverId;
     this.committed = membership;
@@ -53,6 +54,7 @@ export class Roster {
 
   /** Durable on return. One that is no newer than the committed membership withdraws any earlier proposal. */
   propose(membership: Membership): void {
+    this.events.proposingMembership?.(membership);
     const proposed = membership.version > this.committed.version ? membership : undefined;
     if (!this.config.reconfigEnabled || proposed?.version === this.proposed?.version) return;
     this.files.saveProposed(proposed ?? this.committed);
@@ -71,7 +73,7 @@ export class Roster {
       voters: membership.voters.join(","),
       observers: [...membership.members.keys()].filter((id) => !membership.isVoter(id)).join(","),
     });
-    this.onActivate();
+    this.events.membershipActivated?.();
     return true;
   }
 }

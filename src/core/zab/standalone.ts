@@ -11,7 +11,7 @@ export class Standalone implements Proposer {
 
   constructor(
     private readonly history: History,
-    private readonly tracing: Context["tracing"],
+    private readonly events: Context["events"],
     private readonly serverId: number,
   ) {
     this.next = history.loggedZxid + 1n;
@@ -37,8 +37,8 @@ export class Standalone implements Proposer {
 
   onDurable(): void {
     const { durableZxid } = this.history;
-    this.tracing.probe?.acknowledged(durableZxid);
-    this.tracing.probe?.committed(durableZxid, [this.serverId]);
+    this.events.acknowledged?.(durableZxid);
+    this.events.committed?.(durableZxid, [this.serverId]);
     this.history.applyThrough(durableZxid);
     for (let sync = this.syncs.peek(); sync && sync.zxid <= durableZxid; sync = this.syncs.peek()) {
       this.syncs.shift();

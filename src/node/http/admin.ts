@@ -15,7 +15,7 @@ export function adminHandler(subject: Subject): Handler {
     if (path === "/healthz") {
       sendText(response, 200, "ok");
     } else if (path === "/readyz") {
-      if (replica.clients.isDraining) sendText(response, 503, "stopping");
+      if (replica.clients.route.isDraining) sendText(response, 503, "stopping");
       else sendText(response, hasQuorum(replica) ? 200 : 503, replica.mode);
     } else if (path === commandUrl || path === `${commandUrl}/`) {
       const links = COMMAND_NAMES.map((name) => `<a href="${commandUrl}/${name}">${name}</a>\n<br/>\n`);

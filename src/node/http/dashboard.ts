@@ -106,7 +106,7 @@ function treeRefusal({ config, clients }: Replica, request: IncomingMessage): Re
   }
   if (!admitsAnonymous(config)) return new Refusal(403, "This server admits no anonymous client, so it shows no node.");
   // Without a leader the tree may hold txns that were never committed.
-  return clients.serving ? undefined : new Refusal(503, "This server is not serving clients.");
+  return clients.route.isServing ? undefined : new Refusal(503, "This server is not serving clients.");
 }
 
 /** Gives the event loop a turn at every pause. */

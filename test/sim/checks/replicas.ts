@@ -12,23 +12,6 @@ import type { Entry, Proposals } from "./proposals.ts";
 /** Between whole comparisons with the model, digests stand in. */
 const TXNS_PER_COMPARISON = 64;
 
-/** Has `listener` run around each call of a method of one object. The call itself is unchanged. */
-function tap<Target, Name extends keyof Target>(
-  target: Target,
-  name: Name,
-  listener: (
-    call: () => unknown,
-    ...args: Target[Name] extends (...args: infer Args) => unknown ? Args : never
-  ) => void,
-): void {
-  const method = target[name] as (...args: unknown[]) => unknown;
-  target[name] = ((...args: never) => {
-    let result: unknown;
-    listener(() => (result = method.apply(target, args)), ...args);
-    return result;
-  }) as Target[Name];
-}
-
 /** Holds what every server logs, applies and serves to Zab's promises. */
 export class ReplicaChecks {
   /** The latest that any server has activated. */
@@ -49,44 +32,35 @@ export class ReplicaChecks {
 
   watch(who: string, replica: Replica): void {
     const { proposals } = this;
-    const { database, clients, roster } = replica;
-    const isInQuorum = (): boolean => replica.mode !== "looking" && replica.mode !== "read-only";
-    tap(database, "load", (load) => {
-      load();
-      this.compare(who, replica.tree);
+    const { database, roster } = replica;
+    let applying: Entry;
+    replica.hub.listen({
+      loaded: () => this.compare(who, replica.tree),
+      preparing: (write) => proposals.received(write),
+      logging: (txn) => {
+        if (replica.writeProcessor) this.proposed(who, replica, txn);
+        else this.follows(who, "logs", txn, database.loggedZxid);
+      },
+      applying: (txn) => {
+        applying = this.follows(who, "applies", txn, replica.tree.lastZxid);
+        if (replica.mode !== "looking" && replica.mode !== "read-only") proposals.deliver(who, applying);
+      },
+      applied: () => {
+        const entry = applying;
+        if (entry.index % TXNS_PER_COMPARISON === 0) this.compare(who, replica.tree);
+        entry.digest ??= replica.tree.digest;
+        check(entry.digest === replica.tree.digest, "equal replicas", () => `${who} differs at ${hex(entry.zxid)}`);
+      },
+      serving: () => {
+        if (replica.writeProcessor) this.leads(who, replica);
+        proposals.deliver(who, this.compare(who, replica.tree));
+      },
+      // A change is saved before its txn is logged, so after a crash it can take effect with no txn.
+      proposingMembership: ({ version }) => {
+        if (roster && replica.writeProcessor) this.changes.set(version, roster.committed.version);
+      },
+      membershipActivated: () => roster && this.activated(who, roster.committed),
     });
-    tap(database, "append", (append, txn) => {
-      if (replica.writeProcessor) this.proposed(who, replica, txn);
-      else this.follows(who, "logs", txn, database.loggedZxid);
-      append();
-    });
-    tap(clients, "apply", (apply, txn) => {
-      const entry = this.follows(who, "applies", txn, replica.tree.lastZxid);
-      if (isInQuorum()) proposals.deliver(who, entry);
-      apply();
-      if (entry.index % TXNS_PER_COMPARISON === 0) this.compare(who, replica.tree);
-      entry.digest ??= replica.tree.digest;
-      check(entry.digest === replica.tree.digest, "equal replicas", () => `${who} differs at ${hex(entry.zxid)}`);
-    });
-    tap(replica, "follow", (follow) => {
-      if (replica.writeProcessor) {
-        this.leads(who, replica);
-        tap(replica.writeProcessor, "request", (request, _origin, write) => {
-          proposals.received(write);
-          request();
-          proposals.received(undefined);
-        });
-      }
-      proposals.deliver(who, this.compare(who, replica.tree));
-      follow();
-    });
-    if (!roster) return;
-    // A change is saved before its txn is logged, so after a crash it can take effect with no txn.
-    tap(roster, "propose", (propose, { version }) => {
-      if (replica.writeProcessor) this.changes.set(version, roster.committed.version);
-      propose();
-    });
-    roster.onActivate = () => this.activated(who, roster.committed);
   }
 
   /** The whole tree must be the model's at its zxid. */

@@ -164,7 +164,10 @@ export const DIVERGENCE: readonly Scenario[] = [
     setup: { voters: 5, tuning: { windowBytes: 2048 } },
     play(stage) {
       passOn(stage, 40, () => stage.kill(5));
-      stage.expect("s1 got a snapshot too", stage.server(1).replica?.peer?.syncs.SNAP === 1);
+      stage.expect(
+        "s1 got a snapshot too",
+        stage.world.timeline.lines.some((line) => /s1 +In step with the leader by=SNAP/.test(line)),
+      );
     },
   },
   {

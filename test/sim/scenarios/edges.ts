@@ -20,7 +20,7 @@ export const EDGES: readonly Scenario[] = [
     what: "proposals are open all through a follower's sync",
     play(stage) {
       joinUnderLoad(stage, () => stage.until("s1 serves", () => stage.server(1).isInQuorum));
-      stage.expect("s1 joined at its first try", stage.server(1).replica?.peer?.lookingCount === 1);
+      stage.expect("s1 joined at its first try", stage.server(1).replica?.elections?.lookingCount === 1);
     },
   },
   {
@@ -32,7 +32,7 @@ export const EDGES: readonly Scenario[] = [
         stage.world.network.windowBytes = 256;
         stage.until("s1 serves", () => stage.server(1).isInQuorum);
       });
-      stage.expect("s1 joined at its first try", stage.server(1).replica?.peer?.lookingCount === 1);
+      stage.expect("s1 joined at its first try", stage.server(1).replica?.elections?.lookingCount === 1);
     },
   },
   {

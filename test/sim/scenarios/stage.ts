@@ -60,10 +60,10 @@ export class Stage {
     this.world.packetListeners.delete(listener);
   }
 
-  untilPhase(id: number, phase: Learner["phase"]["name"]): void {
+  untilPhase(id: number, phase: Learner["step"]): void {
     this.until(`s${id} is ${phase}`, () => {
       const role = this.server(id).replica?.peer?.role;
-      return role instanceof Learner && role.phase.name === phase;
+      return role instanceof Learner && role.step === phase;
     });
   }
 

@@ -70,7 +70,7 @@ export function memberViews(replica: Replica, reports: ReadonlyMap<number, Repor
 function judge(replica: Replica, id: number, report: Report | undefined): Report {
   const epoch = replica.database.currentEpoch;
   const leader = leadership(replica);
-  const link = leader?.links.get(id);
+  const link = leader?.learners.get(id);
   if (leader && link) {
     if (link.phase !== "upToDate") return { ...NOTHING_KNOWN, role: "syncing" };
     // An observer acknowledges nothing.

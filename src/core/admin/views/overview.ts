@@ -2,8 +2,8 @@
 
 import { VERSION } from "../../../base/version.ts";
 import { hex } from "../../../base/zxid.ts";
+import type { ElectionRecord } from "../../server/election-stats.ts";
 import type { Mode, Replica } from "../../server/replica.ts";
-import type { ElectionRecord } from "../../zab/peer.ts";
 import { type Subject, shownZxid, uptimeMs } from "../subject.ts";
 
 /** Since the server started. */
@@ -36,7 +36,7 @@ export interface Overview {
 
 export function overview({ replica, machine }: Subject): Overview {
   const { config, clients, tree } = replica;
-  const { readLatencyMs, updateLatencyMs } = clients.counters;
+  const { readLatencyMs, updateLatencyMs } = clients.stats.counters;
   const { stats } = replica.database.storage;
   return {
     version: VERSION,
@@ -47,7 +47,7 @@ export function overview({ replica, machine }: Subject): Overview {
     nodes: tree.nodeCount,
     dataBytes: tree.approximateDataBytes,
     sessions: sessionCount(replica),
-    connections: clients.connections.size,
+    connections: clients.connections.all.size,
     watches: clients.watches.count,
     freeDiskBytes: machine.diskSpace(config.dataLogDir)?.freeBytes,
     digestMismatches: tree.digestMismatches,
@@ -55,10 +55,10 @@ export function overview({ replica, machine }: Subject): Overview {
     reads: { count: readLatencyMs.count, totalMs: readLatencyMs.total },
     writes: { count: updateLatencyMs.count, totalMs: updateLatencyMs.total },
     fsyncs: { count: stats.fsyncCount, totalMs: stats.fsyncTotalMs },
-    elections: replica.peer?.elections.toReversed() ?? [],
+    elections: replica.elections?.recent.toReversed() ?? [],
   };
 }
 
 function sessionCount({ tree, clients }: Replica): number {
-  return tree.sessions.size + clients.admission.local.sessions.size;
+  return tree.sessions.size + clients.localSessions.sessions.size;
 }

@@ -26,9 +26,9 @@ export function sessionView({ tree, clients, config }: Replica, id: SessionId): 
   const attached = clients.admission.attached.get(id);
   return {
     id: hex(id),
-    timeoutMs: tree.sessions.get(id) ?? clients.admission.local.sessions.get(id)?.timeoutMs,
+    timeoutMs: tree.sessions.get(id) ?? clients.localSessions.sessions.get(id)?.timeoutMs,
     openedOn: Number(BigInt.asUintN(64, id) >> 56n),
-    connection: attached && { server: config.serverId, client: javaAddressText(attached.remote) },
+    connection: attached && { server: config.serverId, client: javaAddressText(attached.connection.stream.remote) },
   };
 }
 
@@ -37,7 +37,7 @@ export function* sessionPage(replica: Replica, contains: string, after: string):
   const { tree, clients } = replica;
   const first = new FirstItems<SessionId>(PAGE_SESSIONS);
   let matching = 0;
-  const ids = [...tree.sessions.keys(), ...clients.admission.local.sessions.keys()];
+  const ids = [...tree.sessions.keys(), ...clients.localSessions.sessions.keys()];
   for (const [index, id] of ids.entries()) {
     const text = hex(id);
     if (text > after && text.includes(contains)) {

@@ -1,7 +1,6 @@
 /** A txn log is a header and then records: Adler-32 as an i64, length i32, the txn, and the byte "B". Zeros follow. */
 
 import { adler32 } from "../../../base/adler32.ts";
-import { counterOf, epochOf, type Zxid } from "../../../base/zxid.ts";
 import { copyBytes, type Reader, Writer } from "../../../protocol/jute.ts";
 
 /** "ZKLG", format 2, database 0. */
@@ -19,9 +18,4 @@ export function writeRecord(out: Writer, txn: Reader): void {
   view.setInt32(at + 8, length);
   copyBytes(txn, txn.offset, out, at + RECORD_PREFIX_BYTES, length);
   view.setUint8(at + RECORD_PREFIX_BYTES + length, END_MARK);
-}
-
-/** Whether `next` can come straight after `previous` in a history. */
-export function follows(previous: Zxid, next: Zxid): boolean {
-  return next === previous + 1n || (epochOf(next) > epochOf(previous) && counterOf(next) === 1);
 }

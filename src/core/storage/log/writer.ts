@@ -1,12 +1,12 @@
-import { assert, FatalError } from "../../../base/assert.ts";
+import { assert, FatalError, InvariantError } from "../../../base/assert.ts";
 import type { Clock, DiskFile, Log } from "../../../base/ports.ts";
-import { counterOf, epochOf, hex, makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { counterOf, epochOf, hex, isNextZxid, makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { txnZxid } from "../../../protocol/txn-header.ts";
 import type { Config } from "../../config/config.ts";
 import type { DataDirectory } from "../directory.ts";
 import type { StorageStats } from "../stats.ts";
-import { follows, LOG_HEADER, RECORD_PREFIX_BYTES, writeRecord } from "./format.ts";
+import { LOG_HEADER, RECORD_PREFIX_BYTES, writeRecord } from "./format.ts";
 
 /** A batch buffer that a burst has grown past this is given back. */
 const KEPT_BATCH_BYTES = 4 * 1024 * 1024;
@@ -126,10 +126,9 @@ export class LogWriter {
   append(txn: Reader): void {
     const epoch = txn.view.getInt32(txn.offset + 12);
     const counter = txn.view.getUint32(txn.offset + 16);
-    if (epoch !== this.epoch || counter !== this.counter + 1) {
-      // Recovery would refuse the gap, so it must not reach the disk.
-      const isNext = follows(this.loggedZxid, txnZxid(txn));
-      assert(isNext, `txn ${hex(txnZxid(txn))} cannot follow ${hex(this.loggedZxid)} in the log`);
+    // Recovery would refuse a gap, so it must not reach the disk.
+    if (!isNextZxid(this.epoch, this.counter, epoch, counter)) {
+      throw new InvariantError(`txn ${hex(txnZxid(txn))} cannot follow ${hex(this.loggedZxid)} in the log`);
     }
     this.epoch = epoch;
     this.counter = counter;

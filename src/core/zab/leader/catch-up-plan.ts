@@ -1,5 +1,5 @@
 import { counterOf, earlier, epochOf, type Zxid } from "../../../base/zxid.ts";
-import type { CatchUpKind } from "../context.ts";
+import type { CatchUpKind } from "../events.ts";
 import type { TxnWindow } from "../window.ts";
 
 export interface CatchUpPlan {

@@ -4,7 +4,7 @@ import type { Context } from "../context.ts";
 import type { LearnerHandler } from "./learner-handler.ts";
 
 /**
- * A new leader's proof of its right to lead: a quorum promises a fresh epoch, and none of them has a later history.
+ * Phase 1, at the leader: it may lead once a quorum promises a fresh epoch, and none of them has a later history.
  * Learners that come after that are taken through the same packets, and simply synced.
  */
 export class Discovery {
@@ -17,7 +17,7 @@ export class Discovery {
 
   constructor(
     private readonly context: Context,
-    private readonly links: ReadonlyMap<number, LearnerHandler>,
+    private readonly learners: ReadonlyMap<number, LearnerHandler>,
     supporters: readonly number[],
   ) {
     this.supporters = new Set(supporters);
@@ -28,7 +28,7 @@ export class Discovery {
   canSpare(id: number): boolean {
     const { roster } = this.context;
     this.supporters.delete(id);
-    return roster.isQuorum([...new Set([roster.selfId, ...this.supporters, ...this.links.keys()])]);
+    return roster.isQuorum([...new Set([roster.selfId, ...this.supporters, ...this.learners.keys()])]);
   }
 
   isAhead({ phase, currentEpoch, lastZxid }: LearnerHandler): boolean {
@@ -42,7 +42,7 @@ export class Discovery {
     const { roster } = this.context;
     this.epoch ??= this.chooseEpoch();
     if (this.epoch === undefined) return;
-    for (const link of this.links.values()) {
+    for (const link of this.learners.values()) {
       if (link.phase === "applied") link.proposeEpoch(this.epoch);
       else if (!link.isObserver && link.currentEpoch !== -1 && link.lastZxid !== NO_ZXID) this.promised.add(link.id);
     }
@@ -51,16 +51,16 @@ export class Discovery {
     // Java activates NEWLEADER's membership at UPTODATE, so a change that this leader proposed must not be in it.
     const { proposed, committed } = roster;
     const membership = proposed && proposed.version <= makeZxid(this.epoch, 0) ? proposed : committed;
-    for (const link of this.links.values()) {
-      if (link.phase === "epochAcknowledged") link.startSync(membership.toString());
+    for (const link of this.learners.values()) {
+      if (link.phase === "epochAcknowledged") link.synchronize(membership.toString());
     }
   }
 
   private chooseEpoch(): number | undefined {
     const { roster, history } = this.context;
-    const voters = [...this.links.values()].filter((link) => !link.isObserver).map((link) => link.id);
+    const voters = [...this.learners.values()].filter((link) => !link.isObserver).map((link) => link.id);
     if (!roster.isQuorum([roster.selfId, ...voters])) return undefined;
-    const epoch = 1 + Math.max(history.acceptedEpoch, ...[...this.links.values()].map((link) => link.acceptedEpoch));
+    const epoch = 1 + Math.max(history.acceptedEpoch, ...[...this.learners.values()].map((link) => link.acceptedEpoch));
     history.saveAcceptedEpoch(epoch);
     return epoch;
   }

@@ -2,27 +2,26 @@ import { Queue } from "../../../base/queue.ts";
 import { later, makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Writer } from "../../../protocol/jute.ts";
-import { javaBufferLimit } from "../../../protocol/txns.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context, RequestProcessor } from "../context.ts";
 import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
 import type { Applicant } from "./quorum-port.ts";
+import { Synchronization } from "./synchronization.ts";
 
 const MAX_WAITING_SYNCS = 1_000_000;
 
 export type LinkPhase =
   "applied" | "epochProposed" | "epochAcknowledged" | "syncing" | "newLeaderSent" | "synced" | "upToDate";
 
-/** The leader, as its links see it. */
-export interface LinkOwner extends Progress {
+/** The leader, as its handlers see it. */
+export interface HandlerOwner extends Progress {
   /** Set once the leader is established. */
   readonly processor: RequestProcessor | undefined;
-  readonly isRetiring: boolean;
+  readonly barriers: Progress["barriers"] & { create(): ReadBarrier; countAnswers(): void };
+  readonly handover: Progress["handover"] & { readonly hasBegun: boolean };
   /** The link has moved to a phase that may complete a quorum. */
   advanced(link: LearnerHandler): void;
   acknowledged(link: LearnerHandler): void;
-  pingAnswered(): void;
-  newBarrier(): ReadBarrier;
   flushSoon(): void;
   drop(link: LearnerHandler, cause: string): void;
 }
@@ -40,7 +39,8 @@ export class LearnerHandler implements ChannelListener {
   /** A follower logs in order, so an ack covers all before it. */
   ackedZxid = NO_ZXID;
   answeredRound = 0;
-  sender: LearnerSender | undefined;
+  synchronization: Synchronization | undefined;
+  private sender: LearnerSender | undefined;
   private epoch = 0;
   private readonly pingRounds = new Queue<number>();
   private lastHeardMs: number;
@@ -50,7 +50,7 @@ export class LearnerHandler implements ChannelListener {
   constructor(
     applicant: Applicant,
     private readonly context: Context,
-    private readonly owner: LinkOwner,
+    private readonly owner: HandlerOwner,
   ) {
     this.id = applicant.id;
     this.isObserver = applicant.isObserver;
@@ -65,16 +65,27 @@ export class LearnerHandler implements ChannelListener {
     return !this.isObserver && (this.phase === "synced" || this.phase === "upToDate");
   }
 
+  /** The txns that are kept in memory for this learner. */
+  get lagBytes(): number {
+    const { synchronization } = this;
+    return synchronization ? this.context.history.window.endPosition - synchronization.commits.position : 0;
+  }
+
+  get waitingSyncs(): number {
+    return this.sender?.barriers.length ?? 0;
+  }
+
   proposeEpoch(epoch: number): void {
     this.epoch = epoch;
     this.enter("epochProposed");
     this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), new Writer().int(PROTOCOL_VERSION).written());
   }
 
-  startSync(membershipText: string): void {
-    const { history, config } = this.context;
-    const maxTxnBytes = javaBufferLimit(config.maxPacketBytes);
-    this.sender = new LearnerSender(this.channel, history, this.owner, this.lastZxid, membershipText, maxTxnBytes);
+  synchronize(membershipText: string): void {
+    const { context, channel, owner } = this;
+    this.synchronization = new Synchronization(context, channel, this.lastZxid, owner.committedZxid, membershipText);
+    const proposals = context.history.window.cursorAfter(owner.committedZxid);
+    this.sender = new LearnerSender(channel, owner, this.synchronization.commits, proposals);
     this.enter("syncing");
   }
 
@@ -92,14 +103,14 @@ export class LearnerHandler implements ChannelListener {
 
   /** Sends a slice of what is due, unless the last one has yet to leave. */
   flush(): void {
-    const { sender, channel } = this;
-    if (sender && channel.stream.unsentBytes === 0) {
+    const { synchronization, sender, channel } = this;
+    if (synchronization && sender && channel.stream.unsentBytes === 0) {
       if (this.phase === "syncing") {
-        this.enter(sender.sendSync() ? "newLeaderSent" : "syncing");
+        this.enter(synchronization.sendSlice() ? "newLeaderSent" : "syncing");
       } else if (this.phase === "upToDate") {
         if (this.isObserver) sender.sendToObserver();
         else sender.sendToFollower(this.proposalLimit());
-        if (sender.isFull) this.owner.flushSoon();
+        if (channel.isFull) this.owner.flushSoon();
       }
     }
     channel.flush();
@@ -167,12 +178,12 @@ export class LearnerHandler implements ChannelListener {
       this.lastZxid = channel.zxid;
       this.phase = "epochAcknowledged";
       this.owner.advanced(this);
-    } else if (channel.type !== Packet.ack || !this.sender) {
+    } else if (channel.type !== Packet.ack || !this.synchronization) {
       channel.unexpected(`in the phase ${this.phase}`);
     } else if (this.phase === "newLeaderSent" && channel.epoch === this.epoch && channel.counter === 0) {
       // Some releases also acknowledge the txns of a DIFF, before or after this.
       this.phase = "synced";
-      this.ackedZxid = this.sender.syncedZxid;
+      this.ackedZxid = this.synchronization.endZxid;
       this.owner.advanced(this);
     }
   }
@@ -183,7 +194,7 @@ export class LearnerHandler implements ChannelListener {
     switch (channel.type) {
       case Packet.request: {
         // Writes are dropped by now, and Java would answer a later sync ahead of its session's dropped write.
-        if (this.owner.isRetiring) return;
+        if (this.owner.handover.hasBegun) return;
         const sessionId = data.long();
         const cxid = data.int();
         const op = data.int();
@@ -194,7 +205,7 @@ export class LearnerHandler implements ChannelListener {
       case Packet.ping:
         while (data.remaining > 0) processor.touch(data.long(), data.int());
         this.answeredRound = this.pingRounds.shift() ?? this.answeredRound;
-        this.owner.pingAnswered();
+        this.owner.barriers.countAnswers();
         return;
       case Packet.revalidate: {
         const sessionId = data.long();
@@ -211,6 +222,6 @@ export class LearnerHandler implements ChannelListener {
   private queueSync(): void {
     const barriers = this.sender?.barriers;
     if (!barriers || barriers.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");
-    barriers.push(this.owner.newBarrier());
+    barriers.push(this.owner.barriers.create());
   }
 }

@@ -1,4 +1,6 @@
+import type { Clock } from "../../../base/ports.ts";
 import { Queue } from "../../../base/queue.ts";
+import { oncePerTurn } from "../../../base/turn.ts";
 import type { SessionId, Zxid } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
@@ -15,10 +17,14 @@ export class Forwarder implements LeaderRoute {
   private readonly revalidations = new Queue<{ readonly sessionId: SessionId; done(isLive: boolean): void }>();
   private readonly touched = new Map<SessionId, number>();
 
+  readonly flushSoon: () => void;
+
   constructor(
     private readonly channel: Channel,
-    private readonly flushSoon: () => void,
-  ) {}
+    clock: Clock,
+  ) {
+    this.flushSoon = oncePerTurn(clock, () => channel.flush());
+  }
 
   submit({ sessionId, cxid, op, body, identities }: Write): void {
     const { out } = this.channel;
@@ -43,8 +49,17 @@ export class Forwarder implements LeaderRoute {
     this.touched.set(sessionId, timeoutMs);
   }
 
+  /** Takes the packet at which the channel stands. */
+  receive(): void {
+    const { channel } = this;
+    if (channel.type === Packet.ping) this.answerPing(channel.zxid);
+    else if (channel.type === Packet.sync) this.syncAnswered();
+    else if (channel.type === Packet.revalidate) this.revalidationAnswered(channel.data);
+    else channel.unexpected("in the phase upToDate");
+  }
+
   /** The list of sessions heard from is never null, even when it is empty. */
-  answerPing(zxid: Zxid): void {
+  private answerPing(zxid: Zxid): void {
     const sessions = new Writer();
     for (const [sessionId, timeoutMs] of this.touched) sessions.long(sessionId).int(timeoutMs);
     this.touched.clear();
@@ -52,13 +67,13 @@ export class Forwarder implements LeaderRoute {
     this.flushSoon();
   }
 
-  syncAnswered(): void {
+  private syncAnswered(): void {
     const done = this.syncs.shift();
     if (!done) throw new DecodeError("it answered a sync that was not sent");
     done();
   }
 
-  revalidationAnswered(data: Reader): void {
+  private revalidationAnswered(data: Reader): void {
     const asked = this.revalidations.shift();
     if (asked?.sessionId !== data.long()) throw new DecodeError("it answered about another session");
     asked.done(data.boolean());

@@ -1,10 +1,9 @@
 import type { Clock } from "../../base/ports.ts";
 import { hex, type SessionId, type Zxid } from "../../base/zxid.ts";
 import { Op } from "../../protocol/codes.ts";
-import type { Reader } from "../../protocol/jute.ts";
 import { txnOp, txnSession, txnZxid } from "../../protocol/txn-header.ts";
 import type { Tree } from "../state/tree/tree.ts";
-import type { Probe } from "../zab/context.ts";
+import type { EventHub } from "../zab/events.ts";
 
 export const MAX_TRACES = 16;
 
@@ -27,57 +26,47 @@ interface Trace {
   readonly reported: Set<string>;
 }
 
-/** Reports what this server does with one session's next write. Unused, it costs each step one comparison. */
-export class Tracer implements Probe {
-  probe: Probe | undefined;
+/** Reports what this server does with one session's next write. It listens only while someone traces. */
+export class Tracer {
   private readonly traces = new Set<Trace>();
+  private stopListening: (() => void) | undefined;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly hub: EventHub,
+    private readonly state: { readonly tree: Tree },
+  ) {}
 
   /** Returns the way to stop, or undefined if too many traces are running. */
   start(sessionId: SessionId, emit: Trace["emit"]): (() => void) | undefined {
     if (this.traces.size >= MAX_TRACES) return undefined;
     const trace: Trace = { sessionId, emit, zxid: undefined, reported: new Set() };
+    if (this.traces.size === 0) this.stopListening = this.listen();
     this.traces.add(trace);
-    this.probe = this;
-    return () => {
-      this.traces.delete(trace);
-      if (this.traces.size === 0) this.probe = undefined;
-    };
+    return () => this.traces.delete(trace) && this.traces.size === 0 && this.stopListening?.();
   }
 
-  received(sessionId: SessionId, op: number): void {
-    if (!this.probe || op === Op.closeSession) return;
-    for (const trace of this.traces) if (trace.sessionId === sessionId) this.report(trace, { step: "received" });
-  }
-
-  logged(txn: Reader): void {
-    if (!this.probe || txnOp(txn) === Op.createSession || txnOp(txn) === Op.closeSession) return;
-    for (const trace of this.traces) {
-      if (trace.zxid !== undefined || trace.sessionId !== txnSession(txn)) continue;
-      trace.zxid = txnZxid(txn);
-      this.report(trace, { step: "logged", zxid: hex(trace.zxid) });
-    }
-  }
-
-  acknowledged(zxid: Zxid): void {
-    this.reportThrough(zxid, { step: "acknowledged" });
-  }
-
-  ackReceived(from: number, zxid: Zxid): void {
-    this.reportThrough(zxid, { step: "ackReceived", from });
-  }
-
-  committed(zxid: Zxid, quorum: readonly number[]): void {
-    this.reportThrough(zxid, { step: "committed", quorum });
-  }
-
-  applied(tree: Tree): void {
-    if (!this.probe) return;
-    this.reportThrough(tree.lastZxid, {
-      step: "applied",
-      digest: hex(tree.digest),
-      digestAgreed: tree.lastDigestAgreed,
+  private listen(): () => void {
+    return this.hub.listen({
+      received: (sessionId, op) => {
+        if (op === Op.closeSession) return;
+        for (const trace of this.traces) if (trace.sessionId === sessionId) this.report(trace, { step: "received" });
+      },
+      logging: (txn) => {
+        if (txnOp(txn) === Op.createSession || txnOp(txn) === Op.closeSession) return;
+        for (const trace of this.traces) {
+          if (trace.zxid !== undefined || trace.sessionId !== txnSession(txn)) continue;
+          trace.zxid = txnZxid(txn);
+          this.report(trace, { step: "logged", zxid: hex(trace.zxid) });
+        }
+      },
+      acknowledged: (zxid) => this.reportThrough(zxid, { step: "acknowledged" }),
+      ackReceived: (from, zxid) => this.reportThrough(zxid, { step: "ackReceived", from }),
+      committed: (zxid, quorum) => this.reportThrough(zxid, { step: "committed", quorum }),
+      applied: () => {
+        const { lastZxid, digest, lastDigestAgreed } = this.state.tree;
+        this.reportThrough(lastZxid, { step: "applied", digest: hex(digest), digestAgreed: lastDigestAgreed });
+      },
     });
   }
 

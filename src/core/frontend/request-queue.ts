@@ -1,0 +1,125 @@
+import { Op } from "../../protocol/codes.ts";
+import { Reader, Writer } from "../../protocol/jute.ts";
+import { Backlog } from "./backlog.ts";
+import type { Connection } from "./connection.ts";
+import type { Replies } from "./replies.ts";
+import { kindOf } from "./request-kinds.ts";
+import type { Throttle } from "./throttle.ts";
+
+/** Once a write is committed, the reads before it must be answered at once, whether or not the client is reading. */
+const MAX_READS_BEFORE_A_WRITE = 128;
+
+/** Of one connection, behind its own writes. */
+const MAX_WAITING_READS = 4096;
+const MAX_WAITING_READ_BYTES = 1024 * 1024;
+
+/** In the backlog, in place of the opcode of a request that is already refused. Its body is the code. */
+const REFUSED = Op.error;
+
+/**
+ * Has a connection's requests answered in the order sent. Writes and syncs go to the leader at once and overlap on
+ * their way. A read behind one of them waits here, so that it sees the writes before it and none of those after it.
+ */
+export class RequestQueue {
+  readonly backlog = new Backlog();
+  /** Answers are ready, and wait for the client to read the earlier ones. */
+  waitsForClient = false;
+  private waitingReads = 0;
+  private waitingReadBytes = 0;
+  /** Confirmed syncs, less those answered. A later write's commit answers one early, and makes this negative. */
+  private confirmedSyncs = 0;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly replies: Replies,
+    private readonly throttle: Throttle,
+  ) {}
+
+  hasRoomFor(kind: "write" | "sync"): boolean {
+    return (kind === "sync" || this.waitingReads <= MAX_READS_BEFORE_A_WRITE) && this.throttle.hasRoom(this.connection);
+  }
+
+  /** This and the next return false if there is no room. */
+  addRead(arrivedMs: number, xid: number, op: number, body: Reader): boolean {
+    if (this.waitingReads >= MAX_WAITING_READS || this.waitingReadBytes >= MAX_WAITING_READ_BYTES) return false;
+    this.waitingReads++;
+    this.waitingReadBytes += body.remaining;
+    this.backlog.push(arrivedMs, xid, op, 0, body);
+    return true;
+  }
+
+  addRefusal(arrivedMs: number, xid: number, code: number): boolean {
+    const isAdded = this.addRead(arrivedMs, xid, REFUSED, new Reader(new Writer().int(code).written()));
+    this.answerWaiting(false);
+    return isAdded;
+  }
+
+  /** A write or a sync, which waits for the leader. */
+  addForwarded(arrivedMs: number, xid: number, op: number, body: Reader, keepsBody: boolean): void {
+    this.throttle.acquire(body.remaining + 8);
+    this.backlog.push(arrivedMs, xid, op, body.remaining + 8, keepsBody ? body : undefined);
+  }
+
+  readonly confirmSync = (): void => {
+    this.confirmedSyncs++;
+    this.answerWaiting(false);
+  };
+
+  /** The write must be the oldest request. */
+  answerWrite(code: number, body: Writer): void {
+    const { op, xid } = this.backlog;
+    this.replies.write(xid, op, code, body);
+    this.retire(true);
+    if (op === Op.closeSession) this.connection.close();
+    else this.answerWaiting(false);
+  }
+
+  /** Answers from the head of the backlog, up to its first write. */
+  answerWaiting(mustFinish: boolean): void {
+    const { backlog, connection } = this;
+    this.waitsForClient = false;
+    while (backlog.count > 0 && !connection.isClosed) {
+      const { op, xid } = backlog;
+      const kind = kindOf(op);
+      if (kind === "write" || (kind === "sync" && this.confirmedSyncs <= 0 && !mustFinish)) return;
+      if (connection.isCongested && !mustFinish) {
+        this.waitsForClient = true;
+        return;
+      }
+      const body = backlog.peekBody();
+      if (kind === "sync") {
+        this.confirmedSyncs--;
+      } else {
+        this.waitingReads--;
+        this.waitingReadBytes -= body.remaining;
+      }
+      this.answer(xid, op, body);
+      connection.checkUnsent();
+      if (!connection.isClosed) this.retire(kind === "sync");
+    }
+  }
+
+  clear(): void {
+    const { backlog } = this;
+    for (; backlog.count > 0; backlog.shift()) if (backlog.weightBytes > 0) this.throttle.release(backlog.weightBytes);
+  }
+
+  /** It may run in the middle of applying txns, so a malformed request must not throw from here. */
+  private answer(xid: number, op: number, body: Reader): void {
+    const { replies } = this;
+    try {
+      if (op === Op.sync) replies.sync(xid, body);
+      else if (op === REFUSED) replies.end(replies.begin(xid), body.int(), op);
+      else replies.read(xid, op, body);
+    } catch (error) {
+      this.connection.refuse(error);
+    }
+  }
+
+  private retire(isUpdate: boolean): void {
+    const { backlog } = this;
+    this.replies.recordLatency(backlog.arrivedMs, 1, isUpdate);
+    if (isUpdate) this.throttle.release(backlog.weightBytes);
+    backlog.shift();
+  }
+}

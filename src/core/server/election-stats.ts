@@ -1,0 +1,49 @@
+import type { Clock } from "../../base/ports.ts";
+import { Summary } from "../../base/summary.ts";
+import type { CatchUpKind, EventHub } from "../zab/events.ts";
+
+const MAX_REMEMBERED_ELECTIONS = 20;
+
+export interface ElectionRecord {
+  /** When this server began to serve again, by the wall clock. */
+  readonly atMs: number;
+  /** Why it had stopped. */
+  readonly cause: string;
+  readonly durationMs: number;
+  readonly leader: number;
+  readonly epoch: number;
+}
+
+/** What the metrics and the dashboard tell of a member's elections. */
+export class ElectionStats {
+  /** Oldest first. */
+  readonly recent: ElectionRecord[] = [];
+  /** The learners that this server has caught up as their leader. */
+  readonly catchUpsLed: Record<CatchUpKind, number> = { DIFF: 0, TRUNC: 0, SNAP: 0 };
+  /** From looking until a leader was chosen. */
+  readonly electionMs = new Summary();
+  /** From the end of one spell of serving until the next. */
+  readonly outageMs = new Summary();
+  lookingCount = 0;
+
+  constructor(hub: EventHub, clock: Clock) {
+    let lookingSinceMs = 0;
+    let outage: { readonly cause: string; readonly sinceMs: number } | undefined;
+    hub.listen({
+      roleEnded: (cause) => (outage ??= { cause, sinceMs: clock.monotonicMs() }),
+      looking: () => {
+        this.lookingCount++;
+        lookingSinceMs = clock.monotonicMs();
+      },
+      elected: () => this.electionMs.record(clock.monotonicMs() - lookingSinceMs),
+      caughtUp: (kind, asLeader) => asLeader && this.catchUpsLed[kind]++,
+      established: (leader, epoch) => {
+        const durationMs = Math.round(clock.monotonicMs() - (outage?.sinceMs ?? 0));
+        this.outageMs.record(durationMs);
+        this.recent.push({ atMs: clock.wallMs(), cause: outage?.cause ?? "", durationMs, leader, epoch });
+        if (this.recent.length > MAX_REMEMBERED_ELECTIONS) this.recent.shift();
+        outage = undefined;
+      },
+    });
+  }
+}

@@ -1,0 +1,57 @@
+import { earlier, makeZxid } from "../../../base/zxid.ts";
+import { Packet } from "../channel.ts";
+import type { Context, RoleListener } from "../context.ts";
+import { Forwarder } from "./forwarder.ts";
+import type { LeaderLink } from "./leader-link.ts";
+import type { CaughtUp } from "./synchronization.ts";
+
+/** Phase 3, at a learner: it logs proposals, acknowledges them once they are durable, and applies what is committed. */
+export class Broadcast {
+  private readonly forwarder: Forwarder;
+  private isServing = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly listener: RoleListener,
+    private readonly link: LeaderLink,
+    private readonly caughtUp: CaughtUp,
+  ) {
+    this.forwarder = new Forwarder(link.channel, context.ports.clock);
+    link.channel.send(Packet.ack, makeZxid(link.epoch, 0));
+    this.forwarder.flushSoon();
+    this.acknowledge();
+    this.serveIfReady();
+  }
+
+  receive(): void {
+    const { proposals } = this.caughtUp;
+    for (let hasOther = true; hasOther; ) {
+      hasOther = proposals.receiveUntilOther();
+      this.serveIfReady();
+      if (hasOther) this.forwarder.receive();
+    }
+    if (proposals.keptZxid !== undefined) this.acknowledge();
+  }
+
+  /** Java wants an ack for each proposal, in order, even for one that is already committed. */
+  acknowledge(): void {
+    const { channel } = this.link;
+    const { acks, proposals } = this.caughtUp;
+    if (!acks) return;
+    const zxid = earlier(this.context.history.durableZxid, proposals.receivedZxid);
+    acks.through(zxid);
+    for (let txn = acks.next(); txn; txn = acks.next()) channel.sendAbout(Packet.ack, txn);
+    this.context.events.acknowledged?.(zxid);
+    channel.flush();
+  }
+
+  /** A restart applies the whole log, so the tree may be ahead of what this leader has committed. */
+  private serveIfReady(): void {
+    const { history, application } = this.context;
+    if (this.isServing || !this.link.channel.isOpen) return;
+    if (history.appliedZxid > this.caughtUp.proposals.committedZxid) return;
+    this.isServing = true;
+    application.follow(this.forwarder);
+    this.listener.established(this.link.leaderId, this.link.epoch);
+  }
+}

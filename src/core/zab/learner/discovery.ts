@@ -1,0 +1,29 @@
+/** Phase 1, at a learner: it says who it is, hears the leader's new epoch, and promises to follow no older one. */
+
+import { makeZxid } from "../../../base/zxid.ts";
+import { Writer } from "../../../protocol/jute.ts";
+import { type Channel, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
+import type { Context } from "../context.ts";
+
+export function sendLearnerInfo({ roster, history }: Context, channel: Channel, isObserver: boolean): void {
+  const info = new Writer().longNumber(roster.selfId).int(PROTOCOL_VERSION).long(roster.committed.version);
+  const type = isObserver ? Packet.observerInfo : Packet.followerInfo;
+  channel.send(type, makeZxid(history.acceptedEpoch, 0), info.written());
+  channel.flush();
+}
+
+/** Answers LEADERINFO with ACKEPOCH. Returns why not, if this server must not follow that leader. */
+export function acceptEpoch({ history }: Context, channel: Channel, wantsSnapshot: boolean): string | undefined {
+  if (channel.type !== Packet.leaderInfo) channel.unexpected("in place of LEADERINFO");
+  const { epoch } = channel;
+  if (epoch < history.acceptedEpoch) {
+    return `the leader's epoch ${epoch} is older than the accepted epoch ${history.acceptedEpoch}`;
+  }
+  // A promise counts once. With -1 for a zxid we are not counted either, and get a snapshot.
+  const isFresh = epoch > history.acceptedEpoch;
+  if (isFresh) history.saveAcceptedEpoch(epoch);
+  const zxid = history.repairing || wantsSnapshot ? NO_ZXID : history.loggedZxid;
+  channel.send(Packet.ackEpoch, zxid, new Writer().int(isFresh ? history.currentEpoch : -1).written());
+  channel.flush();
+  return undefined;
+}

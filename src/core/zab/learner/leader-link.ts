@@ -1,0 +1,11 @@
+import type { Channel } from "../channel.ts";
+
+/** What the phases after discovery share: the link to a leader whose epoch this server has accepted. */
+export interface LeaderLink {
+  readonly channel: Channel;
+  readonly leaderId: number;
+  readonly epoch: number;
+  readonly isObserver: boolean;
+  /** Ends the role. A reconfig may name the next leader. */
+  end(cause: string, successor?: number): void;
+}
