@@ -18,6 +18,7 @@ import {
 import { EventHub } from "../zab/events.ts";
 import { RETIREMENT_MS } from "../zab/leader/handover.ts";
 import { Peer } from "../zab/peer.ts";
+import { ResumeLogging } from "../zab/resume-logging.ts";
 import { Roster } from "../zab/roster.ts";
 import { Standalone } from "../zab/standalone.ts";
 import { Database } from "./database.ts";
@@ -81,7 +82,8 @@ export class Replica implements Application {
     const auth = new PeerAuth(config, credentials, ports);
     this.roster = roster;
     this.elections = new ElectionStats(this.hub, ports.clock);
-    this.peer = new Peer({ config, ports, tuning, roster, auth, events, history: this.database, application: this });
+    const parts = { history: this.database, application: this, resumeLogging: new ResumeLogging() };
+    this.peer = new Peer({ config, ports, tuning, roster, auth, events, ...parts });
   }
 
   get tree(): Tree {

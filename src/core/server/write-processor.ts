@@ -40,6 +40,14 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     for (const [sessionId, timeoutMs] of tree.sessions) this.tracker.add(sessionId, timeoutMs);
   }
 
+  get resumesLoggedAfter(): number | undefined {
+    return this.proposer.resumesLoggedAfter;
+  }
+
+  confirm(done: () => void): void {
+    this.proposer.confirm(done);
+  }
+
   submit(write: Write): void {
     this.request(this.config.serverId, write);
   }

@@ -28,6 +28,8 @@ export const Packet = {
   leaderInfo: 17,
   ackEpoch: 18,
   informAndActivate: 19,
+  /** Between Zabra members only: "do you still have a quorum?", and the answer once that is proved. */
+  confirm: 100,
 } as const;
 
 export const PROTOCOL_VERSION = 0x10000;

@@ -8,6 +8,7 @@ import type { Write } from "../../protocol/write.ts";
 import type { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { Events } from "./events.ts";
+import type { ResumeLogging } from "./resume-logging.ts";
 import type { Roster } from "./roster.ts";
 import type { TxnWindow } from "./window.ts";
 
@@ -71,6 +72,10 @@ export interface History {
 
 /** The way from a server's clients to the leader. If the role ends first, no answer comes. */
 export interface LeaderRoute {
+  /** Undefined unless the leader is a Zabra member of an ensemble. See `ResumeLogging`. */
+  readonly resumesLoggedAfter: number | undefined;
+  /** Calls back once a quorum has answered the leader since the call. It waits for no disk. Only under a Zabra leader. */
+  confirm(done: () => void): void;
   /** Each write comes back as one txn, in order. */
   submit(write: Write): void;
   /** Calls back once this server has applied all that was proposed before, under a leader that still has a quorum. */
@@ -81,7 +86,7 @@ export interface LeaderRoute {
 }
 
 /** What a leader offers to the part that turns writes into txns. */
-export interface Proposer {
+export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "confirm"> {
   /** Undefined once the leader is stepping down: the write is dropped, and its client loses the connection. */
   nextZxid(): Zxid | undefined;
   propose(txn: Reader): void;
@@ -116,6 +121,7 @@ export interface Context {
   readonly history: History;
   readonly application: Application;
   readonly events: Events;
+  readonly resumeLogging: ResumeLogging;
 }
 
 /** How a leader or learner reports to the peer that runs it. */

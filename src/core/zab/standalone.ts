@@ -6,6 +6,7 @@ import type { Context, History, Proposer } from "./context.ts";
 
 /** A quorum of one with no epochs: a txn is committed when it is durable, and zxids simply count on. */
 export class Standalone implements Proposer {
+  readonly resumesLoggedAfter = undefined;
   private readonly syncs = new Queue<{ readonly zxid: Zxid; readonly done: () => void }>();
   private next: Zxid;
 
@@ -29,6 +30,10 @@ export class Standalone implements Proposer {
   sync(done: () => void): void {
     if (this.history.appliedZxid === this.history.loggedZxid) done();
     else this.syncs.push({ zxid: this.history.loggedZxid, done });
+  }
+
+  confirm(done: () => void): void {
+    done();
   }
 
   planReconfig(): number {

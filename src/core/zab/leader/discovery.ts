@@ -66,11 +66,12 @@ export class Discovery {
   }
 
   private adoptHistory(epoch: number): void {
-    const { roster, history } = this.context;
+    const { roster, history, resumeLogging } = this.context;
     // A first membership gets a version, so that it wins over the partial lists of joiners (ZOOKEEPER-1783).
     if (roster.committed.version === 0n && !roster.proposed) {
       roster.propose(roster.committed.withVersion(makeZxid(epoch, 0)));
     }
+    resumeLogging.entered(epoch, resumeLogging.statement(history.currentEpoch));
     history.saveCurrentEpoch(epoch);
     history.applyThrough(history.loggedZxid);
     this.hasHistory = true;

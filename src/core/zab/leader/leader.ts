@@ -28,6 +28,7 @@ export class Leader implements Proposer, HandlerOwner {
   readonly barriers: ReadBarriers;
   readonly handover: Handover;
   readonly flushSoon: () => void;
+  readonly resumesLoggedAfter: number;
   /** This field and the next are set once the leader is established: a quorum has its history. */
   processor: RequestProcessor | undefined;
   private broadcast: Broadcast | undefined;
@@ -44,6 +45,7 @@ export class Leader implements Proposer, HandlerOwner {
     const { ports, config, roster } = context;
     this.startedMs = ports.clock.monotonicMs();
     this.flushSoon = oncePerTurn(ports.clock, () => this.flush());
+    this.resumesLoggedAfter = context.resumeLogging.statement(context.history.currentEpoch);
     this.learners = new Learners(roster.selfId);
     this.barriers = new ReadBarriers(context, this.learners, this.flushSoon);
     this.handover = new Handover(ports.clock, roster.selfId, this.learners, this.end.bind(this));
@@ -158,6 +160,10 @@ export class Leader implements Proposer, HandlerOwner {
     this.barriers.addOwn(done);
   }
 
+  confirm(done: () => void): void {
+    this.barriers.addConfirmation(done);
+  }
+
   acknowledged(learner: LearnerHandler): void {
     this.context.events.ackReceived?.(learner.id, learner.ackedZxid);
     if (!this.hasEnded) this.broadcast?.commitWhatIsAcknowledged();
@@ -211,7 +217,7 @@ export class Leader implements Proposer, HandlerOwner {
       if (learner.lagBytes > tuning.maxLagBytes) this.drop(learner, "it fell too far behind");
     }
     while (!this.hasEnded) {
-      const done = this.barriers.takeDueOwn(this.committedZxid);
+      const done = this.barriers.takeDue(this.committedZxid);
       if (!done) break;
       done();
     }

@@ -4,6 +4,7 @@ import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Writer } from "../../../protocol/jute.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context, RequestProcessor } from "../context.ts";
+import { type LearnerExtension, writeExtension } from "../extension.ts";
 import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
 import type { Applicant } from "./quorum-port.ts";
 import { Synchronization } from "./synchronization.ts";
@@ -22,6 +23,8 @@ export interface HandlerOwner extends Progress {
   /** The link has moved to a phase that may complete a quorum. */
   advanced(link: LearnerHandler): void;
   acknowledged(link: LearnerHandler): void;
+  readonly resumesLoggedAfter: number;
+  confirm(done: () => void): void;
   flushSoon(): void;
   drop(link: LearnerHandler, cause: string): void;
 }
@@ -32,6 +35,8 @@ export class LearnerHandler implements ChannelListener {
   readonly isObserver: boolean;
   readonly acceptedEpoch: number;
   readonly channel: Channel;
+  /** Set if the learner is a Zabra member that knows the extended protocol. */
+  readonly extension: LearnerExtension | undefined;
   phase: LinkPhase = "applied";
   /** From ACKEPOCH. With -1 in either, the learner is synced but not counted in discovery. */
   currentEpoch = -1;
@@ -46,6 +51,7 @@ export class LearnerHandler implements ChannelListener {
   private lastHeardMs: number;
   private awaitedZxid = NO_ZXID;
   private awaitedSinceMs = 0;
+  private isConfirming = false;
 
   constructor(
     applicant: Applicant,
@@ -55,6 +61,7 @@ export class LearnerHandler implements ChannelListener {
     this.id = applicant.id;
     this.isObserver = applicant.isObserver;
     this.acceptedEpoch = applicant.acceptedEpoch;
+    this.extension = applicant.extension;
     this.channel = applicant.channel;
     this.channel.listener = this;
     this.lastHeardMs = context.ports.clock.monotonicMs();
@@ -78,7 +85,9 @@ export class LearnerHandler implements ChannelListener {
   proposeEpoch(epoch: number): void {
     this.epoch = epoch;
     this.enter("epochProposed");
-    this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), new Writer().int(PROTOCOL_VERSION).written());
+    const info = new Writer().int(PROTOCOL_VERSION);
+    if (this.extension) writeExtension(info, { resumesLoggedAfter: this.owner.resumesLoggedAfter });
+    this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), info.written());
   }
 
   synchronize(membershipText: string): void {
@@ -206,6 +215,15 @@ export class LearnerHandler implements ChannelListener {
         while (data.remaining > 0) processor.touch(data.long(), data.int());
         this.answeredRound = this.pingRounds.shift() ?? this.answeredRound;
         this.owner.barriers.countAnswers();
+        return;
+      case Packet.confirm:
+        if (this.isConfirming) channel.unexpected("before the last one was answered");
+        this.isConfirming = true;
+        this.owner.confirm(() => {
+          this.isConfirming = false;
+          channel.send(Packet.confirm, NO_ZXID);
+          channel.flush();
+        });
         return;
       case Packet.revalidate: {
         const sessionId = data.long();

@@ -1,6 +1,7 @@
 import type { Stream } from "../../../base/ports.ts";
 import { Channel, maxPeerPacketBytes, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
+import { type LearnerExtension, readExtension } from "../extension.ts";
 import { PendingHandshakes } from "../pending-handshakes.ts";
 
 const MAX_FIRST_PACKET_BYTES = 4096;
@@ -12,6 +13,7 @@ export interface Applicant {
   readonly isObserver: boolean;
   readonly acceptedEpoch: number;
   readonly configVersion: bigint;
+  readonly extension: LearnerExtension | undefined;
 }
 
 /**
@@ -85,5 +87,13 @@ function readApplicant(channel: Channel): Applicant {
   const id = Number(data.long());
   if (data.int() < PROTOCOL_VERSION) channel.unexpected("from a ZooKeeper older than 3.4");
   const configVersion = data.remaining >= 8 ? data.long() : 0n;
-  return { channel, id, isObserver: type === Packet.observerInfo, acceptedEpoch: channel.epoch, configVersion };
+  const extension = readExtension<LearnerExtension>(data);
+  return {
+    channel,
+    extension,
+    id,
+    isObserver: type === Packet.observerInfo,
+    acceptedEpoch: channel.epoch,
+    configVersion,
+  };
 }

@@ -12,6 +12,7 @@ import type { Learners } from "./learners.ts";
 export class ReadBarriers {
   /** Those of the leader's own clients. A learner's wait in its sender. */
   private readonly own = new Queue<ReadBarrier & { readonly done: () => void }>();
+  private readonly confirmations = new Queue<{ readonly round: number; readonly done: () => void }>();
   private sentRound = 0;
   private wantedRound = 0;
   private confirmedRound = 0;
@@ -32,11 +33,17 @@ export class ReadBarriers {
     this.own.push({ ...this.create(), done });
   }
 
+  /** As a barrier, but it waits only for the pings, and for no txn. */
+  addConfirmation(done: () => void): void {
+    this.confirmations.push({ round: this.create().round, done });
+  }
+
   isDue({ zxid, round }: ReadBarrier, committedZxid: Zxid): boolean {
     return committedZxid > zxid || (committedZxid === zxid && this.confirmedRound >= round);
   }
 
-  takeDueOwn(committedZxid: Zxid): (() => void) | undefined {
+  takeDue(committedZxid: Zxid): (() => void) | undefined {
+    if ((this.confirmations.peek()?.round ?? Infinity) <= this.confirmedRound) return this.confirmations.shift()?.done;
     const first = this.own.peek();
     return first && this.isDue(first, committedZxid) ? this.own.shift()?.done : undefined;
   }

@@ -4,17 +4,23 @@ import { makeZxid } from "../../../base/zxid.ts";
 import { Writer } from "../../../protocol/jute.ts";
 import { type Channel, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
+import { type LeaderExtension, readExtension, writeExtension } from "../extension.ts";
 
 export function sendLearnerInfo({ roster, history }: Context, channel: Channel, isObserver: boolean): void {
   const info = new Writer().longNumber(roster.selfId).int(PROTOCOL_VERSION).long(roster.committed.version);
   const type = isObserver ? Packet.observerInfo : Packet.followerInfo;
-  channel.send(type, makeZxid(history.acceptedEpoch, 0), info.written());
+  channel.send(type, makeZxid(history.acceptedEpoch, 0), writeExtension(info, {}).written());
   channel.flush();
+}
+
+export function readLeaderInfo(channel: Channel): LeaderExtension | undefined {
+  if (channel.type !== Packet.leaderInfo) channel.unexpected("in place of LEADERINFO");
+  channel.data.int();
+  return readExtension(channel.data);
 }
 
 /** Answers LEADERINFO with ACKEPOCH. Returns why not, if this server must not follow that leader. */
 export function acceptEpoch({ history }: Context, channel: Channel, wantsSnapshot: boolean): string | undefined {
-  if (channel.type !== Packet.leaderInfo) channel.unexpected("in place of LEADERINFO");
   const { epoch } = channel;
   if (epoch < history.acceptedEpoch) {
     return `the leader's epoch ${epoch} is older than the accepted epoch ${history.acceptedEpoch}`;

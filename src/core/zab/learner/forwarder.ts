@@ -15,12 +15,14 @@ const SYNC_BODY = new Reader(new Writer().string("/").written());
 export class Forwarder implements LeaderRoute {
   private readonly syncs = new Queue<() => void>();
   private readonly revalidations = new Queue<{ readonly sessionId: SessionId; done(isLive: boolean): void }>();
+  private confirmed: (() => void) | undefined;
   private readonly touched = new Map<SessionId, number>();
 
   readonly flushSoon: () => void;
 
   constructor(
     private readonly channel: Channel,
+    readonly resumesLoggedAfter: number | undefined,
     clock: Clock,
   ) {
     this.flushSoon = oncePerTurn(clock, () => channel.flush());
@@ -45,6 +47,13 @@ export class Forwarder implements LeaderRoute {
     this.flushSoon();
   }
 
+  /** One at a time. */
+  confirm(done: () => void): void {
+    this.confirmed = done;
+    this.channel.send(Packet.confirm, NO_ZXID);
+    this.flushSoon();
+  }
+
   touch(sessionId: SessionId, timeoutMs: number): void {
     this.touched.set(sessionId, timeoutMs);
   }
@@ -55,6 +64,7 @@ export class Forwarder implements LeaderRoute {
     if (channel.type === Packet.ping) this.answerPing(channel.zxid);
     else if (channel.type === Packet.sync) this.syncAnswered();
     else if (channel.type === Packet.revalidate) this.revalidationAnswered(channel.data);
+    else if (channel.type === Packet.confirm) this.confirmationAnswered();
     else channel.unexpected("in the phase upToDate");
   }
 
@@ -65,6 +75,12 @@ export class Forwarder implements LeaderRoute {
     this.touched.clear();
     this.channel.send(Packet.ping, zxid, sessions.written());
     this.flushSoon();
+  }
+
+  private confirmationAnswered(): void {
+    const done = this.confirmed;
+    this.confirmed = undefined;
+    done?.();
   }
 
   private syncAnswered(): void {

@@ -1,4 +1,5 @@
 import type { Channel } from "../channel.ts";
+import type { LeaderExtension } from "../extension.ts";
 
 /** What the phases after discovery share: the link to a leader whose epoch this server has accepted. */
 export interface LeaderLink {
@@ -6,6 +7,8 @@ export interface LeaderLink {
   readonly leaderId: number;
   readonly epoch: number;
   readonly isObserver: boolean;
+  /** Set if the leader is a Zabra member that knows the extended protocol. */
+  readonly extension: LeaderExtension | undefined;
   /** Ends the role. A reconfig may name the next leader. */
   end(cause: string, successor?: number): void;
 }

@@ -3,7 +3,7 @@ import { repeat } from "../../../base/turn.ts";
 import { Channel, type ChannelListener, maxPeerPacketBytes } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
 import { Broadcast } from "./broadcast.ts";
-import { acceptEpoch, sendLearnerInfo } from "./discovery.ts";
+import { acceptEpoch, readLeaderInfo, sendLearnerInfo } from "./discovery.ts";
 import { dialLeader } from "./leader-dial.ts";
 import type { LeaderLink } from "./leader-link.ts";
 import { GapError } from "./proposals.ts";
@@ -87,7 +87,7 @@ export class Learner implements ChannelListener {
   private discover(channel: Channel): void {
     const { context, leaderId, isObserver } = this;
     const { epoch } = channel;
-    const link = { channel, leaderId, epoch, isObserver, end: this.end.bind(this) };
+    const link = { channel, leaderId, epoch, isObserver, extension: readLeaderInfo(channel), end: this.end.bind(this) };
     const refusal = acceptEpoch(context, channel, this.snapshotEpoch === epoch);
     if (refusal) this.end(refusal);
     else this.synchronization = { link, phase: new Synchronization(context, link) };

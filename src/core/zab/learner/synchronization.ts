@@ -109,6 +109,7 @@ export class Synchronization {
     if (membership) roster.propose(membership);
     history.flush();
     history.saveCurrentEpoch(epoch);
+    this.context.resumeLogging.entered(epoch, this.link.extension?.resumesLoggedAfter);
     if (history.repairing) history.finishRepair();
     // After a restart the window may have let go of uncommitted txns. An ack of a later one covers them.
     const { window } = history;

@@ -1,0 +1,32 @@
+/**
+ * What Zabra members tell each other beyond ZooKeeper's protocol. It follows the known fields of FOLLOWERINFO, where
+ * ZooKeeper and older Zabra members ignore it, and a leader adds its own to LEADERINFO only for a learner that sent one.
+ * A reader skips fields that it does not know, so new ones can be added.
+ */
+
+import { messageOf } from "../../base/assert.ts";
+import { DecodeError, type Reader, type Writer } from "../../protocol/jute.ts";
+
+/** "ZBRA" */
+const MAGIC = 0x5a425241;
+
+export type LearnerExtension = Record<never, never>;
+
+export interface LeaderExtension {
+  /** See `ResumeLogging`. */
+  readonly resumesLoggedAfter: number;
+}
+
+export function writeExtension(out: Writer, extension: LearnerExtension | LeaderExtension): Writer {
+  return out.int(MAGIC).string(JSON.stringify(extension));
+}
+
+/** Undefined if the peer speaks ZooKeeper's protocol only. */
+export function readExtension<Extension>(rest: Reader): Extension | undefined {
+  if (rest.remaining < 4 || rest.int() !== MAGIC) return undefined;
+  try {
+    return { ...JSON.parse(rest.string()) };
+  } catch (error) {
+    throw new DecodeError(`its extension is unreadable: ${messageOf(error)}`);
+  }
+}
