@@ -67,7 +67,11 @@ export interface Network {
   dial(address: Address, timeoutMs: number, done: (result: Stream | Error) => void): Timer;
 }
 
-/** Every method throws if the disk fails. Writes reach the page cache at once and survive power loss after a sync. */
+/**
+ * Every method throws if the disk fails. Writes reach the page cache at once and survive power loss after a sync;
+ * before it, each sector of 512 bytes survives or not on its own. What a failed sync covered may stay readable and
+ * yet never reach the disk, whatever a later sync says, unless it is written again.
+ */
 export interface DiskFile {
   size(): number;
   /** Fills `into` unless the file ends first, and returns the count of bytes read. */
@@ -79,6 +83,8 @@ export interface DiskFile {
   /** Covers what was written before the call. The file must stay open until `done`. */
   fsyncInBackground(done: (error?: Error) => void): void;
   close(): void;
+  /** For a file that has been removed: its last close frees its blocks, which can take long. */
+  closeInBackground(): void;
 }
 
 /** A created, renamed or removed name survives power loss only after `fsyncDirectory`. */
@@ -93,6 +99,8 @@ export interface Disk {
   rename(from: string, to: string): void;
   remove(path: string): void;
   fsyncDirectory(directory: string): void;
+  /** Covers the names that changed before the call. */
+  fsyncDirectoryInBackground(directory: string, done: (error?: Error) => void): void;
 }
 
 export interface Ports {

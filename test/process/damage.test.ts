@@ -75,6 +75,9 @@ test("an empty newest log and a torn last record are dropped, with a line each",
 
   await oneRun(server, "b", 10);
   editAt(dataFiles(server, "log").at(-1), "data of b9;", (bytes, position) => bytes.fill(0, position));
+  await expectRefusal(server, "log.68", "though they were synced");
+  // As ZooKeeper leaves a log: its header does not say how much was synced.
+  editAt(dataFiles(server, "log").at(-1), "ZKLG", (bytes) => bytes.fill(0, 8, 16));
   expect(await nodesAfterStart(server)).toHaveLength(109);
   expect(server.log()).toMatch(/torn record.*log\.68/);
 });

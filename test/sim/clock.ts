@@ -94,14 +94,17 @@ export class SimClock implements Clock {
     throw error;
   };
   private life = 0;
-  private held: (() => void)[] | undefined;
+  /** What came due while the process could not run. */
+  private held: (() => void)[] = [];
+  private isPaused = false;
+  private blockedCalls = 0;
 
   constructor(scheduler = new Scheduler()) {
     this.scheduler = scheduler;
   }
 
   get paused(): boolean {
-    return this.held !== undefined;
+    return this.isPaused || this.blockedCalls > 0;
   }
 
   monotonicMs(): number {
@@ -117,7 +120,7 @@ export class SimClock implements Clock {
     let cancelled = false;
     const fire = (): void => {
       if (cancelled || life !== this.life) return;
-      if (this.held) this.held.push(fire);
+      if (this.paused) this.held.push(fire);
       else this.run(action);
     };
     const entry = this.scheduler.after(delayMs, fire);
@@ -144,18 +147,34 @@ export class SimClock implements Clock {
 
   /** As SIGSTOP: time goes on and nothing runs. */
   pause(): void {
-    this.held ??= [];
+    this.isPaused = true;
   }
 
   resume(): void {
-    const held = this.held ?? [];
-    this.held = undefined;
-    for (const fire of held) fire();
+    this.isPaused = false;
+    this.runHeld();
+  }
+
+  /** A call blocks. The action under way runs to its end, and no other runs until the returned function is called. */
+  block(): () => void {
+    const { life } = this;
+    this.blockedCalls++;
+    return () => {
+      if (life !== this.life) return;
+      this.blockedCalls--;
+      this.runHeld();
+    };
   }
 
   /** Forgets every pending action, as the death of the process does. The clock then serves the next process. */
   kill(): void {
     this.life++;
-    this.held = undefined;
+    this.held = [];
+    this.isPaused = false;
+    this.blockedCalls = 0;
+  }
+
+  private runHeld(): void {
+    for (const fire of this.held.splice(0)) fire();
   }
 }

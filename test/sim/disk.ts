@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { assert } from "../../src/base/assert.ts";
-import type { Clock, Disk, DiskFile } from "../../src/base/ports.ts";
+import type { Disk, DiskFile } from "../../src/base/ports.ts";
+import type { SimClock } from "./clock.ts";
 import { Inode } from "./inode.ts";
 import type { SimRandom } from "./random.ts";
 
@@ -38,7 +39,7 @@ export class SimDisk implements Disk {
   crashed = false;
   /** While set, whatever needs new space fails with ENOSPC; a write may land in part. */
   full = false;
-  /** The next sync of a file fails with EIO, and the file loses some of what it had not synced. */
+  /** The next sync of a file fails with EIO. What it covered stays readable, but only some of it is on the disk. */
   failNextSync = false;
   /** How many calls have failed through `full` or `failNextSync`. */
   failures = 0;
@@ -47,16 +48,22 @@ export class SimDisk implements Disk {
   openFiles = 0;
   /** The time that a background sync takes. */
   syncMs: () => number = () => this.random.scaled(0.1, 5);
+  /** Whether a blocking sync takes that time too, in which the process does nothing else. */
+  blockingTakesTime = false;
+  onBlockingSync: (path: string) => void = () => undefined;
   /** Asked before each call that changes the disk: true crashes the process there. A write may land in part. */
   crashAt: ((call: DiskCall, path: string) => boolean) | undefined;
-  private readonly clock: Clock;
+  private readonly clock: SimClock;
   private readonly random: SimRandom;
   private readonly root = new Directory();
   /** Changes of names that are not yet durable. Each is atomic: a rename has two links. */
   private unsynced: Link[][] = [];
   private life = 0;
+  /** While the disk hangs, the syncs that wait for it. */
+  private hung: (() => void)[] | undefined;
+  private blockedUntilMs = 0;
 
-  constructor(clock: Clock, random: SimRandom) {
+  constructor(clock: SimClock, random: SimRandom) {
     this.clock = clock;
     this.random = random;
   }
@@ -67,15 +74,32 @@ export class SimDisk implements Disk {
     this.crashAt = () => this.calls >= last;
   }
 
+  /** No sync returns until `answer`, even in a later process. A blocking one stops its process. */
+  hang(): void {
+    this.hung ??= [];
+  }
+
+  answer(): void {
+    const { hung = [] } = this;
+    this.hung = undefined;
+    for (const finish of hung) finish();
+  }
+
+  /** Flips one bit of what is durable in a file. False if there is none. */
+  rot(path: string): boolean {
+    return this.inodeAt(path).rot(this.random);
+  }
+
   /** The process has died: its files are closed and its syncs forgotten. The page cache is as it was. */
   restart(): void {
     this.life++;
     this.openFiles = 0;
+    this.blockedUntilMs = 0;
     this.crashed = false;
     this.crashAt = undefined;
   }
 
-  /** As `restart`, and each file keeps only a prefix of its unsynced changes, and any unsynced name may be dropped. */
+  /** As `restart`, and each file keeps only some sectors of its unsynced changes, and any unsynced name may be dropped. */
   losePower(keep: "some" | "nothing" = "some"): void {
     this.restart();
     const random = keep === "some" ? this.random : undefined;
@@ -87,7 +111,7 @@ export class SimDisk implements Disk {
       directory.entries = new Map(directory.durable);
       for (const entry of directory.entries.values()) {
         if (entry instanceof Directory) revert(entry);
-        else entry.loseUnsynced(random);
+        else entry.losePower(random);
       }
     };
     revert(this.root);
@@ -154,7 +178,36 @@ export class SimDisk implements Disk {
 
   fsyncDirectory(directory: string): void {
     this.begin("fsyncDirectory", directory);
+    this.block(directory);
     this.flush(this.directoryAt(directory));
+  }
+
+  fsyncDirectoryInBackground(directory: string, done: (error?: Error) => void): void {
+    this.begin("fsyncDirectory", directory);
+    const covered = new Set(this.unsynced);
+    this.inBackground(() => {
+      this.flush(this.directoryAt(directory), covered);
+      done();
+    });
+  }
+
+  private inBackground(finish: () => void): void {
+    const { life } = this;
+    const attempt = (): void => {
+      if (this.crashed || life !== this.life) return;
+      if (this.hung) this.hung.push(() => life === this.life && this.clock.after(0, attempt));
+      else finish();
+    };
+    this.clock.after(this.syncMs(), attempt);
+  }
+
+  private block(path: string): void {
+    const { clock } = this;
+    this.onBlockingSync(path);
+    this.hung?.push(clock.block());
+    if (!this.blockingTakesTime) return;
+    this.blockedUntilMs = Math.max(this.blockedUntilMs, clock.monotonicMs()) + this.syncMs();
+    clock.scheduler.after(this.blockedUntilMs - clock.monotonicMs(), clock.block());
   }
 
   private handle(path: string, inode: Inode, writable: boolean): DiskFile {
@@ -173,8 +226,13 @@ export class SimDisk implements Disk {
       if (!this.failNextSync) return void inode.sync(changeCount);
       this.failNextSync = false;
       this.failures++;
-      inode.loseUnsynced(this.random);
+      inode.failSync(this.random);
       return diskError("EIO", "i/o error, fsync", path);
+    };
+    const close = (): void => {
+      usable();
+      closed = true;
+      this.openFiles--;
     };
     this.openFiles++;
     return {
@@ -199,23 +257,20 @@ export class SimDisk implements Disk {
       fsync: () => {
         usable();
         this.begin("sync", path);
+        this.block(path);
         const error = finishSync(inode.changeCount);
         if (error) throw error;
       },
       fsyncInBackground: (done) => {
         const { changeCount } = usable();
         this.begin("sync", path);
-        this.clock.after(this.syncMs(), () => {
-          if (this.crashed || life !== this.life) return;
+        this.inBackground(() => {
           assert(!closed, `${path} was closed during its sync`);
           done(finishSync(changeCount));
         });
       },
-      close: () => {
-        usable();
-        closed = true;
-        this.openFiles--;
-      },
+      close,
+      closeInBackground: close,
     };
   }
 
@@ -241,10 +296,11 @@ export class SimDisk implements Disk {
   }
 
   /** A rename between two directories is atomic, so syncing one takes along what led up to it in the other. */
-  private flush(directory: Directory): void {
+  private flush(directory: Directory, covered?: ReadonlySet<Link[]>): void {
     const reached = new Set([directory]);
     const flushed = new Set<Link[]>();
     for (const links of this.unsynced.toReversed()) {
+      if (covered && !covered.has(links)) continue;
       if (!links.some((link) => reached.has(link.directory))) continue;
       for (const link of links) reached.add(link.directory);
       flushed.add(links);

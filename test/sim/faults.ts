@@ -1,4 +1,5 @@
 import type { PacketName } from "./checks/peer-link.ts";
+import { diskFaults, mendDisk, rotABit } from "./disk-faults.ts";
 import type { Machine } from "./machine.ts";
 import type { SimHost } from "./network.ts";
 import type { Operator } from "./operator.ts";
@@ -23,9 +24,6 @@ const AMBUSHES: readonly (readonly PacketName[])[] = [
   ["commitAndActivate", "informAndActivate"],
 ];
 
-/** The files at whose change a process dies. */
-const CRASH_SITES = [/./, /Epoch/, /snapshot/, /log\./, /conf/, /version-2$/];
-
 /** Injects faults until it is told to stop. Each seed uses its own share of the kinds, so that each has room to bite. */
 export class Faults {
   private readonly random: SimRandom;
@@ -44,6 +42,8 @@ export class Faults {
     const reconfig = ["reconfig", () => this.reconfigure()] as [string, Fault];
     if (world.setup.reconfig) kinds.push(...Array.from({ length: Math.ceil(kinds.length / 3) }, () => reconfig));
     if (world.setup.repairs) kinds.push(["repair", (target) => operator.repair(target)]);
+    if (world.setup.repairs) kinds.push(["bit rot", (target) => rotABit(target, operator, random)]);
+    for (const { disk } of world.machines) disk.blockingTakesTime = true;
     this.kinds = kinds;
     this.schedule();
   }
@@ -57,7 +57,7 @@ export class Faults {
     this.operator.downMs = () => 10;
     network.heal();
     for (const machine of machines) {
-      Object.assign(machine.disk, { full: false, failNextSync: false, crashAt: undefined, syncMs: () => 1 });
+      mendDisk(machine);
       machine.clock.resume();
       this.operator.start(machine);
     }
@@ -85,23 +85,7 @@ export class Faults {
       "graceful stop": (target) => void target.stop(),
       "power loss": (target) => void target.losePower(random.pick(["some", "nothing"])),
       "power loss everywhere": () => everyone((machine) => machine.losePower(random.pick(["some", "nothing"]))),
-      "crash at a disk call": (target) => {
-        const site = random.pick(CRASH_SITES);
-        let left = random.between(0, 5);
-        target.losesPowerAtCrash = random.chance(0.6);
-        target.disk.crashAt = (_call, path) => site.test(path) && left-- <= 0;
-        return true;
-      },
-      "failed fsync": ({ disk }) => (disk.failNextSync = true),
-      "full disk": ({ disk }) => {
-        disk.full = true;
-        return this.later(this.durationMs(), () => (disk.full = false));
-      },
-      "slow disk": ({ disk }) => {
-        const usual = (): number => random.scaled(0.1, 5);
-        disk.syncMs = () => random.scaled(20, 600);
-        return this.later(this.durationMs(), () => (disk.syncMs = usual));
-      },
+      ...diskFaults(random, (undo) => this.later(this.durationMs(), undo)),
     };
   }
 

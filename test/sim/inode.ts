@@ -1,7 +1,10 @@
 import type { SimRandom } from "./random.ts";
 
-type Change = { readonly size: number } | { readonly position: number; readonly bytes: Buffer; readonly count: number };
+/** Zeros follow `bytes`, up to `count`. */
+type Write = { readonly position: number; readonly bytes: Buffer; readonly count: number };
+type Change = Write | { readonly size: number };
 
+const SECTOR_BYTES = 512;
 const ZEROS = Buffer.alloc(65_536);
 
 /** The bytes up to the last one that is not zero. */
@@ -12,6 +15,16 @@ function withoutTrailingZeros(bytes: Buffer): Buffer {
   }
   while (end > 0 && bytes[end - 1] === 0) end--;
   return bytes.subarray(0, end);
+}
+
+/** A write as one write for each sector that it touches. */
+function* bySector({ position, bytes, count }: Write): Generator<[sector: number, part: Write]> {
+  for (let start = 0; start < count; ) {
+    const sector = Math.floor((position + start) / SECTOR_BYTES);
+    const end = Math.min(count, (sector + 1) * SECTOR_BYTES - position);
+    yield [sector, { position: position + start, bytes: bytes.subarray(start, end), count: end - start }];
+    start = end;
+  }
 }
 
 /** A file's bytes. Zeros at the end are only counted, so preallocation costs no memory. */
@@ -43,6 +56,15 @@ class Image {
     if (count > 0) this.size = Math.max(this.size, position + count);
   }
 
+  /** Where the zeros at the end begin. */
+  get dataBytes(): number {
+    return withoutTrailingZeros(this.bytes).length;
+  }
+
+  flip(position: number, bit: number): void {
+    this.bytes.writeUint8(this.bytes.readUint8(position) ^ (1 << bit), position);
+  }
+
   copy(): Image {
     const copy = new Image();
     copy.size = this.size;
@@ -56,6 +78,7 @@ export class Inode {
   private cached = new Image();
   private readonly durable = new Image();
   private unsynced: Change[] = [];
+  private hasLostWrites = false;
   /** How many changes the file has had. */
   changeCount = 0;
 
@@ -78,23 +101,54 @@ export class Inode {
   /** Makes the file durable as it was when `changeCount` had the given value. */
   sync(changeCount = this.changeCount): void {
     const count = this.unsynced.length - (this.changeCount - changeCount);
-    for (const change of this.unsynced.splice(0, count)) this.durable.apply(change);
+    for (const change of this.unsynced.splice(0, Math.max(0, count))) this.durable.apply(change);
   }
 
-  /** Keeps some prefix of the unsynced changes, the last one perhaps torn; none at all without `random`. */
-  loseUnsynced(random: SimRandom | undefined): void {
-    if (this.unsynced.length === 0) return;
-    if (random) {
-      const kept = random.between(0, this.unsynced.length);
-      for (const change of this.unsynced.slice(0, kept)) this.durable.apply(change);
-      const torn = this.unsynced[kept];
-      if (torn && "bytes" in torn && random.chance(0.5)) {
-        const count = random.between(0, torn.count);
-        this.durable.apply({ position: torn.position, bytes: torn.bytes.subarray(0, count), count });
+  /** Keeps some sectors of the unsynced changes; none at all without `random`. */
+  losePower(random: SimRandom | undefined): void {
+    if (this.unsynced.length === 0 && !this.hasLostWrites) return;
+    if (random) this.keepSomeSectors(random);
+    this.unsynced = [];
+    this.hasLostWrites = false;
+    this.cached = this.durable.copy();
+  }
+
+  /** As on Linux: pages that could not be written stay in the cache, marked clean, so no later sync writes them. */
+  failSync(random: SimRandom): void {
+    this.keepSomeSectors(random);
+    this.unsynced = [{ size: this.size }];
+    this.hasLostWrites = true;
+  }
+
+  /** Flips a bit of what is durable, if there is any. Rot takes time, in which the kernel writes back the rest. */
+  rot(random: SimRandom): boolean {
+    const { dataBytes } = this.durable;
+    this.sync();
+    const end = Math.min(dataBytes, this.durable.dataBytes);
+    if (end === 0) return false;
+    this.durable.flip(random.between(0, end - 1), random.between(0, 7));
+    this.hasLostWrites = false;
+    this.cached = this.durable.copy();
+    return true;
+  }
+
+  /** Each sector is left as it was at some moment of its own. */
+  private keepSomeSectors(random: SimRandom): void {
+    const lossChance = random.pick([0.1, 0.3, 0.6]);
+    const stale = new Set<number>();
+    for (const change of this.unsynced) {
+      if (!("size" in change)) {
+        for (const [sector, part] of bySector(change)) {
+          if (random.chance(lossChance)) stale.add(sector);
+          if (!stale.has(sector)) this.durable.apply(part);
+        }
+      } else if (!random.chance(lossChance)) {
+        this.durable.apply(change);
+      } else if (change.size < this.durable.size) {
+        // What is written after a cut goes to new blocks, which the uncut file does not have.
+        return;
       }
     }
-    this.unsynced = [];
-    this.cached = this.durable.copy();
   }
 
   private change(change: Change): void {

@@ -6,10 +6,12 @@ import { loadConfig } from "../../src/core/config/load.ts";
 import { Replica } from "../../src/core/server/replica.ts";
 import { Tree } from "../../src/core/state/tree/tree.ts";
 import { DataDirectory } from "../../src/core/storage/directory.ts";
+import { DamageError } from "../../src/core/storage/errors.ts";
 import { beginRepair } from "../../src/core/storage/repair.ts";
 import { writeSnapshotNow } from "../../src/core/storage/snapshot/writer.ts";
 import { SimClock } from "./clock.ts";
 import { SimDisk } from "./disk.ts";
+import { checkBlockingSync } from "./disk-faults.ts";
 import type { SimHost } from "./network.ts";
 import type { SimRandom } from "./random.ts";
 import { CLIENT_PORT, ELECTION_PORT, QUORUM_PORT, zooCfg } from "./setup.ts";
@@ -48,6 +50,8 @@ export class Machine {
   isStopping = false;
   /** When the disk stops the process at a chosen call, the power goes too. */
   losesPowerAtCrash = false;
+  /** Its data has been damaged, so it may refuse to start. */
+  mayFindDamage = false;
   onDown: () => void = () => undefined;
   private readonly random: SimRandom;
   private readonly log: Log;
@@ -62,6 +66,7 @@ export class Machine {
     this.clock = new SimClock(world.scheduler);
     this.clock.onError = (error) => this.threw(error);
     this.disk = new SimDisk(this.clock, world.random.fork());
+    this.disk.onBlockingSync = (path) => checkBlockingSync(this, path);
     this.host = world.network.addHost(this.name, this.clock);
     const note = (message: string, fields?: LogFields): void => this.logged(message, fields);
     const error = (message: string): void => check(false, "no error is logged", () => `${this.name}: ${message}`);
@@ -160,8 +165,9 @@ export class Machine {
   private threw(error: unknown): void {
     const { disk, world } = this;
     if (error instanceof Violation) throw error;
+    if (error instanceof FatalError && error.cause instanceof Violation) throw error.cause;
     const hasFailed = error instanceof FatalError && disk.failures > this.knownDiskFailures;
-    if (!disk.crashed && !hasFailed) {
+    if (!disk.crashed && !hasFailed && !(this.mayFindDamage && error instanceof DamageError)) {
       throw new Violation(`no crash without a fault: ${this.name}: ${messageOf(error)}`, { cause: error });
     }
     this.knownDiskFailures = disk.failures;

@@ -71,9 +71,13 @@ export class Operator {
   }
 
   /** One member at a time, only once the last one has its data back, and not in the middle of a reconfig. */
+  mayRepair(machine: Machine): boolean {
+    if (this.world.replicas.hasOpenChange || !machine.isInstalled) return false;
+    return !this.repaired || this.repaired === machine || this.repaired.isInQuorum;
+  }
+
   repair(machine: Machine): boolean {
-    if (this.world.replicas.hasOpenChange) return false;
-    if (!machine.isInstalled || (this.repaired && this.repaired !== machine && !this.repaired.isInQuorum)) return false;
+    if (!this.mayRepair(machine)) return false;
     this.repaired = machine;
     machine.kill();
     machine.repair();

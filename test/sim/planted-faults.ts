@@ -87,7 +87,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "a failed fsync is taken for a good one",
     rule: "no crash without a fault",
-    edits: [["core/storage/errors.js", 'throw failure(path, "synced", error);', ";"]],
+    edits: [["core/storage/errors.js", "if (error)", "if (false)"]],
   },
   {
     name: "an epoch file is overwritten in place",

@@ -42,15 +42,50 @@ describe("the simulated disk", () => {
     return { clock, disk, file: disk.open("/d/f", "update") };
   }
 
-  test("keeps synced bytes and any prefix of the rest through power loss", () => {
+  test("keeps synced bytes and any subset of the other sectors through power loss", () => {
     const outcomes = seeds.map((seed) => {
       const { disk, file } = open(seed);
-      file.write(Buffer.from("ab"), 3);
-      file.write(Buffer.from("c"), 5);
+      file.write(Buffer.alloc(3 * 512 - 3, "x"), 3);
       disk.losePower();
-      return disk.readFile("/d/f").toString();
+      const bytes = disk.readFile("/d/f");
+      expect(bytes.toString("latin1", 0, 3)).toBe("old");
+      return [3, 512, 1024].map((position) => (bytes[position] ? "x" : "-")).join("");
     });
-    expect(new Set(outcomes)).toEqual(new Set(["old", "olda", "oldab", "oldabc"]));
+    expect(new Set(outcomes).size).toBe(8);
+  });
+
+  test("what a failed sync covered stays readable, and no later sync saves it unless it is written again", () => {
+    const outcomes = (writesAgain) =>
+      seeds.map((seed) => {
+        const { disk, file } = open(seed);
+        file.write(Buffer.from("new"), 0);
+        disk.failNextSync = true;
+        expect(() => file.fsync()).toThrow("EIO");
+        if (writesAgain) file.write(disk.readFile("/d/f"), 0);
+        file.fsync();
+        disk.losePower();
+        return disk.readFile("/d/f").toString();
+      });
+    expect(new Set(outcomes(false))).toEqual(new Set(["old", "new"]));
+    expect(new Set(outcomes(true))).toEqual(new Set(["new"]));
+  });
+
+  test("a blocking sync stops the process for its time, and a hung one until the disk answers", () => {
+    const { clock, disk, file } = open();
+    const ranAt = [];
+    const note = () => ranAt.push(clock.monotonicMs());
+    Object.assign(disk, { blockingTakesTime: true, syncMs: () => 10 });
+    clock.after(1, note);
+    file.fsync();
+    disk.fsyncDirectory("/d");
+    clock.scheduler.runFor(100);
+    disk.hang();
+    file.fsyncInBackground(note);
+    clock.after(50, () => [note(), file.fsync(), clock.defer(note)]);
+    clock.scheduler.runFor(900);
+    disk.answer();
+    clock.scheduler.runFor(100);
+    expect(ranAt).toEqual([20, 150, 1000, 1000]);
   });
 
   test("may undo a rename, whole, until its directory is synced", () => {

@@ -1,5 +1,5 @@
 import { assert } from "../../base/assert.ts";
-import type { Ports } from "../../base/ports.ts";
+import type { Ports, Timer } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import type { Reader } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
@@ -61,6 +61,10 @@ export class Database implements History {
     return this.storage.unsyncedBytes;
   }
 
+  get diskStalledMs(): number {
+    return this.storage.diskStalledMs;
+  }
+
   get repairing(): boolean {
     return this.storage.repairing;
   }
@@ -94,6 +98,10 @@ export class Database implements History {
     this.events.logging?.(txn);
     this.storage.append(txn);
     this.window.append(txn);
+  }
+
+  whenDurable(done: () => void): Timer {
+    return this.storage.whenDurable(done);
   }
 
   flush(): void {

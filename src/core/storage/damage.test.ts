@@ -24,8 +24,16 @@ function threeSnapshots(line = new Line(), overrides = {}) {
 }
 
 describe("logs", () => {
+  /** A log whose second batch is written but not synced. */
+  function withUnsyncedBatch(line: Line, batch: () => Buffer[], seed = 1) {
+    const rig = new Rig({}, seed).boot().commit(line.take(4));
+    rig.disk.syncMs = () => 1000;
+    return rig.append(batch()).settle(1);
+  }
+
   test("a last record torn at any byte is dropped with a line, whether the file ends there or zeros follow", () => {
-    const { line, rig } = oneLog();
+    const line = new Line();
+    const rig = withUnsyncedBatch(line, () => line.take(1));
     const whole = rig.read("log.1");
     for (let cut = endOf(line.txns, 4) + 5; cut < endOf(line.txns); cut++) {
       for (const size of [cut, whole.length]) {
@@ -39,16 +47,46 @@ describe("logs", () => {
 
   test("a last record that lost a sector is torn, but one with a changed byte is damaged", () => {
     const line = new Line();
-    const rig = new Rig().boot().commit([line.next(), line.next(Buffer.alloc(3000, 1))]);
+    const rig = withUnsyncedBatch(line, () => [line.next(Buffer.alloc(3000, 1))]);
     expect(() => rig.flip("log.1", 2000).boot()).toThrow(/log\.1: the record at byte \d+ has a bad checksum/);
-    expect(rig.edit("log.1", (bytes) => bytes.fill(0, 512, 1024)).boot().tree.lastZxid).toBe(1n);
+    expect(rig.edit("log.1", (bytes) => bytes.fill(0, 512, 1024)).boot().tree.lastZxid).toBe(4n);
   });
 
-  test("any changed byte or hole before the last record stops the start, and the file is left alone", () => {
+  test("a batch that was never synced may lose any of its sectors", () => {
+    const ends = new Set();
+    for (let seed = 1; seed <= 50; seed++) {
+      const line = new Line();
+      const rig = withUnsyncedBatch(line, () => line.take(30), seed);
+      rig.disk.losePower();
+      const { lastZxid, digest } = rig.boot().tree;
+      expect([lastZxid >= 4n, digest]).toEqual([true, line.digests.get(lastZxid)]);
+      ends.add(lastZxid);
+    }
+    expect(ends.size).toBeGreaterThan(4);
+  });
+
+  test.each([
+    ["it was synced", (rig) => rig.settle(2000)],
+    ["a start has read it", (rig) => rig.boot()],
+    ["the header does not say what was synced", (rig) => rig.edit("log.1", (bytes) => bytes.fill(0, 8, 16))],
+  ])("a lost sector in the last batch stops the start if %s", (_, change) => {
+    const line = new Line();
+    const rig = change(withUnsyncedBatch(line, () => line.take(30)));
+    expect(() => rig.edit("log.1", (bytes) => bytes.fill(0, 1024, 1536)).boot()).toThrow("good records follow");
+  });
+
+  test("synced records that are lost from the end stop the start, unless the file was cut between two", () => {
+    const { line, rig } = oneLog();
+    const end = endOf(line.txns, 3);
+    expect(() => rig.edit("log.1", (bytes) => bytes.fill(0, end)).boot()).toThrow("though they were synced");
+    expect(rig.edit("log.1", (bytes) => bytes.subarray(0, end)).boot().tree.lastZxid).toBe(3n);
+  });
+
+  test("any changed byte or hole in what was synced stops the start, and the file is left alone", () => {
     const { line, rig } = oneLog(3);
     const whole = rig.read("log.1");
-    for (let at = 0; at < endOf(line.txns, 2); at++) {
-      // Nothing reads the database id.
+    for (let at = 0; at < endOf(line.txns); at++) {
+      // A damaged note of the synced length counts as none.
       if (at >= 8 && at < 16) continue;
       const damaged = rig
         .edit("log.1", () => whole)

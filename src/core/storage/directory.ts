@@ -1,9 +1,9 @@
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { FatalError } from "../../base/assert.ts";
 import type { Disk, DiskFile } from "../../base/ports.ts";
 import { hexDigits, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
-import { withFatalErrors } from "./errors.ts";
+import { openWithFatalErrors, withFatalErrors } from "./errors.ts";
 
 /** A log is named after its first txn, a snapshot after the last txn that it surely holds. */
 export interface DataFile {
@@ -17,6 +17,10 @@ const SNAPSHOT_NAME = /^snapshot\.([0-9a-f]{1,16})(?:\.gz|\.snappy)?$/;
 /** ZooKeeper takes any name that starts with `log.` or `snapshot.` for data, so unfinished files are named otherwise. */
 export const UNFINISHED_PREFIX = "unfinished-";
 
+export function unfinishedPathOf(path: string): string {
+  return join(dirname(path), UNFINISHED_PREFIX + basename(path));
+}
+
 /** The two `version-2` directories of a server, which are one unless `dataLogDir` is set. */
 export class DataDirectory {
   readonly disk: Disk;
@@ -24,8 +28,10 @@ export class DataDirectory {
   readonly logDir: string;
   /** Each directory once. */
   readonly all: readonly string[];
+  private readonly bareDisk: Disk;
 
   constructor(config: Pick<Config, "dataDir" | "dataLogDir">, disk: Disk) {
+    this.bareDisk = disk;
     this.disk = withFatalErrors(disk);
     this.snapshotDir = join(config.dataDir, "version-2");
     this.logDir = join(config.dataLogDir, "version-2");
@@ -76,9 +82,14 @@ export class DataDirectory {
     }
   }
 
+  /** Opens the file that will be renamed to `path`. Its failures name `path`. */
+  openUnfinished(path: string, mode: "create" | "update"): DiskFile {
+    return openWithFatalErrors(path, () => this.bareDisk.open(unfinishedPathOf(path), mode));
+  }
+
   /** After a crash `path` is either as it was or holds all that `fill` wrote. */
   writeAtomically(path: string, fill: (file: DiskFile) => void): void {
-    const unfinished = join(dirname(path), `${UNFINISHED_PREFIX}file`);
+    const unfinished = unfinishedPathOf(path);
     withFile(this.disk, unfinished, "create", (file) => {
       fill(file);
       file.fsync();
@@ -98,6 +109,13 @@ export class DataDirectory {
   removeDurably(path: string): void {
     this.disk.remove(path);
     this.disk.fsyncDirectory(dirname(path));
+  }
+
+  /** The name goes at once. While the file is open its blocks stay, so they are freed off the main thread. */
+  removeWithoutWaiting(path: string): void {
+    const file = this.disk.open(path, "read");
+    this.disk.remove(path);
+    file.closeInBackground();
   }
 
   fsyncFile(path: string): void {

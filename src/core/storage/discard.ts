@@ -1,15 +1,13 @@
-/** Every way in which history leaves a directory: what a crash left over, a truncation and a purge. */
+/** How history leaves a directory: what a crash left over, and a truncation. */
 
 import { basename, join } from "node:path";
 import type { Log } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { txnZxid } from "../../protocol/txn-header.ts";
 import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
+import { mendLog } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";
 import type { DamagedSnapshot, Recovery } from "./recovery.ts";
-import { compressionOf } from "./snapshot/compression.ts";
-
-const END_OF_SEAL = Buffer.from("\0\0\0\x01/");
 
 /** Drops what holds no txn, and syncs the rest: a killed process may have left it in the page cache only. */
 export function mendAndFsync(directory: DataDirectory, recovery: Recovery, log: Log): void {
@@ -18,9 +16,11 @@ export function mendAndFsync(directory: DataDirectory, recovery: Recovery, log: 
     setAside(directory, file, log, "Set aside a snapshot that ZooKeeper did not finish");
   }
   if (recovery.snapshot) directory.fsyncFile(recovery.snapshot.path);
-  for (const { path, length, records, isTorn } of recovery.logs) {
+  const newest = recovery.logs.findLast(({ records }) => records > 0);
+  for (const txnLog of recovery.logs) {
+    const { path, length, records, isTorn } = txnLog;
     if (isTorn) log.warn("Dropped a torn record at the end of a txn log", { file: path, position: length });
-    if (records > 0) cutFile(directory, path, length);
+    if (records > 0) withFile(directory.disk, path, "update", (file) => mendLog(file, txnLog, txnLog === newest));
     else {
       log.warn("Removed an empty txn log", { file: path });
       directory.removeDurably(path);
@@ -55,27 +55,6 @@ export function dropSnapshotsFrom(directory: DataDirectory, kept: DataFile): voi
   for (const { path, zxid } of directory.snapshots().reverse()) {
     if (zxid >= kept.zxid && path !== kept.path) directory.removeDurably(path);
   }
-}
-
-/** All that the newest `retainCount` snapshots have no need of, in the order in which to remove it. */
-export function filesToPurge(directory: DataDirectory, retainCount: number): string[] {
-  const snapshots = directory.snapshots();
-  let retained = 0;
-  const oldest = snapshots.findLast((file) => looksFinished(directory, file) && ++retained === retainCount);
-  if (!oldest) return [];
-  const logs = directory.logs();
-  const firstNeeded = logs.findLastIndex((file) => file.zxid <= oldest.zxid);
-  const unneeded = [...snapshots.filter((file) => file.zxid < oldest.zxid), ...logs.slice(0, Math.max(firstNeeded, 0))];
-  return unneeded.map((file) => file.path);
-}
-
-/** ZooKeeper writes snapshots in place, and leaves part of one when it is killed. */
-function looksFinished(directory: DataDirectory, { path }: DataFile): boolean {
-  return withFile(directory.disk, path, "read", (file) => {
-    const end = Buffer.alloc(END_OF_SEAL.length);
-    file.read(end, Math.max(0, file.size() - end.length));
-    return end.equals(END_OF_SEAL) || compressionOf(file) !== "";
-  });
 }
 
 function prefixUpTo(directory: DataDirectory, { path }: DataFile, zxid: Zxid): { lastZxid: Zxid; length: number } {

@@ -20,28 +20,27 @@ export function withFatalErrors(disk: Disk): Disk {
     exists: (path) => attempt(path, "read", () => disk.exists(path)),
     list: (path) => attempt(path, "listed", () => disk.list(path)),
     makeDirectory: (path) => attempt(path, "made", () => disk.makeDirectory(path)),
-    open: (path, mode) => attempt(path, "opened", () => fileWithFatalErrors(disk.open(path, mode), path)),
+    open: (path, mode) => openWithFatalErrors(path, () => disk.open(path, mode)),
     rename: (from, to) => attempt(from, `renamed to ${to}`, () => disk.rename(from, to)),
     remove: (path) => attempt(path, "removed", () => disk.remove(path)),
     fsyncDirectory: (path) => attempt(path, "synced", () => disk.fsyncDirectory(path)),
+    fsyncDirectoryInBackground: (path, done) =>
+      attemptSync(path, done, (end) => disk.fsyncDirectoryInBackground(path, end)),
   };
 }
 
-function fileWithFatalErrors(file: DiskFile, path: string): DiskFile {
+/** `path` is what the messages call the file. */
+export function openWithFatalErrors(path: string, open: () => DiskFile): DiskFile {
+  const file = attempt(path, "opened", open);
   return {
     size: () => attempt(path, "read", () => file.size()),
     read: (into, position) => attempt(path, "read", () => file.read(into, position)),
     write: (bytes, position) => attempt(path, "written", () => file.write(bytes, position)),
     truncate: (size) => attempt(path, "resized", () => file.truncate(size)),
     fsync: () => attempt(path, "synced", () => file.fsync()),
-    fsyncInBackground: (done) =>
-      attempt(path, "synced", () =>
-        file.fsyncInBackground((error) => {
-          if (error) throw failure(path, "synced", error);
-          done();
-        }),
-      ),
+    fsyncInBackground: (done) => attemptSync(path, done, (end) => file.fsyncInBackground(end)),
     close: () => attempt(path, "closed", () => file.close()),
+    closeInBackground: () => file.closeInBackground(),
   };
 }
 
@@ -51,6 +50,15 @@ function attempt<T>(path: string, verb: string, action: () => T): T {
   } catch (error) {
     throw failure(path, verb, error);
   }
+}
+
+function attemptSync(path: string, done: () => void, begin: (end: (error?: Error) => void) => void): void {
+  attempt(path, "synced", () =>
+    begin((error) => {
+      if (error) throw failure(path, "synced", error);
+      done();
+    }),
+  );
 }
 
 function failure(path: string, verb: string, cause: unknown): FatalError {

@@ -121,7 +121,7 @@ class Life {
 function expectZooKeeperToOpen(rig: Rig) {
   const { directory, disk } = rig;
   for (const name of directory.all.flatMap((path) => (disk.exists(path) ? disk.list(path) : []))) {
-    if (name.startsWith("log.")) expect(rig.read(name).subarray(0, 16).equals(LOG_HEADER)).toBe(true);
+    if (name.startsWith("log.")) expect(rig.read(name).subarray(0, 8).equals(LOG_HEADER.subarray(0, 8))).toBe(true);
   }
   const history = recover(directory, rig.config, SILENT, () => undefined);
   expect([...history.damagedSnapshots, ...history.abandonedSnapshots]).toEqual([]);

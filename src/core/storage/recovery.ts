@@ -9,15 +9,14 @@ import { TreeLoader } from "../state/tree/loader.ts";
 import { Tree } from "../state/tree/tree.ts";
 import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
 import { DamageError } from "./errors.ts";
+import type { LogExtent } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";
 import { wasAbandoned } from "./snapshot/abandoned.ts";
 import type { SnapshotDigest } from "./snapshot/format.ts";
 import { readSnapshot } from "./snapshot/reader.ts";
 
-export interface ReadLog extends DataFile {
+export interface ReadLog extends DataFile, LogExtent {
   readonly records: number;
-  /** Where its good records end. */
-  readonly length: number;
   readonly isTorn: boolean;
   /** The file goes on past `length`. */
   readonly isPadded: boolean;
@@ -154,8 +153,8 @@ class Replay {
         else if (this.txns > 0) this.repeats++;
         records++;
       }
-      const length = reader.position;
-      return { ...file, records, length, isTorn: reader.isTorn, isPadded: handle.size() > length };
+      const { position: length, syncedLength, isTorn } = reader;
+      return { ...file, records, length, syncedLength, isTorn, isPadded: handle.size() > length };
     });
   }
 

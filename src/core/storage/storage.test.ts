@@ -46,16 +46,55 @@ describe("the log", () => {
     expect(rig.boot().replayed).toEqual([1n, 2n, 3n, 4n, makeZxid(1, 1)]);
   });
 
-  test("forceSync=no reports txns without an fsync", () => {
-    const rig = new Rig({ forceSync: false }).boot().append(new Line().take(5)).settle();
-    expect([rig.storage.durableZxid, rig.storage.stats.fsyncCount]).toEqual([5n, 0]);
+  function unsynced(line = new Line()) {
+    return new Rig({ forceSync: false }).boot().commit(line.take(1)).commit(line.take(4));
+  }
+
+  test("forceSync=no reports txns without an fsync, once their file has its name", () => {
+    const rig = unsynced();
+    expect([rig.storage.durableZxid, rig.storage.stats.fsyncCount]).toEqual([5n, 1]);
     expect(rig.boot().tree.lastZxid).toBe(5n);
   });
 
   test("what a killed process left in the page cache is durable once it has been read", () => {
-    const rig = new Rig({ forceSync: false }).boot().append(new Line().take(5)).settle().boot();
+    const rig = unsynced().boot();
     rig.disk.losePower("nothing");
     expect(rig.boot().tree.lastZxid).toBe(5n);
+  });
+
+  test.each(["Zabra", "ZooKeeper"])("so is what a failed fsync of %s left there", (writer) => {
+    for (let seed = 1; seed <= 20; seed++) {
+      const line = new Line();
+      const rig = new Rig({}, seed).boot().commit(line.take(1));
+      if (writer === "ZooKeeper") rig.edit("log.1", (bytes) => bytes.fill(0, 8, 16));
+      rig.disk.failNextSync = true;
+      expect(() => rig.commit(line.take(20))).toThrow("EIO");
+      expect(rig.boot().storage.durableZxid).toBe(21n);
+      rig.disk.losePower("nothing");
+      expect(rig.boot().tree.lastZxid).toBe(21n);
+    }
+  });
+
+  test.each([true, false])("whenDurable waits out a hung disk, and blocks nothing (forceSync %s)", (forceSync) => {
+    const line = new Line();
+    const rig = new Rig({ forceSync }).boot();
+    const { storage, disk } = rig;
+    const heard = [];
+    disk.onBlockingSync = (path) => expect.unreachable(path);
+    storage.whenDurable(() => heard.push("idle"));
+    expect(heard).toEqual([]);
+    rig.commit(line.take(1));
+    disk.hang();
+    rig.append(line.take(2)).settle(1).append(line.take(2));
+    storage.whenDurable(() => heard.push("cancelled")).cancel();
+    storage.whenDurable(() => {
+      storage.flush();
+      heard.push(storage.durableZxid);
+    });
+    rig.settle(5000);
+    expect([heard, storage.diskStalledMs >= 4999]).toEqual([["idle"], true]);
+    disk.answer();
+    expect([rig.settle().storage.diskStalledMs, heard]).toEqual([0, ["idle", 5n]]);
   });
 
   test("a txn that would leave a gap is not logged", () => {
@@ -117,22 +156,27 @@ describe("snapshots", () => {
 
   test("one gets its name only when the log covers it", () => {
     const rig = new Rig({ snapCount: 2 }).boot();
-    const syncs = [100, 1];
-    rig.disk.syncMs = () => syncs.shift();
+    const syncs = [100];
+    rig.disk.syncMs = () => syncs.shift() ?? 1;
     rig.append(new Line().take(5)).storage.snapshotIfDue(rig.tree);
-    expect(rig.settle(50).names()).toEqual(["log.1", "snapshot.0", "unfinished-snapshot"]);
+    expect(rig.settle(50).names()).toEqual(["snapshot.0", "unfinished-log.1", "unfinished-snapshot"]);
     expect(rig.settle().names()).toEqual(["log.1", "snapshot.0", "snapshot.5"]);
   });
 
-  test("autopurge keeps the newest three and the logs that they need, and does not count a part of one", () => {
-    const rig = new Rig({ snapCount: 2, purgeIntervalHours: 1 }).boot();
+  test.each(["", "gz"])("autopurge keeps three whole snapshots (%j) and their logs", (method) => {
+    const rig = new Rig({ snapCount: 2, purgeIntervalHours: 1, snapshotCompression: method }).boot();
+    const suffix = method && `.${method}`;
+    rig.disk.onBlockingSync = (path) => expect.unreachable(path);
     const line = new Line();
     rig.storage.start();
     for (let round = 0; round < 5; round++) rig.commit(line.take(3));
-    rig.edit("snapshot.c", (bytes) => bytes.subarray(0, 100));
+    rig.disk.onBlockingSync = () => undefined;
+    rig.edit(`snapshot.c${suffix}`, (bytes) => bytes.subarray(0, 100));
     expect(rig.names()).toHaveLength(11);
     rig.settle(3_600_000);
-    expect(rig.names().join(" ")).toBe("log.4 log.7 log.a log.d snapshot.6 snapshot.9 snapshot.c snapshot.f");
+    expect(rig.names().join(" ").replaceAll(suffix, "")).toBe(
+      "log.4 log.7 log.a log.d snapshot.6 snapshot.9 snapshot.c snapshot.f",
+    );
   });
 });
 

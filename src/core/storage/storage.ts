@@ -14,6 +14,7 @@ import { recover } from "./recovery.ts";
 import { endRepair, resumeRepair } from "./repair.ts";
 import { SnapshotWriter, writeSnapshotNow } from "./snapshot/writer.ts";
 import { StorageStats } from "./stats.ts";
+import { Syncer } from "./syncer.ts";
 
 /**
  * A server's history on disk, in ZooKeeper's `version-2` format. A power loss at any point leaves a directory that
@@ -28,7 +29,7 @@ export class Storage {
   repairing = false;
   readonly stats = new StorageStats();
   private readonly config: Config;
-  private readonly ports: Pick<Ports, "clock" | "random" | "log">;
+  private readonly ports: Pick<Ports, "clock" | "random" | "log"> & { readonly syncer: Syncer };
   private readonly directory: DataDirectory;
   private readonly epochs: Epochs;
   private readonly txnLog: LogWriter;
@@ -36,17 +37,19 @@ export class Storage {
   /** At most one of these is under way. */
   private snapshot: SnapshotWriter | undefined;
   private installation: SnapshotWriter | undefined;
+  /** No snapshot begins until the last one's name is durable, so a purge always keeps a durable one. */
+  private isNamingSnapshot = false;
   /** The values of `stats.loggedTxns` and `stats.loggedBytes` past which a snapshot is due. */
   private dueTxns = 0;
   private dueBytes = 0;
 
   constructor(config: Config, ports: Pick<Ports, "clock" | "random" | "log" | "disk">) {
     this.config = config;
-    this.ports = ports;
     this.directory = new DataDirectory(config, ports.disk);
+    this.ports = { ...ports, syncer: new Syncer(this.directory.disk, ports.clock) };
     this.epochs = new Epochs(config.membership && this.directory);
     this.purger = new Purger(this.directory, config, ports);
-    this.txnLog = new LogWriter(this.directory, config, ports, this.stats, () => {
+    this.txnLog = new LogWriter(this.directory, config, this.ports, this.stats, () => {
       this.onDurable();
       this.publishIfCovered();
     });
@@ -73,6 +76,11 @@ export class Storage {
     return this.txnLog.unsyncedBytes;
   }
 
+  /** How long the oldest fsync that is under way has been waiting, or 0. */
+  get diskStalledMs(): number {
+    return this.ports.syncer.stalledMs;
+  }
+
   /** Loads the newest good snapshot and the log after it, and makes all of that durable. */
   recover(replayed: (txn: Reader, previousZxid: Zxid) => void): Tree {
     try {
@@ -97,6 +105,11 @@ export class Storage {
     this.txnLog.append(txn);
   }
 
+  /** A flush that does not block. If nothing is appended meanwhile, `flush` has nothing to wait for after `done`. */
+  whenDurable(done: () => void): Timer {
+    return this.txnLog.whenDurable(done);
+  }
+
   /** Blocks until all that was appended is durable. `onDurable` is not called for it. */
   flush(): void {
     this.txnLog.flush();
@@ -118,19 +131,19 @@ export class Storage {
     const isDue = this.stats.loggedTxns > this.dueTxns || this.stats.loggedBytes > this.dueBytes;
     // A leader's fuzzy snapshot does not say where it ends, so ZooKeeper would report mismatches on replaying over it.
     if (!isDue && !(tree.hasFuzzySnapshot && !tree.fuzzy)) return;
-    if (this.snapshot || this.installation) return;
+    if (this.snapshot || this.installation || this.isNamingSnapshot) return;
     // A zxid that names no txn is never reached by the log. The next txn will do.
     if (tree.lastZxid <= this.snapshotZxid || counterOf(tree.lastZxid) === 0) return;
     if (!tree.fuzzy) tree.hasFuzzySnapshot = false;
     this.planSnapshot(0, 0);
     this.txnLog.roll();
-    this.snapshot = new SnapshotWriter(this.directory, this.config, this.ports.clock, tree, this.publishIfCovered);
+    this.snapshot = new SnapshotWriter(this.directory, this.config, this.ports, tree, this.publishIfCovered);
   }
 
   /** Makes a leader's tree the whole history. Until `done` nothing may be appended; a cancel leaves the old history. */
   install(tree: Tree, done: () => void): Timer {
     this.settle();
-    const writer = new SnapshotWriter(this.directory, this.config, this.ports.clock, tree, () => {
+    const writer = new SnapshotWriter(this.directory, this.config, this.ports, tree, () => {
       this.installation = undefined;
       this.replaceHistory(writer);
       done();
@@ -211,6 +224,10 @@ export class Storage {
     if (!snapshot?.isWritten || snapshot.zxid > this.durableZxid) return;
     this.snapshot = undefined;
     this.publish(snapshot);
+    this.isNamingSnapshot = true;
+    this.ports.syncer.syncDirectory(this.directory.snapshotDir, () => {
+      this.isNamingSnapshot = false;
+    });
   };
 
   /** After each step the directory holds a prefix of the old history or the whole of the new, never a mix. */
@@ -220,6 +237,7 @@ export class Storage {
     if (epochOf(zxid) > this.epochs.admitted) this.admit(epochOf(zxid));
     if (this.loggedZxid > zxid) dropTxnsAbove(this.directory, zxid);
     this.publish(writer);
+    this.directory.disk.fsyncDirectory(this.directory.snapshotDir);
     dropSnapshotsFrom(this.directory, writer);
     this.txnLog.continueFrom(zxid);
     this.planSnapshot(0, 0);

@@ -54,6 +54,8 @@ export interface History {
   /** After a restart this is all that was logged, committed or not. */
   readonly appliedZxid: Zxid;
   readonly unsyncedBytes: number;
+  /** How long the oldest fsync that is under way has been waiting, or 0. */
+  readonly diskStalledMs: number;
   readonly window: TxnWindow;
   /** The server has forgotten txns that it acknowledged, and must not be counted until it has synced. */
   readonly repairing: boolean;
@@ -61,6 +63,8 @@ export interface History {
   saveCurrentEpoch(epoch: number): void;
   finishRepair(): void;
   append(txn: Reader): void;
+  /** Calls back, in a later turn, once all that is logged by now is durable. It never blocks. */
+  whenDurable(done: () => void): Timer;
   /** Returns once all that is logged is durable. */
   flush(): void;
   applyThrough(zxid: Zxid): void;

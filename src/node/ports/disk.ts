@@ -13,6 +13,7 @@ export const nodeDisk: Disk = {
   rename: (from, to) => fs.renameSync(from, to),
   remove: (path) => fs.unlinkSync(path),
   fsyncDirectory,
+  fsyncDirectoryInBackground,
 };
 
 function makeDirectory(directory: string): void {
@@ -22,13 +23,30 @@ function makeDirectory(directory: string): void {
   for (let made = path; made.length >= firstMade.length; made = dirname(made)) fsyncDirectory(dirname(made));
 }
 
-function fsyncDirectory(directory: string): void {
+/** False on a file system that has no such call, such as SMB. Its names are as durable as it makes them unasked. */
+export function fsyncDirectory(directory: string): boolean {
   const descriptor = fs.openSync(directory, "r");
   try {
     fs.fsyncSync(descriptor);
+    return true;
+  } catch (error) {
+    if (isUnsupported(error as NodeJS.ErrnoException)) return false;
+    throw error;
   } finally {
     fs.closeSync(descriptor);
   }
+}
+
+function fsyncDirectoryInBackground(directory: string, done: (error?: Error) => void): void {
+  const descriptor = fs.openSync(directory, "r");
+  fs.fsync(descriptor, (error) => {
+    fs.closeSync(descriptor);
+    done(error && !isUnsupported(error) ? error : undefined);
+  });
+}
+
+function isUnsupported({ code }: NodeJS.ErrnoException): boolean {
+  return code === "EINVAL" || code === "ENOTSUP" || code === "ENOSYS";
 }
 
 class NodeFile implements DiskFile {
@@ -72,9 +90,17 @@ class NodeFile implements DiskFile {
   }
 
   close(): void {
+    fs.closeSync(this.giveUpDescriptor());
+  }
+
+  closeInBackground(): void {
+    fs.close(this.giveUpDescriptor(), () => undefined);
+  }
+
+  /** The number is soon reused, and a late write must fail, not land in another file. */
+  private giveUpDescriptor(): number {
     const { descriptor } = this;
-    // The number is soon reused, and a late write must fail, not land in another file.
     this.descriptor = -1;
-    fs.closeSync(descriptor);
+    return descriptor;
   }
 }

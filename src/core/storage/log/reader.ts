@@ -3,7 +3,7 @@ import type { DiskFile } from "../../../base/ports.ts";
 import { type Memory, Reader, viewOf } from "../../../protocol/jute.ts";
 import { TXN_HEADER_BYTES } from "../../../protocol/txn-header.ts";
 import { DamageError } from "../errors.ts";
-import { END_MARK, LOG_HEADER, RECORD_PREFIX_BYTES } from "./format.ts";
+import { END_MARK, LOG_HEADER, RECORD_PREFIX_BYTES, syncedLengthIn } from "./format.ts";
 
 const WINDOW_BYTES = 256 * 1024;
 const SECTOR_BYTES = 512;
@@ -20,6 +20,8 @@ export class LogReader {
   position = 0;
   /** Once `next` has found no more: the last write was cut short, and left bytes after `position`. */
   isTorn = false;
+  /** Once `next` has been called: how much of the file its header knows to be synced, if it says. */
+  syncedLength: number | undefined;
   private readonly file: DiskFile;
   private readonly path: string;
   private readonly txn = new Reader();
@@ -42,8 +44,8 @@ export class LogReader {
   }
 
   private readHeader(): boolean {
-    // The last eight bytes are a database id, which nothing reads.
     if (this.load(0, LOG_HEADER.length) && LOG_HEADER.compare(this.window.bytes, 0, 8, 0, 8) === 0) {
+      this.syncedLength = syncedLengthIn(this.window.bytes);
       this.position = LOG_HEADER.length;
       return true;
     }
@@ -71,29 +73,38 @@ export class LogReader {
 
   /** No good record is at `position`. That is the end of the log unless the bytes say that txns were lost. */
   private judgeEnd(): void {
-    const { position, path } = this;
+    const { position, path, syncedLength } = this;
+    // A file that ends with a whole record may have been cut on purpose, as a TRUNC does.
+    if (position === this.file.size()) return;
+    const isSynced = syncedLength !== undefined && position < syncedLength;
     const end = this.endOfData(position);
-    if (end === position) return;
+    if (end === position && !isSynced) return;
     this.windowEnd = this.windowStart;
     const verdict = this.examine(position);
     // A running server has written here since the first look.
     if (verdict === "good") return;
-    if (verdict === "bad checksum" && !this.hasBlankSector(position, this.txn.remaining)) {
+    const recordEnd = position + RECORD_PREFIX_BYTES + this.txn.remaining + 1;
+    if (verdict === "bad checksum" && (isSynced || !this.hasLostSector(position, recordEnd))) {
       throw new DamageError(`${path}: the record at byte ${position} has a bad checksum`);
     }
     const later = this.findGoodRecord(position + 1, end);
-    if (later !== undefined) {
+    if (later !== undefined && (syncedLength === undefined || isSynced || !this.hasLostSector(position, later))) {
       throw new DamageError(`${path}: bytes ${position} to ${later} are unreadable, and good records follow them`);
+    }
+    if (isSynced) {
+      throw new DamageError(`${path}: bytes ${position} to ${syncedLength} are unreadable, though they were synced`);
     }
     this.isTorn = true;
   }
 
-  /** A power loss can keep a record's last sector and lose an earlier one, which then reads as zeros. */
-  private hasBlankSector(position: number, length: number): boolean {
-    const end = position + RECORD_PREFIX_BYTES + length;
-    for (let at = Math.ceil(position / SECTOR_BYTES) * SECTOR_BYTES; at + SECTOR_BYTES <= end; at += SECTOR_BYTES) {
-      const start = at - this.windowStart;
-      if (ZEROS.compare(this.window.bytes, start, start + SECTOR_BYTES, 0, SECTOR_BYTES) === 0) return true;
+  /** A power cut can keep any of a write's sectors. One that it lost reads as zeros from where the write began. */
+  private hasLostSector(start: number, end: number): boolean {
+    for (let from = start; from < end; ) {
+      const count = SECTOR_BYTES - (from % SECTOR_BYTES);
+      if (!this.load(from, count)) return false;
+      const at = from - this.windowStart;
+      if (ZEROS.compare(this.window.bytes, at, at + count, 0, count) === 0) return true;
+      from += count;
     }
     return false;
   }

@@ -1,71 +1,17 @@
-import { assert, FatalError, InvariantError } from "../../../base/assert.ts";
-import type { Clock, DiskFile, Log } from "../../../base/ports.ts";
+import { assert, InvariantError } from "../../../base/assert.ts";
+import type { Clock, Log, Timer } from "../../../base/ports.ts";
 import { counterOf, epochOf, hex, isNextZxid, makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { txnZxid } from "../../../protocol/txn-header.ts";
 import type { Config } from "../../config/config.ts";
 import type { DataDirectory } from "../directory.ts";
 import type { StorageStats } from "../stats.ts";
-import { LOG_HEADER, RECORD_PREFIX_BYTES, writeRecord } from "./format.ts";
+import type { Syncer } from "../syncer.ts";
+import { LogFile } from "./file.ts";
+import { RECORD_PREFIX_BYTES, writeRecord } from "./format.ts";
 
 /** A batch buffer that a burst has grown past this is given back. */
 const KEPT_BATCH_BYTES = 4 * 1024 * 1024;
-
-/**
- * An fsync that has blocks to allocate must commit the file system's journal, which doubles its time on ext4 and ties
- * it to other files. So zeros are written a little ahead, except for batches so large that this would not pay.
- */
-const ZEROS_AHEAD = Buffer.alloc(512 * 1024);
-const LARGE_BATCH_BYTES = ZEROS_AHEAD.length / 4;
-
-/** One log that is open for appending. */
-class LogFile {
-  readonly path: string;
-  readonly handle: DiskFile;
-  /** Linux reports a failed write once per descriptor, so two syncs that may overlap must not share one. */
-  readonly blockingHandle: DiskFile;
-  /** Whether all that was written has been synced. */
-  isSynced = true;
-  private readonly preallocateBytes: number;
-  private length = LOG_HEADER.length;
-  private allocated = LOG_HEADER.length;
-  private zeroed = LOG_HEADER.length;
-
-  constructor(directory: DataDirectory, firstZxid: Zxid, preallocateBytes: number) {
-    this.path = directory.logPath(firstZxid);
-    this.preallocateBytes = preallocateBytes;
-    if (directory.disk.exists(this.path)) throw new FatalError(`${this.path}: it is in the way of a new txn log`);
-    // ZooKeeper cannot start on a log without its header, so the name comes only once that is durable.
-    directory.writeAtomically(this.path, (file) => file.write(LOG_HEADER, 0));
-    this.handle = directory.disk.open(this.path, "update");
-    this.blockingHandle = directory.disk.open(this.path, "update");
-  }
-
-  write(bytes: Buffer): void {
-    const end = this.length + bytes.length;
-    if (end > this.allocated && this.preallocateBytes > 0) {
-      this.allocated = Math.ceil(end / this.preallocateBytes) * this.preallocateBytes;
-      this.handle.truncate(this.allocated);
-    }
-    this.isSynced = false;
-    this.handle.write(bytes, this.length);
-    this.length = end;
-    if (end > this.zeroed && end < this.allocated && bytes.length < LARGE_BATCH_BYTES) {
-      this.zeroed = Math.min(end + ZEROS_AHEAD.length, this.allocated);
-      this.handle.write(ZEROS_AHEAD.subarray(0, this.zeroed - end), end);
-    }
-  }
-
-  /** Gives back the unused space, which the next start would have to read through. */
-  trim(): void {
-    this.handle.truncate(this.length);
-  }
-
-  close(): void {
-    this.handle.close();
-    this.blockingHandle.close();
-  }
-}
 
 /**
  * Appends txns with group commit: what arrives during one fsync is written and synced together after it.
@@ -73,39 +19,28 @@ class LogFile {
  */
 export class LogWriter {
   durableZxid: Zxid = 0n;
-  private readonly directory: DataDirectory;
-  private readonly config: Config;
-  private readonly clock: Clock;
-  private readonly log: Log;
-  private readonly stats: StorageStats;
-  private readonly onDurable: () => void;
   private readonly batch = new Writer();
   /** The last zxid in two halves, because a bigint per txn would be an allocation. */
   private epoch = 0;
   private counter = 0;
   private file: LogFile | undefined;
-  /** The file of the background sync that is running. */
-  private syncing: LogFile | undefined;
-  /** What that sync makes durable; undefined once a flush has overtaken it. */
+  private isSyncing = false;
+  /** What the background sync makes durable; undefined once a flush has overtaken it. */
   private syncingZxid: Zxid | undefined;
   private syncingBytes = 0;
+  /** The value that `stats.loggedTxns` had at the last txn that is synced. A zxid would not survive a truncation. */
+  private syncedTxns = 0;
+  private readonly waiting = new Set<{ readonly txns: number; readonly done: () => void }>();
   private isScheduled = false;
   private wantsNewFile = false;
 
   constructor(
-    directory: DataDirectory,
-    config: Config,
-    ports: { readonly clock: Clock; readonly log: Log },
-    stats: StorageStats,
-    onDurable: () => void,
-  ) {
-    this.directory = directory;
-    this.config = config;
-    this.clock = ports.clock;
-    this.log = ports.log;
-    this.stats = stats;
-    this.onDurable = onDurable;
-  }
+    private readonly directory: DataDirectory,
+    private readonly config: Config,
+    private readonly ports: { readonly clock: Clock; readonly log: Log; readonly syncer: Syncer },
+    private readonly stats: StorageStats,
+    private readonly onDurable: () => void,
+  ) {}
 
   get loggedZxid(): Zxid {
     return makeZxid(this.epoch, this.counter);
@@ -143,17 +78,27 @@ export class LogWriter {
     this.wantsNewFile = true;
   }
 
+  /** Calls back, in a later turn, once all that is appended by now is synced, even with `forceSync=no`. */
+  whenDurable(done: () => void): Timer {
+    const waiter = { txns: this.stats.loggedTxns, done };
+    this.waiting.add(waiter);
+    if (waiter.txns > this.syncedTxns) this.schedule();
+    else this.ports.clock.defer(this.wake);
+    return { cancel: () => void this.waiting.delete(waiter) };
+  }
+
   flush(): void {
     if (this.batch.length > 0) this.writeBatch();
     if (this.file && !this.file.isSynced) {
-      const startMs = this.clock.monotonicMs();
-      this.file.blockingHandle.fsync();
-      this.file.isSynced = true;
+      const startMs = this.ports.clock.monotonicMs();
+      this.file.sync();
       this.countSync(this.file, startMs);
     }
     this.syncingZxid = undefined;
     this.syncingBytes = 0;
+    this.syncedTxns = this.stats.loggedTxns;
     this.durableZxid = this.loggedZxid;
+    if (this.waiting.size > 0) this.ports.clock.defer(this.wake);
   }
 
   /** Flushes and lets go of the file. The next txn begins a new one. */
@@ -163,22 +108,22 @@ export class LogWriter {
   }
 
   private schedule(): void {
-    if (this.isScheduled || this.syncing) return;
+    if (this.isScheduled || this.isSyncing) return;
     this.isScheduled = true;
-    this.clock.defer(this.commitBatch);
+    this.ports.clock.defer(this.commitBatch);
   }
 
   private readonly commitBatch = (): void => {
     this.isScheduled = false;
-    if (this.batch.length === 0) return;
     const bytes = this.batch.length;
-    const file = this.writeBatch();
-    if (this.config.forceSync || this.wantsNewFile) {
-      this.fsyncInBackground(file, bytes);
-      return;
+    const file = bytes > 0 ? this.writeBatch() : this.file;
+    if (!file || file.isSynced) return;
+    if (this.config.forceSync || this.wantsNewFile || file.isNew || this.waiting.size > 0) {
+      this.syncInBackground(file, bytes);
+    } else if (bytes > 0) {
+      this.durableZxid = this.loggedZxid;
+      this.onDurable();
     }
-    this.durableZxid = this.loggedZxid;
-    this.onDurable();
   };
 
   private writeBatch(): LogFile {
@@ -195,42 +140,51 @@ export class LogWriter {
     return this.file;
   }
 
-  private fsyncInBackground(file: LogFile, bytes: number): void {
-    const startMs = this.clock.monotonicMs();
-    this.syncing = file;
+  private syncInBackground(file: LogFile, bytes: number): void {
+    const { clock, syncer } = this.ports;
+    const startMs = clock.monotonicMs();
+    const { loggedTxns } = this.stats;
+    this.isSyncing = true;
     this.syncingZxid = this.loggedZxid;
     this.syncingBytes = bytes;
-    file.handle.fsyncInBackground(() => {
+    file.syncInBackground(syncer, () => {
       const zxid = this.syncingZxid;
-      this.syncing = undefined;
+      this.isSyncing = false;
       this.syncingBytes = 0;
       this.countSync(file, startMs);
-      if (file !== this.file) file.close();
       if (this.batch.length > 0) this.schedule();
       if (zxid === undefined) return;
-      file.isSynced = true;
+      this.syncedTxns = loggedTxns;
       this.durableZxid = zxid;
       this.onDurable();
+      this.wake();
     });
   }
+
+  private readonly wake = (): void => {
+    if (this.waiting.size === 0) return;
+    for (const waiter of [...this.waiting]) {
+      if (waiter.txns > this.syncedTxns) return;
+      if (this.waiting.delete(waiter)) waiter.done();
+    }
+  };
 
   private closeFile(): void {
     const { file } = this;
     this.file = undefined;
     this.wantsNewFile = false;
-    file?.trim();
-    if (file !== this.syncing) file?.close();
+    file?.close();
   }
 
   private countSync(file: LogFile, startMs: number): void {
     const { stats } = this;
-    const ms = this.clock.monotonicMs() - startMs;
+    const ms = this.ports.clock.monotonicMs() - startMs;
     stats.fsyncCount++;
     stats.fsyncTotalMs += ms;
     stats.fsyncMaxMs = Math.max(stats.fsyncMaxMs, ms);
     if (ms <= this.config.fsyncWarningMs) return;
     stats.slowFsyncCount++;
-    this.log.warn("An fsync of the txn log was slow, and writes waited for it", {
+    this.ports.log.warn("An fsync of the txn log was slow, and writes waited for it", {
       file: file.path,
       ms: Math.round(ms),
     });

@@ -1,7 +1,7 @@
 import { epochOf, type Zxid } from "../../../base/zxid.ts";
-import { type DataDirectory, type DataFile, withFile } from "../directory.ts";
+import type { DataDirectory, DataFile } from "../directory.ts";
 import { readEpoch } from "../epochs.ts";
-import { isCutShort } from "./reader.ts";
+import { isFinished } from "./finished.ts";
 
 interface LogEnd {
   readonly zxid: Zxid;
@@ -22,5 +22,10 @@ export function wasAbandoned(directory: DataDirectory, snapshot: DataFile, end: 
   const wasSyncing = epochOf(snapshot.zxid) > currentEpoch;
   // It snapshots what others have committed before its own log has it. A trimmed log would be one that Zabra left.
   const wasServing = epochOf(end.zxid) === currentEpoch && end.isPadded;
-  return (wasSyncing || wasServing) && withFile(directory.disk, snapshot.path, "read", isCutShort);
+  if (!wasSyncing && !wasServing) return false;
+  const reading = isFinished(directory.disk, snapshot.path);
+  for (;;) {
+    const step = reading.next();
+    if (step.done) return !step.value;
+  }
 }

@@ -42,18 +42,6 @@ export function verifySnapshot(file: DiskFile, path: string): void {
   });
 }
 
-/** Whether a snapshot ends in anything but the shape of a seal, as it does until its writer has finished. */
-export function isCutShort(file: DiskFile): boolean {
-  const source = new Source(file);
-  try {
-    source.skipToLastSeal();
-    return source.readSeal() === undefined;
-  } catch (error) {
-    if (error instanceof DecodeError) return true;
-    throw error;
-  }
-}
-
 function decoding<T>(file: DiskFile, path: string, decode: (source: Source) => T): T {
   try {
     const source = new Source(file);
@@ -125,17 +113,12 @@ class Source {
     while (this.refill());
   }
 
-  /** The checksum in the seal that comes next; undefined if the bytes are no seal. */
-  readSeal(): number | undefined {
+  checkSeal(): void {
     const { input } = this;
     if (input.remaining < SEAL_BYTES) throw new DecodeError("it ends before its checksum");
-    const [high, checksum] = [input.int(), input.int()];
-    return high === 0 && input.string() === "/" ? checksum : undefined;
-  }
-
-  checkSeal(): void {
     this.sum();
-    if (this.readSeal() !== this.checksum) throw new DecodeError("it has a bad checksum");
+    const isRight = input.int() === 0 && input.int() === this.checksum && input.string() === "/";
+    if (!isRight) throw new DecodeError("it has a bad checksum");
   }
 
   private sum(): void {

@@ -4,6 +4,7 @@ import type { Zxid } from "../../../base/zxid.ts";
 import type { Config } from "../../config/config.ts";
 import type { FrozenTree, Tree } from "../../state/tree/tree.ts";
 import { type DataDirectory, UNFINISHED_PREFIX } from "../directory.ts";
+import type { Syncer } from "../syncer.ts";
 import { compress } from "./compression.ts";
 import { snapshotSlices } from "./format.ts";
 
@@ -19,6 +20,7 @@ export class SnapshotWriter {
   isWritten = false;
   private readonly directory: DataDirectory;
   private readonly clock: Clock;
+  private readonly syncer: Syncer;
   private readonly onWritten: () => void;
   private readonly unfinishedPath: string;
   private readonly file: DiskFile;
@@ -28,9 +30,16 @@ export class SnapshotWriter {
   private syncedSize = 0;
   private isAbandoned = false;
 
-  constructor(directory: DataDirectory, config: Config, clock: Clock, tree: Tree, onWritten: () => void) {
+  constructor(
+    directory: DataDirectory,
+    config: Config,
+    { clock, syncer }: { readonly clock: Clock; readonly syncer: Syncer },
+    tree: Tree,
+    onWritten: () => void,
+  ) {
     this.directory = directory;
     this.clock = clock;
+    this.syncer = syncer;
     this.onWritten = onWritten;
     this.startMs = clock.monotonicMs();
     this.unfinishedPath = join(directory.snapshotDir, `${UNFINISHED_PREFIX}snapshot`);
@@ -42,15 +51,16 @@ export class SnapshotWriter {
     clock.defer(this.step);
   }
 
+  /** The name is durable only once the directory has been synced. */
   publish(): void {
-    this.directory.renameDurably(this.unfinishedPath, this.path);
+    this.directory.disk.rename(this.unfinishedPath, this.path);
   }
 
   /** The file is closed by the step or sync that is under way. */
   abandon(): void {
     this.isAbandoned = true;
     if (!this.isWritten) this.state.close();
-    this.directory.disk.remove(this.unfinishedPath);
+    this.directory.removeWithoutWaiting(this.unfinishedPath);
   }
 
   private readonly step = (): void => {
@@ -60,7 +70,7 @@ export class SnapshotWriter {
     }
     const slice = this.slices.next();
     if (slice.done) {
-      this.file.fsyncInBackground(this.finish);
+      this.syncer.syncFile(this.file, this.finish);
       return;
     }
     this.file.write(slice.value, this.size);
@@ -70,7 +80,7 @@ export class SnapshotWriter {
       return;
     }
     this.syncedSize = this.size;
-    this.file.fsyncInBackground(this.step);
+    this.syncer.syncFile(this.file, this.step);
   };
 
   private readonly finish = (): void => {

@@ -1,0 +1,29 @@
+import type { DiskFile } from "../../../base/ports.ts";
+import { writeSyncedLength } from "./format.ts";
+
+const PIECE_BYTES = 1024 * 1024;
+
+export interface LogExtent {
+  /** Where its good records end. */
+  readonly length: number;
+  /** As its header has it. Undefined if the header does not say. */
+  readonly syncedLength: number | undefined;
+}
+
+/**
+ * Cuts a log to its good records and makes them durable. An fsync is not enough for that. If the last process ended on
+ * a failed one, Linux has marked those pages clean: they can be read, but reach the disk only if written again.
+ */
+export function mendLog(file: DiskFile, { length, syncedLength }: LogExtent, isNewest: boolean): void {
+  if (isNewest) writeAgain(file, syncedLength ?? 0, length);
+  if (file.size() > length) file.truncate(length);
+  file.fsync();
+  if (syncedLength !== undefined && syncedLength !== length) writeSyncedLength(file, length);
+}
+
+function writeAgain(file: DiskFile, start: number, end: number): void {
+  for (let position = start; position < end; position += PIECE_BYTES) {
+    const piece = Buffer.allocUnsafe(Math.min(PIECE_BYTES, end - position));
+    file.write(piece.subarray(0, file.read(piece, position)), position);
+  }
+}
