@@ -23,3 +23,11 @@ export function repeat(clock: Clock, intervalMs: number, action: () => void): { 
   let timer = clock.after(intervalMs, run);
   return { cancel: () => timer.cancel() };
 }
+
+/** Runs work that yields between its steps to its end, for when nothing else waits for a turn. */
+export function allAtOnce<T>(work: Iterator<unknown, T>): T {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}

@@ -4,10 +4,11 @@ import { existsSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
+import { allAtOnce } from "../base/turn.ts";
 import { replaceTextFile } from "../core/config/files.ts";
 import { loadDirectories } from "../core/config/load.ts";
 import { DataDirectory } from "../core/storage/directory.ts";
-import { filesToPurge } from "../core/storage/discard.ts";
+import { filesToPurge } from "../core/storage/purger.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 import { withDirectoriesLocked } from "./data/stopped.ts";
 
@@ -43,7 +44,7 @@ function wholeNumberFrom(least: number): (text: string) => number {
 function cleanUp(snapDir: string | undefined, options: { n: number }): void {
   const { dataDir, dataLogDir } = loadDirectories(usualConfig, nodeDisk, process.cwd());
   const directory = new DataDirectory({ dataDir: resolve(snapDir ?? dataDir), dataLogDir }, nodeDisk);
-  for (const path of filesToPurge(directory, options.n)) {
+  for (const path of allAtOnce(filesToPurge(directory, options.n))) {
     const modified = statSync(path, { throwIfNoEntry: false })?.mtime;
     if (modified) console.log(`Removing file: ${modified.toISOString()}\t${path}`);
     rmSync(path, { force: true });

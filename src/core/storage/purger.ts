@@ -1,6 +1,6 @@
 import type { Clock, Log, Timer } from "../../base/ports.ts";
 import type { Config } from "../config/config.ts";
-import type { DataDirectory, DataFile } from "./directory.ts";
+import type { DataDirectory } from "./directory.ts";
 import { isFinished } from "./snapshot/finished.ts";
 
 const HOUR_MS = 3_600_000;
@@ -44,27 +44,26 @@ export class Purger {
   /** Yields whenever clients should have a turn, with the milliseconds to wait if there are any. */
   private *purge(): Generator<number | undefined, void> {
     const { directory } = this;
-    const { disk } = directory;
-    const oldest = yield* this.oldestToKeep();
-    if (!oldest) return;
-    const logs = directory.logs();
-    const firstNeeded = logs.findLastIndex(({ zxid }) => zxid <= oldest.zxid);
-    const snapshots = directory.snapshots().filter(({ zxid }) => zxid < oldest.zxid);
-    const doomed = [...snapshots, ...logs.slice(0, Math.max(firstNeeded, 0))];
+    const doomed = yield* filesToPurge(directory, this.config.snapRetainCount);
     if (doomed.length > 0) this.ports.log.info("Purging old snapshots and txn logs", { files: doomed.length });
-    for (const { path } of doomed) {
-      if (disk.exists(path)) directory.removeWithoutWaiting(path);
+    for (const path of doomed) {
+      if (directory.disk.exists(path)) directory.removeWithoutWaiting(path);
       yield PAUSE_MS;
     }
   }
+}
 
-  private *oldestToKeep(): Generator<undefined, DataFile | undefined> {
-    const { directory, config } = this;
-    let kept = 0;
-    for (const snapshot of directory.snapshots().reverse()) {
-      if (!directory.disk.exists(snapshot.path)) continue;
-      if ((yield* isFinished(directory.disk, snapshot.path)) && ++kept === config.snapRetainCount) return snapshot;
-    }
-    return undefined;
+/** All that the newest `retainCount` snapshots have no need of, in the order in which to remove it. */
+export function* filesToPurge(directory: DataDirectory, retainCount: number): Generator<undefined, string[]> {
+  const { disk } = directory;
+  const snapshots = directory.snapshots();
+  let retained = 0;
+  for (const { path, zxid } of snapshots.toReversed()) {
+    if (!disk.exists(path) || !(yield* isFinished(disk, path)) || ++retained < retainCount) continue;
+    const logs = directory.logs();
+    const firstNeeded = logs.findLastIndex((file) => file.zxid <= zxid);
+    const unneeded = [...snapshots.filter((file) => file.zxid < zxid), ...logs.slice(0, Math.max(firstNeeded, 0))];
+    return unneeded.map((file) => file.path);
   }
+  return [];
 }

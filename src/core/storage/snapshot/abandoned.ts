@@ -1,3 +1,4 @@
+import { allAtOnce } from "../../../base/turn.ts";
 import { epochOf, type Zxid } from "../../../base/zxid.ts";
 import type { DataDirectory, DataFile } from "../directory.ts";
 import { readEpoch } from "../epochs.ts";
@@ -22,10 +23,5 @@ export function wasAbandoned(directory: DataDirectory, snapshot: DataFile, end: 
   const wasSyncing = epochOf(snapshot.zxid) > currentEpoch;
   // It snapshots what others have committed before its own log has it. A trimmed log would be one that Zabra left.
   const wasServing = epochOf(end.zxid) === currentEpoch && end.isPadded;
-  if (!wasSyncing && !wasServing) return false;
-  const reading = isFinished(directory.disk, snapshot.path);
-  for (;;) {
-    const step = reading.next();
-    if (step.done) return !step.value;
-  }
+  return (wasSyncing || wasServing) && !allAtOnce(isFinished(directory.disk, snapshot.path));
 }
