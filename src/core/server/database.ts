@@ -69,6 +69,11 @@ export class Database implements History {
     return this.storage.repairing;
   }
 
+  get trouble(): string | undefined {
+    if (!this.repairing) return undefined;
+    return "Its data is set aside. It does not vote until it has synced with a leader that a quorum of the others follows.";
+  }
+
   /** Reads the disk. */
   load(): void {
     const { windowBytes } = this.tuning;

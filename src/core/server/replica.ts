@@ -21,6 +21,7 @@ import { Peer } from "../zab/peer.ts";
 import { ResumeLogging } from "../zab/resume-logging.ts";
 import { Roster } from "../zab/roster.ts";
 import { Standalone } from "../zab/standalone.ts";
+import { Troubles } from "../zab/troubles.ts";
 import { Database } from "./database.ts";
 import { ElectionStats } from "./election-stats.ts";
 import { StateMachine } from "./state-machine.ts";
@@ -43,6 +44,7 @@ export interface ReplicaOptions {
 /** One whole server, with no clock, disk or network but its ports. The host and the simulator both run this. */
 export class Replica implements Application {
   readonly hub = new EventHub();
+  readonly troubles = new Troubles();
   readonly database: Database;
   readonly clients: Clients;
   readonly tracer: Tracer;
@@ -81,13 +83,19 @@ export class Replica implements Application {
     const roster = new Roster(config, config.membership, ports, events);
     const auth = new PeerAuth(config, credentials, ports);
     this.roster = roster;
+    this.troubles.watch("repair", () => this.database.trouble);
     this.elections = new ElectionStats(this.hub, ports.clock);
     const parts = { history: this.database, application: this, resumeLogging: new ResumeLogging() };
-    this.peer = new Peer({ config, ports, tuning, roster, auth, events, ...parts });
+    this.peer = new Peer({ config, ports, tuning, roster, auth, events, troubles: this.troubles, ...parts });
   }
 
   get tree(): Tree {
     return this.database.tree;
+  }
+
+  /** Why this server is not doing its work, in a sentence, if it is not. */
+  get trouble(): string | undefined {
+    return this.troubles.current;
   }
 
   get mode(): Mode {

@@ -10,6 +10,7 @@ import type { Config } from "../config/config.ts";
 import type { Events } from "./events.ts";
 import type { ResumeLogging } from "./resume-logging.ts";
 import type { Roster } from "./roster.ts";
+import type { Troubles } from "./troubles.ts";
 import type { TxnWindow } from "./window.ts";
 
 /** Sizes that no operator needs to set. Any values are safe; the simulator picks small ones to reach rare paths. */
@@ -126,6 +127,7 @@ export interface Context {
   readonly application: Application;
   readonly events: Events;
   readonly resumeLogging: ResumeLogging;
+  readonly troubles: Troubles;
 }
 
 /** How a leader or learner reports to the peer that runs it. */
