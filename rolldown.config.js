@@ -1,9 +1,9 @@
-/** Joins the compiled modules of `zabra server` into one file. Loading them one by one was most of a start. */
-
+import { readdirSync, readFileSync } from "node:fs";
 import { isAbsolute, relative } from "node:path";
 import { defineConfig } from "rolldown";
 
-export default defineConfig({
+/** Joins the compiled modules of `zabra server` into one file. Loading them one by one was most of a start. */
+const server = {
   input: "dist/cli/server.js",
   platform: "node",
   external: (id, importer) => importer !== undefined && !id.startsWith(".") && !isAbsolute(id),
@@ -17,4 +17,31 @@ export default defineConfig({
         code.replaceAll("import.meta.url", `new URL("${relative("dist/cli", file)}", import.meta.url)`),
     },
   ],
-});
+};
+
+const read = (file) => readFileSync(file, "utf8");
+
+/** The dashboard's four files. Preact is inside its script, so an installed Zabra does not depend on it. */
+const dashboard = {
+  input: "src/dashboard/app.tsx",
+  platform: "browser",
+  tsconfig: "src/dashboard/tsconfig.json",
+  output: {
+    dir: "dist/dashboard",
+    cleanDir: true,
+    banner: `/*! This file includes Preact.\n\n${read("node_modules/preact/LICENSE")}*/`,
+  },
+  plugins: [
+    {
+      name: "static-files",
+      generateBundle() {
+        const emit = (fileName, source) => this.emitFile({ type: "asset", fileName, source });
+        const sheets = readdirSync("src/dashboard/styles").filter((name) => name.endsWith(".css"));
+        emit("style.css", sheets.map((name) => read(`src/dashboard/styles/${name}`)).join("\n"));
+        for (const name of ["index.html", "icon.svg"]) emit(name, read(`src/dashboard/${name}`));
+      },
+    },
+  ],
+};
+
+export default defineConfig([server, dashboard]);

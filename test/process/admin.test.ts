@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { COMMANDS } from "../../src/core/admin/commands.ts";
-import { COMMAND_NAMES } from "../../src/core/admin/json-commands.ts";
+import { JSON_COMMANDS } from "../../src/core/admin/json-commands.ts";
 import { Op, Permission } from "../../src/protocol/codes.ts";
 import { reservePorts } from "../../src/testing/free-ports.ts";
 import { ADMIN_ON, adminJson, createMany, http, PROMETHEUS_PROVIDER } from "../support/admin.ts";
@@ -48,7 +48,7 @@ describe("a standalone server", () => {
     await client.auth("digest", "alice:her-password");
     const words = COMMANDS.flatMap(({ word, text }) => (word && text ? word : []));
     const answers = await Promise.all(words.map((word) => server.word(word)));
-    for (const name of COMMAND_NAMES) {
+    for (const { name } of JSON_COMMANDS) {
       const answer = await adminJson(server, `/commands/${name}`);
       expect(answer).toMatchObject({ command: name, error: name === "leader" ? "server is not initialized" : null });
       answers.push(JSON.stringify(answer));
@@ -124,9 +124,13 @@ describe("a standalone server", () => {
     expect(await adminJson(server, nodeUrl("/top", { contains: "priv" }))).toMatchObject({ hidden: 2, remaining: 0 });
     const session = top.children[0].owner.id;
     expect(await adminJson(server, `/dashboard/api/ephemerals?session=${session}`)).toEqual(["/top/public"]);
-    const { body } = await http(port, nodeUrl("/missing"));
-    for (const path of ["/top/private", "/top/by-address", "/top/private/", "//top/private", "", "top"]) {
-      expect(await http(port, nodeUrl(path))).toMatchObject({ status: 404, body });
+    for (const path of ["/top/private", "/top/by-address", "/top/private/missing"]) {
+      for (const url of [nodeUrl(path), `/dashboard/api/data?path=${path}`]) {
+        expect(await http(port, url)).toMatchObject({ status: 403, body: expect.stringContaining("protected") });
+      }
+    }
+    for (const path of ["/missing", "/top/missing/too", "/top/private/", "//top/private", "", "top"]) {
+      expect((await http(port, nodeUrl(path))).status).toBe(404);
     }
   });
 
@@ -158,6 +162,23 @@ test.each([
   const server = await (await prepared({ settings: { ...ADMIN_ON, ...settings } })).start();
   const answer = await http(server.ports.admin, nodeUrl("/"), { headers: { host: "proxy.test" } });
   expect(answer).toMatchObject({ status, body: expect.stringContaining(words) });
+});
+
+test.each([
+  [{}, true],
+  [{ "admin.pathReports": false }, false],
+  [{ "admin.treeBrowser": false }, false],
+  [{ "admin.treeBrowser": false, "admin.pathReports": true }, true],
+])("with %o, that dump and the watch reports print paths is %s", async (settings, isOpen) => {
+  const server = await (await prepared({ settings: { ...ADMIN_ON, ...settings } })).start();
+  const client = await server.connect();
+  await client.exists(await client.create("/payroll", "", 1), true);
+  for (const name of ["dump", "watches", "wchc", "watches_by_path", "wchp"]) {
+    expect((await http(server.ports.admin, `/commands/${name}`)).body).toMatch(
+      isOpen ? /payroll/ : /admin.pathReports/,
+    );
+  }
+  expect((await adminJson(server, "/commands/watch_summary")).num_paths).toBe(1);
 });
 
 test("the whitelist guards words, and admin.commandURL moves the commands", async () => {

@@ -21,6 +21,7 @@ import {
 } from "./server-stats.ts";
 import { FULL_VERSION, type Subject } from "./subject.ts";
 import { answerTrace } from "./trace.ts";
+import type { CommandView } from "./views/answers.ts";
 import {
   byPathLines,
   bySessionLines,
@@ -35,6 +36,9 @@ export interface Command {
   readonly word?: string;
   /** On the admin server. The first is the one that answers and the index show. */
   readonly names?: readonly [string, ...string[]];
+  /** A line for the dashboard's list. */
+  readonly about?: string;
+  readonly caution?: CommandView["caution"];
   /** The forms that answer even while the server is not serving. */
   readonly whileLooking?: readonly ("text" | "json")[];
   readonly text?: (replica: Replica, subject: Subject) => Iterable<string>;
@@ -45,10 +49,18 @@ export interface Command {
 
 /** `snapshot` and `restore` are left out, and so are `initial_configuration` and `system_properties`, which hold secrets. */
 export const COMMANDS: readonly Command[] = [
-  { word: "ruok", names: ["ruok"], whileLooking: ["text"], text: () => ["imok"], json: () => ({}) },
+  {
+    word: "ruok",
+    names: ["ruok"],
+    about: "That the server runs",
+    whileLooking: ["text"],
+    text: () => ["imok"],
+    json: () => ({}),
+  },
   {
     word: "isro",
     names: ["is_read_only"],
+    about: "Whether it is read-only",
     whileLooking: ["text"],
     text: ({ mode }) => [mode === "looking" ? "null" : mode === "read-only" ? "ro" : "rw"],
     json: ({ mode }) => ({ read_only: mode === "read-only" }),
@@ -56,6 +68,7 @@ export const COMMANDS: readonly Command[] = [
   {
     word: "envi",
     names: ["environment", "env"],
+    about: "Versions, and facts about the host",
     whileLooking: ["text", "json"],
     text: (_, subject) => ["Environment:\n", ...settingLines(environment(subject))],
     json: (_, subject) => environment(subject),
@@ -63,25 +76,34 @@ export const COMMANDS: readonly Command[] = [
   {
     word: "conf",
     names: ["configuration", "config"],
+    about: "The settings in effect",
     text: (_, subject) => configurationLines(subject),
     json: configurationJson,
   },
   {
     word: "srvr",
     names: ["server_stats"],
+    about: "Role, zxid, latency and counts",
     text: (replica) => serverLines(replica),
     json: (_, subject) => serverJson(subject),
   },
   {
     word: "stat",
     names: ["stats"],
+    about: "The same as server_stats, with the clients",
     text: (replica) => serverLines(replica, clientList(replica)),
     json: (replica, subject) => ({ ...serverJson(subject), ...connectionsJson(replica, "brief") }),
   },
-  { word: "srst", names: ["stat_reset"], ...resetting(resetServerStats, "Server stats reset.\n") },
+  {
+    word: "srst",
+    names: ["stat_reset"],
+    about: "Resets the server's latency and packet counts",
+    ...resetting(resetServerStats, "Server stats reset.\n"),
+  },
   {
     word: "mntr",
     names: ["monitor"],
+    about: "The metrics, by their ZooKeeper names",
     whileLooking: ["json"],
     text: (_, subject) => monitorLines(subject),
     json: (_, subject) => monitorValues(subject),
@@ -89,41 +111,75 @@ export const COMMANDS: readonly Command[] = [
   {
     word: "cons",
     names: ["connections"],
+    about: "Each connection, with its session and traffic",
     text: (replica) => connectionLines(replica, "full"),
     json: (replica) => connectionsJson(replica, "full"),
   },
-  { word: "crst", names: ["connection_stat_reset"], ...resetting(resetConnections, "Connection stats reset.\n") },
-  { word: "dump", names: ["dump"], text: dumpLines, json: dumpJson },
-  { word: "wchs", names: ["watch_summary"], text: summaryLines, json: watchSummary },
+  {
+    word: "crst",
+    names: ["connection_stat_reset"],
+    about: "Resets each connection's figures",
+    ...resetting(resetConnections, "Connection stats reset.\n"),
+  },
+  {
+    word: "dump",
+    names: ["dump"],
+    about: "Sessions by their time of expiry, and their ephemerals",
+    caution: "printsPaths",
+    text: dumpLines,
+    json: dumpJson,
+  },
+  {
+    word: "wchs",
+    names: ["watch_summary"],
+    about: "How many watches there are",
+    text: summaryLines,
+    json: watchSummary,
+  },
   {
     word: "wchc",
     names: ["watches"],
+    about: "The watched paths of each session",
+    caution: "printsPaths",
     text: bySessionLines,
     json: (replica) => ({ session_id_to_watched_paths: new LazyObject(watchesBySession(replica)) }),
   },
   {
     word: "wchp",
     names: ["watches_by_path"],
+    about: "The sessions that watch each path",
+    caution: "printsPaths",
     text: byPathLines,
     json: (replica) => ({ path_to_session_ids: new LazyObject(watchesByPath(replica)) }),
   },
   {
     word: "dirs",
     names: ["dirs"],
+    about: "The bytes of snapshots and logs",
     text: (_, subject) => settingLines(directorySizes(subject), ": "),
     json: (_, subject) => directorySizes(subject),
   },
   {
     word: "hash",
     names: ["hash"],
+    about: "Recent digests of the tree",
     text: ({ tree }) => tree.digestLog.map(({ zxid, digest }) => `${hexDigits(zxid)}: ${digest}\n`),
     json: ({ tree }) => ({ digests: tree.digestLog.map((entry) => ({ ...entry, digest_version: DIGEST_VERSION })) }),
   },
-  { names: ["last_snapshot", "lsnp"], json: (_, subject) => lastSnapshotJson(subject) },
-  { names: ["leader", "lead"], json: leaderJson },
-  { names: ["observers", "obsr"], json: observersJson },
-  { names: ["voting_view"], json: votingViewJson },
-  { names: ["zabstate"], whileLooking: ["json"], json: zabStateJson },
+  {
+    names: ["last_snapshot", "lsnp"],
+    about: "The zxid and time of the last snapshot",
+    json: (_, subject) => lastSnapshotJson(subject),
+  },
+  { names: ["leader", "lead"], about: "Which server leads", json: leaderJson },
+  { names: ["observers", "obsr"], about: "The observers that follow this leader", json: observersJson },
+  { names: ["voting_view"], about: "The voters and their addresses", json: votingViewJson },
+  {
+    names: ["zabstate"],
+    about: "The phase of the protocol, and the last zxid",
+    whileLooking: ["json"],
+    json: zabStateJson,
+  },
   { word: "trac", converse: answerTrace },
 ];
 
@@ -142,8 +198,9 @@ function* monitorLines(subject: Subject): Generator<string> {
   }
 }
 
-function resetting(reset: (replica: Replica) => void, line: string): Pick<Command, "text" | "json"> {
+function resetting(reset: (replica: Replica) => void, line: string): Pick<Command, "caution" | "text" | "json"> {
   return {
+    caution: "resets",
     text(replica) {
       reset(replica);
       return [line];

@@ -1,15 +1,21 @@
 import { COMMANDS } from "./commands.ts";
 import { type JsonObject, jsonPieces, type Work } from "./output.ts";
 import { NOT_SERVING, type Subject } from "./subject.ts";
+import type { CommandView } from "./views/answers.ts";
 
-export const COMMAND_NAMES: readonly string[] = COMMANDS.flatMap(({ names }) => names?.[0] ?? []).sort();
+export const JSON_COMMANDS: readonly CommandView[] = COMMANDS.flatMap(({ names, word, about = "", caution }) =>
+  names ? { name: names[0], word, about, caution } : [],
+).sort((a, b) => (a.name < b.name ? -1 : 1));
 
 /** As on ZooKeeper's admin server, a refusal is told in `error`, and no whitelist applies. */
 export function* answerCommand(subject: Subject, name: string): Generator<string> {
   const { replica } = subject;
-  const { names, json, whileLooking } = COMMANDS.find((each) => each.word === name || each.names?.includes(name)) ?? {};
+  const command = COMMANDS.find((each) => each.word === name || each.names?.includes(name));
+  const { names, json, whileLooking, caution } = command ?? {};
   if (!names || !json) {
     yield* jsonPieces({ command: name, error: `Unknown command: ${name}` });
+  } else if (caution === "printsPaths" && !replica.config.admin.pathReports) {
+    yield* jsonPieces({ command: name, error: "It prints paths whatever their ACLs. admin.pathReports=true opens it" });
   } else if (replica.mode === "looking" && !whileLooking?.includes("json")) {
     yield* jsonPieces({ command: name, error: NOT_SERVING });
   } else {

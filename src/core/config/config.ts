@@ -14,6 +14,8 @@ export interface AdminSettings {
   readonly treeBrowser: boolean;
   /** Without the key, the tree is shown only to a page that was itself opened at a loopback name. */
   readonly treeBrowserIsExplicit: boolean;
+  /** `admin.pathReports`: whether `dump` and the watch reports, which heed no ACL, answer on this port. */
+  readonly pathReports: boolean;
 }
 
 export interface MetricsSettings {
@@ -156,6 +158,7 @@ export function defaultConfig(overrides: Partial<Config> = {}): Config {
       commandUrl: "/commands",
       treeBrowser: false,
       treeBrowserIsExplicit: false,
+      pathReports: true,
     },
     metrics: { enabled: false, address: { host: "", port: 7000 }, exportRuntimeInfo: true },
     security: defaultSecurity(),

@@ -94,6 +94,7 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
   honoured("metricsProvider.exportJvmInfo", "Exports Node's own figures", FILE_ONLY),
   honoured("sessionSecret", "Zabra's own: makes session passwords unguessable"),
   honoured("admin.treeBrowser", "Zabra's own: the dashboard's tree browser. On by default only on loopback"),
+  honoured("admin.pathReports", "Zabra's own: false closes `dump` and the watch reports on the admin port"),
 
   meaningless(
     `serverCnxnFactory nio.numSelectorThreads nio.numWorkerThreads nio.directBufferBytes nio.shutdownTimeout

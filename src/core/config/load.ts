@@ -222,6 +222,7 @@ function readAdmin(settings: Settings, usualHost: string): AdminSettings {
     commandUrl: `/${urlPath}`,
     treeBrowser: treeBrowser ?? isLoopback(host),
     treeBrowserIsExplicit: treeBrowser !== undefined,
+    pathReports: settings.boolean("admin.pathReports") ?? treeBrowser !== false,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { answerCommand, COMMAND_NAMES } from "../../core/admin/json-commands.ts";
+import { answerCommand, JSON_COMMANDS } from "../../core/admin/json-commands.ts";
 import { slices } from "../../core/admin/output.ts";
 import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
@@ -18,8 +18,7 @@ export function adminHandler(subject: Subject): Handler {
       if (replica.clients.route.isDraining) sendText(response, 503, "stopping");
       else sendText(response, hasQuorum(replica) ? 200 : 503, replica.mode);
     } else if (path === commandUrl || path === `${commandUrl}/`) {
-      const links = COMMAND_NAMES.map((name) => `<a href="${commandUrl}/${name}">${name}</a>\n<br/>\n`);
-      send(response, 200, "text/html; charset=utf-8", links.join(""));
+      send(response, 200, "text/html; charset=utf-8", commandIndex(commandUrl, path));
     } else if (path.startsWith(`${commandUrl}/`)) {
       await sendJsonPieces(response, answerCommand(subject, path.slice(commandUrl.length + 1)));
     } else if (path === "/" || path.startsWith("/dashboard/")) {
@@ -29,6 +28,16 @@ export function adminHandler(subject: Subject): Handler {
       sendText(response, 404, "Not found");
     }
   };
+}
+
+/**
+ * ZooKeeper's list of links, for the programs that read it. A browser goes on to the dashboard's list, where no click
+ * resets anything. That address is relative, so that it works under a proxy's prefix.
+ */
+function commandIndex(commandUrl: string, path: string): string {
+  const top = `./${"../".repeat(path.split("/").length - 2)}`;
+  const links = JSON_COMMANDS.map(({ name }) => `<a href="${commandUrl}/${name}">${name}</a>\n<br/>\n`);
+  return `<meta http-equiv="refresh" content="0; url=${top}#view=commands">\n${links.join("")}`;
 }
 
 async function sendJsonPieces(response: ServerResponse, pieces: Iterable<string>): Promise<void> {

@@ -1,22 +1,25 @@
-/** Keeps the items with the lowest keys out of any number, for one page of a sorted list. */
+/** Keeps the first items in some order out of any number, for one page of a sorted list. */
 export class FirstItems<Item> {
-  private readonly kept: { readonly key: string; readonly item: Item }[] = [];
-  private cutoff: string | undefined;
+  private readonly kept: Item[] = [];
+  private cutoff: Item | undefined;
 
-  constructor(private readonly limit: number) {}
+  constructor(
+    private readonly limit: number,
+    private readonly compare: (a: Item, b: Item) => number,
+  ) {}
 
-  offer(key: string, item: Item): void {
-    if (this.cutoff !== undefined && key > this.cutoff) return;
-    if (this.kept.push({ key, item }) >= 2 * this.limit) this.trim();
+  offer(item: Item): void {
+    if (this.cutoff !== undefined && this.compare(item, this.cutoff) > 0) return;
+    if (this.kept.push(item) >= 2 * this.limit) this.trim();
   }
 
-  sorted(): Item[] {
+  sorted(): readonly Item[] {
     this.trim();
-    return this.kept.map(({ item }) => item);
+    return this.kept;
   }
 
   private trim(): void {
-    this.kept.sort((a, b) => (a.key < b.key ? -1 : 1)).splice(this.limit);
-    this.cutoff = this.kept[this.limit - 1]?.key;
+    this.kept.sort(this.compare).splice(this.limit);
+    this.cutoff = this.kept[this.limit - 1];
   }
 }

@@ -2,27 +2,13 @@ import type { Address } from "../../../base/ports.ts";
 import { hex, type Zxid } from "../../../base/zxid.ts";
 import { isWildcard } from "../../config/hosts.ts";
 import type { Member } from "../../config/membership.ts";
-import type { Mode, Replica } from "../../server/replica.ts";
+import type { Replica } from "../../server/replica.ts";
 import { leaderId, leadership, shownZxid } from "../subject.ts";
-
-export type Role = Mode | "syncing" | "down" | "unknown";
+import type { MemberView } from "./answers.ts";
 
 /** What a member said in `srvr`, which Zabra and ZooKeeper answer alike. */
-export interface Report {
-  readonly role: Role;
-  readonly epoch: number | null;
+export interface Report extends Omit<MemberView, "id" | "host" | "isSelf" | "zxid"> {
   readonly zxid: Zxid | null;
-  /** Txns behind the leader. */
-  readonly lag: number | null;
-  readonly note?: string;
-}
-
-/** Null is what this server cannot know. */
-export interface MemberView extends Omit<Report, "zxid"> {
-  readonly id: number;
-  readonly host: string;
-  readonly isSelf: boolean;
-  readonly zxid: string | null;
 }
 
 const NOTHING_KNOWN = { epoch: null, zxid: null, lag: null } as const;
@@ -71,16 +57,22 @@ function judge(replica: Replica, id: number, report: Report | undefined): Report
   const epoch = replica.database.currentEpoch;
   const leader = leadership(replica);
   const link = leader?.learners.get(id);
+  // A link outlives a member that hangs by syncLimit, so its silence is worth telling.
+  const note = report?.role === "down" ? `its client port: ${report.note}` : undefined;
   if (leader && link) {
     if (link.phase !== "upToDate") return { ...NOTHING_KNOWN, role: "syncing" };
     // An observer acknowledges nothing.
-    if (link.isObserver) return { role: "observer", epoch, zxid: report?.zxid ?? null, lag: report?.lag ?? null };
+    if (link.isObserver) return { role: "observer", epoch, zxid: report?.zxid ?? null, lag: report?.lag ?? null, note };
     const start = BigInt(epoch) << 32n;
     const behind = shownZxid(replica) - (link.ackedZxid > start ? link.ackedZxid : start);
-    return { role: "follower", epoch, zxid: link.ackedZxid, lag: Math.max(0, Number(behind)) };
+    return { role: "follower", epoch, zxid: link.ackedZxid, lag: Math.max(0, Number(behind)), note };
   }
-  if (id === leaderId(replica) && report?.role !== "leader") return { role: "leader", epoch, zxid: null, lag: 0 };
-  if (report) return report;
+  if (id === leaderId(replica) && report?.role !== "leader") return { role: "leader", epoch, zxid: null, lag: 0, note };
+  if (report && !(leader && report.role === "unknown")) return report;
   if (leader) return { ...NOTHING_KNOWN, role: "down", note: "it has no link to this leader" };
-  return { ...NOTHING_KNOWN, role: "unknown", note: `server.${id} has no client port; see the leader's dashboard` };
+  return {
+    ...NOTHING_KNOWN,
+    role: "unknown",
+    note: `server.${id} names no plain client port; see the leader's dashboard`,
+  };
 }

@@ -1,38 +1,10 @@
-/** What the dashboard asks for every second. Zxids and session ids are hex text, as a browser's JSON has no longs. */
+/** What the dashboard asks for every second. */
 
 import { VERSION } from "../../../base/version.ts";
 import { hex } from "../../../base/zxid.ts";
-import type { ElectionRecord } from "../../server/election-stats.ts";
-import type { Mode, Replica } from "../../server/replica.ts";
+import type { Replica } from "../../server/replica.ts";
 import { type Subject, shownZxid, uptimeMs } from "../subject.ts";
-
-/** Since the server started. */
-export interface Tally {
-  readonly count: number;
-  readonly totalMs: number;
-}
-
-export interface Overview {
-  readonly version: string;
-  readonly serverId: number;
-  readonly mode: Mode;
-  readonly uptimeMs: number;
-  readonly zxid: string;
-  readonly nodes: number;
-  readonly dataBytes: number;
-  readonly sessions: number;
-  readonly connections: number;
-  readonly watches: number;
-  readonly freeDiskBytes: number | undefined;
-  readonly digestMismatches: number;
-  /** Of the whole ensemble. */
-  readonly txns: number;
-  readonly reads: Tally;
-  readonly writes: Tally;
-  readonly fsyncs: Tally;
-  /** Newest first. */
-  readonly elections: readonly ElectionRecord[];
-}
+import type { Overview } from "./answers.ts";
 
 export function overview({ replica, machine }: Subject): Overview {
   const { config, clients, tree } = replica;

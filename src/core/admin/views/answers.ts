@@ -1,0 +1,147 @@
+/**
+ * The JSON that the dashboard's API answers with. The browser's code is checked against this file, so it imports
+ * nothing. Zxids and session ids are hex text, as a browser's JSON has no longs.
+ */
+
+export type Role =
+  "standalone" | "leader" | "follower" | "observer" | "looking" | "read-only" | "syncing" | "down" | "unknown";
+
+/** Since the server started. */
+export interface Tally {
+  readonly count: number;
+  readonly totalMs: number;
+}
+
+export interface ElectionView {
+  readonly atMs: number;
+  readonly cause: string;
+  readonly durationMs: number;
+  readonly leader: number;
+  readonly epoch: number;
+}
+
+export interface Overview {
+  readonly version: string;
+  readonly serverId: number;
+  readonly mode: Role;
+  readonly uptimeMs: number;
+  readonly zxid: string;
+  readonly nodes: number;
+  readonly dataBytes: number;
+  readonly sessions: number;
+  readonly connections: number;
+  readonly watches: number;
+  readonly freeDiskBytes: number | undefined;
+  readonly digestMismatches: number;
+  /** Of the whole ensemble. */
+  readonly txns: number;
+  readonly reads: Tally;
+  readonly writes: Tally;
+  readonly fsyncs: Tally;
+  /** Newest first. */
+  readonly elections: readonly ElectionView[];
+}
+
+/** Null is what this server cannot know. */
+export interface MemberView {
+  readonly id: number;
+  readonly host: string;
+  readonly isSelf: boolean;
+  readonly role: Role;
+  readonly epoch: number | null;
+  readonly zxid: string | null;
+  /** Txns behind the leader. */
+  readonly lag: number | null;
+  readonly note?: string;
+}
+
+export interface ConnectionView {
+  readonly server: number;
+  readonly client: string;
+}
+
+export interface SessionView {
+  readonly id: string;
+  readonly timeoutMs: number | undefined;
+  /** The server that made it, which its id tells. */
+  readonly openedOn: number;
+  /** Where it is connected now, if that is known. The host adds what other members tell. */
+  connection: ConnectionView | undefined;
+}
+
+export interface SessionRow extends SessionView {
+  readonly ephemerals: number;
+}
+
+export interface SessionPage {
+  readonly sessions: readonly SessionRow[];
+  /** After this page. */
+  readonly remaining: number;
+}
+
+export interface EphemeralPage {
+  /** Oldest first. */
+  readonly paths: readonly string[];
+  /** After this page. */
+  readonly remaining: number;
+  /** Those at or under a node that an anonymous client may not read. */
+  readonly hidden: number;
+}
+
+export interface SessionDetail {
+  readonly session: SessionRow;
+}
+
+/** A member that did not tell what it was asked. */
+export interface SilentMember {
+  readonly server: number;
+  readonly cause: string;
+}
+
+/** An answer that names sessions, with the members whose clients' addresses it lacks. */
+export type Located<Answer> = Answer & { readonly silent: readonly SilentMember[] };
+
+/** A contender's part in a lock or an election. Readers share, and the winner of an election leads. */
+export type Turn = "holds" | "shares" | "leads" | "waits";
+
+export interface ChildView {
+  readonly name: string;
+  readonly dataLength: number;
+  readonly numChildren: number;
+  readonly owner: SessionView | undefined;
+  readonly turn: Turn | undefined;
+}
+
+export interface ChildPage {
+  readonly children: readonly ChildView[];
+  /** After this page. */
+  readonly remaining: number;
+  /** Of all the children, whatever the filter, so that the filter tells nothing of their names. */
+  readonly hidden: number;
+}
+
+export interface NodeView extends ChildPage {
+  readonly path: string;
+  /** The start of the data. */
+  readonly base64: string | null;
+  readonly stat: Readonly<
+    Record<"czxid" | "mzxid" | "pzxid" | "ephemeralOwner", string> &
+      Record<"ctime" | "mtime" | "version" | "cversion" | "aversion" | "dataLength" | "numChildren", number>
+  >;
+  readonly acl: readonly { readonly scheme: string; readonly id: string; readonly perms: number }[];
+  readonly owner: SessionView | undefined;
+}
+
+export interface CommandView {
+  readonly name: string;
+  readonly word: string | undefined;
+  readonly about: string;
+  /** The dashboard runs neither kind: it changes nothing, and it shows no protected path. */
+  readonly caution: "resets" | "printsPaths" | undefined;
+}
+
+export interface CommandList {
+  /** Such as `/commands`. */
+  readonly url: string;
+  readonly commands: readonly CommandView[];
+}

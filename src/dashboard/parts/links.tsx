@@ -1,0 +1,87 @@
+/** The ways from one view to another. */
+
+import { Fragment } from "preact";
+import type { SessionView, SilentMember } from "../../core/admin/views/answers.ts";
+import { amend, goTo, hrefOf, type Place } from "../place.ts";
+
+export function childPath(parent: string, name: string): string {
+  return `${parent === "/" ? "" : parent}/${name}`;
+}
+
+export function NodeLink({ path, name = path, view = "tree" }: { path: string; name?: string; view?: string }) {
+  return (
+    <a href={hrefOf({ view, path })}>
+      <code>{name}</code>
+    </a>
+  );
+}
+
+export function SessionLink({ id }: { id: string }) {
+  return (
+    <a href={hrefOf({ view: "sessions", id })}>
+      <code class="id">{id}</code>
+    </a>
+  );
+}
+
+export function whereabouts({ connection, openedOn }: SessionView): string {
+  return connection ? `${connection.client} at server ${connection.server}` : `opened on server ${openedOn}`;
+}
+
+/** Says why some of these sessions have no address. */
+export function AddressNote(props: {
+  sessions: readonly (SessionView | undefined)[];
+  silent: readonly SilentMember[];
+}) {
+  if (props.sessions.every((session) => !session || session.connection)) return null;
+  const causes = props.silent.map(({ server, cause }) => `Server ${server} does not tell: ${cause}.`);
+  return (
+    <p class="note">
+      {causes.length === 0
+        ? "A session without an address had no connection to any member when they were last asked."
+        : `Only the member that a client is connected to knows its address, and that member's dashboard shows it. ${causes.join(" ")}`}
+    </p>
+  );
+}
+
+export function Breadcrumbs({ view, path }: { view: string; path: string }) {
+  const names = path.split("/").filter((name) => name !== "");
+  const crumbs = names.map((name, index) => ({ name, path: `/${names.slice(0, index + 1).join("/")}` }));
+  return (
+    <nav id="crumbs" aria-label="Path">
+      <a href={hrefOf({ view })}>root</a>
+      {crumbs.map(({ name, path }) => (
+        <Fragment key={path}>
+          <span class="faint">/</span>
+          <a href={hrefOf({ view, path })}>{name}</a>
+        </Fragment>
+      ))}
+    </nav>
+  );
+}
+
+export function Filter({ place, hint }: { place: Place; hint: string }) {
+  return (
+    <input
+      type="search"
+      aria-label="Filter"
+      placeholder={hint}
+      value={place.contains ?? ""}
+      onInput={({ currentTarget }) => amend({ ...place, contains: currentTarget.value, after: "" })}
+    />
+  );
+}
+
+/** For a path from a log or a chat, which often comes with blanks around it or a slash at its end. */
+export function PathBox({ view }: { view: string }) {
+  return (
+    <input
+      aria-label="Go to a path"
+      placeholder="Go to a path"
+      enterKeyHint="go"
+      onKeyDown={({ key, currentTarget }) => {
+        if (key === "Enter") goTo({ view, path: `/${currentTarget.value.trim().replace(/^\/|\/$/g, "")}` });
+      }}
+    />
+  );
+}

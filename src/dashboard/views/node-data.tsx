@@ -1,0 +1,56 @@
+import { useMemo, useState } from "preact/hooks";
+import type { NodeView } from "../../core/admin/views/answers.ts";
+import { bytes } from "../format.ts";
+import { api, useLive } from "../live.ts";
+import { Card } from "../parts/frame.tsx";
+
+const HEX_BYTES_PER_LINE = 12;
+
+export function NodeData({ node: { path, base64, stat } }: { node: NodeView }) {
+  const [isWhole, setWhole] = useState(false);
+  const start = useMemo(() => Uint8Array.from(atob(base64 ?? ""), (character) => character.charCodeAt(0)), [base64]);
+  const isCut = start.length < stat.dataLength;
+  const save = stat.dataLength > 0 && (
+    <a href={api("data", { path })} download={path.slice(path.lastIndexOf("/") + 1) || "root"}>
+      Save
+    </a>
+  );
+  return (
+    <Card title={`Data · ${bytes(stat.dataLength)}`} id="data" aside={save}>
+      {!base64 && <p class="note">{base64 === null ? "Null." : "Empty."}</p>}
+      {base64 &&
+        (isCut && isWhole ? <WholeValue path={path} mzxid={stat.mzxid} /> : <Value data={start} isCut={isCut} />)}
+      {isCut && (
+        <p class="note">
+          {!isWhole && `Only the first ${bytes(start.length)} are shown. `}
+          <button type="button" onClick={() => setWhole(!isWhole)}>
+            {isWhole ? "Show less" : "Show all"}
+          </button>
+        </p>
+      )}
+    </Card>
+  );
+}
+
+/** A long value is fetched again only when it has changed, which `mzxid` tells. */
+function WholeValue({ path, mzxid }: { path: string; mzxid: string }) {
+  const read = async (response: Response) => new Uint8Array(await response.arrayBuffer());
+  const { answer, refusal, problem, isFresh } = useLive(api("data", { path, mzxid }), { everyMs: Infinity, read });
+  if (!answer) return <p class="note">{refusal ?? problem ?? "Loading…"}</p>;
+  return (
+    <div class={isFresh ? undefined : "stale"}>
+      <Value data={answer} isCut={false} />
+    </div>
+  );
+}
+
+function Value({ data, isCut }: { data: Uint8Array; isCut: boolean }) {
+  return <pre>{useMemo(() => textOrHex(data, isCut), [data, isCut])}</pre>;
+}
+
+function textOrHex(data: Uint8Array, isCut: boolean): string {
+  const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(data, { stream: isCut });
+  if (!/[^\P{Cc}\t\r\n]|\ufffd/u.test(text)) return text;
+  const gapBefore = (index: number) => (index === 0 ? "" : index % HEX_BYTES_PER_LINE === 0 ? "\n" : " ");
+  return Array.from(data, (byte, index) => gapBefore(index) + byte.toString(16).padStart(2, "0")).join("");
+}

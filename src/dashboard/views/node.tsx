@@ -1,0 +1,119 @@
+import type { ChildView, Located, NodeView, SessionView, Turn } from "../../core/admin/views/answers.ts";
+import { bytes, count, time } from "../format.ts";
+import { api, useLive } from "../live.ts";
+import { Badge, Card, Frame } from "../parts/frame.tsx";
+import {
+  AddressNote,
+  Breadcrumbs,
+  childPath,
+  Filter,
+  NodeLink,
+  PathBox,
+  SessionLink,
+  whereabouts,
+} from "../parts/links.tsx";
+import { type Column, Pager, Table } from "../parts/table.tsx";
+import type { Place } from "../place.ts";
+import { NodeData } from "./node-data.tsx";
+
+const TURNS: Readonly<Record<Turn, string>> = {
+  holds: "holds the lock",
+  shares: "holds a read lock",
+  leads: "leads",
+  waits: "waits",
+};
+
+/** By bit, lowest first. */
+const PERMISSIONS = ["read", "write", "create", "delete", "admin"];
+
+const ACL_COLUMNS: Column<NodeView["acl"][number]>[] = [
+  { heading: "Who", cell: ({ scheme, id }) => <code>{`${scheme}:${id}`}</code> },
+  { heading: "May", cell: ({ perms }) => PERMISSIONS.filter((_, bit) => perms & (1 << bit)).join(", ") },
+];
+
+export function TreeView({ path, place }: { path: string; place: Place }) {
+  const { contains = "", after = "" } = place;
+  const live = useLive<Located<NodeView>>(api("node", { path, contains: contains.trim(), after }));
+  const toolbar = (
+    <>
+      <Breadcrumbs view="tree" path={path} />
+      <PathBox view="tree" />
+      <Filter place={place} hint="Filter the children" />
+    </>
+  );
+  return (
+    <Frame live={live} toolbar={toolbar}>
+      {(node) => (
+        <div class="columns">
+          <div class="stack">
+            <Card title={`Children · ${count(node.stat.numChildren)}`} id="children">
+              <Table
+                key={live.source}
+                columns={childColumns(node)}
+                items={node.children}
+                keyOf={({ name }) => name}
+                ifEmpty={contains ? "None matches the filter." : "None to show."}
+              />
+              {node.hidden > 0 && (
+                <p class="note">Not shown: {count(node.hidden)} that an anonymous client may not read.</p>
+              )}
+              <AddressNote sessions={node.children.map(({ owner }) => owner)} silent={node.silent} />
+              <Pager place={place} next={node.children.at(-1)?.name} remaining={node.remaining} />
+            </Card>
+          </div>
+          <div class="stack">
+            {node.owner && (
+              <Card title="Ephemeral, owned by">
+                <Owner session={node.owner} />
+                <AddressNote sessions={[node.owner]} silent={node.silent} />
+              </Card>
+            )}
+            <NodeData node={node} />
+            <Card title="Stat">
+              <dl class="stat">
+                {Object.entries(node.stat).map(([field, value]) => (
+                  <div key={field}>
+                    <dt>{field}</dt>
+                    <dd>{field.endsWith("time") ? time(Number(value)) : value}</dd>
+                  </div>
+                ))}
+              </dl>
+            </Card>
+            <Card title="ACL">
+              <Table columns={ACL_COLUMNS} items={node.acl} keyOf={JSON.stringify} />
+            </Card>
+          </div>
+        </div>
+      )}
+    </Frame>
+  );
+}
+
+function childColumns({ path, children }: NodeView): Column<ChildView>[] {
+  const turn: Column<ChildView> = {
+    heading: "Turn",
+    width: 12,
+    cell: ({ turn }) => turn && <Badge kind={turn}>{TURNS[turn]}</Badge>,
+  };
+  const owner: Column<ChildView> = {
+    heading: "Owner",
+    width: 15.5,
+    cell: ({ owner }) => owner && <Owner session={owner} />,
+  };
+  return [
+    { heading: "Name", cell: ({ name }) => <NodeLink path={childPath(path, name)} name={name} /> },
+    ...(children.some((child) => child.turn) ? [turn] : []),
+    ...(children.some((child) => child.owner) ? [owner] : []),
+    { heading: "Data", width: 6, isNumber: true, cell: ({ dataLength }) => bytes(dataLength) },
+    { heading: "Children", width: 6, isNumber: true, cell: ({ numChildren }) => count(numChildren) },
+  ];
+}
+
+function Owner({ session }: { session: SessionView }) {
+  return (
+    <div class="owner">
+      <SessionLink id={session.id} />
+      <div class="detail faint">{whereabouts(session)}</div>
+    </div>
+  );
+}

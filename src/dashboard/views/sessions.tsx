@@ -1,0 +1,77 @@
+import type { EphemeralPage, Located, SessionDetail, SessionPage, SessionRow } from "../../core/admin/views/answers.ts";
+import { count, duration, NONE } from "../format.ts";
+import { api, useLive } from "../live.ts";
+import { Card, Frame, LiveCard } from "../parts/frame.tsx";
+import { AddressNote, Filter, NodeLink, SessionLink, whereabouts } from "../parts/links.tsx";
+import { type Column, Pager, Table } from "../parts/table.tsx";
+import type { Place } from "../place.ts";
+
+const COLUMNS: Column<SessionRow>[] = [
+  { heading: "Session", width: 15, cell: ({ id }) => <SessionLink id={id} /> },
+  { heading: "Client", cell: whereabouts },
+  { heading: "Timeout", width: 7, isNumber: true, cell: ({ timeoutMs }) => (timeoutMs ? duration(timeoutMs) : NONE) },
+  { heading: "Ephemerals", width: 8, isNumber: true, cell: ({ ephemerals }) => count(ephemerals) },
+];
+
+const PATH_COLUMNS: Column<string>[] = [{ heading: "Path, oldest first", cell: (path) => <NodeLink path={path} /> }];
+
+export function SessionListView({ place }: { place: Place }) {
+  const { contains = "", after = "" } = place;
+  const live = useLive<Located<SessionPage>>(api("sessions", { contains, after }));
+  return (
+    <Frame live={live} toolbar={<Filter place={place} hint="Filter by id or address" />}>
+      {({ sessions, remaining, silent }) => (
+        <Card title="Sessions">
+          <Table
+            key={live.source}
+            columns={COLUMNS}
+            items={sessions}
+            keyOf={({ id }) => id}
+            ifEmpty={contains.trim() ? "None matches the filter." : "There are none."}
+          />
+          <AddressNote sessions={sessions} silent={silent} />
+          {sessions.length === 0 && contains.trim() && silent.length > 0 && (
+            <p class="note">
+              The addresses of some clients could not be searched.
+              {silent.map(({ server, cause }) => ` Server ${server} does not tell: ${cause}.`)}
+            </p>
+          )}
+          <Pager place={place} next={sessions.at(-1)?.id} remaining={remaining} />
+        </Card>
+      )}
+    </Frame>
+  );
+}
+
+export function SessionPageView({ id, place }: { id: string; place: Place }) {
+  const live = useLive<Located<SessionDetail>>(api("session", { session: id }));
+  const skipped = Number(place.after) || 0;
+  const ephemerals = useLive<EphemeralPage>(api("ephemeral-page", { session: id, skip: `${skipped}` }));
+  return (
+    <Frame live={live} toolbar={<h2>Session {id}</h2>}>
+      {({ session, silent }) => (
+        <>
+          <section>
+            <Table columns={COLUMNS} items={[session]} keyOf={({ id }) => id} />
+            <AddressNote sessions={[session]} silent={silent} />
+          </section>
+          <LiveCard title="Its ephemeral nodes" id="ephemerals" live={ephemerals}>
+            {({ paths, remaining, hidden }) => (
+              <div>
+                <Table
+                  key={ephemerals.source}
+                  columns={PATH_COLUMNS}
+                  items={paths}
+                  keyOf={String}
+                  ifEmpty="None to show."
+                />
+                {hidden > 0 && <p class="note">Not shown: {count(hidden)} at or under a protected node.</p>}
+                <Pager place={place} next={`${skipped + paths.length}`} remaining={remaining} />
+              </div>
+            )}
+          </LiveCard>
+        </>
+      )}
+    </Frame>
+  );
+}
