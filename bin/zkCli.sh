@@ -2,4 +2,4 @@
 # ZooKeeper's shell script, for Zabra. docs/commands.md describes it.
 . "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/zkEnv.sh"
 
-zabra_exec main.js cli "$@"
+zabra_exec zk-cli.js "$@"

@@ -3,6 +3,7 @@ if [[ $1 == --config && $# -gt 1 ]]; then
   ZOOCFGDIR=$2
   shift 2
 fi
+ZOOCFGDIR=${ZOOCFGDIR:-$ZOO_CONF_DIR}
 if [[ -z $ZOOCFGDIR ]]; then
   # Beside the bin/ that the script was called in, which may hold only a link to it.
   for ZOOCFGDIR in "$(dirname "$0")"/../{conf,etc/zookeeper} conf; do
@@ -51,5 +52,7 @@ zabra_config() {
 
 # Becomes one of the programs in dist/cli, and tells it not to run the settings a second time.
 zabra_exec() {
+  # Cron has a short PATH. The second place is that of the node which installed this package globally.
+  PATH=$PATH:/usr/local/bin:$zabra_home/../../../bin
   ZABRA_SOURCED=$zabra_sourced exec node "$zabra_home/dist/cli/$1" "${@:2}"
 }

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { printable } from "../node/log.ts";
 import { checkData } from "./data/check-data.ts";
+import { checkMachine } from "./data/check-machine.ts";
 import { checkSettings } from "./data/check-settings.ts";
 import type { Findings } from "./data/findings.ts";
 
@@ -21,6 +22,7 @@ async function check(configFile: string): Promise<void> {
     },
   };
   const config = await checkSettings(configFile, findings);
+  if (config) await checkMachine(config, findings);
   if (config) checkData(config, findings);
   if (causes[0] === undefined) {
     console.log("This server can be swapped.");

@@ -44,7 +44,8 @@ async function inspect(path: string, options: { json?: boolean }): Promise<void>
     yield chunk;
   }
   try {
-    await pipeline(chunks, process.stdout);
+    // Ending a socket would end it for the commands that follow in a script too.
+    await pipeline(chunks, process.stdout, { end: false });
   } catch (error) {
     // The reader, such as `head`, has had enough.
     if ((error as NodeJS.ErrnoException).code !== "EPIPE") throw error;

@@ -1,9 +1,11 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
 import type { LogFields } from "../base/ports.ts";
 import { VERSION } from "../base/version.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
-import { prepareImageConfig } from "../node/image-config.ts";
+import { prepareImageConfig, ROOT_USERS_FILE } from "../node/image/config.ts";
 import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../node/log.ts";
 import { handleSignals } from "../node/signals.ts";
 import { startServer } from "../node/start-server.ts";
@@ -60,4 +62,8 @@ async function runServer(file: string | undefined, options: Options): Promise<vo
     setTimeout(() => process.exit(0), LAST_REPLIES_MS).unref();
     process.stdin.destroy();
   };
+  const rootUsers = join(config.dataDir, ROOT_USERS_FILE);
+  if (config.clientAddress && existsSync(rootUsers)) {
+    void (await import("./root-acl.ts")).giveRootToUsers(rootUsers, config.clientAddress, log);
+  }
 }

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { usageText } from "./shell/commands.ts";
+import { type Manners, STRICT } from "./shell/manners.ts";
 import { type Screen, ShellSession } from "./shell/session.ts";
 import { clientSettings } from "./shell/settings.ts";
 import { Shell } from "./shell/shell.ts";
@@ -28,7 +29,7 @@ ${usageText()}`;
 const PIPES: Screen = { interactive: false, write: (stream, line) => process[stream].write(`${line}\n`) };
 
 /** zkCli's long flags have one dash, which commander cannot read, so the arguments pass through it untouched. */
-export function define(command: Command): void {
+export function define(command: Command, manners = STRICT, words = process.argv.slice(3)): void {
   command
     .usage("[options] [command [arguments]]")
     .helpOption(false)
@@ -36,13 +37,13 @@ export function define(command: Command): void {
     .allowExcessArguments()
     .addHelpText("after", HELP)
     .action(() =>
-      runShell(command, process.argv.slice(3)).catch((error) => {
+      runShell(command, words, manners).catch((error) => {
         throw error instanceof CommandError ? new FatalError(error.message) : error;
       }),
     );
 }
 
-async function runShell(command: Command, words: readonly string[]): Promise<void> {
+async function runShell(command: Command, words: readonly string[], manners: Manners): Promise<void> {
   const { flags, operands } = parseArguments(words, FLAGS, true);
   if (flags.has("help") || flags.has("h")) command.help();
   const servers = flags.get("server") ?? "localhost:2181";
@@ -54,15 +55,26 @@ async function runShell(command: Command, words: readonly string[]): Promise<voi
     readOnly: flags.has("r"),
   };
   const terminal = operands.length === 0 && process.stdin.isTTY ? new Terminal() : undefined;
-  const session = new ShellSession(servers, options, flags.has("json"), terminal ?? PIPES);
+  const session = new ShellSession(servers, options, flags.has("json"), terminal ?? PIPES, manners);
   const shell = new Shell(session);
   try {
     if (terminal) await converse(shell, terminal, servers);
+    else if (session.greets && !(await greet(shell, servers, operands.length === 0))) process.exitCode = shell.exitCode;
     else await runScript(shell, operands, flags.has("stop-on-error"));
   } finally {
     session.finished = true;
     await session.close();
   }
+}
+
+/** Scripts look for these lines, and for the session's state that follows them. False if there is no session. */
+async function greet(shell: Shell, servers: string, readsInput: boolean): Promise<boolean> {
+  // A reader such as `grep -q` leaves as soon as it has its line.
+  process.stdout.on("error", () => undefined);
+  const welcome = readsInput ? "\nWelcome to ZooKeeper!\nJLine support is disabled" : "";
+  shell.session.print({ text: `Connecting to ${servers}${welcome}` });
+  await shell.runWords(["connect"]);
+  return shell.exitCode === 0;
 }
 
 async function converse(shell: Shell, terminal: Terminal, servers: string): Promise<void> {

@@ -1,6 +1,7 @@
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { apacheClasspath, SMALL_JVM } from "../support/java.ts";
-import { run, zabra } from "../support/run.ts";
+import { CHECKOUT, run, zabra } from "../support/run.ts";
 import { startServers } from "../support/servers.ts";
 
 const SCRIPT = `
@@ -77,4 +78,36 @@ test("zabra cli on Zabra prints what zkCli prints on ZooKeeper", async () => {
   expect(expected.stdout).toContain("Sync is OK");
   expect(comparable(actual.stdout)).toEqual(comparable(expected.stdout));
   expect(comparable(actual.stderr)).toEqual(comparable(expected.stderr));
+});
+
+/** Each is the arguments, in which PORT stands for the server's, and what is piped in. */
+const SCRIPTS_FOR_ZOOKEEPER = [
+  ["-server 127.0.0.1:PORT", 'create /have\ncreate /have\ncreate /have/child "a\x01\x1b[0m"\n'],
+  ["-server localhost:PORT, get /have/child", ""],
+  ["-server ::ffff:127.0.0.1:PORT/have", "set /child 'open 7\nget /child yes\nls / x y\nget /none\nquit\n"],
+  ["-server 0.0.0.0:PORT/", ""],
+];
+
+test("scripts get the same from zkCli.sh as from ZooKeeper's", async () => {
+  const quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=off";
+  const shells = {
+    apache: ["java", ...SMALL_JVM, quiet, "-cp", apacheClasspath(), "org.apache.zookeeper.ZooKeeperMain"],
+    zabra: [join(CHECKOUT, "bin/zkCli.sh")],
+  };
+  const [expected, actual] = await Promise.all(
+    Object.entries(shells).map(async ([kind, [command, ...start]]) => {
+      const servers = await startServers({ servers: [kind] });
+      onTestFinished(() => servers.stop());
+      const results = [];
+      for (const [line, input] of SCRIPTS_FOR_ZOOKEEPER) {
+        const words = line.replace("PORT", servers.member(1).ports.client).split(" ");
+        const { code, stdout, stderr } = await run(command, [...start, "-waitforconnection", ...words], { input });
+        expect(stdout).toMatch(/^Connecting to .*state:SyncConnected type:None/s);
+        results.push({ code, stdout: comparable(stdout), stderr: comparable(stderr) });
+      }
+      return results;
+    }),
+  );
+  expect(expected.map(({ code }) => code)).toEqual([0, 0, 1, 0]);
+  expect(actual).toEqual(expected);
 });

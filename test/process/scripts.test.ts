@@ -115,6 +115,10 @@ test("a package initializes the data, and cron cleans it up beside the running s
   const listed = await sh(`bin/zkServer.sh start; bin/zkCli.sh -server 127.0.0.1:${port} ls /`);
   expect(listed.stdout.match(/\bn\d+/g)).toHaveLength(written);
 
+  const dumps = await sh(`bin/zkTxnLogToolkit.sh -d "$(ls log/version-2/log.* | head -1)"
+    bin/zkSnapShotToolkit.sh data/version-2/${snapshots()[0]}`);
+  expect(dumps.stdout).toMatch(/op=create.*path=\/zookeeper/s);
+
   expect((await sh("bin/zkServer.sh stop; bin/zkServer-initialize.sh --force")).code).toBe(0);
   expect(snapshots()).toEqual([]);
   expect((await sh("bin/zkServer.sh version")).stdout).toMatch(/^Apache ZooKeeper, version 3\.9\.5-zabra-/);

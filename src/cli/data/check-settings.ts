@@ -5,6 +5,7 @@ import { wildcardHazard } from "../../core/config/read-ensemble.ts";
 import { SettingError } from "../../core/config/settings.ts";
 import { adoptConfigScripts } from "../../node/config-scripts.ts";
 import { openCredentials } from "../../node/credentials.ts";
+import { imagePlan } from "../../node/image/config.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { usesTls } from "../../node/uses-tls.ts";
 import { checkKerberos } from "./check-kerberos.ts";
@@ -13,6 +14,7 @@ import { logAsNotes } from "./notes.ts";
 
 /** Reads all that a start would, up to the data. Returns the config without its refused settings, if one is left. */
 export async function checkSettings(configFile: string, findings: Findings): Promise<Config | undefined> {
+  reportRefusal(findings, () => imagePlan(process.env));
   const loaded = loadPastRefusals(configFile, findings);
   if (!loaded) return undefined;
   const { config } = loaded;

@@ -1,7 +1,8 @@
 import type { Client } from "../../client/client.ts";
 import { type ConnectOptions, connect } from "../../client/connect.ts";
 import type { ChangeEvent, ReadOptions, SessionState, WatchEvent } from "../../client/types.ts";
-import { jsonLine, printable, watcherText } from "./format.ts";
+import { jsonLine, watcherText } from "./format.ts";
+import { type Manners, STRICT } from "./manners.ts";
 import { CommandError } from "./words.ts";
 
 /** Java's names: the client's state for the prompt, and the state in a watch event. */
@@ -32,6 +33,7 @@ export interface Output {
 export class ShellSession {
   readonly history: string[] = [];
   readonly screen: Screen;
+  readonly manners: Manners;
   printsWatches = true;
   finished = false;
   /** Aborts at Ctrl-C. Each command gets a new one. */
@@ -43,11 +45,16 @@ export class ShellSession {
   /** As in zkCli, a watch that is set twice fires once. */
   private readonly armed = new Set<string>();
 
-  constructor(servers: string, options: ConnectOptions, json: boolean, screen: Screen) {
+  constructor(servers: string, options: ConnectOptions, json: boolean, screen: Screen, manners = STRICT) {
     this.servers = servers;
     this.options = options;
     this.json = json;
     this.screen = screen;
+    this.manners = manners;
+  }
+
+  get greets(): boolean {
+    return this.manners.greets && !this.json;
   }
 
   get wasOpened(): boolean {
@@ -67,9 +74,9 @@ export class ShellSession {
   async connect(servers = this.servers): Promise<void> {
     await this.close();
     this.servers = servers;
-    const client = await connect(servers, { ...this.options, signal: this.running.signal });
+    const client = await connect(this.manners.connectString(servers), { ...this.options, signal: this.running.signal });
     this.client = client;
-    if (!this.screen.interactive) return;
+    if (!this.screen.interactive && !this.greets) return;
     this.showState(client.state);
     client.onState((state) => this.finished || this.showState(state));
   }
@@ -113,12 +120,12 @@ export class ShellSession {
     if (this.json) this.screen.write("stdout", jsonLine(json));
     else {
       if (note !== undefined) this.warn(note);
-      if (text !== undefined) this.screen.write("stdout", printable(text));
+      if (text !== undefined) this.screen.write("stdout", this.manners.shown(text, "stdout"));
     }
   }
 
   warn(text: string): void {
-    this.screen.write("stderr", printable(text));
+    this.screen.write("stderr", this.manners.shown(text, "stderr"));
   }
 
   private showState(state: SessionState): void {

@@ -7,6 +7,7 @@ import type { ConnectOptions } from "../../client/connect.ts";
 import { parseJaas } from "../../core/auth/jaas.ts";
 import { kerberosLoginOf, loginOf, sectionOf } from "../../core/auth/login-sections.ts";
 import { readTextFile } from "../../core/config/files.ts";
+import { jvmFlags } from "../../core/config/jvm-flags.ts";
 import { parseProperties } from "../../core/config/properties.ts";
 import { readTls } from "../../core/config/read-security.ts";
 import { defaultSecurity } from "../../core/config/security-settings.ts";
@@ -15,11 +16,11 @@ import { nodeDisk } from "../../node/ports/disk.ts";
 
 type Properties = ReadonlyMap<string, string>;
 
-/** Reads the -D flags of CLIENT_JVMFLAGS and JVMFLAGS, and then the `-client-configuration` file, which wins. */
+/** Reads the -D flags that zkCli would get, and then the `-client-configuration` file, which wins. */
 export async function clientSettings(file: string | undefined, env: Environment): Promise<ConnectOptions> {
-  const flags = `${env.CLIENT_JVMFLAGS ?? ""} ${env.JVMFLAGS ?? ""}`.matchAll(/(?<!\S)-D([^\s=]+)=?(\S*)/g);
+  const flags = jvmFlags(env, ["CLIENT_JVMFLAGS", "JVMFLAGS"], (path) => readTextFile(nodeDisk, path));
   const entries = [
-    ...[...flags].map(([, name = "", value = ""]) => [name, value] as const),
+    ...flags.map(({ name, value }) => [name, value] as const),
     ...(file === undefined ? [] : parseProperties(readTextFile(nodeDisk, file))),
   ];
   const properties = new Map(entries.map(([name, value]) => [name.replace(/^zookeeper\./, ""), value]));

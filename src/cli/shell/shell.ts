@@ -4,7 +4,7 @@ import { MembershipError } from "../../core/config/member.ts";
 import { commandNamed, SHELL_COMMANDS, usageOf } from "./commands.ts";
 import { errorText } from "./format.ts";
 import type { Output, ShellSession } from "./session.ts";
-import { CommandError, parseArguments, splitWords } from "./words.ts";
+import { CommandError, parseArguments } from "./words.ts";
 
 const INTERRUPTED_EXIT_CODE = 130;
 
@@ -23,7 +23,7 @@ export class Shell {
     const line = typed.trim();
     if (line === "" || line.startsWith("#")) return;
     this.session.history.push(line);
-    await this.report(() => this.execute(splitWords(line)));
+    await this.report(() => this.execute(this.session.manners.split(line)));
   }
 
   runWords(words: readonly string[]): Promise<void> {
@@ -38,8 +38,9 @@ export class Shell {
   private async execute([name = "", ...words]: readonly string[]): Promise<Output> {
     const { session } = this;
     const command = commandNamed(name);
-    const { flags, operands } = parseArguments(words, command.flags ?? "");
     const [least, most] = command.operands;
+    const { flags, operands, note } = session.manners.mend(name, parseArguments(words, command.flags ?? ""), most);
+    if (note) session.warn(note);
     if (operands.length < least || operands.length > most) throw new CommandError(usageOf(name));
     if (!session.wasOpened && !(name in SHELL_COMMANDS)) {
       // Without this, each line of a script would wait for the servers anew.
@@ -63,6 +64,8 @@ export class Shell {
     this.session.running = running;
     try {
       this.session.print(await action());
+      // `quit` leaves the exit code of the command before it.
+      if (this.session.manners.forgetsFailures && !this.session.finished) this.exitCode = 0;
     } catch (error) {
       if (running.signal.aborted) this.exitCode = INTERRUPTED_EXIT_CODE;
       else if (error instanceof ZooKeeperError) this.fail(errorText(error), 1, error.code, error.path);

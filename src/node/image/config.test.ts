@@ -1,10 +1,11 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { loadConfig } from "../core/config/load.ts";
-import { prepareImageConfig } from "./image-config.ts";
-import { nodeDisk } from "./ports/disk.ts";
+import { parseJaas } from "../../core/auth/jaas.ts";
+import { loadConfig } from "../../core/config/load.ts";
+import { nodeDisk } from "../ports/disk.ts";
+import { prepareImageConfig } from "./config.ts";
 
 let root = "";
 beforeEach(() => {
@@ -85,10 +86,54 @@ test("a mistyped file name is not made into a new config", () => {
 
 test.each([
   [{ ZOO_MY_ID: "zabra-0" }, 'ZOO_MY_ID: "zabra-0" is not a server id'],
-  [{ ZOO_SERVERS: "a:2888:3888::1,b:2888:3888::2" }, "ZOO_SERVERS: "],
-  [{ ZOO_SERVER_ID: "2" }, "set ZOO_MY_ID"],
-  [{ ZOO_ENABLE_AUTH: "yes" }, "ZOO_ENABLE_AUTH: "],
+  [{ ZOO_MY_ID: "1", ZOO_SERVERS: "a:2888:3888::1,b:2888:3888::2" }, "ZOO_SERVERS: "],
+  [{ ZOO_SERVERS: "a:2888:3888::1,b:2888:3888" }, "ZOO_SERVERS: "],
+  [{ ZOO_SERVER_ID: "2", ZOO_SERVERS: "server.2=a:2888:3888" }, "ZOO_SERVER_ID: "],
+  [{ ZOO_MY_ID: "1", ZOO_ENABLE_AUTH: "yes" }, "ZOO_ENABLE_AUTH: "],
+  [{ ZOO_ENABLE_AUTH: "on" }, "neither yes nor no"],
+  [{ ZOO_ENABLE_AUTH: "yes", ZOO_SERVER_USERS: "a,b", ZOO_SERVER_PASSWORDS: "x" }, "as many users as passwords"],
 ])("%j is refused before anything is written", (env, message) => {
   expect(() => start(image(env))).toThrow(message);
   expect(readdirSync(root)).toEqual([]);
+});
+
+test("Bitnami's variables reach their settings, from files too", () => {
+  writeFileSync(join(root, "secret"), '\ufeffq"uo\\te\r\n');
+  const config = start(
+    image({
+      ZOO_SERVER_ID: "5",
+      ZOO_SERVERS: "a:2888:3888::2, b:2888:3888::5;c:2888:3888:observer::7",
+      ZOO_PORT_NUMBER: "2182",
+      ZOO_LISTEN_ALLIPS_ENABLED: "yes",
+      ZOO_AUTOPURGE_INTERVAL: "6",
+      ZOO_ENABLE_PROMETHEUS_METRICS: "True",
+      ZOO_CFG_fsync_warningthresholdms: "77",
+      ZOO_TLS_CLIENT_ENABLE: "true",
+      ZOO_TLS_CLIENT_KEYSTORE_FILE: "/certs/key.jks",
+      ZOO_TLS_CLIENT_KEYSTORE_PASSWORD_FILE: join(root, "secret"),
+      ZOO_ENABLE_QUORUM_AUTH: "yes",
+      ZOO_QUORUM_LEARNER_USER: "peer",
+      ZOO_QUORUM_LEARNER_PASSWORD_FILE: join(root, "secret"),
+      ZOO_QUORUM_SERVER_USERS: "peer",
+      ZOO_QUORUM_SERVER_PASSWORDS_FILE: join(root, "secret"),
+    }),
+  );
+  expect(config).toMatchObject({
+    serverId: 5,
+    membership: { voters: [2, 5] },
+    clientAddress: { port: 2182 },
+    secureClientAddress: { port: 3181 },
+    quorumListenOnAllIps: true,
+    initLimit: 10,
+    purgeIntervalHours: 6,
+    fsyncWarningMs: 77,
+    admin: { enabled: false },
+    metrics: { enabled: true },
+    fourLetterWords: new Set(["srvr", "mntr"]),
+    security: { quorumSasl: { serverRequired: true }, clientTls: { keyStore: { password: 'q"uo\\te' } } },
+  });
+  const { jaasFile } = config.security;
+  const [server] = parseJaas(readFileSync(jaasFile, "utf8"), jaasFile).get("QuorumServer");
+  expect([...server.options]).toEqual([["user_peer", 'q"uo\\te']]);
+  for (const file of [jaasFile, config.file]) expect(statSync(file).mode & 0o777).toBe(0o600);
 });

@@ -1,0 +1,13 @@
+/** What bin/zkCli.sh runs: the shell, with the manners of ZooKeeper's. */
+
+import { Command } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { LIKE_ZOOKEEPER } from "./shell/manners.ts";
+import { define } from "./shell.ts";
+
+const command = new Command("zkCli.sh");
+define(command, LIKE_ZOOKEEPER, process.argv.slice(2));
+await command.parseAsync().catch((error) => {
+  console.error(error instanceof FatalError ? error.message : error);
+  process.exit(1);
+});
