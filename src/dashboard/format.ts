@@ -37,3 +37,8 @@ export function time(wallMs: number): string {
 export function timeOfDay(wallMs: number): string {
   return new Date(wallMs).toLocaleTimeString("sv");
 }
+
+/** With a capital and a full stop, to stand among other sentences. */
+export function sentence(text: string): string {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.?$/, ".")}`;
+}

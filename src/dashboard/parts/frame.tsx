@@ -3,7 +3,7 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { Overview } from "../../core/admin/views/answers.ts";
-import { duration, timeOfDay } from "../format.ts";
+import { duration, sentence, timeOfDay } from "../format.ts";
 import type { Live } from "../live.ts";
 
 /** The server's own figures, which are asked for every second whatever the view. */
@@ -101,6 +101,7 @@ function alarmsOf({ answer, problem }: Live<Overview>, view: Live<unknown>): str
   } else if (view.problem) {
     alarms.push(view.problem);
   }
+  if (answer?.trouble) alarms.push(sentence(answer.trouble));
   if (answer?.digestMismatches)
     alarms.push("This server's tree has differed from its leader's. Its log has the first txn.");
   return alarms;

@@ -13,10 +13,11 @@ const MEMBERS_PATIENCE_MS = 5000;
 const MEMBER_COLUMNS: Column<MemberView>[] = [
   {
     heading: "Server",
-    cell: ({ id, host, isSelf, note }) => (
+    cell: ({ id, host, isSelf, note, trouble }) => (
       <>
         <b>{id}</b> <span class="faint">{isSelf ? `${host} (this one)` : host}</span>
         {note && <div class="detail warning">{note}</div>}
+        {trouble && <div class="detail trouble">{trouble}</div>}
       </>
     ),
   },

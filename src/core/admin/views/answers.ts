@@ -33,6 +33,8 @@ export interface Overview {
   readonly watches: number;
   readonly freeDiskBytes: number | undefined;
   readonly digestMismatches: number;
+  /** Why it is not doing its work, such as a repair, a refusal or a hung disk. */
+  readonly trouble: string | undefined;
   /** Of the whole ensemble. */
   readonly txns: number;
   readonly reads: Tally;
@@ -53,6 +55,8 @@ export interface MemberView {
   /** Txns behind the leader. */
   readonly lag: number | null;
   readonly note?: string;
+  /** As in its own overview. */
+  readonly trouble?: string;
 }
 
 export interface ConnectionView {
@@ -144,4 +148,52 @@ export interface CommandList {
   /** Such as `/commands`. */
   readonly url: string;
   readonly commands: readonly CommandView[];
+}
+
+/** What a subtree holds. The bytes are those of the nodes' data. */
+export interface Amount {
+  readonly nodes: number;
+  readonly bytes: number;
+}
+
+export interface Usage extends Amount {
+  readonly path: string;
+  /** The largest. */
+  readonly children: readonly (Amount & { readonly name: string })[];
+  readonly rest: Amount & { readonly children: number };
+  /** Protected nodes, which are neither entered nor named. */
+  readonly hidden: number;
+}
+
+export interface ChangeView {
+  readonly zxid: string;
+  readonly timeMs: number;
+  readonly op: "create" | "set" | "setAcl" | "delete";
+  readonly path: string;
+  readonly session: string;
+  readonly client: string | null;
+}
+
+export interface RecentChanges {
+  readonly path: string;
+  /** Of the node and its children, newest first. */
+  readonly changes: readonly ChangeView[];
+  /** How far back the server remembers. */
+  readonly sinceZxid: string;
+}
+
+/** Requests and bytes are for each second. */
+export interface Load {
+  readonly requests: number;
+  readonly bytes: number;
+  readonly watches: number;
+}
+
+export interface Busiest {
+  /** For how long it has been counted, which is zero in the first answer. */
+  readonly seconds: number;
+  readonly clients: readonly (Load & ConnectionView & { readonly session: string })[];
+  /** A protected path is its readable ancestor followed by a slash and a star. */
+  readonly paths: readonly (Load & { readonly path: string })[];
+  readonly silent: readonly SilentMember[];
 }

@@ -36,6 +36,7 @@ export function ownReport(replica: Replica): Report {
     epoch: roster ? database.currentEpoch : 0,
     zxid: shownZxid(replica),
     lag: replica.writeProcessor ? 0 : null,
+    trouble: replica.trouble,
   };
 }
 
@@ -47,8 +48,16 @@ export function memberViews(replica: Replica, reports: ReadonlyMap<number, Repor
     : [{ id: config.serverId, host: config.clientAddress?.host ?? "" }];
   return members.map(({ id, host }) => {
     const isSelf = id === config.serverId;
-    const report = isSelf ? (reports.get(id) ?? ownReport(replica)) : judge(replica, id, reports.get(id));
-    return { ...report, id, host, isSelf, zxid: report.zxid === null ? null : hex(report.zxid) };
+    const told = reports.get(id);
+    const report = isSelf ? (told ?? ownReport(replica)) : judge(replica, id, told);
+    return {
+      ...report,
+      id,
+      host,
+      isSelf,
+      trouble: told?.trouble,
+      zxid: report.zxid === null ? null : hex(report.zxid),
+    };
   });
 }
 

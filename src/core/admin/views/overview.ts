@@ -23,6 +23,7 @@ export function overview({ replica, machine }: Subject): Overview {
     watches: clients.watches.count,
     freeDiskBytes: machine.diskSpace(config.dataLogDir)?.freeBytes,
     digestMismatches: tree.digestMismatches,
+    trouble: replica.trouble,
     txns: stats.loggedTxns,
     reads: { count: readLatencyMs.count, totalMs: readLatencyMs.total },
     writes: { count: updateLatencyMs.count, totalMs: updateLatencyMs.total },
