@@ -1,47 +1,128 @@
 import { createWriteStream, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
 import { hex, type Zxid } from "../base/zxid.ts";
-import { withFile } from "../core/storage/directory.ts";
+import type { Config } from "../core/config/config.ts";
+import type { Tree } from "../core/state/tree/tree.ts";
+import { DataDirectory, withFile } from "../core/storage/directory.ts";
 import { withFatalErrors } from "../core/storage/errors.ts";
-import { SEAL_BYTES, SNAPSHOT_HEADER } from "../core/storage/snapshot/format.ts";
+import { repairMarkerPath } from "../core/storage/repair.ts";
+import { SEAL_BYTES, SNAPSHOT_HEADER, snapshotSlices } from "../core/storage/snapshot/format.ts";
 import { verifySnapshot } from "../core/storage/snapshot/reader.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
-import { openControl } from "../node/control-socket.ts";
+import { askControl, openControl, Refusal } from "../node/control-socket.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
+import { recoverLive } from "./data/live-recovery.ts";
+import { justBefore, type Moment, toMoment } from "./data/moment.ts";
+import { logAsNotes } from "./data/notes.ts";
+import { treeAt } from "./data/past-tree.ts";
+import { diskWithProgress } from "./data/progress.ts";
+import { jsonLine } from "./shell/format.ts";
 
 const disk = withFatalErrors(nodeDisk);
 
+interface BackupOptions {
+  readonly at?: Moment;
+  readonly before?: Moment;
+  readonly live?: boolean;
+  readonly json?: boolean;
+}
+
+interface Source {
+  readonly zxid: Zxid;
+  readonly bytes: Iterable<Buffer> | AsyncIterable<Buffer>;
+  /** What the backup cannot vouch for. */
+  readonly caveats: readonly string[];
+}
+
 export function define(command: Command): void {
+  const before = new Option("--before <zxid|time>", "the tree as it was just before that").argParser(toMoment);
+  const live = new Option("--live", "fail unless the member runs and has its quorum");
   command
-    .argument("<zoo.cfg>", "the config of a member that runs on this host")
+    .argument("<zoo.cfg>", "the config of a member on this host")
     .argument("<file>", "where to write the backup; an older backup there is replaced")
+    .option(
+      "--at <zxid|time>",
+      "the tree as it was then: 0x100000002, 2026-05-04T14:30:00Z, or an age such as 5m",
+      toMoment,
+    )
+    .addOption(before.conflicts("at"))
+    .addOption(live.conflicts(["at", "before"]))
+    .option("--json", "print the result as JSON")
     .action(backUp);
 }
 
-async function backUp(configFile: string, file: string): Promise<void> {
+async function backUp(configFile: string, file: string, { at, before, live, json }: BackupOptions): Promise<void> {
   const { config } = loadHostConfig(configFile);
   const path = resolve(file);
   refuseToOverwrite(path);
-
+  const moment = before ? justBefore(before) : at;
   const unfinished = `${path}.${process.pid}.unfinished`;
   try {
-    const answer = await openControl(config.dataDir, ["backup"]);
-    if (!answer)
-      throw new FatalError(`No Zabra server is running on ${config.dataDir}, and a backup is taken from one`);
+    const { zxid, bytes, caveats } = moment ? await fromThePast(config, moment) : await fromThePresent(config, live);
     // A backup holds every node whatever its ACL, so only its owner may read it.
-    await pipeline(answer.body, createWriteStream(unfinished, { mode: 0o600, flags: "wx" }));
-    const zxid = BigInt(answer.text);
+    await pipeline(bytes, createWriteStream(unfinished, { mode: 0o600, flags: "wx" }));
     const size = verify(unfinished, zxid);
     disk.rename(unfinished, path);
     disk.fsyncDirectory(dirname(path));
-    console.log(`Backed up zxid ${hex(zxid)} to ${path} (${size} bytes)`);
+    console.log(
+      json
+        ? jsonLine({ zxid, file: path, bytes: size, caveats })
+        : `Backed up zxid ${hex(zxid)} to ${path} (${size} bytes)`,
+    );
+    for (const caveat of caveats) console.error(`Warning: ${caveat}`);
   } catch (error) {
     rmSync(unfinished, { force: true });
     throw new FatalError(`No backup was written to ${path}: ${messageOf(error)}`);
   }
+}
+
+/** From the server if it has its quorum, and otherwise from its files. */
+async function fromThePresent(config: Config, mustBeLive = false): Promise<Source> {
+  let cause = `No Zabra server is running on ${config.dataDir}`;
+  const answer = await openControl(config.dataDir, ["backup"]).catch((error) => {
+    if (!(error instanceof Refusal && error.message.includes("quorum"))) throw error;
+    cause = "The server has no quorum";
+  });
+  if (answer) return { zxid: BigInt(answer.text), bytes: answer.body, caveats: [] };
+  if (mustBeLive) throw new FatalError(cause);
+
+  const directory = new DataDirectory(config, diskWithProgress());
+  if (disk.exists(repairMarkerPath(directory)))
+    throw new FatalError("this member is under repair, and has no data of its own");
+  if (directory.snapshots().length + directory.logs().length === 0)
+    throw new FatalError(`${config.dataDir} holds no data`);
+  const { tree, digestDisagrees } = recoverLive(directory, config, logAsNotes(console.error));
+  const doubt =
+    " It may lack writes that the other members acknowledged, and its last writes may never have been committed.";
+  const caveats = [`${cause}, so this backup was made from the files.${config.membership ? doubt : ""}`];
+  if (digestDisagrees) caveats.push("The tree does not match the digest in its log.");
+  return { zxid: tree.lastZxid, bytes: snapshotOf(tree, config), caveats };
+}
+
+async function fromThePast(config: Config, moment: Moment): Promise<Source> {
+  const tree = treeAt(moment, config, diskWithProgress(), logAsNotes(console.error));
+  const committed = await askControl(config.dataDir, ["committed"]).then(BigInt, () => -1n);
+  const caveats: string[] = [];
+  if (config.membership && tree.lastZxid > committed) {
+    caveats.push(
+      "No server with a quorum vouches for these files. If the moment is close to when this member stopped or was " +
+        "cut off, the last writes may never have been committed; if it is later, writes are missing.",
+    );
+  }
+  if (tree.fuzzy && tree.lastZxid > 0n) {
+    caveats.push(
+      "No digest vouches for this tree. If ZooKeeper wrote the snapshot under it, it may hold later changes.",
+    );
+  }
+  return { zxid: tree.lastZxid, bytes: snapshotOf(tree, config), caveats };
+}
+
+function* snapshotOf(tree: Tree, config: Config): Generator<Buffer> {
+  for (const slice of snapshotSlices(tree.freeze(), config.digestEnabled ? "digest" : "unverified"))
+    yield Buffer.from(slice);
 }
 
 function refuseToOverwrite(path: string): void {

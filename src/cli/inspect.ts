@@ -1,5 +1,4 @@
 import { basename } from "node:path";
-import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
 import type { DiskFile } from "../base/ports.ts";
@@ -10,8 +9,8 @@ import { SNAPSHOT_HEADER } from "../core/storage/snapshot/format.ts";
 import { type Entry, logEntries, snapshotEntries } from "./data/entries.ts";
 import { entryJson, entryText } from "./data/entry-text.ts";
 import { diskWithProgress } from "./data/progress.ts";
+import { printAll } from "./output.ts";
 
-const CHUNK_CHARACTERS = 64 * 1024;
 const PROGRESS_EVERY_ENTRIES = 250_000;
 
 export function define(command: Command): void {
@@ -25,32 +24,14 @@ async function inspect(path: string, options: { json?: boolean }): Promise<void>
   const file = withFatalErrors(diskWithProgress()).open(path, "read");
   const entries = entriesOf(file, path);
   const format = options.json ? entryJson : entryText;
-  let failure: unknown;
-  // What comes before the damage is printed before the damage is reported.
-  function* chunks(): Generator<string> {
-    let chunk = "";
+  function* lines(): Generator<string> {
     let count = 0;
-    try {
-      for (const entry of entries) {
-        chunk += `${format(entry)}\n`;
-        if (++count % PROGRESS_EVERY_ENTRIES === 0 && !process.stdout.isTTY) console.error(`Printed ${count} entries`);
-        if (chunk.length < CHUNK_CHARACTERS) continue;
-        yield chunk;
-        chunk = "";
-      }
-    } catch (error) {
-      failure = error;
+    for (const entry of entries) {
+      yield `${format(entry)}\n`;
+      if (++count % PROGRESS_EVERY_ENTRIES === 0 && !process.stdout.isTTY) console.error(`Printed ${count} entries`);
     }
-    yield chunk;
   }
-  try {
-    // Ending a socket would end it for the commands that follow in a script too.
-    await pipeline(chunks, process.stdout, { end: false });
-  } catch (error) {
-    // The reader, such as `head`, has had enough.
-    if ((error as NodeJS.ErrnoException).code !== "EPIPE") throw error;
-  }
-  if (failure) throw failure;
+  await printAll(lines());
 }
 
 /** By content; by name only if the content does not tell, so that a damaged file gets the right complaint. */

@@ -25,10 +25,24 @@ export function backupCommand(replica: Replica): ControlCommand {
     if (running >= MAX_BACKUPS) throw new Error(`${MAX_BACKUPS} other backups are running`);
     running++;
     closed.addEventListener("abort", () => running--);
-    const state = await new Promise<FrozenTree | Error>((resolve) => replica.freezeCommitted(resolve));
-    if (state instanceof Error) throw state;
+    const state = await freezeCommitted(replica);
     if (closed.aborted) state.close();
     closed.addEventListener("abort", () => state.close());
     return { text: hex(state.zxid), body: slices(state) };
   };
+}
+
+/** Answers with a zxid up to which this member's log is known to be committed. */
+export function committedCommand(replica: Replica): ControlCommand {
+  return async () => {
+    const state = await freezeCommitted(replica);
+    state.close();
+    return { text: hex(state.zxid) };
+  };
+}
+
+function freezeCommitted(replica: Replica): Promise<FrozenTree> {
+  return new Promise((resolve, reject) =>
+    replica.freezeCommitted((state) => (state instanceof Error ? reject(state) : resolve(state))),
+  );
 }

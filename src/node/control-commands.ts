@@ -1,10 +1,11 @@
 import type { Replica } from "../core/server/replica.ts";
-import { backupCommand } from "./backup-service.ts";
+import { backupCommand, committedCommand } from "./backup-service.ts";
 import type { ControlCommands } from "./control-socket.ts";
 
 /** What the server's own user may ask of it on the control socket. */
 export function controlCommands(replica: Replica): ControlCommands {
   return {
     backup: backupCommand(replica),
+    committed: committedCommand(replica),
   };
 }

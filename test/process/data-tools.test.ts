@@ -99,7 +99,7 @@ describe("zabra inspect", () => {
 });
 
 describe("zabra backup", () => {
-  test("replaces only a backup, needs a running server, and restores standalone in a new epoch", async () => {
+  test("replaces only a backup, with --live needs a running server, and restores standalone in a new epoch", async () => {
     const { server, client, directory } = await running();
     const file = join(directory, "backup");
     expect((await zabra(["backup", server.configFile, server.configFile])).stderr).toContain("is not a backup");
@@ -108,7 +108,7 @@ describe("zabra backup", () => {
     expect(await zabra(["backup", server.configFile, file])).toMatchObject({ code: 0 });
     expect(statSync(file).mode & 0o777).toBe(0o600);
     await server.stop();
-    expect((await zabra(["backup", server.configFile, file])).stderr).toContain("No Zabra server is running");
+    expect((await zabra(["backup", server.configFile, file, "--live"])).stderr).toContain("No Zabra server is running");
 
     expect((await zabra(["restore", file, server.configFile])).stderr).toContain("needs a directory without logs");
     server.configure({ dataDir: join(directory, "new") });

@@ -27,7 +27,7 @@ export interface Entry extends Fields {
 }
 
 /** With no zoo.cfg to go by, whatever a server may have been allowed to write is read. */
-const ANY_SERVER = defaultConfig({ extendedTypesEnabled: true, maxPacketBytes: 256 * 1024 * 1024 });
+export const ANY_SERVER = defaultConfig({ extendedTypesEnabled: true, maxPacketBytes: 256 * 1024 * 1024 });
 
 const PERMISSION_LETTERS = [
   ["c", Permission.create],

@@ -1,0 +1,69 @@
+import { type Command, Option } from "commander";
+import { FatalError } from "../base/assert.ts";
+import { hex } from "../base/zxid.ts";
+import { readBackup } from "../core/storage/restore.ts";
+import { pathProblem } from "../protocol/paths.ts";
+import { ANY_SERVER } from "./data/entries.ts";
+import { logAsNotes } from "./data/notes.ts";
+import { diskWithProgress } from "./data/progress.ts";
+import { endLine, headerLine, nodeLine } from "./exports/format.ts";
+import { liveSource, type Source, treeSource } from "./exports/sources.ts";
+import { printAll } from "./output.ts";
+import { Progress } from "./progress.ts";
+import { addClientOptions, type ClientOptions, withClient } from "./remote.ts";
+import { walk } from "./walk.ts";
+
+interface ExportOptions extends ClientOptions {
+  readonly server?: string;
+  readonly backup?: string;
+}
+
+export function define(command: Command): void {
+  command
+    .argument("<path>", "the top of the subtree")
+    .option("--server <host:port,...>", "read it from a running ensemble, Zabra or ZooKeeper")
+    .addOption(new Option("--backup <file>", "read it from a file of `zabra backup`").conflicts("server"));
+  addClientOptions(command).action(exportSubtree);
+}
+
+async function exportSubtree(root: string, { server, backup, ...options }: ExportOptions): Promise<void> {
+  const problem = pathProblem(root);
+  if (problem) throw new FatalError(problem);
+  if (backup !== undefined) {
+    const tree = readBackup(diskWithProgress(), backup, ANY_SERVER, logAsNotes(console.error));
+    await print(root, withoutSystemNodes(treeSource(tree)), { source: "backup", zxid: hex(tree.lastZxid) });
+  } else if (server !== undefined) {
+    await withClient(server, options, async (zk) => {
+      const source =
+        server.includes("/") && !server.endsWith("/") ? liveSource(zk) : withoutSystemNodes(liveSource(zk));
+      await print(root, source, { source: "server", zxid: hex(zk.lastZxid) });
+    });
+    console.error(
+      "A server shows containers and TTL nodes as persistent ones. An export from a backup keeps their kind.",
+    );
+  } else {
+    throw new FatalError("Say where to read from, with --server or --backup");
+  }
+}
+
+/** /zookeeper describes the ensemble, and has no place in another. */
+function withoutSystemNodes(source: Source): Source {
+  return async (path) => {
+    const node = await source(path);
+    return node && path === "/" ? { ...node, names: node.names.filter((name) => name !== "zookeeper") } : node;
+  };
+}
+
+async function print(root: string, source: Source, facts: Record<string, string>): Promise<void> {
+  const progress = new Progress("Exported");
+  async function* lines(): AsyncGenerator<string> {
+    for await (const nodes of walk(root, source)) {
+      if (progress.count === 0) yield headerLine(facts);
+      yield* nodes.map(nodeLine);
+      progress.add(nodes.length);
+    }
+    if (progress.count === 0) throw new FatalError(`There is no node ${root} in the ${facts.source}`);
+    yield endLine(progress.count);
+  }
+  if (await printAll(lines())) console.error(`Exported ${progress.count} nodes`);
+}

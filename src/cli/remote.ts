@@ -1,0 +1,41 @@
+/** What the commands that act as a client of an ensemble share. */
+
+import { type Command, Option } from "commander";
+import { FatalError } from "../base/assert.ts";
+import type { Client } from "../client/client.ts";
+import { connect } from "../client/connect.ts";
+import { ZooKeeperError } from "../client/errors.ts";
+import { clientSettings } from "./shell/settings.ts";
+
+export interface ClientOptions {
+  readonly auth?: string;
+  readonly clientConfiguration?: string;
+}
+
+export function addClientOptions(command: Command): Command {
+  const auth = new Option("--auth <scheme:credential>", "an identity, such as digest:user:password");
+  return command
+    .addOption(auth.env("ZABRA_AUTH"))
+    .option("--client-configuration <file>", "TLS and SASL properties, as for `zabra cli`");
+}
+
+/** Opens a session that has seen every acknowledged write, and closes it afterwards. */
+export async function withClient<T>(
+  servers: string,
+  options: ClientOptions,
+  use: (zk: Client) => Promise<T>,
+): Promise<T> {
+  const [, scheme, credential = ""] = /^(\w+):(.*)$/s.exec(options.auth ?? "") ?? [];
+  if (options.auth && !scheme) throw new FatalError("--auth must have the form digest:user:password");
+  const settings = await clientSettings(options.clientConfiguration, process.env);
+  let zk: Client | undefined;
+  try {
+    zk = await connect(servers, { ...settings, auth: scheme ? [{ scheme, credential }] : [] });
+    await zk.sync();
+    return await use(zk);
+  } catch (error) {
+    throw error instanceof ZooKeeperError ? new FatalError(error.message) : error;
+  } finally {
+    await zk?.close();
+  }
+}

@@ -1,0 +1,37 @@
+/** What a txn did to the tree, in a person's words. */
+
+import { Op } from "../../../protocol/codes.ts";
+import type { TxnBody } from "../../../protocol/txns.ts";
+
+export interface Change {
+  readonly op: "create" | "set" | "setAcl" | "delete";
+  readonly path: string;
+  /** Set if no request asked for the delete. */
+  readonly cause?: "its session ended" | "an empty container or an expired TTL";
+}
+
+/** None for a write that failed. */
+export function changesOf(txn: TxnBody): Change[] {
+  switch (txn.op) {
+    case Op.create:
+    case Op.create2:
+    case Op.createContainer:
+    case Op.createTTL:
+      return [{ op: "create", path: txn.path }];
+    case Op.setData:
+    case Op.reconfig:
+      return [{ op: "set", path: txn.path }];
+    case Op.setACL:
+      return [{ op: "setAcl", path: txn.path }];
+    case Op.delete:
+      return [{ op: "delete", path: txn.path }];
+    case Op.deleteContainer:
+      return [{ op: "delete", path: txn.path, cause: "an empty container or an expired TTL" }];
+    case Op.closeSession:
+      return txn.paths.map((path) => ({ op: "delete", path, cause: "its session ended" }));
+    case Op.multi:
+      return txn.parts.some(({ op }) => op === Op.error) ? [] : txn.parts.flatMap(changesOf);
+    default:
+      return [];
+  }
+}

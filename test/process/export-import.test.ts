@@ -1,0 +1,179 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { inBatches } from "../support/data-files.ts";
+import { run, scratchDirectory, zabra } from "../support/run.ts";
+import { startServers, type TestEnsemble, ZABRA_BIN } from "../support/servers.ts";
+import {
+  AS_OWNER,
+  clientForTest,
+  expectSampleIsCopied,
+  exportToFile,
+  OWNER,
+  plantSample,
+  subtreeOf,
+} from "../support/subtrees.ts";
+
+/** `ZABRA_EXPORT_NODES=1000000` runs the last test at full size, and prints its figures. */
+const NODES = Number(process.env.ZABRA_EXPORT_NODES ?? 5000);
+
+let ensembles: TestEnsemble[] = [];
+let here: string;
+let there: string;
+
+beforeAll(async () => {
+  ensembles = await Promise.all([1, 2].map(() => startServers({ settings: { extendedTypesEnabled: true } })));
+  [here, there] = ensembles.map(({ connectString }) => connectString);
+});
+afterAll(() => Promise.all(ensembles.map((ensemble) => ensemble.stop())));
+
+const importInto = (servers: string, file: string, ...words: string[]) =>
+  zabra(["import", file, "--server", servers, ...words]);
+
+test("incident: a subtree is copied to another ensemble", () => expectSampleIsCopied(here, there));
+
+test("import shows the differences, and overwrites only when told to", async () => {
+  const zk = await clientForTest(here);
+  for (const name of ["acl", "data", "gone", "same"]) await zk.create(`/diff/${name}`, "", { recursive: true });
+  const original = await subtreeOf(zk, "/diff");
+  const file = await exportToFile("/diff", "-server", here);
+  await zk.setAcl("/diff/acl", [{ scheme: "world", id: "anyone", perms: 17 }]);
+  await zk.set("/diff/data", null);
+  await zk.delete("/diff/gone");
+  const changed = await subtreeOf(zk, "/diff");
+
+  expect((await importInto(here, file, "--dry-run", "--overwrite")).stdout.split("\n")).toEqual([
+    "overwrite  /diff/acl  (differs in acl)",
+    "overwrite  /diff/data  (differs in data)",
+    "create     /diff/gone",
+    "Nothing was written. Without --dry-run: 1 nodes created, 2 overwritten, 2 already the same",
+    "",
+  ]);
+  expect(await subtreeOf(zk, "/diff")).toEqual(changed);
+  const lines = (await importInto(here, file, "--json")).stdout.trimEnd().split("\n");
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    { change: "keep", path: "/diff/acl", differs: ["acl"] },
+    { change: "keep", path: "/diff/data", differs: ["data"] },
+    { change: "create", path: "/diff/gone", nodes: 1 },
+    { summary: { created: 1, kept: 2, same: 2 } },
+  ]);
+  expect(await subtreeOf(zk, "/diff")).toEqual(changed.toSpliced(3, 0, original[3]));
+  await zabra(["import", "-", "--server", here, "--overwrite"], { input: readFileSync(file, "utf8") });
+  expect(await subtreeOf(zk, "/diff")).toEqual(original);
+});
+
+test("a live export obeys ACLs, and one from a backup keeps every node and its kind", async () => {
+  const [zk, target] = [await clientForTest(here, OWNER), await clientForTest(there, OWNER)];
+  await plantSample(zk, "/kinds");
+  await zk.create("/kinds/box", "", { container: true });
+  await zk.create("/kinds/ttl", "", { ttlMs: 3_600_000 });
+  await zk.create("/masked", "", {
+    acl: [
+      { scheme: "auth", id: "", perms: 31 },
+      { scheme: "world", id: "anyone", perms: 1 },
+    ],
+  });
+  for (const [path, cause] of [
+    ["/kinds", "/kinds/secret: its ACL does not let"],
+    ["/masked", "only with the admin permission"],
+    ["/none", "no node /none"],
+  ]) {
+    const { code, stdout, stderr } = await zabra(["export", path, "--server", here]);
+    expect([code, stdout.includes('"end"'), stderr]).toEqual([1, false, expect.stringContaining(cause)]);
+  }
+
+  const exportBackup = async (ensemble: TestEnsemble) => {
+    const backup = join(scratchDirectory(), "backup");
+    await zabra(["backup", ensemble.member(1).configFile, backup]);
+    return exportToFile("/kinds", "--backup", backup);
+  };
+  // An anonymous importer can fill parents that it has no rights on, and leaves no rights behind.
+  const file = await exportBackup(ensembles[0]);
+  expect(await importInto(there, file)).toMatchObject({ code: 0 });
+  expect(await subtreeOf(target, "/kinds")).toEqual(await subtreeOf(zk, "/kinds"));
+  expect(readFileSync(await exportBackup(ensembles[1]), "utf8")).toMatch(
+    /"kind":"container".*"kind":"ttl","ttlMs":3600000/s,
+  );
+  expect((await importInto(there, file)).stdout).toContain("unreadable /kinds/secret ");
+});
+
+test("the root is exported without /zookeeper, and moves under another path", async () => {
+  const zk = await clientForTest(there);
+  await zk.create("/rooted/a/b", "x", { recursive: true });
+  const file = await exportToFile("/", "--server", `${there}/rooted`);
+  await importInto(there, file, "--to", "/moved");
+  expect(await subtreeOf(zk, "/moved")).toEqual(await subtreeOf(zk, "/rooted"));
+  const whole = await exportToFile("/", "--server", there, ...AS_OWNER);
+  expect(readFileSync(whole, "utf8")).not.toContain('"/zookeeper');
+});
+
+test("a sequence counter that is too far behind fails the import, until it may be raised", async () => {
+  const file = join(scratchDirectory(), "queue");
+  const node = (path, more = {}) => ({ path, data: "", acl: ["world:anyone:cdrwa"], ...more });
+  const lines = [
+    { format: "zabra-export", version: 1 },
+    node("/far", { nextSequence: 3001 }),
+    node("/far/n0000003000"),
+    { end: true, nodes: 2 },
+  ];
+  writeFileSync(file, lines.map((line) => JSON.stringify(line)).join("\n"));
+  expect(await importInto(here, file, "--max-sequence-steps", "100")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("may collide"),
+  });
+  expect(await importInto(here, file)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("goes from 1 to 3001"),
+  });
+  const zk = await clientForTest(here);
+  expect((await zk.create("/far/n", "", { sequential: true })).path).toBe("/far/n0000003001");
+});
+
+test(`${NODES} nodes go through a small heap, after a damaged file and an interruption`, {
+  timeout: 120_000 + NODES,
+}, async () => {
+  const [source, target] = [await clientForTest(here, OWNER), await clientForTest(there, OWNER)];
+  const parentOf = (index: number) => `/big/${Math.floor(index / 1000)}`;
+  await source.create("/big");
+  await inBatches(NODES, async (index) => {
+    await source.create(
+      index % 1000 === 0 ? parentOf(index) : `${parentOf(index)}/${index}`,
+      `${index}`.padEnd(100, "x"),
+    );
+  });
+  await source.set("/big/1/1500", "x".repeat(2000));
+  await source.setAcl("/big", [{ scheme: "world", id: "anyone", perms: 1 }]);
+
+  const file = join(scratchDirectory(), "big");
+  const measured = async (command: string) => {
+    const peak = 'process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS>>10,"MiB"))';
+    const node = [process.execPath, "--max-old-space-size=48", "--import", `data:text/javascript,${peak}`, ZABRA_BIN];
+    const startMs = performance.now();
+    const { code, stderr } = await run("sh", ["-c", `"$@" ${command}`, "sh", ...node]);
+    expect(code, stderr).toBe(0);
+    if (process.env.ZABRA_EXPORT_NODES)
+      console.log(command, `${Math.round(performance.now() - startMs)} ms,`, stderr.match(/peak.*/)?.[0]);
+  };
+  await measured(`export /big --server ${here} > ${file}`);
+
+  const text = readFileSync(file, "latin1");
+  const lastData = text.lastIndexOf("xxx");
+  for (const bad of [`${text.slice(0, lastData)}y${text.slice(lastData + 1)}`, text.slice(0, lastData)]) {
+    writeFileSync(`${file}.bad`, bad, "latin1");
+    expect(await importInto(there, `${file}.bad`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`line ${NODES + 2}: `),
+    });
+  }
+  expect(await target.exists("/big")).toBeNull();
+
+  // This node is over the importer's limit, so the first run ends there, with its parents half filled.
+  const env = { CLIENT_JVMFLAGS: "-Djute.maxbuffer=1000" };
+  const interrupted = await zabra(["import", file, "--server", there], { env });
+  expect(interrupted).toMatchObject({ code: 1, stderr: expect.stringMatching(/TooLarge.*Run the import again/) });
+  expect((await target.getAcl("/big")).acl).toHaveLength(2);
+  await measured(`import ${file} --server ${there}`);
+  await measured(`export /big --server ${there} > ${file}.copy`);
+  const afterHeader = (content: string) => content.slice(content.indexOf("\n"));
+  expect(afterHeader(readFileSync(`${file}.copy`, "latin1")) === afterHeader(text)).toBe(true);
+});
