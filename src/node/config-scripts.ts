@@ -8,6 +8,7 @@ import { FatalError } from "../base/assert.ts";
 import { readTextFile } from "../core/config/files.ts";
 import { type LoadedConfig, loadConfig } from "../core/config/load.ts";
 import { nodeDisk } from "./ports/disk.ts";
+import { whyReadOnly } from "./read-only-config.ts";
 
 const ZK_ENV = fileURLToPath(new URL("../../bin/zkEnv.sh", import.meta.url));
 const TIMEOUT_MS = 30_000;
@@ -18,7 +19,15 @@ for name in $(compgen -e); do printf '%s=%s\\0' "$name" "\${!name}"; done >&3`;
 /** The config as a server started on this machine would have it. */
 export function loadHostConfig(file: string | undefined): LoadedConfig {
   adoptConfigScripts(file);
-  return loadConfig(file, process.env, nodeDisk, process.cwd());
+  return noteReadOnly(loadConfig(file, process.env, nodeDisk, process.cwd()));
+}
+
+export function noteReadOnly(loaded: LoadedConfig): LoadedConfig {
+  const { config, warnings } = loaded;
+  const cause = config.file && config.membership && config.reconfigEnabled && whyReadOnly(config.file);
+  if (!cause) return loaded;
+  const warning = `${config.file}: reconfigEnabled: the members cannot be changed, because ${cause}`;
+  return { ...loaded, config: Object.freeze({ ...config, whyReadOnly: cause }), warnings: [...warnings, warning] };
 }
 
 /** Runs the scripts in ZOOCFGDIR, or else those beside the config, and takes their variables into this process. */

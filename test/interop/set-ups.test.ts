@@ -1,11 +1,12 @@
 /** What surrounds a server as people really run it. Where ZooKeeper is the measure, a test runs on both. */
 
 import { execFileSync } from "node:child_process";
-import { appendFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { prepareEnsemble } from "../support/ensembles.ts";
+import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
 import { zabra } from "../support/run.ts";
+import { peerAddress } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
 
 /** Puts a command in front of the server's own, as `nohup` is put. */
@@ -15,6 +16,11 @@ function wrap(server, command, ...words) {
     const launch = inner();
     return { ...launch, command, args: [...words, launch.command, ...launch.args] };
   };
+}
+
+/** Only that server sees the mounts. */
+function withMounts(server, commands) {
+  wrap(server, "unshare", "--map-root-user", "--mount", "sh", "-c", `${commands} && exec "$@"`, "sh");
 }
 
 describe.each(["apache", "zabra"])("%s", (kind) => {
@@ -69,8 +75,7 @@ describe.each(["apache", "zabra"])("%s", (kind) => {
     const [hosts, sources] = ["hosts", "nsswitch.conf"].map((name) => join(ensemble.directory, name));
     writeFileSync(hosts, "127.0.0.1 localhost\n");
     writeFileSync(sources, "hosts: files\n");
-    const mounts = `mount --bind ${hosts} /etc/hosts && mount --bind ${sources} /etc/nsswitch.conf && exec "$@"`;
-    wrap(late, "unshare", "--map-root-user", "--mount", "sh", "-c", mounts, "sh");
+    withMounts(late, `mount --bind ${hosts} /etc/hosts && mount --bind ${sources} /etc/nsswitch.conf`);
     await late.start();
     expect(await late.word("ruok")).toBe("imok");
     if (kind === "apache") return;
@@ -118,4 +123,102 @@ test("a wildcard for a member's address with reconfigEnabled is named by check a
   await server.stop();
   server.configure({ reconfigEnabled: false });
   expect((await zabra(["check", server.configFile])).code).toBe(0);
+});
+
+describe("jute.maxbuffer in zoo.cfg, which ZooKeeper ignores", () => {
+  const settings = { "jute.maxbuffer": 4 << 20 };
+  const createLarge = async (server, path) => {
+    const client = await server.connect();
+    try {
+      // The small write shows that the session and the order of its replies outlast a refusal.
+      const large = client.create(path, Buffer.alloc(3 << 20)).then(() => "created", String);
+      await client.create(`${path}-small`);
+      return await large;
+    } finally {
+      client.destroy();
+    }
+  };
+
+  test.each([[["apache", "zabra", "zabra"]], [["zabra", "apache", "zabra"]]])(
+    "%j, led by the second, refuses a large write until the last ZooKeeper is swapped",
+    async (servers) => {
+      const ensemble = await prepareEnsemble({ servers, settings });
+      const leader = await startLedByTwo(ensemble);
+      const java = ensemble.member(servers.indexOf("apache") + 1);
+      const zabras = ensemble.members.filter((server) => server !== java);
+      for (const server of zabras) expect(await createLarge(server, `/a${server.id}`)).toMatch(/BadArguments/);
+      const witness = await java.connect();
+      await witness.sync();
+      await witness.get("/a3-small");
+      witness.destroy();
+      expect(await ensemble.waitForLeader()).toBe(leader);
+      expect((await zabra(["check", java.configFile])).stdout).toContain("going back needs -Djute.maxbuffer=4194304");
+
+      await java.stop();
+      await ensemble.waitForLeader();
+      expect(await createLarge(zabras[0], "/while-it-is-down")).toMatch(/BadArguments/);
+      await java.restart("zabra");
+      await (await ensemble.waitForLeader()).kill();
+      expect(await createLarge(await ensemble.waitForLeader(), "/after-a-failover")).toBe("created");
+    },
+  );
+
+  test("with the flag that check names, ZooKeeper takes large writes from Zabra", async () => {
+    const jvmFlags = [`-Djute.maxbuffer=${4 << 20}`];
+    const ensemble = await prepareEnsemble({ servers: ["apache", "zabra"], settings, jvmFlags });
+    expect(await createLarge(await startLedByTwo(ensemble), "/large")).toBe("created");
+  });
+});
+
+describe("reconfigEnabled with a config that cannot be rewritten", () => {
+  const options = { settings: { reconfigEnabled: true, skipACL: "yes" } };
+  const MOUNTS = {
+    directory: ({ configFile, dataDir }) => {
+      const directory = dirname(configFile);
+      const readOnly = `mount --rbind ${directory} ${directory} && mount -o remount,bind,ro ${directory}`;
+      return `mount --bind ${dataDir} ${dataDir} && ${readOnly}`;
+    },
+    file: ({ configFile }) => `mount --bind ${configFile} ${configFile}`,
+  };
+  const remove = (server, id) => zabra(["cli", "-server", server.address, "reconfig", "-remove", `${id}`]);
+
+  test.each(["apache", "zabra"])("%s serves through a failover and a restart", async (kind) => {
+    const ensemble = await prepareEnsemble({ servers: [kind, kind, kind], ...options });
+    // In a read-only directory, ZooKeeper starts only if the members are already in a file of their own.
+    const dynamicConfigFile = join(ensemble.directory, "members");
+    writeFileSync(
+      dynamicConfigFile,
+      ensemble.members.map((peer) => `server.${peer.id}=${peerAddress(peer)}\n`).join(""),
+    );
+    ensemble
+      .member(1)
+      .configure({ "server.1": undefined, "server.2": undefined, "server.3": undefined, dynamicConfigFile });
+    for (const server of ensemble.members)
+      withMounts(server, (server.id === 1 ? MOUNTS.directory : MOUNTS.file)(server));
+    await (await startLedByTwo(ensemble)).kill();
+    await ensemble.waitForLeader();
+    const leader = await ensemble.start();
+    const client = await leader.connect();
+    await client.create("/served");
+    client.destroy();
+    for (const { configFile } of ensemble.members) expect(readFileSync(configFile, "utf8")).not.toContain(".dynamic.");
+  });
+
+  test("a Zabra leader refuses a change that a follower could not save, and logs why", async () => {
+    const ensemble = await prepareEnsemble({ servers: 3, ...options });
+    withMounts(ensemble.member(1), MOUNTS.file(ensemble.member(1)));
+    const leader = await startLedByTwo(ensemble);
+    expect((await remove(leader, 3)).stderr).toContain("Reconfig is disabled");
+    expect(leader.log()).toMatch(/could not save server=1 .*mounted as a single file/);
+    expect(await ensemble.waitForLeader(ensemble.members)).toBe(leader);
+  });
+
+  test("a member stops, with the cause, rather than forget a ZooKeeper leader's change of voters", async () => {
+    const ensemble = await prepareEnsemble({ servers: ["zabra", "apache", "zabra"], ...options });
+    const stuck = ensemble.member(1);
+    withMounts(stuck, MOUNTS.directory(stuck));
+    expect((await remove(await startLedByTwo(ensemble), 1)).code).toBe(0);
+    expect((await stuck.exited).code).toBe(1);
+    expect(stuck.log()).toMatch(/members are changing.*EROFS/);
+  });
 });

@@ -3,7 +3,7 @@ import type { Config } from "../../core/config/config.ts";
 import { type LoadedConfig, loadConfig } from "../../core/config/load.ts";
 import { wildcardHazard } from "../../core/config/read-ensemble.ts";
 import { SettingError } from "../../core/config/settings.ts";
-import { adoptConfigScripts } from "../../node/config-scripts.ts";
+import { adoptConfigScripts, noteReadOnly } from "../../node/config-scripts.ts";
 import { openCredentials } from "../../node/credentials.ts";
 import { imagePlan } from "../../node/image/config.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
@@ -22,6 +22,12 @@ export async function checkSettings(configFile: string, findings: Findings): Pro
   const hazard = wildcardHazard(config);
   if (hazard) findings.obstacle("Refused", hazard);
   for (const text of loaded.warnings) if (text !== hazard) findings.note("Warning", text);
+  if (config.maxPacketBytes > config.javaMaxPacketBytes) {
+    const flag = `-Djute.maxbuffer=${config.maxPacketBytes}`;
+    const effect = `While any member is ZooKeeper, a request may have ${config.javaMaxPacketBytes} bytes`;
+    const back = `Once larger ones have been written, going back needs ${flag} on every server`;
+    findings.note("Warning", `${config.file}: jute.maxbuffer: ZooKeeper ignores it in this file. ${effect}. ${back}`);
+  }
   for (const text of loaded.ignored) findings.note("Ignored", text);
   const credentials = reportRefusal(findings, () => openCredentials(config));
   if (credentials) await checkKerberos(config, credentials, findings);
@@ -39,7 +45,7 @@ function loadPastRefusals(configFile: string, findings: Findings): LoadedConfig 
   for (;;) {
     try {
       adoptConfigScripts(configFile);
-      return loadConfig(configFile, process.env, nodeDisk, process.cwd(), refused);
+      return noteReadOnly(loadConfig(configFile, process.env, nodeDisk, process.cwd(), refused));
     } catch (error) {
       if (!(error instanceof FatalError)) throw error;
       const key = error instanceof SettingError ? error.key : undefined;

@@ -29,6 +29,8 @@ export interface MetricsSettings {
 /** Everything a server is told at its start. Paths are absolute. A listening address with host "" is every interface. */
 export interface Config {
   readonly file: string | undefined;
+  /** Why a change of members could not rewrite the file, if the host has found that it could not. */
+  readonly whyReadOnly?: string;
   /** From `myid`. A standalone server makes session ids as server 1, like ZooKeeper's. */
   readonly serverId: number;
   /** Undefined for a standalone server. */
@@ -54,6 +56,8 @@ export interface Config {
   readonly leaderServes: boolean;
 
   readonly maxPacketBytes: number;
+  /** What ZooKeeper would use in its place: the -D flag alone. */
+  readonly javaMaxPacketBytes: number;
   /** Per client address; 0 for no limit. */
   readonly maxClientConnections: number;
   /** In all; 0 for no limit. */
@@ -121,6 +125,7 @@ export function defaultConfig(overrides: Partial<Config> = {}): Config {
     connectTimeoutMs: 5000,
     leaderServes: true,
     maxPacketBytes: 0xfffff,
+    javaMaxPacketBytes: overrides.maxPacketBytes ?? 0xfffff,
     maxClientConnections: 60,
     maxConnections: 0,
     maxOutstandingRequests: 1000,

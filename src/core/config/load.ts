@@ -169,6 +169,7 @@ function readLimits(settings: Settings) {
   return {
     clientListenBacklog: limit(settings, "clientPortListenBacklog") || undefined,
     maxPacketBytes: settings.integer("jute.maxbuffer", 1) ?? USUAL.maxPacketBytes,
+    javaMaxPacketBytes: Math.max(0, Number(settings.flag("jute.maxbuffer"))) || USUAL.maxPacketBytes,
     maxClientConnections: limit(settings, "maxClientCnxns") ?? USUAL.maxClientConnections,
     maxConnections: limit(settings, "maxCnxns") ?? USUAL.maxConnections,
     maxOutstandingRequests: atLeast(settings, "globalOutstandingLimit", 1) ?? USUAL.maxOutstandingRequests,

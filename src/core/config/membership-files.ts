@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { type Pair, parseLines } from "dot-properties";
+import { FatalError } from "../../base/assert.ts";
 import type { Disk } from "../../base/ports.ts";
 import { hexDigits } from "../../base/zxid.ts";
 import type { Config } from "./config.ts";
@@ -25,7 +26,7 @@ export class MembershipFiles {
 
   saveProposed(membership: Membership): void {
     const { file } = this.#config;
-    if (file === undefined) return;
+    if (file === undefined || this.#staysUnsaved(membership)) return;
     replaceTextFile(this.#disk, proposedMembershipFile(file), sortedLines(membership).join("\n"));
     this.#proposedVersion = membership.version;
   }
@@ -33,7 +34,7 @@ export class MembershipFiles {
   /** The rewrite of zoo.cfg is the step that makes the change; a crash before it leaves the old membership. */
   saveCommitted(membership: Membership): void {
     const { file, serverId } = this.#config;
-    if (file === undefined) return;
+    if (file === undefined || this.#staysUnsaved(membership)) return;
     const disk = this.#disk;
     // A removed server may be the only one that saw the commit. Given its line back, it must still insist on it.
     const isRemoved = !membership.members.has(serverId);
@@ -57,6 +58,26 @@ export class MembershipFiles {
       disk.fsyncDirectory(dirname(file));
     }
   }
+
+  /**
+   * A read-only config will do while it yields the same quorums: a restart then forgets only a version and addresses,
+   * which the peers tell it again. Forgetting other voters could make two leaders, so that stops the server.
+   */
+  #staysUnsaved(membership: Membership): boolean {
+    const { file, whyReadOnly, membership: saved } = this.#config;
+    if (whyReadOnly === undefined) return false;
+    if (saved && votingText(saved) === votingText(membership)) return true;
+    const lines = sortedLines(membership).filter((line) => !line.startsWith("version="));
+    throw new FatalError(
+      `${file}: the ensemble's members are changing, and that cannot be saved because ${whyReadOnly}. ` +
+        `Make it writable, or once the change is committed, give it these lines: ${lines.join(" ")}`,
+    );
+  }
+}
+
+function votingText(membership: Membership): string {
+  const voters = [...membership.voters].sort((a, b) => a - b);
+  return [voters, ...sortedLines(membership).filter((line) => /^(group|weight)\./.test(line))].join("\n");
 }
 
 function sortedLines(membership: Membership): string[] {

@@ -36,6 +36,7 @@ export class Settings {
   /** Lines about settings that have no meaning here. */
   readonly ignored: string[] = [];
   readonly #values = new Map<string, { value: string; source: string }>();
+  readonly #flags = new Map<string, string>();
   readonly #file: string;
   readonly #cwd: string;
 
@@ -62,6 +63,7 @@ export class Settings {
       this.warnings.push(`${complaint}, so it is ignored`);
     } else {
       this.#values.set(key, { value, source });
+      this.#flags.set(key, value);
     }
   }
 
@@ -114,6 +116,11 @@ export class Settings {
 
   has(key: string): boolean {
     return this.#values.has(key);
+  }
+
+  /** The value of the -D flag, even if the file overrides it. */
+  flag(key: string): string | undefined {
+    return this.#flags.get(key);
   }
 
   keys(pattern: RegExp): string[] {

@@ -58,7 +58,8 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     this.events.preparing?.(write, origin);
     const { out } = this;
     out.length = 0;
-    this.preparer.prepare(write, zxid, this.ports.clock.wallMs(), out, this.track(origin, write));
+    const failure = this.track(origin, write) ?? this.refuseIfTooLarge(write);
+    this.preparer.prepare(write, zxid, this.ports.clock.wallMs(), out, failure);
     this.proposalBytes.record(out.length);
     this.proposer.propose(this.txn.point(out, 0, out.length));
   }
@@ -104,6 +105,21 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
       if (session.owner !== origin) return Code.SessionMoved;
     }
     return undefined;
+  }
+
+  private refuseIfTooLarge({ sessionId, body }: Write): number | undefined {
+    const limit = this.proposer.maxRequestBytes ?? this.config.maxPacketBytes;
+    this.preparer.limitTo(limit);
+    if (body.remaining <= limit) return undefined;
+    this.ports.log.warn(
+      "Refused a write that is over the jute.maxbuffer of a member. ZooKeeper takes it only as a -D flag",
+      {
+        session: hex(sessionId),
+        bytes: body.remaining,
+        limit,
+      },
+    );
+    return Code.BadArguments;
   }
 
   private expire(sessionId: SessionId): void {

@@ -92,6 +92,8 @@ export interface LeaderRoute {
 
 /** What a leader offers to the part that turns writes into txns. */
 export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "confirm"> {
+  /** What every member can take, which may be less than this server's `jute.maxbuffer`. */
+  readonly maxRequestBytes?: number;
   /** Undefined once the leader is stepping down: the write is dropped, and its client loses the connection. */
   nextZxid(): Zxid | undefined;
   propose(txn: Reader): void;

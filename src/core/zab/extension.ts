@@ -6,15 +6,23 @@
 
 import { messageOf } from "../../base/assert.ts";
 import { DecodeError, type Reader, type Writer } from "../../protocol/jute.ts";
+import type { KnownLimits } from "./request-limits.ts";
 
 /** "ZBRA" */
 const MAGIC = 0x5a425241;
 
-export type LearnerExtension = Record<never, never>;
+export interface LearnerExtension {
+  /** Its `jute.maxbuffer`. */
+  readonly maxPacketBytes?: number;
+  /** Why it could not save a change of members. */
+  readonly whyReadOnly?: string;
+}
 
 export interface LeaderExtension {
   /** See `ResumeLogging`. */
   readonly resumesLoggedAfter: number;
+  /** See `RequestLimits`. */
+  readonly limits?: KnownLimits;
 }
 
 export function writeExtension(out: Writer, extension: LearnerExtension | LeaderExtension): Writer {

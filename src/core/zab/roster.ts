@@ -5,6 +5,7 @@ import type { Config } from "../config/config.ts";
 import type { Member, Membership } from "../config/membership.ts";
 import { MembershipFiles } from "../config/membership-files.ts";
 import type { Events } from "./events.ts";
+import { RequestLimits } from "./request-limits.ts";
 
 /** Who is in the ensemble, as this server knows it. Without `reconfigEnabled` it never changes. */
 export class Roster {
@@ -14,6 +15,7 @@ export class Roster {
   proposed: Membership | undefined;
   /** A server that has been removed, or has yet to be added, keeps the addresses that it last had. */
   self: Member;
+  readonly limits: RequestLimits;
   private readonly files: MembershipFiles;
 
   constructor(
@@ -23,6 +25,7 @@ export class Roster {
     private readonly events: Events,
   ) {
     this.files = new MembershipFiles(config, ports.disk);
+    this.limits = new RequestLimits(config);
     this.selfId = config.serverId;
     this.committed = membership;
     const proposed = config.reconfigEnabled ? config.proposedMembership : undefined;
@@ -30,6 +33,7 @@ export class Roster {
     const self = this.member(config.serverId);
     assert(self, "this server is not among the members");
     this.self = self;
+    this.updateLimits();
   }
 
   get isObserver(): boolean {
@@ -59,6 +63,7 @@ export class Roster {
     if (!this.config.reconfigEnabled || proposed?.version === this.proposed?.version) return;
     this.files.saveProposed(proposed ?? this.committed);
     this.proposed = proposed;
+    this.updateLimits();
   }
 
   /** Durable on return. False if the membership is no news. */
@@ -68,6 +73,7 @@ export class Roster {
     this.committed = membership;
     if (this.proposed && this.proposed.version <= membership.version) this.proposed = undefined;
     this.self = membership.members.get(this.selfId) ?? this.self;
+    this.updateLimits();
     this.ports.log.info("The membership is now", {
       version: hex(membership.version),
       voters: membership.voters.join(","),
@@ -75,5 +81,9 @@ export class Roster {
     });
     this.events.membershipActivated?.();
     return true;
+  }
+
+  private updateLimits(): void {
+    this.limits.setMembers([...this.committed.members.keys(), ...(this.proposed?.members.keys() ?? [])]);
   }
 }

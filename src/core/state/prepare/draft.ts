@@ -17,11 +17,8 @@ export class Draft implements Header {
   identities: readonly Identity[] = [];
   zxid: Zxid = 0n;
   timeMs = 0;
-  private readonly maxBytes: number;
 
-  constructor(maxPacketBytes: number) {
-    this.maxBytes = javaBufferLimit(maxPacketBytes) - ENVELOPE_BYTES - TXN_DIGEST_BYTES;
-  }
+  constructor(public maxPacketBytes: number) {}
 
   get view(): DataView {
     return this.out.view;
@@ -29,7 +26,7 @@ export class Draft implements Header {
 
   /** A txn can outgrow its request, and one that a Java peer cannot read would stop it for good (ZOOKEEPER-3496). */
   get isTooLarge(): boolean {
-    return this.out.length - this.offset > this.maxBytes;
+    return this.out.length - this.offset > javaBufferLimit(this.maxPacketBytes) - ENVELOPE_BYTES - TXN_DIGEST_BYTES;
   }
 
   begin(write: Write, zxid: Zxid, timeMs: number, out: Writer): void {

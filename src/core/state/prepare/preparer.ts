@@ -67,6 +67,11 @@ export class Preparer {
     if (nodes.digest.isEnabled) nodes.digest.write(out.int(DIGEST_VERSION));
   }
 
+  /** For the txns that follow. */
+  limitTo(maxPacketBytes: number): void {
+    this.draft.maxPacketBytes = maxPacketBytes;
+  }
+
   /** Forgets pending changes that the tree now holds. */
   forgetApplied(): void {
     this.nodes.forgetUpTo(this.tree.lastZxid);
@@ -140,7 +145,7 @@ export class Preparer {
     const { store } = this.tree;
     const countAt = out.reserve(4);
     let count = 0;
-    const fits = () => out.length - countAt <= this.config.maxPacketBytes && !this.draft.isTooLarge;
+    const fits = () => out.length - countAt <= this.draft.maxPacketBytes && !this.draft.isTooLarge;
     const drop = (path: Span) => {
       if (!this.writes.deleteIfOwned(path) || !fits()) return;
       path.write(out);

@@ -1,6 +1,7 @@
 import type { Timer } from "../../../base/ports.ts";
 import { oncePerTurn, repeat } from "../../../base/turn.ts";
 import type { Zxid } from "../../../base/zxid.ts";
+import { Code } from "../../../protocol/codes.ts";
 import type { Reader } from "../../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import type { Context, Proposer, RequestProcessor, RoleListener } from "../context.ts";
@@ -75,6 +76,7 @@ export class Leader implements Proposer, HandlerOwner {
     else if (epochsAhead > 0) refusal = `it has accepted the later epoch ${acceptedEpoch}`;
     else if (this.learners.size >= MAX_LEARNERS && !roster.member(id)) refusal = "there are too many learners";
     if (refusal === undefined && !this.hasEnded) {
+      roster.limits.learn(id, applicant.extension?.maxPacketBytes);
       this.learners.set(id, new LearnerHandler(applicant, this.context, this));
       this.advanced();
       return;
@@ -139,6 +141,10 @@ export class Leader implements Proposer, HandlerOwner {
     }
   }
 
+  get maxRequestBytes(): number {
+    return this.context.roster.limits.least;
+  }
+
   nextZxid(): Zxid | undefined {
     const { broadcast } = this;
     if (broadcast?.nextZxid === broadcast?.rolloverZxid) this.retire("the epoch's counter is used up");
@@ -150,7 +156,16 @@ export class Leader implements Proposer, HandlerOwner {
   }
 
   planReconfig(request: ReconfigRequest, zxid: Zxid): string | number {
-    const { roster, config } = this.context;
+    const { roster, config, ports } = this.context;
+    const others = [...this.learners.values()].map(({ id, extension }) => ({ id, cause: extension?.whyReadOnly }));
+    const unable = [{ id: roster.selfId, cause: config.whyReadOnly }, ...others].find(({ cause }) => cause);
+    if (unable) {
+      ports.log.warn("Refused a reconfig that a member could not save", {
+        server: unable.id,
+        cause: `${unable.cause}`,
+      });
+      return Code.ReconfigDisabled;
+    }
     // One that was just made an observer is about to hang up, and would never vote for the change.
     const followers = this.learners.followers(({ id }) => roster.member(id)?.role !== "observer");
     return planReconfig(request, zxid, roster, followers, config);

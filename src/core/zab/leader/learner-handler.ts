@@ -86,7 +86,8 @@ export class LearnerHandler implements ChannelListener {
     this.epoch = epoch;
     this.enter("epochProposed");
     const info = new Writer().int(PROTOCOL_VERSION);
-    if (this.extension) writeExtension(info, { resumesLoggedAfter: this.owner.resumesLoggedAfter });
+    const limits = this.context.roster.limits.known;
+    if (this.extension) writeExtension(info, { limits, resumesLoggedAfter: this.owner.resumesLoggedAfter });
     this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), info.written());
   }
 

@@ -16,7 +16,13 @@ export class Broadcast {
     private readonly link: LeaderLink,
     private readonly caughtUp: CaughtUp,
   ) {
-    this.forwarder = new Forwarder(link.channel, link.extension?.resumesLoggedAfter, context.ports.clock);
+    const maxRequestBytes = context.roster.limits.of(link.leaderId);
+    this.forwarder = new Forwarder(
+      link.channel,
+      link.extension?.resumesLoggedAfter,
+      maxRequestBytes,
+      context.ports.clock,
+    );
     link.channel.send(Packet.ack, makeZxid(link.epoch, 0));
     this.forwarder.flushSoon();
     this.acknowledge();

@@ -6,17 +6,29 @@ import { type Channel, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
 import { type LeaderExtension, readExtension, writeExtension } from "../extension.ts";
 
-export function sendLearnerInfo({ roster, history }: Context, channel: Channel, isObserver: boolean): void {
+/** A leader reads only a short packet from a server that it has yet to admit. */
+const MAX_CAUSE_LENGTH = 200;
+
+export function sendLearnerInfo({ roster, history, config }: Context, channel: Channel, isObserver: boolean): void {
   const info = new Writer().longNumber(roster.selfId).int(PROTOCOL_VERSION).long(roster.committed.version);
   const type = isObserver ? Packet.observerInfo : Packet.followerInfo;
-  channel.send(type, makeZxid(history.acceptedEpoch, 0), writeExtension(info, {}).written());
+  const extension = {
+    maxPacketBytes: config.maxPacketBytes,
+    whyReadOnly: config.whyReadOnly?.slice(-MAX_CAUSE_LENGTH),
+  };
+  channel.send(type, makeZxid(history.acceptedEpoch, 0), writeExtension(info, extension).written());
   channel.flush();
 }
 
-export function readLeaderInfo(channel: Channel): LeaderExtension | undefined {
+export function readLeaderInfo({ roster }: Context, channel: Channel, leaderId: number): LeaderExtension | undefined {
   if (channel.type !== Packet.leaderInfo) channel.unexpected("in place of LEADERINFO");
   channel.data.int();
-  return readExtension(channel.data);
+  const extension = readExtension<LeaderExtension>(channel.data);
+  for (const id of roster.committed.members.keys()) {
+    const bytes = extension?.limits?.[id];
+    if (bytes !== undefined || id === leaderId) roster.limits.learn(id, bytes);
+  }
+  return extension;
 }
 
 /** Answers LEADERINFO with ACKEPOCH. Returns why not, if this server must not follow that leader. */

@@ -10,6 +10,8 @@ import { type Channel, NO_ZXID, Packet } from "../channel.ts";
 import type { LeaderRoute } from "../context.ts";
 
 const SYNC_BODY = new Reader(new Writer().string("/").written());
+/** Goes in place of a write that the leader could not read. Its empty path earns it BadArguments, in its turn. */
+const DOOMED_WRITE = { op: Op.setData, body: new Reader(new Writer().string("").int(-1).int(-1).written()) };
 
 /** Carries a learner's clients' requests to the leader. Answers have no id, and come in the order asked. */
 export class Forwarder implements LeaderRoute {
@@ -23,12 +25,15 @@ export class Forwarder implements LeaderRoute {
   constructor(
     private readonly channel: Channel,
     readonly resumesLoggedAfter: number | undefined,
+    private readonly maxRequestBytes: number,
     clock: Clock,
   ) {
     this.flushSoon = oncePerTurn(clock, () => channel.flush());
   }
 
-  submit({ sessionId, cxid, op, body, identities }: Write): void {
+  submit(write: Write): void {
+    const { sessionId, cxid, identities } = write;
+    const { op, body } = write.body.remaining > this.maxRequestBytes ? DOOMED_WRITE : write;
     const { out } = this.channel;
     out.int(Packet.request).int(-1).int(-1);
     const start = out.beginSized();

@@ -87,7 +87,14 @@ export class Learner implements ChannelListener {
   private discover(channel: Channel): void {
     const { context, leaderId, isObserver } = this;
     const { epoch } = channel;
-    const link = { channel, leaderId, epoch, isObserver, extension: readLeaderInfo(channel), end: this.end.bind(this) };
+    const link = {
+      channel,
+      leaderId,
+      epoch,
+      isObserver,
+      extension: readLeaderInfo(context, channel, leaderId),
+      end: this.end.bind(this),
+    };
     const refusal = acceptEpoch(context, channel, this.snapshotEpoch === epoch);
     if (refusal) this.end(refusal);
     else this.synchronization = { link, phase: new Synchronization(context, link) };
