@@ -1,5 +1,7 @@
 /** Real mistakes, as edits to a copy of the built code. Each names the scenario that finds it, or leaves it to seeds. */
 
+import { LIVENESS_FAULTS } from "./planted/liveness.ts";
+
 export interface PlantedFault {
   readonly name: string;
   readonly scenario?: string;
@@ -11,6 +13,7 @@ export interface PlantedFault {
 const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\);/;
 
 export const PLANTED_FAULTS: readonly PlantedFault[] = [
+  ...LIVENESS_FAULTS,
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",

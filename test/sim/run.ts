@@ -1,4 +1,5 @@
 import { messageOf } from "../../src/base/assert.ts";
+import { pinnedBytes } from "./checks/cursors.ts";
 import { Faults } from "./faults.ts";
 import { Lockers } from "./lockers.ts";
 import { Operator } from "./operator.ts";
@@ -89,6 +90,9 @@ class Run {
       );
     });
     for (const { name, replica } of world.members) if (replica) world.replicas.compare(name, replica.tree);
+    const holder = () => world.members.find(({ replica }) => replica && pinnedBytes(replica) > 0);
+    const isFree = await this.runUntil(() => !holder(), PROGRESS_LIMIT_MS);
+    check(isFree, "bounded memory", () => `a cursor of ${holder()?.name} keeps txns that every member has`);
   }
 
   private async require(what: string, condition: () => boolean): Promise<void> {

@@ -94,8 +94,10 @@ export class LearnerHandler implements ChannelListener {
   synchronize(membershipText: string): void {
     const { context, channel, owner } = this;
     this.synchronization = new Synchronization(context, channel, this.lastZxid, owner.committedZxid, membershipText);
-    const proposals = context.history.window.cursorAfter(owner.committedZxid);
-    this.sender = new LearnerSender(channel, owner, this.synchronization.commits, proposals);
+    const { commits } = this.synchronization;
+    // An observer is sent no proposals, and a cursor that never moved would keep every txn in memory.
+    const proposals = this.isObserver ? commits : context.history.window.cursorAfter(owner.committedZxid);
+    this.sender = new LearnerSender(channel, owner, commits, proposals);
     this.enter("syncing");
   }
 
