@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { FatalError } from "../base/assert.ts";
+import { parseProperties } from "../core/config/properties.ts";
 import { type ClusterOptions, prepareCluster } from "../testing/cluster.ts";
 import { LOOPBACK } from "../testing/free-ports.ts";
 import type { LocalEnsemble } from "../testing/local-ensemble.ts";
@@ -45,9 +47,16 @@ async function runCluster(options: ClusterOptions): Promise<void> {
   console.log("Stopped.");
 }
 
+/** The config files in the directory may have been edited since they were made. */
+function dashboardOf({ configFile, ports }: Member): string {
+  const forcesHttps =
+    parseProperties(readFileSync(configFile, "utf8")).get("admin.forceHttps")?.toLowerCase() === "true";
+  return `${forcesHttps ? "https" : "http"}://${LOOPBACK}:${ports.admin}/`;
+}
+
 function describe(ensemble: LocalEnsemble<Member>, modes: readonly Mode[]): string {
   const lines = ensemble.members.map((member, index) => {
-    const dashboard = `http://${LOOPBACK}:${member.ports.admin}/`;
+    const dashboard = dashboardOf(member);
     return `  server ${member.id}  ${modes[index]?.padEnd(10)}  ${member.address}  pid ${member.pid}  ${dashboard}`;
   });
   const shown = ensemble.members[modes.indexOf("leader")] ?? ensemble.member(1);
@@ -55,7 +64,7 @@ function describe(ensemble: LocalEnsemble<Member>, modes: readonly Mode[]): stri
     "Zabra is serving.",
     ...lines,
     `Connect string: ${ensemble.connectString}`,
-    `Dashboard:      http://${LOOPBACK}:${shown.ports.admin}/`,
+    `Dashboard:      ${dashboardOf(shown)}`,
     `Data and logs:  ${ensemble.directory}`,
     "Press Ctrl-C to stop.",
   ].join("\n");

@@ -246,10 +246,13 @@ export function readMultiHeader(reader: Reader): number | undefined {
   return done ? undefined : op;
 }
 
+/** Such as a read inside a multi, or a write inside a multiRead. */
+export class MisplacedPartError extends DecodeError {}
+
 function readParts(body: Reader, allowed: ReadonlySet<number>): MultiPart[] {
   const parts: MultiPart[] = [];
   for (let op = readMultiHeader(body); op !== undefined; op = readMultiHeader(body)) {
-    if (!allowed.has(op)) throw new DecodeError(`opcode ${op} cannot be part of this multi`);
+    if (!allowed.has(op)) throw new MisplacedPartError(`opcode ${op} cannot be part of this multi`);
     parts.push(readRequest(op, body) as MultiPart);
   }
   return parts;

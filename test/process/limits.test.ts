@@ -72,7 +72,7 @@ test("a malformed or truncated request closes its own connection and uses no zxi
     for (const [op, body] of [
       [Op.create, new Writer().string("/b").int(5)],
       [Op.setData, new Writer().string("/a").buffer(Buffer.from("x"))],
-      [Op.multi, new Writer().int(Op.sync).boolean(false).int(-1)],
+      [Op.multi, new Writer().int(Op.create).boolean(false).int(-1)],
       [Op.getData, new Writer().int(-7)],
     ]) {
       const client = await server.connect();

@@ -10,6 +10,8 @@ export interface CertificateOptions {
   /** Host names and IPv4 addresses. The default is this machine's loopback; empty leaves the extension out. */
   names?: string[];
   expired?: boolean;
+  /** Its extended key usage is serverAuth alone. */
+  serverOnly?: boolean;
 }
 
 export interface Certificate {
@@ -27,7 +29,13 @@ const ATTRIBUTES = { CN: "550403", O: "55040a", OU: "55040b", emailAddress: "2a8
 /** `subject` is a common name, or attributes in the order of encoding, which is the reverse of RFC 2253's. */
 export function makeCertificate(
   subject: string | Partial<Record<keyof typeof ATTRIBUTES, string>>,
-  { issuer, authority = false, names = ["localhost", "127.0.0.1"], expired = false }: CertificateOptions = {},
+  {
+    issuer,
+    authority = false,
+    names = ["localhost", "127.0.0.1"],
+    expired = false,
+    serverOnly,
+  }: CertificateOptions = {},
 ): Certificate {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const attributes = Object.entries(typeof subject === "string" ? { CN: subject } : subject);
@@ -39,6 +47,7 @@ export function makeCertificate(
   const ecdsaWithSha256 = sequence(oid("2a8648ce3d040302"));
   const extensions = [extension("551d13", authority ? sequence(der(1, Buffer.of(0xff))) : sequence())];
   if (!authority && names.length > 0) extensions.push(extension("551d11", sequence(...names.map(alternativeName))));
+  if (serverOnly) extensions.push(extension("551d25", sequence(oid("2b06010505070301"))));
   const signed = sequence(
     der(0xa0, der(2, Buffer.of(2))),
     der(2, Buffer.of(1), randomBytes(8)),
@@ -65,7 +74,7 @@ export function makeAuthority(name: string, issuer?: Certificate) {
 }
 
 /** Writes `stem`-key.pem and `stem`-trust.pem, each at one stroke, and returns their zoo.cfg keys. */
-export function writeStores(stem: string, prefix: "ssl" | "ssl.quorum", own: Certificate, trusted: Certificate[]) {
+export function writeStores(stem: string, prefix: string, own: Certificate, trusted: Certificate[]) {
   const files = { keyStore: `${stem}-key.pem`, trustStore: `${stem}-trust.pem` };
   replace(files.keyStore, own.key + own.cert);
   replace(files.trustStore, trusted.map(({ cert }) => cert).join(""));

@@ -10,7 +10,6 @@ import { nodeDisk } from "../../node/ports/disk.ts";
 import { usesTls } from "../../node/uses-tls.ts";
 import { checkKerberos } from "./check-kerberos.ts";
 import type { Findings } from "./findings.ts";
-import { logAsNotes } from "./notes.ts";
 
 /** Reads all that a start would, up to the data. Returns the config without its refused settings, if one is left. */
 export async function checkSettings(configFile: string, findings: Findings): Promise<Config | undefined> {
@@ -31,11 +30,8 @@ export async function checkSettings(configFile: string, findings: Findings): Pro
   for (const text of loaded.ignored) findings.note("Ignored", text);
   const credentials = reportRefusal(findings, () => openCredentials(config));
   if (credentials) await checkKerberos(config, credentials, findings);
-  if (usesTls(config)) {
-    const { createTlsUpgrades } = await import("../../node/tls/upgrades.ts");
-    const log = logAsNotes((text) => findings.note("Warning", text));
-    reportRefusal(findings, () => createTlsUpgrades(config, log).close());
-  }
+  const { adminTls, metricsTls } = config.security;
+  if (usesTls(config) || adminTls || metricsTls) await (await import("./check-tls.ts")).checkTls(config, findings);
   return config;
 }
 

@@ -1,5 +1,6 @@
 /** ZooKeeper's metrics, as far as we measure them: for `mntr`, `/commands/monitor` and Prometheus alike. */
 
+import type { Timings } from "../../base/summary.ts";
 import { counterOf, epochOf, type Zxid } from "../../base/zxid.ts";
 import type { Replica } from "../server/replica.ts";
 import type { LearnerHandler } from "../zab/leader/learner-handler.ts";
@@ -7,19 +8,13 @@ import { rounded } from "./output.ts";
 import { proposalSizes } from "./server-stats.ts";
 import { FULL_VERSION, leadership, learnersOf, type Subject, uptimeMs } from "./subject.ts";
 
-export interface Summary {
-  readonly count: number;
-  readonly total: number;
-  readonly min?: number;
-  readonly max: number;
-}
-
 /** `read` gives undefined where the figure does not exist, as on a server that does not lead. */
 type Reading<Value> = (replica: Replica, subject: Subject) => Value | undefined;
 
 export type Metric = { readonly name: string; readonly help: string } & (
   | { readonly kind: "gauge" | "counter"; readonly read: Reading<number> }
-  | { readonly kind: "summary"; readonly read: Reading<Summary> }
+  | { readonly kind: "summary"; readonly read: Reading<Timings> }
+  | { readonly kind: "counters"; readonly read: Reading<ReadonlyMap<string, number>> }
 );
 
 export const gauge = (name: string, help: string, read: Reading<number>): Metric => ({
@@ -34,7 +29,7 @@ export const counter = (name: string, help: string, read: Reading<number>): Metr
   help,
   read,
 });
-const summary = (name: string, help: string, read: Reading<Summary>): Metric => ({ kind: "summary", name, help, read });
+const summary = (name: string, help: string, read: Reading<Timings>): Metric => ({ kind: "summary", name, help, read });
 
 export const METRICS: readonly Metric[] = [
   gauge("avg_latency", "Mean ms from request to reply", ({ clients }) => rounded(clients.stats.traffic.latencyMs.mean)),
@@ -101,30 +96,24 @@ export const METRICS: readonly Metric[] = [
   counter("connection_rejected", "Connections refused for a limit", ({ clients }) => clients.stats.counters.rejected),
   counter("bytes_received_count", "Bytes from clients", ({ clients }) => clients.stats.counters.bytesReceived),
   counter("response_bytes", "Bytes to clients", ({ clients }) => clients.stats.counters.bytesSent),
+  {
+    kind: "counters",
+    name: "quota_exceeded_error_per_namespace",
+    help: "Writes that a hard quota refused in this leadership, by the first name of their path",
+    read: ({ writeProcessor }) => writeProcessor?.quotaRefusals,
+  },
 
   summary("readlatency", "Ms per read or ping", ({ clients }) => clients.stats.counters.readLatencyMs),
   summary("updatelatency", "Ms per write or sync", ({ clients }) => clients.stats.counters.updateLatencyMs),
-  summary(
-    "fsynctime",
-    "Ms per fsync of the txn log",
-    ({
-      database: {
-        storage: { stats },
-      },
-    }) => ({ count: stats.fsyncCount, total: stats.fsyncTotalMs, max: stats.fsyncMaxMs }),
-  ),
-  summary(
-    "snapshottime",
-    "Ms per snapshot",
-    ({
-      database: {
-        storage: { stats },
-      },
-    }) => ({ count: stats.snapshotCount, total: stats.snapshotTotalMs, max: stats.snapshotMaxMs }),
-  ),
+  summary("fsynctime", "Ms per fsync of the txn log", ({ database }) => database.storage.stats.fsyncMs),
+  summary("snapshottime", "Ms per snapshot", ({ database }) => database.storage.stats.snapshotMs),
   summary("election_time", "Ms until a leader was chosen", ({ elections }) => elections?.electionMs),
   summary("unavailable_time", "Ms without serving, per election", ({ elections }) => elections?.outageMs),
 ];
+
+/** The summaries for which ZooKeeper's `mntr` has percentiles. */
+const WITH_PERCENTILES = new Set(["readlatency", "updatelatency"]);
+const PERCENTILES = Object.entries({ p50: 0.5, p95: 0.95, p99: 0.99, p999: 0.999 });
 
 const PEER_STATES = {
   leader: "leading - broadcast",
@@ -145,16 +134,28 @@ export function monitorValues(subject: Subject): Record<string, string | number 
   };
   for (const metric of METRICS) {
     const { name } = metric;
-    const value = metric.read(replica, subject);
-    if (typeof value !== "object") {
-      values[name] = value;
-      continue;
+    if (metric.kind === "summary") {
+      const timings = metric.read(replica, subject);
+      if (timings) Object.assign(values, summaryValues(name, timings));
+    } else if (metric.kind === "counters") {
+      for (const [key, count] of metric.read(replica, subject) ?? []) values[`${key}_${name}`] = count;
+    } else {
+      values[name] = metric.read(replica, subject);
     }
-    values[`avg_${name}`] = rounded(value.count === 0 ? 0 : value.total / value.count);
-    values[`min_${name}`] = value.min && Math.floor(value.min);
-    values[`max_${name}`] = Math.floor(value.max);
-    values[`cnt_${name}`] = value.count;
-    values[`sum_${name}`] = Math.floor(value.total);
+  }
+  return values;
+}
+
+function summaryValues(name: string, timings: Timings): Record<string, number> {
+  const values = {
+    [`avg_${name}`]: rounded(timings.mean),
+    [`min_${name}`]: Math.floor(timings.min),
+    [`max_${name}`]: Math.floor(timings.max),
+    [`cnt_${name}`]: timings.count,
+    [`sum_${name}`]: Math.floor(timings.total),
+  };
+  for (const [prefix, fraction] of WITH_PERCENTILES.has(name) ? PERCENTILES : []) {
+    values[`${prefix}_${name}`] = Math.round(timings.quantile(fraction)) || 0;
   }
   return values;
 }

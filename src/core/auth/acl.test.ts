@@ -25,8 +25,8 @@ test.each([
   ["x509:CN=a", "sasl:CN=a", false],
   ["x509:CN=a", "super:", true],
 ])("%s lets in %s: %s", (allowed, held, expected) => {
-  expect(isAllowed([entry(allowed)], Permission.read, [entry(held)])).toBe(expected);
-  expect(isAllowed([entry(allowed)], Permission.write, [entry(held)])).toBe(held === "super:");
+  expect(isAllowed([entry(allowed)], Permission.read, [entry(held)], everyScheme.security)).toBe(expected);
+  expect(isAllowed([entry(allowed)], Permission.write, [entry(held)], everyScheme.security)).toBe(held === "super:");
 });
 
 test.each([

@@ -1,12 +1,28 @@
 import type { Acl, Identity } from "../../protocol/records.ts";
 import type { Config } from "../config/config.ts";
+import type { SecuritySettings } from "../config/security-settings.ts";
 import { isProven, isValidId, matches, userOf } from "./schemes.ts";
 
-export function isAllowed(acl: readonly Acl[], permission: number, identities: readonly Identity[]): boolean {
+/** The settings that decide whom an entry lets in. */
+export type AclRules = Pick<SecuritySettings, "schemes" | "anySaslUser">;
+
+/** Whether a client with no identity has the permission. */
+export function isPublic(acl: readonly Acl[], permission: number): boolean {
+  return acl.length === 0 || acl.some((entry) => (entry.perms & permission) !== 0 && isAnyone(entry));
+}
+
+export function isAllowed(
+  acl: readonly Acl[],
+  permission: number,
+  identities: readonly Identity[],
+  rules: AclRules,
+): boolean {
   for (const entry of acl) {
     if ((entry.perms & permission) === 0) continue;
     if (isAnyone(entry)) return true;
-    for (const identity of identities) if (matches(identity, entry)) return true;
+    // An entry may have been stored while its scheme had a provider. Without one it lets nobody in.
+    if (!rules.schemes.has(entry.scheme)) continue;
+    for (const identity of identities) if (matches(identity, entry, rules.anySaslUser)) return true;
   }
   return acl.length === 0 || identities.some(isSuper);
 }

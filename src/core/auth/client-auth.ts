@@ -46,13 +46,18 @@ export class ClientAuth {
   }
 
   /**
-   * An auth packet. On false, reply AuthFailed and close; but for the scheme `ensemble` close with no reply, so that
-   * the client tries another server. A digest is never wrong here: a wrong password is an identity that no ACL names.
+   * An auth packet. On false, reply AuthFailed and close; but see `isForAnotherEnsemble`. A
+   * digest is never wrong here: a wrong password is an identity that no ACL names.
    */
   add(scheme: string, credential: Buffer | null): boolean {
     const cause = this.tryAdd(scheme, credential);
     if (cause !== undefined) this.logRefusal(scheme.slice(0, MAX_SHOWN_SCHEME_LENGTH), cause);
     return cause === undefined;
+  }
+
+  /** Of a packet that was refused. Without its provider, `ensemble` is an unknown scheme like any other. */
+  isForAnotherEnsemble(scheme: string): boolean {
+    return scheme === "ensemble" && this.config.security.schemes.has(scheme);
   }
 
   saslStep(token: Buffer | null): SaslReply {

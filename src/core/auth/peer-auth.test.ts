@@ -42,7 +42,7 @@ function makeEnd() {
 /** Carries bytes both ways in chunks of the given sizes, and overwrites each when its loan ends. */
 function link(dialler, listener, sizes = [1000]) {
   const ends = [makeEnd(), makeEnd()];
-  dialler.auth.asDialler(ends[0], ends[0].done);
+  dialler.auth.asDialler(ends[0], "peer", ends[0].done);
   listener.auth.asListener(ends[1], Buffer.from(ends[0].sent.splice(0, sizes[0])), ends[1].done);
   for (let turn = 0; ends.some(({ sent }) => sent.length > 0); turn++) {
     const chunk = Buffer.from(ends[turn % 2].sent.splice(0, sizes[turn % sizes.length]));
@@ -90,7 +90,7 @@ test.each([
 ])("%s refuses a bad length, or a success without proof: %s", (role, packet) => {
   const [{ auth }, end] = [makeServer(), makeEnd()];
   if (role === "asListener") auth.asListener(end, Buffer.alloc(0), end.done);
-  else auth.asDialler(end, end.done);
+  else auth.asDialler(end, "peer", end.done);
   end.handler.onData(Buffer.from(packet, "hex"));
   expect([end.results, end.isClosed]).toEqual([["refused"], true]);
 });
@@ -101,7 +101,7 @@ test("a probe costs no line, a stalled peer is dropped, and a cancelled exchange
   auth.asListener(probe, Buffer.alloc(0), probe.done);
   probe.handler.onClose("closed");
   auth.asListener(stalled, Buffer.from(MAGIC, "hex"), stalled.done);
-  auth.asDialler(cancelled, cancelled.done).cancel();
+  auth.asDialler(cancelled, "peer", cancelled.done).cancel();
   clock.scheduler.runFor(60_000);
   expect([probe.results, stalled.results, cancelled.results]).toEqual([["refused"], ["refused"], []]);
   expect(lines).toEqual(["the exchange took over 30000 ms"]);

@@ -54,7 +54,7 @@ export class PeerAuth {
   }
 
   /** `host` is as the peer's `server.N` line has it. */
-  asDialler(stream: Stream, done: Done, host = stream.remote.host): Timer {
+  asDialler(stream: Stream, host: string, done: Done): Timer {
     if (!this.config.security.quorumSasl.learnerRequired) {
       done(NO_BYTES);
       return NOTHING_TO_CANCEL;

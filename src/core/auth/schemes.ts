@@ -29,7 +29,7 @@ export function isValidId({ scheme, id }: Identity): boolean {
   }
 }
 
-export function matches(held: Identity, wanted: Identity): boolean {
+export function matches(held: Identity, wanted: Identity, anySaslUser: string | undefined): boolean {
   if (held.scheme !== wanted.scheme) return false;
   switch (held.scheme) {
     case "digest":
@@ -38,7 +38,7 @@ export function matches(held: Identity, wanted: Identity): boolean {
       return isInIpRange(held.id, wanted.id);
     case "sasl":
       // SASLAuthenticationProvider lets the user named "super" match every id of its scheme.
-      return held.id === wanted.id || held.id === "super";
+      return held.id === wanted.id || held.id === "super" || wanted.id === anySaslUser;
     case "x509":
       return held.id === wanted.id;
     default:

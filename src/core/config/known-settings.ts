@@ -32,6 +32,10 @@ function tls(names: string): string {
   return names.replace(/\S+/g, "ssl.$& ssl.quorum.$&");
 }
 
+const METRICS_TLS = `keyStore.location keyStore.password keyStore.passwordPath keyStore.type trustStore.location
+  trustStore.password trustStore.passwordPath trustStore.type need.client.auth want.client.auth protocol
+  enabledProtocols ciphersuites`;
+
 const FILE_ONLY = { fileOnly: true };
 const FALSE = /^false$/i;
 const TRUE = /^true$/i;
@@ -72,7 +76,7 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
     kerberos.removeRealmFromPrincipal kerberos.canonicalizeHostNames`),
   honoured("quorum.auth.kerberos.servicePrincipal", "", FILE_ONLY),
   honoured("java.security.krb5.realm java.security.krb5.kdc", "With Kerberos they stop the start: use krb5.conf"),
-  honoured("sasl.serverconfig SASLAuthenticationProvider.superPassword"),
+  honoured("sasl.serverconfig SASLAuthenticationProvider.superPassword letAnySaslUserDoX"),
   honoured(
     `quorum.auth.enableSasl quorum.auth.learnerRequireSasl quorum.auth.serverRequireSasl
     quorum.auth.learner.saslLoginContext quorum.auth.server.saslLoginContext`,
@@ -88,9 +92,15 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
   honoured(tls("ciphersuites clientAuth handshakeDetectionTimeoutMillis")),
   honoured(tls("hostnameVerification clientHostnameVerification allowReverseDnsLookup")),
   honoured("admin.enableServer admin.serverAddress admin.idleTimeout admin.commandURL"),
+  honoured("admin.forceHttps admin.portUnification admin.needClientAuth", "With the stores of `ssl.quorum.*`"),
   honoured("admin.serverPort", "If it is not set and 8080 is busy, the server warns and serves"),
   honoured("metricsProvider.className", "The Prometheus provider. Another gets a warning", FILE_ONLY),
   honoured("metricsProvider.httpHost metricsProvider.httpPort", "", FILE_ONLY),
+  honoured(
+    `metricsProvider.httpsPort ${METRICS_TLS.replace(/\S+/g, "metricsProvider.ssl.$&")}`,
+    "As in ZooKeeper 3.10",
+    FILE_ONLY,
+  ),
   honoured("metricsProvider.exportJvmInfo", "Exports Node's own figures", FILE_ONLY),
   honoured("sessionSecret", "Zabra's own: makes session passwords unguessable"),
   honoured("admin.treeBrowser", "Zabra's own: the dashboard's tree browser. On by default only on loopback"),
@@ -148,12 +158,6 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
     stops: true,
     harmless: TRUE,
   }),
-  unsupported(
-    "admin.forceHttps admin.portUnification admin.needClientAuth",
-    "The admin port speaks plain HTTP: keep it on loopback, behind a proxy",
-    STOPS_UNLESS_FALSE,
-  ),
-  unsupported("metricsProvider.ssl.* metricsProvider.httpsPort", "The metrics port speaks plain HTTP", { stops: true }),
   unsupported(
     `${tls("crl ocsp")} com.sun.net.ssl.checkRevocation com.sun.security.enableCRLDP`,
     "Certificates are not checked for revocation",

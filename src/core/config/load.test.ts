@@ -132,6 +132,38 @@ describe("values", () => {
     ],
     ["kerberos.removeHostFromPrincipal=true", { kerberos: { removeHost: true, removeRealm: false } }],
     ["kerberos.removeRealmFromPrincipal=true", { kerberos: { removeHost: false, removeRealm: true } }],
+    ["letAnySaslUserDoX=anyone", { anySaslUser: "anyone" }],
+    ["admin.forceHttps=true\nadmin.enableServer=false", { adminTls: undefined }],
+    [
+      "admin.portUnification=true\nssl.quorum.keyStore.location=/k.pem",
+      { adminTls: { portUnification: true, clientAuth: "none", keyStore: { path: "/k.pem" } } },
+    ],
+    [
+      `admin.forceHttps=true\nadmin.portUnification=true\nadmin.needClientAuth=true
+      ssl.quorum.keyStore.location=/k.pem\nssl.quorum.trustStore.location=/t.pem`,
+      { adminTls: { portUnification: false, clientAuth: "need", verifyClientHostname: false } },
+    ],
+    [
+      `metricsProvider.httpsPort=7\n${`keyStore.location=/k keyStore.type=PEM keyStore.password=p keyStore.passwordPath=/p
+      trustStore.location=/t trustStore.type=JKS trustStore.password=q trustStore.passwordPath=/q need.client.auth=false
+      want.client.auth=true protocol=TLS enabledProtocols=TLSv1.3 ciphersuites=A`.replace(
+        /(\S+)\s*/g,
+        "metricsProvider.ssl.$1\n",
+      )}`,
+      {
+        metricsTls: {
+          port: 7,
+          keepsPlainPort: false,
+          tls: {
+            keyStore: { path: "/k", type: "PEM", password: "p", passwordPath: "/p" },
+            trustStore: { path: "/t", type: "JKS", password: "q", passwordPath: "/q" },
+            clientAuth: "want",
+            protocols: ["TLSv1.3"],
+            cipherSuites: ["A"],
+          },
+        },
+      },
+    ],
     ["DigestAuthenticationProvider.enabled=false", { schemes: new Set(["ip"]) }],
     ["DigestAuthenticationProvider.digestAlg=SHA-256", { digestAlgorithm: "sha256" }],
     ["DigestAuthenticationProvider.digestAlg=SHA3-256", { digestAlgorithm: "sha3-256" }],
@@ -364,14 +396,16 @@ describe("refusals", () => {
     [`${TLS}ssl.enabledProtocols=TLSv1.1`, "ssl.enabledProtocols: lists neither"],
     [`${TLS}javax.net.ssl.trustStore=/t`, "ssl.trustStore.location: is not set"],
     ["admin.commandURL=/", "admin.commandURL: .* not a path"],
+    ["admin.forceHttps=true", "ssl.quorum.keyStore.location: is not set"],
+    ["admin.needClientAuth=true", "admin.needClientAuth: keeps nobody out"],
+    ["metricsProvider.ssl.keyStore.location=/k.pem", "metricsProvider.ssl.keyStore.location: encrypts nothing"],
+    ["metricsProvider.httpsPort=7\nmetricsProvider.ssl.keyStore.location=/k.pem", ".*need.client.auth=false"],
   ])("%j", (lines, message) => expect(refusal(BASE + lines)).toMatch(new RegExp(`^${FILE}: ${message}`)));
 
   test.each(
-    `multiAddress.enabled=true observerMasterPort=2191 oraclePath=/o admin.forceHttps=true admin.portUnification=true
-    admin.needClientAuth=true ssl.crl=true ssl.quorum.ocsp=true ssl.context.supplier.class=a.B ssl.authProvider=mine
-    audit.impl.class=a.B db.autocreate=false emulate353TTLNodes=true fips-mode=true metricsProvider.ssl.keyStore.location=/k`.split(
-      /\s+/,
-    ),
+    `multiAddress.enabled=true observerMasterPort=2191 oraclePath=/o
+    ssl.crl=true ssl.quorum.ocsp=true ssl.context.supplier.class=a.B ssl.authProvider=mine
+    audit.impl.class=a.B db.autocreate=false emulate353TTLNodes=true fips-mode=true`.split(/\s+/),
   )("%s", (line) => expect(refusal(BASE + line)).toContain(`${FILE}: ${line.split("=")[0]}: is not supported`));
 
   test("a key that must be set is an error that points at the slip", () => {

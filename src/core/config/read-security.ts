@@ -3,6 +3,7 @@ import { extname, resolve } from "node:path";
 import {
   defaultSecurity,
   type KerberosSettings,
+  type MetricsTlsSettings,
   type QuorumSaslSettings,
   type SecuritySettings,
   type StoreSettings,
@@ -40,10 +41,13 @@ export function readSecurity(settings: Settings, cwd: string): SecuritySettings 
       portUnification: peerUnification,
       reload: settings.boolean("sslQuorumReloadCertFiles") ?? false,
     },
+    adminTls: readAdminTls(settings),
+    metricsTls: readMetricsTls(settings),
     sslQuorum,
     jaasFile: jaasFile && resolve(cwd, jaasFile),
     saslServerContext: settings.text("sasl.serverconfig") ?? DEFAULTS.saslServerContext,
     saslSuperUsers: settings.keys(/^superUser($|\.)/).flatMap((key) => settings.text(key) ?? []),
+    anySaslUser: settings.text("letAnySaslUserDoX"),
     saslSuperPassword: settings.text("SASLAuthenticationProvider.superPassword"),
     allowSaslFailedClients: settings.boolean("allowSaslFailedClients") ?? false,
     quorumSasl: readQuorumSasl(settings),
@@ -80,6 +84,60 @@ export function readTls(settings: Settings, prefix: string, usual: TlsSettings, 
     handshakeDetectionTimeoutMs:
       settings.integer(`${prefix}.handshakeDetectionTimeoutMillis`, 1) ?? usual.handshakeDetectionTimeoutMs,
   };
+}
+
+/** What the HTTP ports have in common: no client's host is checked, and a certificate is asked for only if it counts. */
+function httpsSettings(
+  settings: Settings,
+  prefix: string,
+  clientAuth: TlsSettings["clientAuth"],
+  hint: string,
+): TlsSettings {
+  const keyStore = readStore(settings, `${prefix}.keyStore`);
+  if (!keyStore) settings.missing(`${prefix}.keyStore.location`, ", and HTTPS needs the server's key");
+  const trustStore = clientAuth === "none" ? undefined : readStore(settings, `${prefix}.trustStore`);
+  if (clientAuth === "need" && !trustStore) settings.missing(`${prefix}.trustStore.location`, `, and ${hint}`);
+  const cipherSuites = settings.list(`${prefix}.ciphersuites`);
+  return {
+    ...DEFAULTS.clientTls,
+    keyStore,
+    trustStore,
+    clientAuth: trustStore ? clientAuth : "none",
+    protocols: readProtocols(settings, prefix),
+    cipherSuites: cipherSuites.length > 0 ? cipherSuites : undefined,
+  };
+}
+
+function readAdminTls(settings: Settings): TlsSettings | undefined {
+  const isForced = settings.boolean("admin.forceHttps") ?? false;
+  const isUnified = settings.boolean("admin.portUnification") ?? false;
+  const needsCertificate = settings.boolean("admin.needClientAuth") ?? false;
+  if (settings.boolean("admin.enableServer") === false) return undefined;
+  if (needsCertificate && !isForced) {
+    const cause = "keeps nobody out without admin.forceHttps=true";
+    if (!isUnified) settings.fail("admin.needClientAuth", cause);
+    settings.warn("admin.needClientAuth", `${cause}, since plain HTTP is served too`);
+  }
+  if (!isForced && !isUnified) return undefined;
+  return {
+    ...httpsSettings(settings, "ssl.quorum", needsCertificate ? "need" : "none", "admin.needClientAuth needs it"),
+    portUnification: !isForced,
+    reload: settings.boolean("sslQuorumReloadCertFiles") ?? false,
+  };
+}
+
+function readMetricsTls(settings: Settings): MetricsTlsSettings | undefined {
+  const prefix = "metricsProvider.ssl";
+  const port = settings.port("metricsProvider.httpsPort");
+  if (port === undefined) {
+    const [stray] = settings.keys(/^metricsProvider\.ssl\./);
+    return stray === undefined ? undefined : settings.fail(stray, "encrypts nothing without metricsProvider.httpsPort");
+  }
+  const isOn = (key: string): boolean => settings.boolean(`${prefix}.${key}.client.auth`) ?? true;
+  const clientAuth = isOn("need") ? "need" : isOn("want") ? "want" : "none";
+  const hint = `clients must show a certificate unless ${prefix}.need.client.auth=false`;
+  const tls = { ...httpsSettings(settings, prefix, clientAuth, hint), reload: true };
+  return { port, tls, keepsPlainPort: settings.has("metricsProvider.httpPort") };
 }
 
 function readStore(settings: Settings, key: string): StoreSettings | undefined {

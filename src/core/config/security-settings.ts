@@ -60,9 +60,20 @@ export interface KerberosSettings {
   readonly canonicalizeHosts: boolean;
 }
 
+/** `metricsProvider.httpsPort` and `metricsProvider.ssl.*`, as ZooKeeper 3.10 names them. */
+export interface MetricsTlsSettings {
+  readonly port: number;
+  readonly tls: TlsSettings;
+  /** `metricsProvider.httpPort` is set too. */
+  readonly keepsPlainPort: boolean;
+}
+
 export interface SecuritySettings {
   readonly clientTls: TlsSettings;
   readonly quorumTls: TlsSettings;
+  /** Set if the admin port takes HTTPS, for which it has the stores of `ssl.quorum.*`. */
+  readonly adminTls: TlsSettings | undefined;
+  readonly metricsTls: MetricsTlsSettings | undefined;
   /** Peers are dialled over TLS, and must use it unless `quorumTls.portUnification` is on. */
   readonly sslQuorum: boolean;
   /** `-Djava.security.auth.login.config`, as an absolute path. */
@@ -71,6 +82,8 @@ export interface SecuritySettings {
   readonly saslServerContext: string;
   /** `superUser` and every `superUser.*`. */
   readonly saslSuperUsers: readonly string[];
+  /** `letAnySaslUserDoX`: an ACL entry for this `sasl` id lets in everyone who has logged in with SASL. */
+  readonly anySaslUser: string | undefined;
   /** The SASL password of the user `super`. */
   readonly saslSuperPassword: string | undefined;
   readonly allowSaslFailedClients: boolean;
@@ -108,10 +121,13 @@ export function defaultSecurity(overrides: Partial<SecuritySettings> = {}): Secu
   return {
     clientTls: defaultTls(false),
     quorumTls: defaultTls(true),
+    adminTls: undefined,
+    metricsTls: undefined,
     sslQuorum: false,
     jaasFile: undefined,
     saslServerContext: "Server",
     saslSuperUsers: [],
+    anySaslUser: undefined,
     saslSuperPassword: undefined,
     allowSaslFailedClients: false,
     quorumSasl: {

@@ -22,6 +22,6 @@ export function authenticate(
   const isAccepted = request?.op === Op.auth && auth.add(request.scheme, request.credential);
   replies.end(start, isAccepted ? Code.Ok : Code.AuthFailed);
   // A client that named another ensemble hears nothing, so that it tries another server.
-  if (!isAccepted && request?.op === Op.auth && request.scheme === "ensemble") out.length = start;
+  if (!isAccepted && request?.op === Op.auth && auth.isForAnotherEnsemble(request.scheme)) out.length = start;
   return isAccepted;
 }

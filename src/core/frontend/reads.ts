@@ -9,7 +9,7 @@ import {
   writeMultiEnd,
   writeMultiHeader,
 } from "../../protocol/requests.ts";
-import { describeIdentities } from "../auth/acl.ts";
+import { type AclRules, describeIdentities } from "../auth/acl.ts";
 import type { Config } from "../config/config.ts";
 import { NO_NODE, type NodeId, ROOT } from "../state/tree/records.ts";
 import { Span } from "../state/tree/span.ts";
@@ -17,6 +17,7 @@ import type { Store } from "../state/tree/store.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
 import { changeWatch, type Missed, restoreWatches, TOO_MANY_WATCHES } from "./reads-watches.ts";
+import { hasMisplacedPart } from "./request-kinds.ts";
 
 /**
  * A list of children or a multiRead that grows past this, or past `jute.maxbuffer` if that is more, gets a
@@ -27,12 +28,14 @@ export const MAX_REPLY_BYTES = 256 * 1024 ** 2;
 /** Answers the requests that need only this server's tree and watches. */
 export class Reads {
   private readonly skipAcl: boolean;
+  private readonly aclRules: AclRules;
   private readonly maxReplyBytes: number;
   private readonly watches: Watches;
   private readonly path = new Span();
 
   constructor(config: Config, watches: Watches, maxReplyBytes = Math.max(MAX_REPLY_BYTES, config.maxPacketBytes)) {
     this.skipAcl = config.skipAcl;
+    this.aclRules = config.security;
     this.maxReplyBytes = maxReplyBytes;
     this.watches = watches;
   }
@@ -61,6 +64,7 @@ export class Reads {
         out.vector(describeIdentities(watcher.identities), (_, { scheme, user }) => out.string(scheme).string(user));
         return Code.Ok;
       case Op.multiRead:
+        if (hasMisplacedPart(op, body)) return Code.MarshallingError;
         return this.multiRead(store, readRequest(op, body) as MultiRequest, watcher, out);
       case Op.setWatches:
       case Op.setWatches2:
@@ -158,7 +162,9 @@ export class Reads {
 
   private access(store: Store, node: NodeId, permissions: number, watcher: Watcher): number {
     if (node === NO_NODE) return Code.NoNode;
-    return this.skipAcl || store.acl(node).allows(permissions, watcher.identities) ? Code.Ok : Code.NoAuth;
+    return this.skipAcl || store.acl(node).allows(permissions, watcher.identities, this.aclRules)
+      ? Code.Ok
+      : Code.NoAuth;
   }
 }
 

@@ -1,6 +1,6 @@
 import { CreateMode, Op } from "../../protocol/codes.ts";
 import { Reader } from "../../protocol/jute.ts";
-import { type Request, readRequest } from "../../protocol/requests.ts";
+import { MisplacedPartError, type Request, readRequest } from "../../protocol/requests.ts";
 
 export type RequestKind = "read" | "write" | "sync" | "auth" | "unknown";
 
@@ -49,6 +49,17 @@ export function kindOf(op: number): RequestKind {
 /** Decodes the body and leaves it unread. */
 export function peekRequest(op: number, body: Reader): Request | undefined {
   return readRequest(op, scratch.point(body, body.offset, body.end));
+}
+
+/** ZooKeeper answers a multi with a part of the wrong kind with MarshallingError. Throws DecodeError for other faults. */
+export function hasMisplacedPart(op: number, body: Reader): boolean {
+  try {
+    peekRequest(op, body);
+    return false;
+  } catch (error) {
+    if (error instanceof MisplacedPartError) return true;
+    throw error;
+  }
 }
 
 /** Throws DecodeError unless the write is whole. A Java leader would give a truncated one the zxid of another txn. */

@@ -12,7 +12,7 @@ import { authenticate } from "./authenticate.ts";
 import type { Connection, RequestHandler } from "./connection.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import { Replies, type ReplyParts } from "./replies.ts";
-import { checkWrite, kindOf, makesEphemeral, peekRequest } from "./request-kinds.ts";
+import { checkWrite, hasMisplacedPart, kindOf, makesEphemeral, peekRequest } from "./request-kinds.ts";
 import { RequestQueue } from "./request-queue.ts";
 import type { Route } from "./route.ts";
 import type { Throttle } from "./throttle.ts";
@@ -148,7 +148,8 @@ export class Session implements RequestHandler {
       return true;
     }
     if (!queue.hasRoomFor("write")) return false;
-    checkWrite(op, body);
+    if (op !== Op.multi) checkWrite(op, body);
+    else if (hasMisplacedPart(op, body)) return queue.addRefusal(runStartMs, xid, Code.MarshallingError);
     if (!route.leader) return queue.addRefusal(runStartMs, xid, Code.NotReadOnly);
     if (this.isLocal && makesEphemeral(peekRequest(op, body))) {
       if (!config.localSessionsUpgradingEnabled) return queue.addRefusal(runStartMs, xid, Code.EphemeralOnLocalSession);

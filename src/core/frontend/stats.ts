@@ -1,4 +1,4 @@
-import { Summary } from "../../base/summary.ts";
+import { Summary, Timings } from "../../base/summary.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { Op } from "../../protocol/codes.ts";
 
@@ -25,8 +25,8 @@ export class ClientStats {
 
 /** Since the server started. They are never reset. */
 export class ClientCounters {
-  readonly readLatencyMs = new Summary();
-  readonly updateLatencyMs = new Summary();
+  readonly readLatencyMs = new Timings();
+  readonly updateLatencyMs = new Timings();
   accepted = 0;
   /** For `maxClientCnxns` or `maxCnxns`. */
   rejected = 0;

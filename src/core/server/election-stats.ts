@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/ports.ts";
-import { Summary } from "../../base/summary.ts";
+import { Timings } from "../../base/summary.ts";
 import type { CatchUpKind, EventHub } from "../zab/events.ts";
 
 const MAX_REMEMBERED_ELECTIONS = 20;
@@ -21,9 +21,9 @@ export class ElectionStats {
   /** The learners that this server has caught up as their leader. */
   readonly catchUpsLed: Record<CatchUpKind, number> = { DIFF: 0, TRUNC: 0, SNAP: 0 };
   /** From looking until a leader was chosen. */
-  readonly electionMs = new Summary();
+  readonly electionMs = new Timings();
   /** From the end of one spell of serving until the next. */
-  readonly outageMs = new Summary();
+  readonly outageMs = new Timings();
   lookingCount = 0;
 
   constructor(hub: EventHub, clock: Clock) {

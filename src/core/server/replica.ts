@@ -81,7 +81,7 @@ export class Replica implements Application {
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
     const roster = new Roster(config, config.membership, ports, events);
-    const auth = new PeerAuth(config, credentials, ports);
+    const auth = new PeerAuth(config, credentials, ports, () => roster.members);
     this.roster = roster;
     this.troubles.watch("repair", () => this.database.trouble);
     this.elections = new ElectionStats(this.hub, ports.clock);

@@ -40,6 +40,10 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     for (const [sessionId, timeoutMs] of tree.sessions) this.tracker.add(sessionId, timeoutMs);
   }
 
+  get quotaRefusals(): ReadonlyMap<string, number> {
+    return this.preparer.quotaRefusals;
+  }
+
   get resumesLoggedAfter(): number | undefined {
     return this.proposer.resumesLoggedAfter;
   }

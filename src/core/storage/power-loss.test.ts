@@ -53,7 +53,7 @@ class Life {
       rig.settle(random.scaled(0.005, 20));
     }
     rig.settle(100).storage.close();
-    if (rig.storage.stats.snapshotCount > 0) steps.add("snapshot");
+    if (rig.storage.stats.snapshotMs.count > 0) steps.add("snapshot");
     if (!rig.names().includes("snapshot.0")) steps.add("purge");
     expect(rig.settle().disk.openFiles).toBe(0);
   }

@@ -1,15 +1,13 @@
+import { Timings } from "../../base/summary.ts";
+
 /** Counters since the start, for metrics. */
 export class StorageStats {
   loggedTxns = 0;
   loggedBytes = 0;
-  fsyncCount = 0;
-  fsyncTotalMs = 0;
-  fsyncMaxMs = 0;
+  readonly fsyncMs = new Timings();
   /** Those that took longer than `fsync.warningthresholdms`. */
   slowFsyncCount = 0;
-  snapshotCount = 0;
-  snapshotTotalMs = 0;
-  snapshotMaxMs = 0;
+  readonly snapshotMs = new Timings();
   /** Of the latest recovery. */
   recoveryMs = 0;
   replayedTxns = 0;

@@ -25,7 +25,7 @@ describe("the log", () => {
     expect(rig.storage.unsyncedBytes).toBe(line.txns.reduce((sum, txn) => sum + txn.length + 13, 0));
     rig.settle();
     expect(heard).toEqual([10n, 17n]);
-    expect([rig.storage.stats.fsyncCount, rig.storage.unsyncedBytes]).toEqual([2, 0]);
+    expect([rig.storage.stats.fsyncMs.count, rig.storage.unsyncedBytes]).toEqual([2, 0]);
     expect(rig.read("log.1").length).toBe(4096);
     rig.disk.losePower("nothing");
     expect(rig.boot().replayed).toEqual(line.txns.map(zxidOf));
@@ -52,7 +52,7 @@ describe("the log", () => {
 
   test("forceSync=no reports txns without an fsync, once their file has its name", () => {
     const rig = unsynced();
-    expect([rig.storage.durableZxid, rig.storage.stats.fsyncCount]).toEqual([5n, 1]);
+    expect([rig.storage.durableZxid, rig.storage.stats.fsyncMs.count]).toEqual([5n, 1]);
     expect(rig.boot().tree.lastZxid).toBe(5n);
   });
 

@@ -248,9 +248,7 @@ export class Storage {
     writer.publish();
     this.snapshotZxid = writer.zxid;
     const ms = this.ports.clock.monotonicMs() - writer.startMs;
-    stats.snapshotCount++;
-    stats.snapshotTotalMs += ms;
-    stats.snapshotMaxMs = Math.max(stats.snapshotMaxMs, ms);
+    stats.snapshotMs.record(ms);
     this.ports.log.info("Wrote a snapshot", { file: writer.path, ms: Math.round(ms) });
   }
 }

@@ -44,6 +44,11 @@ export class Roster {
     return [...new Set([...this.committed.voters, ...(this.proposed?.voters ?? [])])];
   }
 
+  /** Of the committed membership and the proposed one, so some may be there twice. */
+  get members(): Member[] {
+    return [...this.committed.members.values(), ...(this.proposed?.members.values() ?? [])];
+  }
+
   member(id: number): Member | undefined {
     return this.committed.members.get(id) ?? this.proposed?.members.get(id);
   }

@@ -2,6 +2,7 @@ import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import { gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
 import { type DiskSpace, hasQuorum, type Subject } from "../../core/admin/subject.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
+import { RecentSummary } from "./recent-summary.ts";
 
 /** What alerts need and ZooKeeper does not export. */
 const OWN_METRICS: readonly Metric[] = [
@@ -25,12 +26,23 @@ export function metricsHandler(subject: Subject): Handler {
     if (kind === "gauge") new Gauge(settings);
     else new Counter(settings);
   };
+  const summaries: (() => string)[] = [];
   for (const metric of [...METRICS, ...OWN_METRICS]) {
     const { name, help } = metric;
     if (metric.kind === "summary") {
-      // The two series of a summary that we measure. There are no quantiles.
-      register("counter", `${name}_count`, `${help}: the count`, () => metric.read(replica, subject)?.count);
-      register("counter", `${name}_sum`, `${help}: the sum`, () => metric.read(replica, subject)?.total);
+      const recent = new RecentSummary(name, help);
+      summaries.push(() => recent.text(metric.read(replica, subject), replica.ports.clock.monotonicMs()));
+    } else if (metric.kind === "counters") {
+      new Counter({
+        name,
+        help,
+        labelNames: ["key"],
+        registers: [registry],
+        collect() {
+          this.reset();
+          for (const [key, count] of metric.read(replica, subject) ?? []) this.inc({ key }, count);
+        },
+      });
     } else {
       register(metric.kind, name, help, () => metric.read(replica, subject));
     }
@@ -38,8 +50,9 @@ export function metricsHandler(subject: Subject): Handler {
   if (replica.config.metrics.exportRuntimeInfo) collectDefaultMetrics({ register: registry });
 
   return async (url, _request, response) => {
-    if (url.pathname === "/metrics") send(response, 200, registry.contentType, await registry.metrics());
-    else sendText(response, 404, "Not found. The metrics are at /metrics");
+    if (url.pathname !== "/metrics") return sendText(response, 404, "Not found. The metrics are at /metrics");
+    const text = (await registry.metrics()) + summaries.map((summary) => summary()).join("");
+    send(response, 200, registry.contentType, text);
   };
 }
 

@@ -4,33 +4,65 @@ import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import { messageOf } from "../../base/assert.ts";
 import type { Address, Log } from "../../base/ports.ts";
 import type { Subject } from "../../core/admin/subject.ts";
+import type { TlsSettings } from "../../core/config/security-settings.ts";
 import { formatAddress, ListenError, listen } from "../ports/network.ts";
+import type { StorePrefix } from "../tls/context.ts";
 import { type Handler, sendText } from "./exchange.ts";
 
 const MAX_CONNECTIONS = 256;
 const MAX_HEADER_BYTES = 16 * 1024;
 const REQUEST_TIMEOUT_MS = 10_000;
 
+interface Https {
+  readonly tls: TlsSettings;
+  readonly prefix: StorePrefix;
+}
+
 export async function openHttpPorts(subject: Subject): Promise<{ close(): void }> {
-  const { admin, metrics } = subject.replica.config;
+  const { admin, metrics, security } = subject.replica.config;
   const { log } = subject.replica.ports;
-  const servers: Server[] = [];
-  const open = async (address: Address, setting: string, load: () => Promise<Handler>): Promise<void> => {
+  const closers: (() => void)[] = [];
+  const open = async (
+    address: Address,
+    setting: string,
+    load: () => Promise<Handler>,
+    https?: Https,
+  ): Promise<void> => {
     const server = createHttpServer(load, admin.idleTimeoutMs, log);
+    if (https) closers.push((await import("../tls/https.ts")).secureServer(server, https.tls, https.prefix, log));
     await listen(server, address, setting, log, MAX_CONNECTIONS);
-    servers.push(server);
+    closers.push(() => server.close().closeAllConnections());
   };
 
-  if (metrics.enabled) {
-    await open(metrics.address, "metricsProvider.httpPort", async () =>
-      (await import("./metrics.ts")).metricsHandler(subject),
-    );
-    log.info("Serving Prometheus metrics", { url: urlOf(metrics.address, "/metrics") });
+  let metricsHandler: Promise<Handler> | undefined;
+  const openMetrics = async (address: Address, setting: string, https?: Https): Promise<void> => {
+    const load = (): Promise<Handler> => {
+      metricsHandler ??= import("./metrics.ts").then((module) => module.metricsHandler(subject));
+      return metricsHandler;
+    };
+    await open(address, setting, load, https);
+    log.info("Serving Prometheus metrics", { url: urlOf(address, "/metrics", https) });
+  };
+  const { adminTls, metricsTls } = security;
+  if (metrics.enabled && (metricsTls?.keepsPlainPort ?? true))
+    await openMetrics(metrics.address, "metricsProvider.httpPort");
+  if (metrics.enabled && metricsTls) {
+    const { port, tls } = metricsTls;
+    await openMetrics({ ...metrics.address, port }, "metricsProvider.httpsPort", {
+      tls,
+      prefix: "metricsProvider.ssl",
+    });
   }
   try {
     if (admin.enabled) {
-      await open(admin.address, "admin.serverPort", async () => (await import("./admin.ts")).adminHandler(subject));
-      log.info("Serving the dashboard and admin commands", { url: urlOf(admin.address, "/") });
+      const https: Https | undefined = adminTls && { tls: adminTls, prefix: "ssl.quorum" };
+      await open(
+        admin.address,
+        "admin.serverPort",
+        async () => (await import("./admin.ts")).adminHandler(subject),
+        https,
+      );
+      log.info("Serving the dashboard and admin commands", { url: urlOf(admin.address, "/", https) });
     }
   } catch (error) {
     if (admin.portIsExplicit || !(error instanceof ListenError && error.isInUse)) throw error;
@@ -39,7 +71,7 @@ export async function openHttpPorts(subject: Subject): Promise<{ close(): void }
   }
   return {
     close() {
-      for (const server of servers) server.close().closeAllConnections();
+      for (const close of closers) close();
     },
   };
 }
@@ -85,6 +117,6 @@ function refuse(response: ServerResponse, status: number, cause: string): void {
   sendText(response.setHeader("Connection", "close"), status, cause);
 }
 
-function urlOf({ host, port }: Address, path: string): string {
-  return `http://${formatAddress({ host: host || "localhost", port })}${path}`;
+function urlOf({ host, port }: Address, path: string, https: Https | undefined): string {
+  return `${https ? "https" : "http"}://${formatAddress({ host: host || "localhost", port })}${path}`;
 }

@@ -4,51 +4,86 @@ import { createSecureContext, type SecureContext } from "node:tls";
 import { FatalError, messageOf } from "../../base/assert.ts";
 import type { Log } from "../../base/ports.ts";
 import type { TlsSettings } from "../../core/config/security-settings.ts";
-import { tlsOptionsOf } from "./stores.ts";
+import { isExpired, tlsOptionsOf } from "./stores.ts";
+import { subjectOf } from "./subject.ts";
 
 /** Files are polled, which also sees a directory swapped by its symbolic link, as Kubernetes does with secrets. */
 const POLL_MS = 1000;
 
-/** The key and the trusted certificates of the client ports, or of the peer ports, kept up with their files. */
+/** The start of the keys that name the stores. */
+export type StorePrefix = "ssl" | "ssl.quorum" | "metricsProvider.ssl";
+
+interface Stores {
+  readonly context: SecureContext;
+  readonly certificate: X509Certificate;
+  readonly trusted: readonly X509Certificate[];
+}
+
+/** The key and the trusted certificates of one kind of port, kept up with their files. */
 export class TlsContext {
-  /** For new connections. Those that stand keep what they began with. */
-  current: SecureContext;
   readonly settings: TlsSettings;
-  private readonly prefix: "ssl" | "ssl.quorum";
+  private stores: Stores;
+  private readonly prefix: StorePrefix;
   private readonly log: Log;
   private readonly watched: ReadonlySet<string>;
 
-  constructor(settings: TlsSettings, prefix: "ssl" | "ssl.quorum", log: Log) {
+  constructor(settings: TlsSettings, prefix: StorePrefix, log: Log) {
     this.settings = settings;
     this.prefix = prefix;
     this.log = log;
-    this.current = this.load();
+    this.stores = this.load();
     const stores = settings.reload ? [settings.keyStore, settings.trustStore] : [];
     const files = stores.flatMap((store) => [store?.path, store?.passwordPath]);
     this.watched = new Set(files.filter((file) => file !== undefined));
     for (const file of this.watched) watchFile(file, { interval: POLL_MS, persistent: false }, this.reload);
   }
 
+  /** For new connections. Those that stand keep what they began with. */
+  get current(): SecureContext {
+    return this.stores.context;
+  }
+
+  /** This server's own. */
+  get certificate(): X509Certificate {
+    return this.stores.certificate;
+  }
+
+  get trusted(): readonly X509Certificate[] {
+    return this.stores.trusted;
+  }
+
   close(): void {
     for (const file of this.watched) unwatchFile(file, this.reload);
   }
 
-  private load(): SecureContext {
+  private load(): Stores {
     const { settings, prefix } = this;
     const file = settings.keyStore?.path;
     if (file === undefined) throw new FatalError(`TLS is turned on, but ${prefix}.keyStore.location is not set`);
     const options = tlsOptionsOf(settings);
-    const { validTo } = new X509Certificate(String(options.cert));
-    if (Date.parse(validTo) < Date.now()) this.log.warn("This server's certificate has expired", { file, validTo });
+    const certificate = new X509Certificate(String(options.cert));
+    const trusted = [options.ca ?? []].flat().map((pem) => new X509Certificate(pem));
+    if (isExpired(certificate))
+      this.log.warn("This server's certificate has expired", { file, validTo: certificate.validTo });
+    // Java never looks at the dates of what it trusts, so ZooKeeper may have run for years with such a store.
+    for (const expired of trusted.filter(isExpired)) {
+      const fields = {
+        setting: `${prefix}.trustStore.location`,
+        subject: subjectOf(expired),
+        validTo: expired.validTo,
+      };
+      this.log.warn("A trusted certificate has expired, and vouches for nobody", fields);
+    }
     try {
-      return createSecureContext({
+      const context = createSecureContext({
         // Without a trust store ZooKeeper takes no client's certificate, not even a public authority's.
-        ...(prefix === "ssl" && { ca: [] }),
+        ...(prefix !== "ssl.quorum" && { ca: [] }),
         ...options,
         // A resumed session would skip the check of a certificate that has expired since.
         secureOptions: constants.SSL_OP_NO_TICKET | constants.SSL_OP_NO_RENEGOTIATION,
         sessionIdContext: prefix,
       });
+      return { context, certificate, trusted };
     } catch (error) {
       throw new FatalError(`${file} (${prefix}.keyStore.location): cannot be used: ${messageOf(error)}`);
     }
@@ -56,7 +91,7 @@ export class TlsContext {
 
   private readonly reload = (): void => {
     try {
-      this.current = this.load();
+      this.stores = this.load();
       this.log.info("Reloaded the TLS stores", { settings: this.prefix });
     } catch (error) {
       this.log.warn("Could not reload the TLS stores; the old ones stay in use", { cause: messageOf(error) });

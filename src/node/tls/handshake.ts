@@ -18,6 +18,25 @@ export class HungUp extends Error {
   }
 }
 
+/** The other side's certificate does not lead to our trust store. */
+export class Untrusted extends Error {
+  /** The fault's `code` is OpenSSL's, such as CERT_HAS_EXPIRED. */
+  constructor(
+    subject: string,
+    readonly fault: NodeJS.ErrnoException,
+  ) {
+    super(`its certificate ${subject} is not trusted: ${fault.message}`);
+  }
+}
+
+type Keys = Pick<TlsContext, "current" | "settings">;
+
+interface Verified {
+  readonly secure: TLSSocket;
+  /** Of the other side's certificate, if it showed one. */
+  readonly subject: string | undefined;
+}
+
 /** Node fills in `authorized` only under a tls.Server, which cannot say which TCP socket a failure belongs to. */
 interface WithVerdict {
   readonly ssl: { verifyError(): Error | null };
@@ -33,7 +52,20 @@ export async function startsWithTls(socket: Socket, timeoutMs: number): Promise<
   return bytes[0] === TLS_HANDSHAKE_RECORD;
 }
 
-export async function acceptTls(socket: Socket, ip: string, context: TlsContext): Promise<Stream> {
+export async function acceptTls(socket: Socket, ip: string, context: Keys): Promise<Stream> {
+  return streamOf(await acceptSecure(socket, ip, context));
+}
+
+export async function dialTls(socket: Socket, remote: RemoteHost, context: Keys): Promise<Stream> {
+  return streamOf(await dialSecure(socket, remote, context));
+}
+
+function streamOf({ secure, subject }: Verified): Stream {
+  if (!secure.readable) throw new HungUp();
+  return SocketStream.over(secure, subject);
+}
+
+export async function acceptSecure(socket: Socket, ip: string, context: Keys): Promise<Verified> {
   const { clientAuth, verifyClientHostname } = context.settings;
   const secure = new TLSSocket(socket, {
     isServer: true,
@@ -43,11 +75,11 @@ export async function acceptTls(socket: Socket, ip: string, context: TlsContext)
     rejectUnauthorized: clientAuth === "need",
   });
   await next(secure, "secure");
-  if (clientAuth !== "need" && !secure.getPeerX509Certificate()) return SocketStream.over(secure);
+  if (clientAuth !== "need" && !secure.getPeerX509Certificate()) return { secure, subject: undefined };
   return verify(secure, context, verifyClientHostname ? { ip, dialled: undefined } : undefined);
 }
 
-export async function dialTls(socket: Socket, remote: RemoteHost, context: TlsContext): Promise<Stream> {
+export async function dialSecure(socket: Socket, remote: RemoteHost, context: Keys): Promise<Verified> {
   const secure = connect({
     socket,
     secureContext: context.current,
@@ -60,18 +92,17 @@ export async function dialTls(socket: Socket, remote: RemoteHost, context: TlsCo
   return verify(secure, context, context.settings.verifyServerHostname ? remote : undefined);
 }
 
-async function verify(secure: TLSSocket, context: TlsContext, host: RemoteHost | undefined): Promise<Stream> {
+async function verify(secure: TLSSocket, context: Keys, host: RemoteHost | undefined): Promise<Verified> {
   if (!secure.readable) throw new HungUp();
   const fault = (secure as unknown as WithVerdict).ssl.verifyError();
   const certificate = secure.getPeerX509Certificate();
   if (!certificate) throw new Error("it showed no certificate");
   const subject = subjectOf(certificate);
-  if (fault) throw new Error(`its certificate ${subject} is not trusted: ${fault.message}`);
+  if (fault) throw new Untrusted(subject, fault);
   if (host && !(await namesHost(certificate, host, context.settings.allowReverseDnsLookup))) {
     throw new Error(`its certificate ${subject} does not name its host ${host.dialled ?? host.ip}`);
   }
-  if (!secure.readable) throw new HungUp();
-  return SocketStream.over(secure, subject);
+  return { secure, subject };
 }
 
 function next(socket: Socket, event: string): Promise<void> {

@@ -19,6 +19,10 @@ export function tlsOptionsOf(settings: TlsSettings): SecureContextOptions {
   };
 }
 
+export function isExpired({ validTo }: X509Certificate): boolean {
+  return Date.parse(validTo) < Date.now();
+}
+
 function readStore(
   store: StoreSettings,
   use: StoreUse,

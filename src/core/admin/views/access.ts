@@ -2,7 +2,7 @@
 
 import { Permission } from "../../../protocol/codes.ts";
 import { childOf, pathProblem } from "../../../protocol/paths.ts";
-import { isAllowed } from "../../auth/acl.ts";
+import { isPublic } from "../../auth/acl.ts";
 import type { Config } from "../../config/config.ts";
 import type { Replica } from "../../server/replica.ts";
 import { NO_NODE, type NodeId, ROOT } from "../../state/tree/records.ts";
@@ -19,7 +19,7 @@ export function admitsAnonymous({ security, clientAddress }: Config): boolean {
 
 /** With no identity at all, so that no `ip` entry matches. */
 export function isReadable({ config, tree }: Replica, node: NodeId): boolean {
-  return config.skipAcl || isAllowed(tree.store.acl(node).entries, Permission.read, []);
+  return config.skipAcl || isPublic(tree.store.acl(node).entries, Permission.read);
 }
 
 /** ACLs are not inherited, so a readable node may still have a path that only a protected ancestor would tell. */

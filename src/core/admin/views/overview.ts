@@ -27,7 +27,7 @@ export function overview({ replica, machine }: Subject): Overview {
     txns: stats.loggedTxns,
     reads: { count: readLatencyMs.count, totalMs: readLatencyMs.total },
     writes: { count: updateLatencyMs.count, totalMs: updateLatencyMs.total },
-    fsyncs: { count: stats.fsyncCount, totalMs: stats.fsyncTotalMs },
+    fsyncs: { count: stats.fsyncMs.count, totalMs: stats.fsyncMs.total },
     elections: replica.elections?.recent.toReversed() ?? [],
   };
 }

@@ -239,7 +239,7 @@ export class NodeWrites {
   }
 
   private allows(node: PendingNode, permission: number): boolean {
-    return this.config.skipAcl || node.acl.allows(permission, this.draft.identities);
+    return this.config.skipAcl || node.acl.allows(permission, this.draft.identities, this.config.security);
   }
 
   private resolve(encoded: Span): AccessList | undefined {

@@ -19,6 +19,7 @@ export type { PrepareHooks, Write };
 
 /** Turns each write into a txn that states its result, judged against the tree and the txns before it. One per leadership. */
 export class Preparer {
+  readonly quotaRefusals: ReadonlyMap<string, number>;
   private readonly tree: Tree;
   private readonly config: Config;
   private readonly hooks: PrepareHooks;
@@ -38,6 +39,7 @@ export class Preparer {
     this.sessions = new PendingSessions(tree.sessions);
     this.draft = new Draft(config.maxPacketBytes);
     const quotas = new QuotaCheck(tree.quotas, config.enforceQuota, log);
+    this.quotaRefusals = quotas.refusals;
     this.writes = new NodeWrites({
       config,
       hooks,

@@ -3,9 +3,12 @@ import { figure, type QuotaFigures, type Quotas } from "../tree/quotas.ts";
 import type { Span } from "../tree/span.ts";
 
 const WARNING_INTERVAL_MS = 60_000;
+const MAX_COUNTED_NAMESPACES = 1000;
 
 /** As in ZooKeeper, usage is that of the applied tree, so writes in flight together can pass a hard limit. */
 export class QuotaCheck {
+  /** By the first name of the path, which ZooKeeper's metrics call its namespace. */
+  readonly refusals = new Map<string, number>();
   private readonly quotas: Quotas;
   private readonly isEnforced: boolean;
   private readonly log: Log;
@@ -47,6 +50,12 @@ export class QuotaCheck {
       this.warnedAtMs = timeMs;
       this.log.warn("Quota exceeded", { path, [unit]: Number(wanted), limit: Number(limit), refused: isRefused });
     }
+    if (isRefused) this.countRefusal(path.split("/")[1] ?? "");
     return !isRefused;
+  }
+
+  private countRefusal(namespace: string): void {
+    const count = this.refusals.get(namespace);
+    if (count || this.refusals.size < MAX_COUNTED_NAMESPACES) this.refusals.set(namespace, (count ?? 0) + 1);
   }
 }

@@ -1,7 +1,7 @@
 import { Permission } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { type Acl, type Identity, readAcl, writeAcl } from "../../../protocol/records.ts";
-import { isAllowed } from "../../auth/acl.ts";
+import { type AclRules, isAllowed } from "../../auth/acl.ts";
 import { Span } from "./span.ts";
 
 /** An ACL, both decoded and as the jute vector that txns, snapshots and replies hold. */
@@ -23,8 +23,8 @@ export class AccessList {
   }
 
   /** Whether the identities hold any of the permissions. */
-  allows(permissions: number, identities: readonly Identity[]): boolean {
-    return (this.publicPermissions & permissions) !== 0 || isAllowed(this.entries, permissions, identities);
+  allows(permissions: number, identities: readonly Identity[], rules: AclRules): boolean {
+    return (this.publicPermissions & permissions) !== 0 || isAllowed(this.entries, permissions, identities, rules);
   }
 
   write(out: Writer): Writer {

@@ -75,7 +75,7 @@ test("watches agree with a plain list of them", () => {
 });
 
 test.each([false, true])("only those who may read a node hear of it, unless skipACL is %s", (skipAcl) => {
-  const watches = new Watches({ skipAcl });
+  const watches = new Watches({ skipAcl, security: { schemes: new Set(["sasl"]) } });
   const owner = { scheme: "sasl", id: "bob" };
   const watchers = [makeWatcher([owner]), makeWatcher()];
   for (const watcher of watchers) watches.add("/a", "data", watcher);

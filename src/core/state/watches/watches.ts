@@ -3,7 +3,7 @@ import { Code, EventType, Permission, Xid } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { parentOf } from "../../../protocol/paths.ts";
 import type { Acl, Identity } from "../../../protocol/records.ts";
-import { isAllowed } from "../../auth/acl.ts";
+import { type AclRules, isAllowed, isPublic } from "../../auth/acl.ts";
 import { WatchTable } from "./table.ts";
 
 export interface Watcher {
@@ -32,7 +32,6 @@ export const WATCH_LIMITS: WatchLimits = { watches: 10_000_000, pathCharacters: 
 
 const STATE_CONNECTED = 3;
 const NO_ZXID = -1n;
-const NOBODY: readonly Identity[] = [];
 
 type Table = WatchTable<Watcher>;
 type Audience = Iterable<Watcher> | undefined;
@@ -49,10 +48,12 @@ export class Watches {
   private readonly encoded = new Writer();
   private readonly frame = new Reader();
   private readonly skipAcl: boolean;
+  private readonly aclRules: AclRules;
   private readonly limits: WatchLimits;
 
-  constructor(config: { readonly skipAcl: boolean }, limits = WATCH_LIMITS) {
+  constructor(config: { readonly skipAcl: boolean; readonly security: AclRules }, limits = WATCH_LIMITS) {
     this.skipAcl = config.skipAcl;
+    this.aclRules = config.security;
     this.limits = limits;
   }
 
@@ -97,9 +98,9 @@ export class Watches {
     const audience = this.takeAudience(type, path);
     if (audience === undefined) return;
     const frame = this.encode(type, path, zxid);
-    const isPublic = this.skipAcl || isAllowed(acl, Permission.read, NOBODY);
+    const isForAll = this.skipAcl || isPublic(acl, Permission.read);
     for (const watcher of audience) {
-      if (isPublic || isAllowed(acl, Permission.read, watcher.identities)) watcher.notify(frame);
+      if (isForAll || isAllowed(acl, Permission.read, watcher.identities, this.aclRules)) watcher.notify(frame);
     }
   }
 

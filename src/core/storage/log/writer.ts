@@ -179,9 +179,7 @@ export class LogWriter {
   private countSync(file: LogFile, startMs: number): void {
     const { stats } = this;
     const ms = this.ports.clock.monotonicMs() - startMs;
-    stats.fsyncCount++;
-    stats.fsyncTotalMs += ms;
-    stats.fsyncMaxMs = Math.max(stats.fsyncMaxMs, ms);
+    stats.fsyncMs.record(ms);
     if (ms <= this.config.fsyncWarningMs) return;
     stats.slowFsyncCount++;
     this.ports.log.warn("An fsync of the txn log was slow, and writes waited for it", {

@@ -144,7 +144,7 @@ export class ElectionLinks {
       };
       const { selfId, self } = this.roster;
       stream.write(encodeGreeting(selfId, { host: self.host, port: self.electionPort }));
-      exchange = this.auth.asDialler(stream, (rest) => {
+      exchange = this.auth.asDialler(stream, address.host, (rest) => {
         if (rest instanceof Error) return this.fail(id, rest.message);
         deadline.cancel();
         link.attempt = undefined;

@@ -32,7 +32,7 @@ export function dialLeader(
           stream.destroy();
         },
       };
-      exchange = auth.asDialler(stream, (rest) => {
+      exchange = auth.asDialler(stream, leader.host, (rest) => {
         step = undefined;
         if (rest instanceof Error) failed(rest.message);
         else connected(stream, rest);

@@ -1,0 +1,50 @@
+/** TLS in front of an HTTP server: the admin port, or the metrics' secure port. */
+
+import type { Server, Socket } from "node:net";
+import { messageOf } from "../../base/assert.ts";
+import type { Log } from "../../base/ports.ts";
+import { PeerRefusals } from "../../core/auth/peer-refusals.ts";
+import type { TlsSettings } from "../../core/config/security-settings.ts";
+import { type StorePrefix, TlsContext } from "./context.ts";
+import { acceptSecure, HungUp, startsWithTls } from "./handshake.ts";
+
+const HANDSHAKE_TIMEOUT_MS = 10_000;
+
+/**
+ * Makes the server take TLS, and plain HTTP too under `portUnification`, which node:https cannot do. Its limit on
+ * connections also bounds the handshakes. Returns what ends them. Throws a FatalError for a store that cannot be read.
+ */
+export function secureServer(server: Server, settings: TlsSettings, prefix: StorePrefix, log: Log): () => void {
+  const context = new TlsContext(settings, prefix, log);
+  const refusals = new PeerRefusals(log);
+  const underWay = new Set<Socket>();
+  const serveHttp = server.listeners("connection");
+
+  const upgrade = async (socket: Socket): Promise<Socket> => {
+    const isTls = await startsWithTls(socket, HANDSHAKE_TIMEOUT_MS);
+    if (isTls === "silent") throw new HungUp();
+    if (isTls) return (await acceptSecure(socket, "", context)).secure;
+    if (!settings.portUnification) throw new Error("it does not use TLS");
+    return socket;
+  };
+  server.removeAllListeners("connection").on("connection", async (socket: Socket) => {
+    const client = socket.remoteAddress ?? "";
+    const timeout = setTimeout(() => socket.destroy(), HANDSHAKE_TIMEOUT_MS);
+    underWay.add(socket);
+    try {
+      const upgraded = await upgrade(socket);
+      for (const serve of serveHttp) serve.call(server, upgraded);
+    } catch (error) {
+      socket.destroy();
+      if (error instanceof HungUp) return;
+      refusals.report("An HTTP client failed the TLS handshake", client, messageOf(error), performance.now());
+    } finally {
+      clearTimeout(timeout);
+      underWay.delete(socket);
+    }
+  });
+  return () => {
+    context.close();
+    for (const socket of underWay) socket.destroy();
+  };
+}
