@@ -1,23 +1,36 @@
-import type { Stream, Timer } from "../../src/base/ports.ts";
+import type { Timer } from "../../src/base/ports.ts";
 import { hex, type SessionId } from "../../src/base/zxid.ts";
 import { Code, Op, opName, Xid } from "../../src/protocol/codes.ts";
 import { readConnectResponse, writeConnectRequest } from "../../src/protocol/handshake.ts";
 import { Inbox } from "../../src/protocol/inbox.ts";
 import { type Reader, Writer } from "../../src/protocol/jute.ts";
 import { type Request, writeRequest } from "../../src/protocol/requests.ts";
+import { addressOfClient, type Caller, credentialOf, withUser } from "./checks/access.ts";
 import type { Entry, SessionRecord } from "./checks/proposals.ts";
 import { type Call, checkRead, checkReply, type Reply } from "./checks/replies.ts";
 import { type SentWrite, writeTag } from "./checks/sent-writes.ts";
 import { WatchChecks } from "./checks/watches.ts";
 import { SimClock } from "./clock.ts";
+import type { Machine } from "./machine.ts";
 import type { SimHost } from "./network.ts";
 import { CLIENT_PORT } from "./setup.ts";
+import type { SimStream } from "./stream.ts";
 import { check } from "./timeline.ts";
 import type { World } from "./world.ts";
 
 const DIAL_TIMEOUT_MS = 300;
 const MAX_REPLY_BYTES = 1 << 24;
-const NOT_WRITES: ReadonlySet<number> = new Set([Op.sync, Op.ping, Op.addWatch, Op.setWatches2]);
+const FIXED_XIDS: Readonly<Record<number, number>> = {
+  [Op.ping]: Xid.ping,
+  [Op.auth]: Xid.auth,
+  [Op.setWatches]: Xid.setWatches,
+  [Op.setWatches2]: Xid.setWatches,
+};
+
+function isWrite(request: Request): boolean {
+  const isOfOneNode = "flags" in request || "version" in request;
+  return isOfOneNode || request.op === Op.multi || request.op === Op.reconfig || request.op === Op.closeSession;
+}
 
 interface OwnSession extends SessionRecord {
   readonly id: SessionId;
@@ -27,6 +40,7 @@ interface OwnSession extends SessionRecord {
 
 /** A client on the wire, with one connection at a time. It retries nothing, and has every answer checked. */
 export class SimClient {
+  readonly name: string;
   readonly host: SimHost;
   readonly pending: Call[] = [];
   state: "closed" | "opening" | "open" | "read-only" = "closed";
@@ -39,21 +53,28 @@ export class SimClient {
   acknowledgedWrites = 0;
   /** It numbers its requests from 1 on each connection, as kazoo does. Java's client counts on. */
   restartsXids = false;
+  /** Whom it proves to be on each connection. */
+  user: string | undefined;
   /** The server that it dialled last. */
   server: string | undefined;
   /** Hears that a server has let it in. */
   onOpen: () => void = () => undefined;
   private dial: Timer | undefined;
-  private stream: Stream | undefined;
+  private stream: SimStream | undefined;
+  private machine: Machine | undefined;
+  /** Who it is to the server, once that has read all that was sent. */
+  private caller: Caller;
   private lastWrite: SentWrite | undefined;
   private nextXid = 1;
 
   constructor(
     private readonly world: World,
-    readonly name: string,
+    number: number,
     readonly timeoutMs: number,
   ) {
-    this.host = world.network.addHost(name, new SimClock(world.scheduler));
+    this.name = `c${number}`;
+    this.host = world.network.addHost(addressOfClient(number), new SimClock(world.scheduler));
+    this.caller = this.stranger();
     this.seen = world.proposals.committed[0] as Entry;
   }
 
@@ -62,12 +83,14 @@ export class SimClient {
     this.disconnect();
     this.state = "opening";
     this.server = server;
+    this.machine = this.world.machines.find(({ name }) => name === server);
+    this.caller = this.stranger();
     if (this.restartsXids) this.nextXid = 1;
     this.dialledMs = this.waitingSinceMs = this.world.scheduler.nowMs;
     this.dial = this.host.dial({ host: server, port: CLIENT_PORT }, DIAL_TIMEOUT_MS, (stream) => {
       this.dial = undefined;
       if (stream instanceof Error) this.state = "closed";
-      else this.greet(stream, acceptsReadOnly);
+      else this.greet(stream as SimStream, acceptsReadOnly);
     });
   }
 
@@ -87,19 +110,49 @@ export class SimClient {
     this.session = undefined;
   }
 
+  /** For this connection only. */
+  authenticate(user: string): void {
+    this.caller = { ...this.caller, identities: withUser(this.caller.identities, user) };
+    this.send({ op: Op.auth, scheme: "digest", credential: credentialOf(user) });
+  }
+
+  /** It goes on sending meanwhile. */
+  stopReading(durationMs: number): void {
+    const { stream } = this;
+    stream?.pause();
+    this.host.clock.after(durationMs, () => stream?.resume());
+  }
+
   send(request: Request): Call {
-    const { world } = this;
-    const xid = { [Op.ping]: Xid.ping, [Op.setWatches2]: Xid.setWatches }[request.op as number] ?? this.nextXid++;
-    const isWrite = !NOT_WRITES.has(request.op) && !("watch" in request);
-    const write = isWrite ? world.proposals.sent.add({ request, previous: this.lastWrite }) : undefined;
+    const { world, session, caller, machine } = this;
+    const xid = FIXED_XIDS[request.op] ?? this.nextXid++;
+    const sentBeforeTag = world.proposals.sent.nextTag;
+    const write = isWrite(request)
+      ? world.proposals.sent.add({ request, caller, previous: this.lastWrite })
+      : undefined;
     this.lastWrite = write ?? this.lastWrite;
-    const call: Call = { xid, request, write, sentAfter: world.proposals.last };
+    const noteAnswer = session && machine && world.sessions.sent(session, machine);
+    const sessionId = session?.id ?? 0n;
+    const call: Call = {
+      xid,
+      request,
+      caller,
+      sessionId,
+      write,
+      sentAfter: world.proposals.last,
+      sentBeforeTag,
+      noteAnswer,
+    };
     if (this.pending.push(call) === 1) this.waitingSinceMs = world.scheduler.nowMs;
     this.writeFrame((out) => {
       writeRequest(out.int(xid).int(request.op), request);
       if (write) writeTag(out, write);
     });
     return call;
+  }
+
+  private stranger(): Caller {
+    return { identities: [{ scheme: "ip", id: this.host.name }], skipsAcls: this.world.setup.skipAcl };
   }
 
   private writeFrame(writeBody: (out: Writer) => void): void {
@@ -109,7 +162,7 @@ export class SimClient {
     this.stream?.write(out.endSized(start).written());
   }
 
-  private greet(stream: Stream, readOnly: boolean): void {
+  private greet(stream: SimStream, readOnly: boolean): void {
     const { session, timeoutMs } = this;
     const inbox = new Inbox();
     const onData = (bytes: Buffer): void => {
@@ -119,22 +172,26 @@ export class SimClient {
       while (this.stream === stream) {
         const frame = inbox.nextFrame(MAX_REPLY_BYTES);
         if (!frame) break;
-        if (this.state === "opening") this.opened(frame, stream.remote.host);
+        if (this.state === "opening") this.opened(frame, stream);
         else this.receive(frame);
       }
       inbox.keep();
     };
     this.stream = stream;
     stream.attach({ onData, onDrain: () => undefined, onClose: () => this.disconnect() });
-    if (session) session.handshakes++;
+    if (session) {
+      session.handshakes++;
+      this.world.sessions.connected(session, stream.peer);
+    }
     const identity = { sessionId: session?.id ?? 0n, password: session?.password ?? Buffer.alloc(16) };
     this.writeFrame((out) =>
       writeConnectRequest(out, { ...identity, timeoutMs, readOnly, lastZxidSeen: this.seen.zxid }),
     );
   }
 
-  private opened(frame: Reader, server: string): void {
-    const { proposals, timeline, setup } = this.world;
+  private opened(frame: Reader, stream: SimStream): void {
+    const { proposals, sessions, timeline, setup } = this.world;
+    const server = stream.remote.host;
     const { sessionId: id, password, timeoutMs, readOnly } = readConnectResponse(frame);
     if (timeoutMs === 0) {
       const ownId = this.session?.id ?? 0n;
@@ -150,11 +207,22 @@ export class SimClient {
       timeline.note(this.name, `has the session ${hex(id)} on ${server}`);
       if (this.session) timeline.count("work", "sessions resumed");
       else check(!proposals.sessions.has(id), "sessions", () => `${server} gives out ${hex(id)} a second time`);
-      const watches = this.session?.watches ?? new WatchChecks(this.name, proposals);
-      this.session ??= { id, password, watches, handshakes: 1, safeUntilMs: 0, lastCommittedTag: -1 };
-      this.session.safeUntilMs = this.dialledMs + timeoutMs;
+      const watches = this.session?.watches ?? new WatchChecks(this.name, proposals, timeline);
+      this.session ??= {
+        id,
+        password,
+        watches,
+        timeoutMs,
+        handshakes: 1,
+        safeUntilMs: 0,
+        lastCommittedTag: -1,
+        answeredBelowTag: 0,
+      };
+      this.session.safeUntilMs = Math.max(this.session.safeUntilMs, this.dialledMs + timeoutMs);
+      sessions.connected(this.session, stream.peer);
       proposals.sessions.set(id, this.session);
       this.state = "open";
+      if (this.user) this.authenticate(this.user);
       this.send(watches.restoreRequest(this.seen.zxid));
       this.onOpen();
     }
@@ -167,11 +235,15 @@ export class SimClient {
     if (xid === Xid.notification) {
       const [type, , path] = [frame.int(), frame.int(), frame.string()];
       timeline.count("work", "watch events");
-      session?.watches.notified(zxid, [type, path]);
+      session?.watches.notified(zxid, { type, path });
       return;
     }
     const call = this.pending.shift();
     check(call?.xid === xid, "FIFO order", () => `${name} gets the answer to ${xid} in place of ${call?.xid}`);
+    if (xid === Xid.auth) {
+      check(code === Code.Ok, "ACLs", () => `${name} is refused as a user`);
+      return;
+    }
     const reply = { entry: proposals.entryOf(zxid, name), code, body: frame };
     call.answer = { code, entry: reply.entry };
     if (this.state === "read-only") this.receiveReadOnly(call, reply);
@@ -186,15 +258,18 @@ export class SimClient {
   }
 
   /** Such a server may show txns that are not committed, so this client does not count them as seen. */
-  private receiveReadOnly({ request, write }: Call, reply: Reply): void {
-    if (!write && request.op !== Op.sync) checkRead(this.name, request, reply);
+  private receiveReadOnly(call: Call, reply: Reply): void {
+    const { request, write } = call;
+    if (!write && request.op !== Op.sync) checkRead(this.name, call, reply);
     else check(reply.code === Code.NotReadOnly, "read-only mode", () => `${this.name} got to ${opName(request.op)}`);
   }
 
   private receiveFromQuorum(call: Call, reply: Reply): void {
     const { proposals, timeline } = this.world;
     checkReply(this.name, proposals, this.seen, call, reply);
-    this.session?.watches.answered(call.request, reply.entry);
+    this.session?.watches.answered(call, reply);
+    call.noteAnswer?.();
+    if (!call.write && reply.code === Code.NoAuth) timeline.count("paths", "read refused with NoAuth");
     this.seen = reply.entry;
     if (call.write) this.acknowledgedWrites++;
     timeline.count("work", call.write ? "writes acknowledged" : call.request.op === Op.sync ? "syncs" : "reads");

@@ -1,3 +1,4 @@
+import { Op } from "../../src/protocol/codes.ts";
 import type { PacketName } from "./checks/peer-link.ts";
 import { diskFaults, mendDisk, rotABit } from "./disk-faults.ts";
 import type { Machine } from "./machine.ts";
@@ -82,6 +83,7 @@ export class Faults {
         return true;
       },
       kill: (target) => void target.kill(),
+      "leader dies with txns of its own": () => this.strandTxns(),
       "graceful stop": (target) => void target.stop(),
       "power loss": (target) => void target.losePower(random.pick(["some", "nothing"])),
       "power loss everywhere": () => everyone((machine) => machine.losePower(random.pick(["some", "nothing"]))),
@@ -121,6 +123,19 @@ export class Faults {
     if (isAsked && this.random.chance(0.5))
       this.ambush(this.random.pick([["proposal"], ["ack"], ["commitAndActivate"]]));
     return isAsked;
+  }
+
+  /** The leader logs a write that reaches nobody else, so that it must be taken back later. */
+  private strandTxns(): boolean {
+    const { leader, clients, machines } = this.world;
+    const client = clients.find(({ state, server }) => state === "open" && server === leader?.name);
+    if (!leader || !client) return false;
+    this.block(
+      [leader.host],
+      machines.map(({ host }) => host),
+    );
+    client.send({ op: Op.setData, path: "/a", data: Buffer.from("stranded"), version: -1 });
+    return this.later(this.random.scaled(5, 50), () => leader.losePower("some"));
   }
 
   /** The target, and by chance some other servers and clients, on one side. */

@@ -33,6 +33,8 @@ const PATHS_IN_LOG: readonly (readonly [text: string, path: string])[] = [
   ["Removed an empty txn log", "empty log"],
   ["passed the lead", "lead passed by reconfig"],
   ["completed a reconfig", "reconfig completed by a leader that it removes"],
+  ["Asking the leader for a snapshot", "learner asks for a snapshot"],
+  ["does not read its replies", "client dropped for not reading"],
   ["fell too far behind", "learner too far behind"],
 ];
 
@@ -113,7 +115,18 @@ export class Machine {
       host.listen(QUORUM_PORT, (stream) => replica.peer?.acceptQuorum(stream));
       host.listen(ELECTION_PORT, (stream) => replica.peer?.acceptElection(stream));
       replica.start();
+      if (world.setup.runsZooKeeper) this.snapshotAsZooKeeper(replica);
     });
+  }
+
+  /** ZooKeeper snapshots all that it has logged, committed or not (ZOOKEEPER-1549). Zabra then starts on that. */
+  private snapshotAsZooKeeper({ config, tree, database }: Replica): void {
+    const { proposals, timeline } = this.world;
+    if (proposals.isCommitted(proposals.entryOf(tree.lastZxid, this.name))) return;
+    if (database.storage.snapshotZxid === tree.lastZxid) return;
+    timeline.note(this.name, "runs as ZooKeeper, and takes a snapshot");
+    writeSnapshotNow(new DataDirectory(config, this.disk), config, tree);
+    this.kill();
   }
 
   /** As SIGTERM. */

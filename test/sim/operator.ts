@@ -3,6 +3,7 @@ import { hexDigits } from "../../src/base/zxid.ts";
 import type { Config } from "../../src/core/config/config.ts";
 import type { Membership } from "../../src/core/config/membership.ts";
 import { Op } from "../../src/protocol/codes.ts";
+import { SUPER_USER } from "./checks/access.ts";
 import { CONFIG_FILE, type Machine } from "./machine.ts";
 import type { SimRandom } from "./random.ts";
 import { memberLine, type Role } from "./setup.ts";
@@ -66,7 +67,9 @@ export class Operator {
         : { joining: linesOf(changed) || null, leaving: leaving || null, members: null };
     const fromVersion = world.setup.repairs || random.chance(0.5) ? membership.version : -1n;
     world.timeline.note("fault", `reconfig to ${[...roles].map(([id, role]) => `${id} ${role}`).join(", ")}`);
-    random.pick(clients).send({ op: Op.reconfig, ...change, fromVersion });
+    const client = random.pick(clients);
+    if (random.chance(0.95)) client.authenticate(SUPER_USER);
+    client.send({ op: Op.reconfig, ...change, fromVersion });
     return true;
   }
 

@@ -1,19 +1,14 @@
 /** Real mistakes, as edits to a copy of the built code. Each names the scenario that finds it, or leaves it to seeds. */
 
+import { CLIENT_FAULTS } from "./planted/clients.ts";
+import type { PlantedFault } from "./planted/fault.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
-
-export interface PlantedFault {
-  readonly name: string;
-  readonly scenario?: string;
-  /** The rule of the checker that must object. */
-  readonly rule: string;
-  readonly edits: readonly (readonly [file: string, right: string | RegExp, wrong: string])[];
-}
 
 const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\);/;
 
 export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...LIVENESS_FAULTS,
+  ...CLIENT_FAULTS,
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",
@@ -137,6 +132,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a reconfig commits on the old quorum alone",
+    scenario: "slow-new-quorum",
     rule: "committed txns survive",
     edits: [["core/zab/leader/broadcast.js", "this.highestAcknowledged(proposed) < proposed.version", "false"]],
   },

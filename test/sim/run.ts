@@ -1,5 +1,6 @@
 import { messageOf } from "../../src/base/assert.ts";
 import { pinnedBytes } from "./checks/cursors.ts";
+import { findLeak } from "./checks/memory.ts";
 import { Faults } from "./faults.ts";
 import { Lockers } from "./lockers.ts";
 import { Operator } from "./operator.ts";
@@ -75,6 +76,7 @@ class Run {
     lockers?.stop();
     await this.require("every session ends", () => proposals.last.step.sessions.size === 0);
     await this.converge();
+    await this.requireRest();
     if (!random.chance(0.3)) return;
     for (const machine of world.machines) machine.losePower("nothing");
     await this.converge();
@@ -93,6 +95,18 @@ class Run {
     const holder = () => world.members.find(({ replica }) => replica && pinnedBytes(replica) > 0);
     const isFree = await this.runUntil(() => !holder(), PROGRESS_LIMIT_MS);
     check(isFree, "bounded memory", () => `a cursor of ${holder()?.name} keeps txns that every member has`);
+  }
+
+  /** The last txns may still wait for a slow disk, or be followed by the reaper's. */
+  private async requireRest(): Promise<void> {
+    for (const machine of this.world.members) {
+      for (let waitedMs = 0; ; waitedMs += 500) {
+        const leak = machine.replica && findLeak(machine.replica);
+        if (!leak) break;
+        check(waitedMs < PROGRESS_LIMIT_MS, "bounded memory", () => `${machine.name} is at rest, but ${leak}`);
+        await this.runUntil(() => false, 500);
+      }
+    }
   }
 
   private async require(what: string, condition: () => boolean): Promise<void> {

@@ -1,10 +1,12 @@
 import { MAX_COUNTER, type Zxid } from "../../src/base/zxid.ts";
 import type { Tuning } from "../../src/core/zab/context.ts";
+import { digestOf, SUPER_USER } from "./checks/access.ts";
 import type { SimRandom } from "./random.ts";
 
 export const CLIENT_PORT = 2181;
 export const QUORUM_PORT = 2888;
 export const ELECTION_PORT = 3888;
+export const SYNC_LIMIT = 4;
 
 export type Role = "participant" | "observer";
 
@@ -23,6 +25,10 @@ export interface Setup {
   readonly repairs: boolean;
   readonly readOnlyMode: boolean;
   readonly localSessions: boolean;
+  readonly skipAcl: boolean;
+  readonly enforceQuota: boolean;
+  /** A member that is down may be started as ZooKeeper for a moment, which snapshots txns that are not committed. */
+  readonly runsZooKeeper: boolean;
   /** 0 for never. zoo.cfg cannot ask for less than an hour. */
   readonly purgeEveryMs: number;
   /** More lines for zoo.cfg. */
@@ -43,6 +49,9 @@ export const PLAIN_SETUP: Setup = {
   repairs: false,
   readOnlyMode: false,
   localSessions: false,
+  skipAcl: false,
+  enforceQuota: false,
+  runsZooKeeper: false,
   purgeEveryMs: 0,
   settings: {},
   tuning: { windowBytes: 65_536 },
@@ -66,6 +75,9 @@ export function pickSetup(random: SimRandom): Setup {
     repairs: voters > 1 && hierarchy.length === 0 && random.chance(0.4),
     readOnlyMode: random.chance(0.2),
     localSessions: random.chance(0.25),
+    skipAcl: random.chance(0.05),
+    enforceQuota: random.chance(0.7),
+    runsZooKeeper: !isStandalone && random.chance(0.3),
     purgeEveryMs: random.pick([0, 700]),
     settings: {
       snapCount: random.pick([2, 10, 30, 100, 100_000]),
@@ -78,7 +90,7 @@ export function pickSetup(random: SimRandom): Setup {
       windowBytes: random.pick([256, 2048, 16_384, 262_144]),
       ...(random.chance(0.15) && { rolloverCounter: random.between(20, 120) }),
       ...(random.chance(0.15) && { maxUnsyncedBytes: 512 }),
-      ...(random.chance(0.15) && { maxLagBytes: 16_384 }),
+      ...(random.chance(0.15) && { maxLagBytes: random.pick([4096, 16_384]) }),
     },
     startZxid: startsNearRollover ? BigInt(MAX_COUNTER - random.between(1, 60)) : 0n,
   };
@@ -108,12 +120,14 @@ export function zooCfg(setup: Setup, memberLines: readonly string[]): string {
     dataDir: "/data",
     tickTime: setup.tickMs,
     initLimit: 10,
-    syncLimit: 4,
+    syncLimit: SYNC_LIMIT,
     cnxTimeout: 500,
     preAllocSize: 2,
     standaloneEnabled: setup.isStandalone,
     reconfigEnabled: setup.reconfig,
-    skipACL: setup.reconfig ? "yes" : "no",
+    skipACL: setup.skipAcl ? "yes" : "no",
+    "DigestAuthenticationProvider.superDigest": digestOf(SUPER_USER),
+    enforceQuota: setup.enforceQuota,
     extendedTypesEnabled: true,
     "znode.container.checkIntervalMs": 500,
     "readonlymode.enabled": setup.readOnlyMode,

@@ -21,6 +21,8 @@ export class SimStream implements Stream {
   peer: SimStream = this;
   /** Sees the bytes of each `write`, which are only lent. It may partition the network or crash a process later. */
   onWrite: ((bytes: Buffer) => void) | undefined;
+  /** Sees the bytes of each delivery, once the reader has had them. */
+  onRead: ((bytes: Buffer) => void) | undefined;
   private readonly network: SimNetwork;
   private handler: StreamHandler | undefined;
   private state: "open" | "closing" | "closed" = "open";
@@ -175,6 +177,7 @@ export class SimStream implements Stream {
       const chunk = this.takeChunk(nowMs);
       if (peer.unsent.length > 0) peer.host.clock.after(network.latencyMs(), () => peer.send());
       handler.onData(chunk);
+      this.onRead?.(chunk);
       chunk.fill(SCRIBBLE);
     }
     this.wake();

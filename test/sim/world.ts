@@ -2,6 +2,7 @@ import { hex } from "../../src/base/zxid.ts";
 import { type PacketName, PeerLinkChecks } from "./checks/peer-link.ts";
 import { Proposals } from "./checks/proposals.ts";
 import { ReplicaChecks } from "./checks/replicas.ts";
+import { SessionChecks } from "./checks/sessions.ts";
 import { SimClient } from "./client.ts";
 import { Scheduler } from "./clock.ts";
 import { Machine } from "./machine.ts";
@@ -24,6 +25,7 @@ export class World {
   readonly network: SimNetwork;
   readonly proposals: Proposals;
   readonly replicas: ReplicaChecks;
+  readonly sessions: SessionChecks;
   readonly machines: readonly Machine[];
   readonly clients: SimClient[] = [];
   /** These hear of each quorum packet as it is written, inside the sender's turn. */
@@ -44,6 +46,7 @@ export class World {
       machine.install(firstMemberLines(setup));
       if (setup.startZxid > 0n) machine.seedData(setup.startZxid);
     }
+    this.sessions = new SessionChecks(this);
   }
 
   /** By the latest membership. */
@@ -60,7 +63,7 @@ export class World {
   }
 
   addClient(timeoutMs = 20 * this.setup.tickMs): SimClient {
-    const client = new SimClient(this, `c${this.clients.length + 1}`, timeoutMs);
+    const client = new SimClient(this, this.clients.length + 1, timeoutMs);
     this.clients.push(client);
     return client;
   }
@@ -83,11 +86,17 @@ export class World {
     if (acceptor.local.port !== QUORUM_PORT) return;
     const [learner, leader] = [dialer, acceptor].map((end) => this.machines.find(({ host }) => host === end.host));
     if (!learner || !leader) return;
+    const reports = this.sessions.link(learner, leader);
     const checks = new PeerLinkChecks(`${leader.name} with ${learner.name}`, (name, isFromLeader) => {
       const [from, to] = isFromLeader ? [leader, learner] : [learner, leader];
+      if (name === "ping" && !isFromLeader) reports.pinged();
       for (const listener of this.packetListeners) listener({ name, from, to });
     });
     acceptor.onWrite = (bytes) => checks.fromLeader(bytes);
-    dialer.onWrite = (bytes) => checks.fromLearner(bytes);
+    acceptor.onRead = (bytes) => reports.wasRead(bytes);
+    dialer.onWrite = (bytes) => {
+      reports.wrote(bytes);
+      checks.fromLearner(bytes);
+    };
   }
 }

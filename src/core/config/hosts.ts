@@ -9,7 +9,9 @@ export function parseHost(text: string): string | undefined {
 }
 
 function rangeOf(host: string): string | undefined {
-  return ipaddr.IPv4.isValidFourPartDecimal(host) || ipaddr.IPv6.isValid(host) ? ipaddr.parse(host).range() : undefined;
+  // ipaddr.js throws and catches an error for each name that it is asked about, which is slow.
+  const isIPv4 = /^[\d.]+$/.test(host) && ipaddr.IPv4.isValidFourPartDecimal(host);
+  return isIPv4 || ipaddr.IPv6.isValid(host) ? ipaddr.parse(host).range() : undefined;
 }
 
 export function isWildcard(host: string): boolean {

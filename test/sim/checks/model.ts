@@ -1,10 +1,12 @@
 /** ZooKeeper's data model, written plainly and sharing nothing with the tree or the preparer. States never change. */
 
 import type { SessionId, Zxid } from "../../../src/base/zxid.ts";
-import { Code, CreateMode, EventType, Op } from "../../../src/protocol/codes.ts";
+import { Code, CreateMode, EventType, Op, Permission } from "../../../src/protocol/codes.ts";
 import { Writer } from "../../../src/protocol/jute.ts";
 import type { Acl, Stat } from "../../../src/protocol/records.ts";
 import type { CreateRequest, Request } from "../../../src/protocol/requests.ts";
+import { allows, type Caller, OPEN_ACL, resolveAcl } from "./access.ts";
+import { passesHardLimit, QUOTA_ROOT, quotaPaths, usageOf } from "./quotas.ts";
 
 export interface Node extends Omit<Stat, "dataLength" | "numChildren"> {
   readonly data: Buffer;
@@ -21,7 +23,21 @@ export interface State {
   readonly sessions: ReadonlySet<SessionId>;
 }
 
-export type WatchEvent = readonly [type: number, path: string];
+export interface WatchEvent {
+  readonly type: number;
+  readonly path: string;
+  /** Only a client that this lets read hears of it. */
+  readonly acl: readonly Acl[];
+}
+
+/** What decides a write, besides the state. */
+export interface Circumstances {
+  readonly caller: Caller;
+  /** False once the session has ended. */
+  readonly mayWrite: boolean;
+  /** Set if quotas are enforced. They are judged by what the leader has applied, not by the writes in flight. */
+  readonly applied?: State;
+}
 
 export interface Stamp {
   readonly sessionId: SessionId;
@@ -29,16 +45,29 @@ export interface Stamp {
   readonly timeMs: number;
 }
 
+/** The one path that clients get wrong. */
+export const INVALID_PATH = "no-slash";
+
 const NO_BYTES = Buffer.alloc(0);
+
+const NEEDED_PERMISSIONS = {
+  [Op.setData]: Permission.write,
+  [Op.setACL]: Permission.admin,
+  [Op.delete]: Permission.delete,
+  [Op.check]: Permission.read,
+};
 
 const BLANK: Node = {
   ...{ czxid: 0n, mzxid: 0n, pzxid: 0n, ctime: 0, mtime: 0, version: 0, cversion: 0, aversion: 0, ephemeralOwner: 0n },
-  ...{ data: NO_BYTES, acl: [], children: [], childrenEver: 0, isContainer: false, ttlMs: 0 },
+  ...{ data: NO_BYTES, acl: OPEN_ACL, children: [], childrenEver: 0, isContainer: false, ttlMs: 0 },
 };
 
-/** What lies under /zookeeper is each server's own, and is left out. */
+/** Of what lies under /zookeeper, only the quotas are the same on every server. The rest is left out. */
 export const EMPTY_STATE: State = {
-  nodes: new Map([["/", { ...BLANK, cversion: -1, children: ["zookeeper"] }]]),
+  nodes: new Map([
+    ["/", { ...BLANK, cversion: -1, children: ["zookeeper"] }],
+    [QUOTA_ROOT, BLANK],
+  ]),
   sessions: new Set(),
 };
 
@@ -75,16 +104,15 @@ export class Step implements State {
     this.sessions = before.sessions;
   }
 
-  /** `mayWrite` is false once the session has ended. */
-  write(request: Request, mayWrite: boolean): void {
+  write(request: Request, circumstances: Circumstances): void {
     if (request.op !== Op.multi) {
-      this.refuse(mayWrite ? this.change(request) : Code.SessionExpired);
+      this.refuse(this.change(request, circumstances));
       return;
     }
     for (const [index, part] of request.parts.entries()) {
       const hasStat = part.op === Op.createContainer || part.op === Op.createTTL;
       this.writePartHeader(hasStat ? Op.create2 : part.op, Code.Ok);
-      this.failure = mayWrite ? this.change(part) : Code.SessionExpired;
+      this.failure = this.change(part, circumstances);
       if (this.failure === Code.Ok) continue;
       this.undoMulti(index, request.parts.length);
       break;
@@ -117,45 +145,63 @@ export class Step implements State {
     return true;
   }
 
-  private change(request: Request): number {
-    if ("flags" in request) return this.create(request);
+  private change(request: Request, circumstances: Circumstances): number {
+    const { caller, mayWrite, applied } = circumstances;
+    if (!mayWrite) return Code.SessionExpired;
+    if ("flags" in request) return this.create(request, circumstances);
     if (!("version" in request)) throw new Error(`the model has no write with the opcode ${request.op}`);
-    const { path, version } = request;
+    const { op, path, version } = request;
+    if (path === INVALID_PATH) return Code.BadArguments;
+    const acl = op === Op.setACL ? resolveAcl(request.acl, caller) : [];
+    if (!acl) return Code.InvalidACL;
     const node = this.nodes.get(path);
+    const guard = op === Op.delete ? this.nodes.get(parentOf(path)) : node;
+    if (guard && !allows(guard.acl, NEEDED_PERMISSIONS[op], caller)) return Code.NoAuth;
     if (!node) return Code.NoNode;
-    if (version !== -1 && version !== (request.op === Op.setACL ? node.aversion : node.version)) return Code.BadVersion;
-    if (request.op === Op.setData) {
+    const data = op === Op.setData ? (request.data ?? NO_BYTES) : node.data;
+    const growth = { count: 0, bytes: data.length - node.data.length };
+    if (applied && passesHardLimit(applied.nodes, path, growth)) return Code.QuotaExceeded;
+    if (version !== -1 && version !== (op === Op.setACL ? node.aversion : node.version)) return Code.BadVersion;
+    if (op === Op.setData) {
       const { zxid: mzxid, timeMs: mtime } = this.stamp;
-      const data = request.data ?? NO_BYTES;
       writeStat(this.reply, this.put(path, { ...node, data, version: node.version + 1, mzxid, mtime }));
-      this.events.push([EventType.dataChanged, path]);
-    } else if (request.op === Op.setACL) {
-      writeStat(this.reply, this.put(path, { ...node, acl: request.acl, aversion: node.aversion + 1 }));
-    } else if (request.op === Op.delete) {
+      this.events.push({ type: EventType.dataChanged, path, acl: node.acl });
+      this.recount(path);
+    } else if (op === Op.setACL) {
+      writeStat(this.reply, this.put(path, { ...node, acl, aversion: node.aversion + 1 }));
+    } else if (op === Op.delete) {
       if (node.children.length > 0) return Code.NotEmpty;
       this.remove(path);
     }
     return Code.Ok;
   }
 
-  private create({ op, path: stem, data, acl, flags, ttlMs }: CreateRequest): number {
+  private create(request: CreateRequest, { caller, applied }: Circumstances): number {
+    const { op, path: stem, flags, ttlMs } = request;
     const { sessionId, zxid, timeMs } = this.stamp;
+    const data = request.data ?? NO_BYTES;
     const isEphemeral = flags === CreateMode.ephemeral || flags === CreateMode.ephemeralSequential;
     if (isEphemeral && !this.sessions.has(sessionId)) return Code.SessionExpired;
+    if (stem === INVALID_PATH) return Code.BadArguments;
+    const acl = resolveAcl(request.acl, caller);
+    if (!acl) return Code.InvalidACL;
     const parent = this.nodes.get(parentOf(stem));
     if (!parent) return Code.NoNode;
+    if (!allows(parent.acl, Permission.create, caller)) return Code.NoAuth;
     const isSequential = flags === CreateMode.persistentSequential || flags === CreateMode.ephemeralSequential;
     const path = isSequential ? stem + String(parent.childrenEver).padStart(10, "0") : stem;
     if (this.nodes.has(path)) return Code.NodeExists;
     if (parent.ephemeralOwner !== 0n) return Code.NoChildrenForEphemerals;
+    if (applied && passesHardLimit(applied.nodes, path, { count: 1, bytes: data.length })) return Code.QuotaExceeded;
     const node = this.put(path, {
       ...BLANK,
-      ...{ czxid: zxid, mzxid: zxid, pzxid: zxid, ctime: timeMs, mtime: timeMs, data: data ?? NO_BYTES, acl },
+      ...{ czxid: zxid, mzxid: zxid, pzxid: zxid, ctime: timeMs, mtime: timeMs, data, acl },
       ephemeralOwner: isEphemeral ? sessionId : 0n,
       isContainer: op === Op.createContainer,
       ttlMs: Number(ttlMs ?? 0),
     });
-    this.events.push([EventType.created, path]);
+    this.events.push({ type: EventType.created, path, acl });
+    this.recount(path.startsWith(QUOTA_ROOT) ? path.slice(QUOTA_ROOT.length) : path);
     const children = [...parent.children, nameOf(path)].sort();
     this.changeChildren(parentOf(path), { ...parent, children, childrenEver: parent.childrenEver + 1 });
     this.reply.string(path);
@@ -165,8 +211,9 @@ export class Step implements State {
 
   private remove(path: string): void {
     const parent = this.nodes.get(parentOf(path)) as Node;
+    this.events.push({ type: EventType.deleted, path, acl: (this.nodes.get(path) as Node).acl });
     this.ownNodes().delete(path);
-    this.events.push([EventType.deleted, path]);
+    this.recount(path);
     this.changeChildren(parentOf(path), {
       ...parent,
       children: parent.children.filter((name) => name !== nameOf(path)),
@@ -175,7 +222,16 @@ export class Step implements State {
 
   private changeChildren(path: string, node: Node): void {
     this.put(path, { ...node, cversion: node.cversion + 1, pzxid: this.stamp.zxid });
-    this.events.push([EventType.childrenChanged, path]);
+    this.events.push({ type: EventType.childrenChanged, path, acl: node.acl });
+  }
+
+  /** Servers show what a quota covers in a node of its own, with no change of its Stat and no event. */
+  private recount(path: string): void {
+    const [, , statsPath] = quotaPaths(path);
+    const stats = this.nodes.get(statsPath);
+    if (!stats) return;
+    const { count, bytes } = usageOf(this.nodes, path);
+    this.put(statsPath, { ...stats, data: Buffer.from(`count=${count},bytes=${bytes}`) });
   }
 
   private undoMulti(failedIndex: number, partCount: number): void {

@@ -1,20 +1,26 @@
 import { hex, type SessionId, type Zxid } from "../../../src/base/zxid.ts";
-import { Code, CreateMode, codeName, Op, opName } from "../../../src/protocol/codes.ts";
+import { Code, CreateMode, codeName, Op, opName, Permission } from "../../../src/protocol/codes.ts";
 import { Reader } from "../../../src/protocol/jute.ts";
 import type { MultiPart, Request } from "../../../src/protocol/requests.ts";
 import { decodeTxn, type Txn, type TxnBody } from "../../../src/protocol/txns.ts";
 import type { Write } from "../../../src/protocol/write.ts";
 import type { Setup } from "../setup.ts";
 import { check, type Timeline } from "../timeline.ts";
+import { allows } from "./access.ts";
 import { EMPTY_STATE, Step } from "./model.ts";
 import { type SentWrite, SentWrites } from "./sent-writes.ts";
 
 /** What the clients know of one session. */
 export interface SessionRecord {
+  readonly timeoutMs: number;
   handshakes: number;
-  /** It was heard from at this time or later, so it must live until then. */
+  /** By what the leader has heard from it, it must live until then. */
   safeUntilMs: number;
   lastCommittedTag: number;
+  /** The txn of its latest write that took effect. */
+  lastWritten?: Entry;
+  /** A request has been answered that was sent after all writes with a lower tag. */
+  answeredBelowTag: number;
 }
 
 /** A txn that some leader proposed, and the state that the model says it leads to. */
@@ -28,6 +34,9 @@ export interface Entry {
   readonly step: Step;
   readonly session: SessionRecord | undefined;
   readonly write: SentWrite | undefined;
+  readonly proposedAtMs: number;
+  /** Until when the session had to live, as things stood when this was proposed. */
+  readonly sessionSafeUntilMs: number;
   digest?: bigint;
 }
 
@@ -42,6 +51,8 @@ export class Proposals {
   /** Those whose end has been proposed, and those whose end has been committed. */
   private readonly closedSessions = new Set<SessionId>();
   private readonly endedSessions = new Set<SessionId>();
+  /** The last that each server has applied. */
+  private readonly delivered = new Map<string, Entry>();
   private lastReceived: SentWrite | undefined;
 
   constructor(
@@ -52,13 +63,18 @@ export class Proposals {
     const step = new Step(EMPTY_STATE, { sessionId: 0n, zxid, timeMs: 0 });
     const bytes = Buffer.alloc(0);
     const nothing = { txn: undefined, parent: undefined, session: undefined, write: undefined };
-    const start: Entry = { zxid, bytes, index: 0, step, ...nothing };
+    const start: Entry = { zxid, bytes, index: 0, step, proposedAtMs: 0, sessionSafeUntilMs: 0, ...nothing };
     this.committed = [start];
     this.entries.set(0n, start).set(zxid, start);
   }
 
   get last(): Entry {
     return this.committed.at(-1) as Entry;
+  }
+
+  /** A local session resumes without a sync, so its reads may pass the writes of its last connection. */
+  private get ordersReads(): boolean {
+    return !this.setup.localSessions;
   }
 
   isCommitted(entry: Entry): boolean {
@@ -91,18 +107,18 @@ export class Proposals {
     const failure = failureOf(txn);
     const what = `${hex(zxid)} ${opName(txn.op)} ${"path" in txn ? txn.path : codeName(failure)}`;
     this.timeline.note(who, `proposes ${what} for ${hex(sessionId)}${write ? `, write #${write.tag}` : ""}`);
-    if (session && txn.op === Op.closeSession && !write) {
-      check(nowMs >= session.safeUntilMs, "sessions", () => `${who} expires ${hex(sessionId)} before its timeout`);
-      this.timeline.count("paths", "session expiry");
-    }
-    this.run(step, txn, session, write);
-    check(step.failure === failure, "model", () => `${what} should end in ${codeName(step.failure)}`);
-    this.entries.set(zxid, { zxid, bytes, txn, parent, index: parent.index + 1, step, session, write });
+    this.run(who, step, txn, session, write);
+    const rule = ruleOfCodes(step.failure, failure);
+    check(step.failure === failure, rule, () => `${what} should end in ${codeName(step.failure)}`);
+    if (rule !== "model") this.timeline.count("paths", `write refused with ${codeName(failure)}`);
+    const times = { proposedAtMs: nowMs, sessionSafeUntilMs: session?.safeUntilMs ?? 0 };
+    this.entries.set(zxid, { zxid, bytes, txn, parent, index: parent.index + 1, step, session, write, ...times });
     return txn;
   }
 
   /** A server shows this entry to clients, which commits it and all that led up to it. */
   deliver(who: string, entry: Entry): void {
+    this.delivered.set(who, entry);
     const fresh: Entry[] = [];
     let known = entry;
     for (; known.parent && known.index > this.last.index; known = known.parent) fresh.push(known);
@@ -123,6 +139,11 @@ export class Proposals {
     if (txn?.op === Op.createSession) {
       check(!this.endedSessions.has(txn.sessionId), "sessions", () => `${hex(zxid)} brings back a session that ended`);
     }
+    if (session && txn?.op === Op.closeSession && !write) {
+      const earlyMs = entry.sessionSafeUntilMs - entry.proposedAtMs;
+      check(earlyMs <= 0, "sessions", () => `${hex(zxid)} expires ${hex(txn.sessionId)} ${earlyMs} ms too early`);
+      this.timeline.count("paths", "session expiry");
+    }
     if (!session || !write) return;
     const { committedWrites } = this;
     check(!committedWrites.has(write), "exactly once", () => `${hex(zxid)} repeats the write #${write.tag}`);
@@ -132,10 +153,22 @@ export class Proposals {
     const isInTurn = write.tag > session.lastCommittedTag && (!write.previous || committedWrites.has(write.previous));
     check(isInTurn, "FIFO order", () => `${hex(zxid)} takes the write #${write.tag} out of turn`);
     session.lastCommittedTag = write.tag;
+    // As in ZooKeeper, a session's close counts even if it comes through a server that the client has left.
+    if (write.request.op === Op.closeSession || !this.ordersReads) return;
+    check(write.tag >= session.answeredBelowTag, "FIFO order", () => {
+      return `${hex(zxid)} takes the write #${write.tag} after a later request of its session was answered`;
+    });
+    session.lastWritten = entry;
   }
 
   /** The model runs the client's own request. Only what no client decides is taken from the txn. */
-  private run(step: Step, txn: Txn, session: SessionRecord | undefined, write: SentWrite | undefined): void {
+  private run(
+    who: string,
+    step: Step,
+    txn: Txn,
+    session: SessionRecord | undefined,
+    write: SentWrite | undefined,
+  ): void {
     const { sessionId, zxid } = txn;
     const failure = failureOf(txn);
     if (txn.op === Op.createSession) {
@@ -151,7 +184,7 @@ export class Proposals {
       step.refuse(failure);
     } else if (!session) {
       // The shipped client, whose requests the checker does not see.
-      step.write(requestLike(txn), true);
+      step.write(requestLike(txn), { caller: { identities: [], skipsAcls: this.setup.skipAcl }, mayWrite: true });
     } else if (failure === Code.SessionMoved) {
       check(session.handshakes > 1, "model", () => `${hex(zxid)} says that a session has moved, and it has not`);
       this.timeline.count("paths", "write of a moved session");
@@ -161,10 +194,23 @@ export class Proposals {
       // A leader knows nothing of local sessions, and forgets a closed one as soon as the close is applied.
       const isKnownClosed = failure === Code.SessionExpired && this.closedSessions.has(sessionId);
       const mayWrite = step.sessions.has(sessionId) || (this.setup.localSessions && !isKnownClosed);
-      if (write.request.op === Op.reconfig) step.refuse(failure);
-      else step.write(write.request, mayWrite);
+      const { request, caller } = write;
+      const applied = this.setup.enforceQuota ? this.delivered.get(who)?.step : undefined;
+      if (request.op === Op.reconfig) step.refuse(reconfigResult(failure, write));
+      else step.write(request, { caller, mayWrite, applied });
     }
   }
+}
+
+/** The rule to name when a server's code is not the model's. */
+export function ruleOfCodes(...codes: number[]): string {
+  return codes.includes(Code.NoAuth) ? "ACLs" : codes.includes(Code.QuotaExceeded) ? "quotas" : "model";
+}
+
+/** The model knows nothing of memberships. It only judges the ACL, which is checked last and lets nobody write. */
+function reconfigResult(failure: number, { caller }: SentWrite): number {
+  if (failure !== Code.Ok && failure !== Code.NoAuth) return failure;
+  return allows([], Permission.write, caller) ? Code.Ok : Code.NoAuth;
 }
 
 function failureOf(txn: TxnBody): number {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { counterOf, hex, type Zxid } from "../../../src/base/zxid.ts";
 import type { Membership } from "../../../src/core/config/membership.ts";
 import type { Replica } from "../../../src/core/server/replica.ts";
@@ -72,7 +73,7 @@ export class ReplicaChecks {
     const out = new Writer();
     let count = 0;
     for (const path of tree.paths()) {
-      if (path.startsWith("/zookeeper")) continue;
+      if (path === "/zookeeper" || path === "/zookeeper/config") continue;
       const node = nodes.get(path || "/");
       same(node !== undefined, `having ${path}`);
       if (!node) continue;
@@ -82,7 +83,7 @@ export class ReplicaChecks {
       const stat = tree.stat(path) as Stat;
       for (const key in stat) same(stat[key as keyof Stat] === expected[key as keyof Stat], path);
       same(node.data.equals(tree.data(path) ?? Buffer.alloc(0)), `the data of ${path}`);
-      same(node.acl.length === 0 || tree.acl(path)?.at(-1)?.id === node.acl.at(-1)?.id, `the ACL of ${path}`);
+      same(isDeepStrictEqual(tree.acl(path), node.acl), `the ACL of ${path}`);
     }
     same(count === nodes.size, "lacking a node");
     same(tree.sessions.size === sessions.size && [...sessions].every((id) => tree.sessions.has(id)), "its sessions");

@@ -1,20 +1,27 @@
-import { hex } from "../../../src/base/zxid.ts";
+import { hex, type SessionId } from "../../../src/base/zxid.ts";
 import { Code, codeName, Op, opName } from "../../../src/protocol/codes.ts";
 import { type Reader, Writer } from "../../../src/protocol/jute.ts";
-import { readString, writeString } from "../../../src/protocol/records.ts";
 import type { Request } from "../../../src/protocol/requests.ts";
 import { check } from "../timeline.ts";
-import { type State, writeStat } from "./model.ts";
-import type { Entry, Proposals } from "./proposals.ts";
+import type { Caller } from "./access.ts";
+import { type Entry, type Proposals, ruleOfCodes } from "./proposals.ts";
+import { inModelOrder, read } from "./reads.ts";
 import type { SentWrite } from "./sent-writes.ts";
 
 /** A request, and in time its answer. */
 export interface Call {
   readonly xid: number;
   readonly request: Request;
+  readonly caller: Caller;
+  /** 0 on a read-only server. */
+  readonly sessionId: SessionId;
   readonly write: SentWrite | undefined;
   /** The last txn that any server had delivered when it was sent. */
   readonly sentAfter: Entry;
+  /** The writes with lower tags were sent before it. */
+  readonly sentBeforeTag: number;
+  /** Records the answer as a sign of the session's life. */
+  readonly noteAnswer: (() => void) | undefined;
   answer?: { readonly code: number; readonly entry: Entry };
 }
 
@@ -32,11 +39,12 @@ export function checkReply(who: string, proposals: Proposals, seen: Entry, call:
   const what = (): string => `${who} has the answer to ${opName(request.op)} (xid ${call.xid}) at ${hex(entry.zxid)}`;
   check(proposals.isCommitted(entry), "reads of committed state", () => `${what()}, which is not committed`);
   check(entry.index >= seen.index, "no going back in time", () => `${what()}, having seen ${hex(seen.zxid)}`);
+  checkSessionOrder(proposals, call, entry, what);
   if (request.op === Op.sync) {
     check(entry.index >= sentAfter.index, "sync", () => `${what()}, though ${hex(sentAfter.zxid)} came before it`);
   }
   if (!write) {
-    checkRead(who, request, reply);
+    checkRead(who, call, reply);
     return;
   }
   check(entry.write === write, "own reply", () => `${what()}, which is not the txn of its write #${write.tag}`);
@@ -45,29 +53,27 @@ export function checkReply(who: string, proposals: Proposals, seen: Entry, call:
   if (request.op !== Op.reconfig) checkResult(who, request, reply, entry.step.replyCode, entry.step.reply);
 }
 
-export function checkRead(who: string, request: Request, reply: Reply): void {
+/** An answer shows each earlier write of its session that ever takes effect, on whichever connection it was sent. */
+function checkSessionOrder(proposals: Proposals, call: Call, entry: Entry, what: () => string): void {
+  const session = proposals.sessions.get(call.sessionId);
+  if (!session) return;
+  session.answeredBelowTag = call.sentBeforeTag;
+  const { lastWritten } = session;
+  if (!lastWritten?.write || lastWritten.write.tag >= call.sentBeforeTag) return;
+  check(entry.index >= lastWritten.index, "FIFO order", () => `${what()}, before its write ${hex(lastWritten.zxid)}`);
+}
+
+export function checkRead(who: string, { request, caller, sessionId }: Call, reply: Reply): void {
+  // These answer from the session's watches, so WatchChecks judges them.
+  if (request.op === Op.checkWatches || request.op === Op.removeWatches) return;
   const expected = new Writer();
-  checkResult(who, request, reply, read(request, reply.entry.step, expected), expected);
+  checkResult(who, request, reply, read(request, reply.entry.step, caller, sessionId, expected), expected);
 }
 
 function checkResult(who: string, request: Request, { entry, code, body }: Reply, due: number, dueBody: Writer): void {
-  const actual = new Writer();
-  const listsChildren = request.op === Op.getChildren || request.op === Op.getChildren2;
-  if (listsChildren && code === Code.Ok) actual.vector(body.vector(readString).sort(), writeString);
-  check(code === due && actual.rest(body).written().equals(dueBody.written()), "model", () => {
+  const actual = code === Code.Ok ? inModelOrder(request.op, body) : body.copyOfRest();
+  check(code === due && actual.equals(dueBody.written()), ruleOfCodes(code, due), () => {
     const difference = code === due ? "another result" : `${codeName(code)}, not ${codeName(due)}`;
     return `${who} got ${difference} for ${opName(request.op)} ${"path" in request ? request.path : ""} at ${hex(entry.zxid)}`;
   });
-}
-
-function read(request: Request, { nodes }: State, out: Writer): number {
-  if (request.op === Op.sync) out.string(request.path);
-  if (request.op === Op.addWatch) out.int(Code.Ok);
-  if (!("watch" in request)) return Code.Ok;
-  const node = nodes.get(request.path);
-  if (!node) return Code.NoNode;
-  if (request.op === Op.getData) out.buffer(node.data);
-  else if (request.op !== Op.exists) out.vector(node.children, writeString);
-  if (request.op !== Op.getChildren) writeStat(out, node);
-  return Code.Ok;
 }

@@ -1,5 +1,6 @@
 import type { Reader, Writer } from "../../../src/protocol/jute.ts";
 import type { Request } from "../../../src/protocol/requests.ts";
+import type { Caller } from "./access.ts";
 
 const TAG_MARK = 0x7461_6721;
 const TAG_BYTES = 8;
@@ -9,6 +10,7 @@ export interface SentWrite {
   /** Its place among all the writes of the run, in the order sent. */
   readonly tag: number;
   readonly request: Request;
+  readonly caller: Caller;
   /** The write before it on the same connection. */
   readonly previous: SentWrite | undefined;
 }
@@ -19,6 +21,10 @@ export interface SentWrite {
  */
 export class SentWrites {
   private readonly writes: SentWrite[] = [];
+
+  get nextTag(): number {
+    return this.writes.length;
+  }
 
   add(fields: Omit<SentWrite, "tag">): SentWrite {
     const write = { tag: this.writes.length, ...fields };

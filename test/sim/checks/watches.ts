@@ -1,11 +1,19 @@
 import { hex, type Zxid } from "../../../src/base/zxid.ts";
-import { EventType, Op } from "../../../src/protocol/codes.ts";
-import type { Request, SetWatchesRequest } from "../../../src/protocol/requests.ts";
-import { check } from "../timeline.ts";
+import { Code, codeName, EventType, Op, Permission } from "../../../src/protocol/codes.ts";
+import type { Request, SetWatchesRequest, WatchRequest } from "../../../src/protocol/requests.ts";
+import { check, type Timeline } from "../timeline.ts";
+import { allows, type Caller } from "./access.ts";
 import type { State, WatchEvent } from "./model.ts";
 import type { Entry, Proposals } from "./proposals.ts";
+import type { Call, Reply } from "./replies.ts";
 
 const MISSED = -1n;
+
+type Notice = Pick<WatchEvent, "type" | "path">;
+
+function describe(zxid: Zxid, { type, path }: Notice): string {
+  return `${hex(zxid)} ${type},${path}`;
+}
 
 /** One session's watches. Before each reply it must have heard exactly the events up to that reply's zxid, in order. */
 export class WatchChecks {
@@ -14,27 +22,28 @@ export class WatchChecks {
   private readonly child = new Set<string>();
   private readonly persistent = new Set<string>();
   private readonly recursive = new Set<string>();
-  private heard: { readonly zxid: Zxid; readonly event: WatchEvent }[] = [];
-  /** Undefined until the first reply on a connection. */
-  private checkedThrough: number | undefined;
+  private heard: { readonly zxid: Zxid; readonly event: Notice }[] = [];
+  /** The last reply on this connection: its place in the history, and who the client was by then. */
+  private checked: { readonly index: number; readonly caller: Caller } | undefined;
 
   constructor(
     private readonly who: string,
     private readonly proposals: Proposals,
+    private readonly timeline: Timeline,
   ) {}
 
-  /** It must be the first request on each connection. */
+  /** It must be the first request on each connection, after any auth. Old clients know only the first form. */
   restoreRequest(relativeZxid: Zxid): SetWatchesRequest {
     const { data, exist, child, persistent, recursive } = this;
     return {
-      op: Op.setWatches2,
+      op: persistent.size + recursive.size > 0 ? Op.setWatches2 : Op.setWatches,
       relativeZxid,
       ...{ data: [...data], exist: [...exist], child: [...child] },
       ...{ persistent: [...persistent], recursive: [...recursive] },
     };
   }
 
-  notified(zxid: Zxid, event: WatchEvent): void {
+  notified(zxid: Zxid, event: Notice): void {
     const lastZxid = this.heard.at(-1)?.zxid ?? MISSED;
     check(zxid >= lastZxid, "watch order", () => `${this.who} hears of ${hex(zxid)} after ${hex(lastZxid)}`);
     this.heard.push({ zxid, event });
@@ -42,29 +51,47 @@ export class WatchChecks {
 
   disconnected(): void {
     for (const { event } of this.heard.splice(0)) this.fire(event);
-    this.checkedThrough = undefined;
+    this.checked = undefined;
   }
 
-  answered(request: Request, entry: Entry): void {
-    const due = request.op === Op.setWatches2 ? this.missed(request, entry.step) : [];
-    for (let index = (this.checkedThrough ?? entry.index) + 1; index <= entry.index; index++) {
+  answered({ request, caller }: Call, { entry, code }: Reply): void {
+    const due = "relativeZxid" in request ? this.missed(request, entry.step) : [];
+    const before = this.checked ?? { index: entry.index, caller };
+    const heard = this.heard.splice(0).map(({ zxid, event }) => describe(zxid, event));
+    for (let index = before.index + 1; index <= entry.index; index++) {
       const { zxid, step } = this.proposals.committed[index] as Entry;
-      for (const event of step.events) if (this.fire(event)) due.push(`${hex(zxid)} ${event}`);
+      for (const event of step.events) {
+        if (!this.fire(event)) continue;
+        const text = describe(zxid, event);
+        const count = (texts: string[]): number => texts.filter((other) => other === text).length;
+        // The event may have come before or after an auth that lies between the two replies.
+        const mayBeDue = allows(event.acl, Permission.read, caller) && count(heard) > count(due);
+        if (allows(event.acl, Permission.read, before.caller) || mayBeDue) due.push(text);
+        else this.timeline.count("paths", "event withheld by an ACL");
+      }
     }
-    this.checkedThrough = entry.index;
-    const heard = this.heard.splice(0).map(({ zxid, event }) => `${hex(zxid)} ${event}`);
+    this.checked = { index: entry.index, caller };
     check(heard.sort().join() === due.sort().join(), "watch order", () => {
       return `${this.who} heard [${heard.join("; ")}] before a reply at ${hex(entry.zxid)}, not [${due.join("; ")}]`;
     });
-    this.add(request, entry.step);
+    if (request.op === Op.checkWatches || request.op === Op.removeWatches) this.lookUp(request, code);
+    else this.add(request, code);
   }
 
-  private add(request: Request, { nodes }: State): void {
+  private add(request: Request, code: number): void {
     if (request.op === Op.addWatch) (request.mode === 0 ? this.persistent : this.recursive).add(request.path);
     if (!("watch" in request) || !request.watch) return;
     const { op, path } = request;
-    if (nodes.has(path)) (op === Op.exists || op === Op.getData ? this.data : this.child).add(path);
-    else if (op === Op.exists) this.exist.add(path);
+    if (code === Code.Ok) (op === Op.exists || op === Op.getData ? this.data : this.child).add(path);
+    else if (code === Code.NoNode && op === Op.exists) this.exist.add(path);
+  }
+
+  private lookUp({ op, path, mode }: WatchRequest, code: number): void {
+    const { data, exist, child, persistent, recursive } = this;
+    const byMode = [[], [child], [data, exist], [data, exist, child, persistent, recursive], [persistent], [recursive]];
+    const found = byMode[mode]?.filter((paths) => (op === Op.checkWatches ? paths.has(path) : paths.delete(path)));
+    const due = found?.length ? Code.Ok : Code.NoWatcher;
+    check(code === due, "model", () => `${this.who} got ${codeName(code)} for its watch of kind ${mode} on ${path}`);
   }
 
   private missed({ relativeZxid }: SetWatchesRequest, { nodes }: State): string[] {
@@ -72,7 +99,7 @@ export class WatchChecks {
     const sift = (paths: Set<string>, typeOf: (path: string) => number | false): void => {
       for (const path of paths) {
         const type = typeOf(path);
-        if (type && paths.delete(path)) due.push(`${hex(MISSED)} ${[type, path]}`);
+        if (type && paths.delete(path)) due.push(describe(MISSED, { type, path }));
       }
     };
     const since = (zxid: Zxid | undefined, type: number) =>
@@ -84,7 +111,7 @@ export class WatchChecks {
   }
 
   /** Spends the one-shot watches that the event matches. True if any watch did. */
-  private fire([type, path]: WatchEvent): boolean {
+  private fire({ type, path }: Notice): boolean {
     const isOfChildren = type === EventType.childrenChanged;
     const matches = [this.persistent.has(path)];
     if (isOfChildren || type === EventType.deleted) matches.push(this.child.delete(path));

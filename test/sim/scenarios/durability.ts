@@ -1,6 +1,8 @@
 /** Something is acknowledged that is not yet durable, or not on enough servers. */
 
 import { epochOf } from "../../../src/base/zxid.ts";
+import { Op } from "../../../src/protocol/codes.ts";
+import { SUPER_USER } from "../checks/access.ts";
 import { create, type Scenario, type Stage } from "./stage.ts";
 
 /** Server 3 is the only one with the last txn, and serves it as soon as server 1 has acknowledged its DIFF. */
@@ -134,6 +136,25 @@ export const DURABILITY: readonly Scenario[] = [
       stage.start(1, 2);
       // If these two elect a leader, it lacks the write.
       stage.wait(5000);
+    },
+  },
+  {
+    name: "slow-new-quorum",
+    what: "the members that a reconfig keeps lose power before it is on their disks",
+    setup: { voters: 5, reconfig: true },
+    play(stage) {
+      stage.serve(1, 2, 5);
+      stage.serve(1, 2, 3, 4, 5);
+      const client = stage.client(5);
+      stage.slowDisk(1, 2);
+      client.authenticate(SUPER_USER);
+      client.send({ op: Op.reconfig, joining: null, leaving: "3,4", members: null, fromVersion: -1n });
+      stage.wait(100);
+      stage.losePower(1, 2, 3, 4, 5);
+      stage.start(1, 2);
+      stage.wait(2000);
+      stage.start(3, 4);
+      stage.serve(1, 2, 5);
     },
   },
 ];

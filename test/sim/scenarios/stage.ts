@@ -4,13 +4,13 @@ import { repeat } from "../../../src/base/turn.ts";
 import { Learner } from "../../../src/core/zab/learner/learner.ts";
 import { CreateMode, Op } from "../../../src/protocol/codes.ts";
 import type { Request } from "../../../src/protocol/requests.ts";
+import { OPEN_ACL } from "../checks/access.ts";
 import type { PacketName } from "../checks/peer-link.ts";
 import type { Call } from "../checks/replies.ts";
 import type { SimClient } from "../client.ts";
 import type { Machine } from "../machine.ts";
 import type { Setup } from "../setup.ts";
 import { check } from "../timeline.ts";
-import { OPEN_ACL } from "../workload.ts";
 import type { SentPacket, World } from "../world.ts";
 
 const PATIENCE_MS = 30_000;

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Op } from "../../../src/protocol/codes.ts";
+import { SUPER_USER } from "../checks/access.ts";
 import { memberLine } from "../setup.ts";
 import { runScenario } from "./index.ts";
 import { create } from "./stage.ts";
@@ -15,6 +16,7 @@ test("a voter of weight 0 that a pending membership needs never gets ahead of al
       stage.call(client, create());
       stage.slowDisk(2);
       const members = [2, 3].map((id) => memberLine(id, "participant")).join(",");
+      client.authenticate(SUPER_USER);
       client.send({ op: Op.reconfig, joining: null, leaving: null, members, fromVersion: -1n });
       stage.until("s2 proposes it", () => stage.server(2).replica.roster.proposed);
       stage.wait(50);

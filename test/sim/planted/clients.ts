@@ -1,0 +1,41 @@
+/** Mistakes in how a server treats its clients and their sessions. The seeds must find each of them. */
+
+import type { PlantedFault } from "./fault.ts";
+
+export const CLIENT_FAULTS: readonly PlantedFault[] = [
+  {
+    name: "a session resumes without a sync",
+    rule: "FIFO order",
+    edits: [["core/frontend/admission.js", "leader.sync(sessionId, ", "((_, done) => done())(sessionId, "]],
+  },
+  {
+    name: "pings do not keep a session alive",
+    rule: "sessions",
+    edits: [["core/frontend/connection.js", "session.endRun();", "if (this.traffic.lastOp !== 11) session.endRun();"]],
+  },
+  {
+    name: "a session gets three times its timeout",
+    rule: "sessions end",
+    edits: [["core/sessions/tracker.js", "session.deadlineMs = ", "session.deadlineMs = 2 * timeoutMs + "]],
+  },
+  {
+    name: "writes are not held to ACLs",
+    rule: "ACLs",
+    edits: [["core/state/prepare/node-writes.js", "this.config.skipAcl", "true"]],
+  },
+  {
+    name: "reads are not held to ACLs",
+    rule: "ACLs",
+    edits: [["core/frontend/reads.js", "this.skipAcl ||", "true ||"]],
+  },
+  {
+    name: "a watch tells of a node that its client may not read",
+    rule: "watch order",
+    edits: [["core/state/watches/watches.js", "this.skipAcl ||", "true ||"]],
+  },
+  {
+    name: "a hard quota is only logged",
+    rule: "quotas",
+    edits: [["core/state/prepare/quota-check.js", "return !isRefused;", "return true;"]],
+  },
+];
