@@ -22,6 +22,8 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   import: { summary: "put an exported subtree into an ensemble", load: () => import("./import.ts") },
   cli: { summary: "a shell with zkCli's commands", load: () => import("./shell.ts") },
   status: { summary: "show each member's role, zxid and lag", load: () => import("./status.ts") },
+  top: { summary: "show the busiest clients and paths", load: () => import("./top.ts") },
+  "end-session": { summary: "end a client's session", load: () => import("./end-session.ts") },
   trace: { summary: "send one write and show its way through the servers", load: () => import("./trace.ts") },
 };
 

@@ -1,12 +1,24 @@
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
+import type { ConnectionOptions } from "node:tls";
 import type { Address } from "../base/ports.ts";
 
 const ANSWER_TIMEOUT_MS = 5000;
 
+/** `true` trusts Node's own authorities. */
+export type Tls = boolean | ConnectionOptions;
+
 /** Sends a four-letter word to a Zabra or ZooKeeper server and returns its whole answer. */
-export function askWord(address: Address, word: string, timeoutMs = ANSWER_TIMEOUT_MS): Promise<string> {
-  const socket = connect({ ...address, signal: AbortSignal.timeout(timeoutMs) });
+export async function askWord(
+  address: Address,
+  word: string,
+  timeoutMs = ANSWER_TIMEOUT_MS,
+  tls?: Tls,
+): Promise<string> {
+  const settings = { ...address, signal: AbortSignal.timeout(timeoutMs) };
+  const socket = tls
+    ? (await import("node:tls")).connect({ ...(tls === true ? {} : tls), ...settings })
+    : connect(settings);
   socket.write(word);
   return text(socket);
 }

@@ -41,7 +41,7 @@ export function committedCommand(replica: Replica): ControlCommand {
   };
 }
 
-function freezeCommitted(replica: Replica): Promise<FrozenTree> {
+export function freezeCommitted(replica: Replica): Promise<FrozenTree> {
   return new Promise((resolve, reject) =>
     replica.freezeCommitted((state) => (state instanceof Error ? reject(state) : resolve(state))),
   );

@@ -9,6 +9,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../base/assert.ts";
 import type { Log } from "../base/ports.ts";
 import { hex, type SessionId } from "../base/zxid.ts";
+import { clientOf } from "../core/admin/insight/activity.ts";
+import type { Replica } from "../core/server/replica.ts";
 
 const NAME = "zabra-sessions";
 const OLDER_NAME = `${NAME}.old`;
@@ -17,6 +19,18 @@ const MAX_FILE_BYTES = 8 * 1024 * 1024;
 /** Past this, while the disk does not answer, notes are dropped. */
 const MAX_UNWRITTEN_CHARACTERS = 1024 * 1024;
 const PAUSE_MS = 100;
+
+export function keepSessionJournal(replica: Replica): void {
+  const { config, ports } = replica;
+  const journal = new SessionJournal(config.dataDir, ports.log);
+  replica.hub.listen({
+    connected(sessionId) {
+      const client = clientOf(replica, sessionId) ?? "";
+      journal.note(sessionId, client);
+      ports.log.debug("A session connected", { session: hex(sessionId), client });
+    },
+  });
+}
 
 export class SessionJournal {
   private unwritten = "";

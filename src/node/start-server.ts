@@ -19,6 +19,7 @@ import { NodeClock, nodeRandom } from "./ports/clock.ts";
 import { nodeDisk } from "./ports/disk.ts";
 import { NameLookup } from "./ports/name-lookup.ts";
 import { formatAddress, NodeNetwork, plainUpgrade } from "./ports/network.ts";
+import { keepSessionJournal } from "./session-journal.ts";
 import { usesTls } from "./uses-tls.ts";
 
 export interface RunningServer {
@@ -87,6 +88,7 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
   replica.start();
   isStarted = true;
   const diskWatch = watchDiskSpace(config, ports, nodeMachine, () => replica.tree.approximateDataBytes);
+  keepSessionJournal(replica);
   const commands = controlCommands(replica);
   for (const lock of locks) serveControl(lock, commands, log);
   const addresses = [clientAddress, secureClientAddress].flatMap((address) => (address ? formatAddress(address) : []));

@@ -1,10 +1,9 @@
 /** What each member of an ensemble says of itself in `srvr`. */
 
-import { text } from "node:stream/consumers";
-import { type ConnectionOptions, connect } from "node:tls";
 import type { Address } from "../base/ports.ts";
 import { counterOf, epochOf, type Zxid } from "../base/zxid.ts";
-import { askWord, parseSrvr } from "./ask-word.ts";
+import { STANDING_LABEL, STANDING_MARK, type Standing } from "../core/admin/insight/standing.ts";
+import { askWord, parseSrvr, type Tls } from "./ask-word.ts";
 import { formatAddress } from "./ports/network.ts";
 
 const ANSWER_TIMEOUT_MS = 3000;
@@ -21,38 +20,47 @@ export interface MemberStatus {
   readonly connections: number | null;
   /** Why it is down, or "read-only". */
   readonly note?: string;
+  /** What keeps a running member from serving. */
+  readonly trouble?: string;
+  /** Only Zabra tells it. */
+  readonly standing?: Standing;
 }
 
-export async function survey(
-  addresses: readonly Address[],
-  tls?: boolean | ConnectionOptions,
-): Promise<MemberStatus[]> {
-  return withLag(await Promise.all(addresses.map((address) => ask(address, tls))));
+export async function survey(addresses: readonly Address[], tls?: Tls): Promise<MemberStatus[]> {
+  return withLag(await Promise.all(addresses.map((address) => surveyOne(address, tls))));
 }
 
 export function leads({ role }: MemberStatus): boolean {
   return role === "leader" || role === "standalone";
 }
 
-async function ask(address: Address, tls?: boolean | ConnectionOptions): Promise<MemberStatus> {
+/** Its lag is left unknown. */
+export async function surveyOne(address: Address, tls?: Tls): Promise<MemberStatus> {
   const server = formatAddress(address);
   try {
-    const answer = tls ? askOverTls(address, tls === true ? {} : tls) : askWord(address, "srvr", ANSWER_TIMEOUT_MS);
-    return statusOf(server, await answer);
+    const answer = await askWord(address, `srvr${STANDING_MARK}`, ANSWER_TIMEOUT_MS, tls).catch((error) => {
+      // ZooKeeper closes with the mark unread, and the reset that this causes may overtake its answer.
+      if (error.code !== "ECONNRESET") throw error;
+      return askWord(address, "srvr", ANSWER_TIMEOUT_MS, tls);
+    });
+    return statusOf(server, answer);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     return silent(server, "down", code === "ABORT_ERR" ? `no answer in ${ANSWER_TIMEOUT_MS} ms` : (code ?? message));
   }
 }
 
-function askOverTls(address: Address, options: ConnectionOptions): Promise<string> {
-  const settings = { ...options, ...address, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) };
-  const socket = connect(settings);
-  socket.write("srvr");
-  return text(socket);
+export function statusOf(server: string, answer: string): MemberStatus {
+  const status = statusInSrvr(server, answer);
+  const line = parseSrvr(answer).get(STANDING_LABEL);
+  if (line === undefined) return status;
+  const standing: Standing = JSON.parse(line);
+  // The log is what counts in an election, and in the choice of a survivor.
+  const history = status.role === "looking" && { epoch: standing.epoch, zxid: BigInt(standing.loggedZxid) };
+  return { ...status, ...history, trouble: standing.trouble, standing };
 }
 
-export function statusOf(server: string, answer: string): MemberStatus {
+function statusInSrvr(server: string, answer: string): MemberStatus {
   if (answer.includes("not currently serving requests")) return silent(server, "looking");
   const lines = parseSrvr(answer);
   const mode = lines.get("Mode");

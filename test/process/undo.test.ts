@@ -59,7 +59,7 @@ test(`incident: a deleteall of ${NODES} nodes is undone under live writers`, {
 
   const startMs = performance.now();
   const deletes = (await historyOf(member, "/app", "--since", "10m", "--summary")).filter(({ op }) => op === "delete");
-  expect(deletes).toMatchObject([{ count: NODES + 1, server: 1 }]);
+  expect(deletes).toMatchObject([{ count: NODES + 1, server: 1, client: expect.stringMatching(/^127.0.0.1:\d+$/) }]);
   const backup = join(scratchDirectory(), "before.backup");
   expect(await zabra(["backup", member.configFile, backup, "--before", deletes[0].zxid])).toMatchObject({
     code: 0,
@@ -102,7 +102,9 @@ test("history lists what happened at and under a path, and nothing that failed",
   );
   expect(await historyOf(server, "/a", "--since", hex(mzxid))).toEqual(changes.slice(3));
   const { stdout, stderr } = await zabra(["history", server.configFile, "/a/e"]);
-  expect(stdout).toMatch(new RegExp(`Z  0x\\w+  ${hex(zk.sessionId)}  .*  delete  /a/e  \\(its session ended\\)\n$`));
+  expect(stdout).toMatch(
+    new RegExp(`Z  0x\\w+  ${hex(zk.sessionId)}  .*  delete  /a/e  \\(its session was closed\\)\n$`),
+  );
   expect(stderr).toMatch(/^2 changes in the txns from 0x1 /);
 });
 

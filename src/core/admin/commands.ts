@@ -8,6 +8,7 @@ import type { Replica } from "../server/replica.ts";
 import { connectionLines, connectionsJson, resetConnections } from "./connections.ts";
 import { dumpJson, dumpLines } from "./dump.ts";
 import { leaderJson, observersJson, votingViewJson, zabStateJson } from "./ensemble.ts";
+import { answerBusy } from "./insight/activity.ts";
 import { monitorValues } from "./metrics.ts";
 import { type JsonObject, LazyObject, meanText, settingLines, type Work } from "./output.ts";
 import {
@@ -34,6 +35,8 @@ import {
 export interface Command {
   /** On the client port. It is a name on the admin server too. */
   readonly word?: string;
+  /** Another word in the whitelist that allows this one too, since it tells as much. */
+  readonly allowedWith?: string;
   /** On the admin server. The first is the one that answers and the index show. */
   readonly names?: readonly [string, ...string[]];
   /** A line for the dashboard's list. */
@@ -181,6 +184,7 @@ export const COMMANDS: readonly Command[] = [
     json: zabStateJson,
   },
   { word: "trac", converse: answerTrace },
+  { word: "busy", allowedWith: "cons", converse: answerBusy },
 ];
 
 function environment({ machine }: Subject): Record<string, string> {

@@ -2,6 +2,7 @@ import { messageOf } from "../../base/assert.ts";
 import type { StreamHandler } from "../../base/ports.ts";
 import type { WordCall } from "../frontend/connection.ts";
 import { COMMANDS, type Command } from "./commands.ts";
+import { STANDING_MARK, standingLine } from "./insight/standing.ts";
 import { slices } from "./output.ts";
 import { NOT_SERVING, type Subject } from "./subject.ts";
 
@@ -11,17 +12,20 @@ export function answerWord(subject: Subject, call: WordCall): Partial<StreamHand
   const command = COMMANDS.find((each) => each.word === word);
   if (!command) return send(subject, call, []);
   const allowed = replica.config.fourLetterWords;
-  if (!allowed.has(word) && !allowed.has("*")) {
+  if (![word, command.allowedWith ?? word, "*"].some((each) => allowed.has(each))) {
     return send(subject, call, [`${word} is not executed because it is not in the whitelist.\n`]);
   }
+  const extra =
+    word === "srvr" && `${call.rest}`.trim() === STANDING_MARK ? [standingLine(replica, call.stream.local)] : [];
   if (replica.mode === "looking" && !command.whileLooking?.includes("text")) {
-    return send(subject, call, [`${NOT_SERVING}\n`]);
+    return send(subject, call, [`${NOT_SERVING}\n`, ...extra]);
   }
-  return command.converse ? command.converse(replica, call) : send(subject, call, textOf(command, subject));
+  return command.converse ? command.converse(replica, call) : send(subject, call, textOf(command, subject, extra));
 }
 
-function* textOf(command: Command, subject: Subject): Generator<string> {
+function* textOf(command: Command, subject: Subject, extra: readonly string[]): Generator<string> {
   yield* command.text?.(subject.replica, subject) ?? [];
+  yield* extra;
 }
 
 /** One slice a turn, and none while the last has yet to leave. */

@@ -103,6 +103,7 @@ export class Admission {
     const { sessionId, timeoutMs, connection } = session;
     const password = sessionPassword(sessionId, this.parts.config.sessionSecret);
     session.isOpen = true;
+    this.parts.events.connected?.(sessionId);
     this.respond(connection, request, { sessionId, timeoutMs, password });
   }
 

@@ -22,6 +22,8 @@ const WORD = /^[a-z]{4}$/;
 /** A four-letter word and the stream to answer it on. */
 export interface WordCall {
   readonly word: string;
+  /** What came in the same packet. */
+  readonly rest: Buffer;
   readonly stream: Stream;
   /** Closes once what was written has left. A call that stands idle for the handshake's time is closed anyway. */
   end(): void;
@@ -234,7 +236,7 @@ export class Connection implements StreamHandler {
       this.owner.stats.traffic.sent++;
       this.close();
     };
-    this.wordCall = this.greeter.answerWord({ word, stream: this.stream, end }) ?? {};
+    this.wordCall = this.greeter.answerWord({ word, rest, stream: this.stream, end }) ?? {};
     if (rest.length > 0 && !this.isClosed) this.wordCall.onData?.(rest);
   }
 

@@ -6,6 +6,7 @@ import type { Reader, Writer } from "../../protocol/jute.ts";
 import type { Identity } from "../../protocol/records.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
+import type { Events } from "../zab/events.ts";
 import type { Connection } from "./connection.ts";
 import type { Reads } from "./reads.ts";
 import type { ClientStats } from "./stats.ts";
@@ -18,6 +19,7 @@ export interface ReplyParts {
   readonly watches: Watches;
   readonly stats: ClientStats;
   readonly clock: Clock;
+  readonly events: Events;
 }
 
 /** Encodes and counts what one connection is told: replies and watch events. The order is its caller's concern. */
@@ -63,6 +65,7 @@ export class Replies implements Watcher {
   }
 
   sync(xid: number, body: Reader): void {
+    this.parts.events.answered?.(this.sessionId, Op.sync, body, HEADER_BYTES + body.remaining);
     const start = this.begin(xid);
     this.connection.out.string(body.nullableString());
     this.end(start, Code.Ok, Op.sync);
@@ -70,8 +73,9 @@ export class Replies implements Watcher {
 
   /** Throws DecodeError, with nothing written. */
   read(xid: number, op: number, body: Reader): void {
-    const { state, reads, watches } = this.parts;
+    const { state, reads, watches, events } = this.parts;
     const { out } = this.connection;
+    const { offset } = body;
     let start = this.begin(xid);
     let code: number | undefined;
     try {
@@ -88,6 +92,7 @@ export class Replies implements Watcher {
       start = this.begin(xid);
     }
     this.end(start, code, op);
+    events.answered?.(this.sessionId, op, body.point(body, offset, body.end), out.length - start);
   }
 
   /** A last reply. */

@@ -6,7 +6,6 @@ import type { ClientAuth } from "../auth/client-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
 import type { LeaderRoute } from "../zab/context.ts";
-import type { Events } from "../zab/events.ts";
 import type { Audit } from "./audit.ts";
 import { authenticate } from "./authenticate.ts";
 import type { Connection, RequestHandler } from "./connection.ts";
@@ -24,7 +23,6 @@ export interface SessionParts extends ReplyParts {
   readonly throttle: Throttle;
   readonly localSessions: SessionTracker;
   readonly audit: Audit | undefined;
-  readonly events: Events;
 }
 
 /** A session's time on one connection. It sends each request on its way: to the tree, to the queue or to the leader. */
@@ -156,7 +154,7 @@ export class Session implements RequestHandler {
       this.makeGlobal(route.leader);
     }
     queue.addForwarded(runStartMs, xid, op, body, audit !== undefined);
-    events.received?.(sessionId, op);
+    events.received?.(sessionId, op, body);
     this.writes.forward(route.leader, { sessionId, cxid: xid, op, body, identities: this.auth.identities });
     return true;
   }

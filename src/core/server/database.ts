@@ -71,7 +71,7 @@ export class Database implements History {
 
   get trouble(): string | undefined {
     if (!this.repairing) return undefined;
-    return "Its data is set aside. It does not vote until it has synced with a leader that a quorum of the others follows.";
+    return "It is under repair. Its data is set aside. It does not vote until it has synced with a leader that a quorum of the others follows.";
   }
 
   /** Reads the disk. */

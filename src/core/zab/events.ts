@@ -9,8 +9,12 @@ export type CatchUpKind = "DIFF" | "TRUNC" | "SNAP";
 export interface ReplicaEvents {
   /** The tree has been read from the disk. */
   loaded(): void;
-  /** A client of this server has sent a write. */
-  received(sessionId: SessionId, op: number): void;
+  /** A client has opened its session on this server, or come back to it. */
+  connected(sessionId: SessionId): void;
+  /** A client of this server has sent a write. This and the next lend the request's body. */
+  received(sessionId: SessionId, op: number, request: Reader): void;
+  /** A read or a sync has been answered. */
+  answered(sessionId: SessionId, op: number, request: Reader, replyBytes: number): void;
   /** The leader is about to turn a write into a txn. */
   preparing(write: Write, origin: number): void;
   /** This and the next come before the step, and lend the txn. */

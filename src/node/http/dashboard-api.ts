@@ -3,6 +3,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { SessionId } from "../../base/zxid.ts";
+import { changesView } from "../../core/admin/insight/recent-changes.ts";
+import { usageView } from "../../core/admin/insight/usage.ts";
 import { JSON_COMMANDS } from "../../core/admin/json-commands.ts";
 import type { Work } from "../../core/admin/output.ts";
 import type { Subject } from "../../core/admin/subject.ts";
@@ -13,6 +15,7 @@ import { overview } from "../../core/admin/views/overview.ts";
 import { ephemeralPage, parseSessionId, sessionPage, sessionRow } from "../../core/admin/views/sessions.ts";
 import { isLoopback, parseHost } from "../../core/config/hosts.ts";
 import type { Replica } from "../../core/server/replica.ts";
+import { busiestView } from "../busiest.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
 import { Peers } from "./peers.ts";
 
@@ -127,6 +130,18 @@ function treeRoutes({ replica }: Subject, peers: Peers): Record<string, Route> {
       const node = await call.finish(nodeView(replica, call.text("path"), call.text("contains"), call.text("after")));
       return node && peers.located(node, [node.owner, ...node.children.map((child) => child.owner)]);
     },
+    usage: (call) => call.finish(usageView(replica, call.text("path"))),
+    async changes(call) {
+      const view = await call.finish(changesView(replica, call.text("path")));
+      if (!view?.changes.some(({ client }) => client === null)) return view;
+      const { connections } = await peers.census();
+      const changes = view.changes.map((change) => ({
+        ...change,
+        client: change.client ?? connections.get(change.session)?.client ?? null,
+      }));
+      return { ...view, changes };
+    },
+    busiest: () => busiestView(replica),
     data(call) {
       const path = call.text("path");
       return absenceOf(replica, path) ? undefined : Buffer.from(replica.tree.data(path) ?? []);

@@ -1,17 +1,17 @@
 /** What a txn did to the tree, in a person's words. */
 
 import { Op } from "../../../protocol/codes.ts";
-import type { TxnBody } from "../../../protocol/txns.ts";
+import type { Txn, TxnBody } from "../../../protocol/txns.ts";
 
 export interface Change {
   readonly op: "create" | "set" | "setAcl" | "delete";
   readonly path: string;
   /** Set if no request asked for the delete. */
-  readonly cause?: "its session ended" | "an empty container or an expired TTL";
+  readonly cause?: "its session was closed" | "its session expired" | "an empty container or an expired TTL";
 }
 
 /** None for a write that failed. */
-export function changesOf(txn: TxnBody): Change[] {
+export function changesOf(txn: TxnBody | Txn): Change[] {
   switch (txn.op) {
     case Op.create:
     case Op.create2:
@@ -27,8 +27,11 @@ export function changesOf(txn: TxnBody): Change[] {
       return [{ op: "delete", path: txn.path }];
     case Op.deleteContainer:
       return [{ op: "delete", path: txn.path, cause: "an empty container or an expired TTL" }];
-    case Op.closeSession:
-      return txn.paths.map((path) => ({ op: "delete", path, cause: "its session ended" }));
+    case Op.closeSession: {
+      // A client's own request has an xid.
+      const cause = "cxid" in txn && txn.cxid === 0 ? "its session expired" : "its session was closed";
+      return txn.paths.map((path) => ({ op: "delete", path, cause }));
+    }
     case Op.multi:
       return txn.parts.some(({ op }) => op === Op.error) ? [] : txn.parts.flatMap(changesOf);
     default:

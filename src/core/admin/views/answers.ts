@@ -158,7 +158,7 @@ export interface Amount {
 
 export interface Usage extends Amount {
   readonly path: string;
-  /** The largest. */
+  /** The largest by bytes, and then those that are among the largest by nodes. */
   readonly children: readonly (Amount & { readonly name: string })[];
   readonly rest: Amount & { readonly children: number };
   /** Protected nodes, which are neither entered nor named. */
@@ -170,6 +170,8 @@ export interface ChangeView {
   readonly timeMs: number;
   readonly op: "create" | "set" | "setAcl" | "delete";
   readonly path: string;
+  /** Why it was deleted, if no request asked for that. */
+  readonly cause?: string;
   readonly session: string;
   readonly client: string | null;
 }
@@ -182,18 +184,34 @@ export interface RecentChanges {
   readonly sinceZxid: string;
 }
 
-/** Requests and bytes are for each second. */
 export interface Load {
+  /** This and `bytes`, which counts requests and the replies to reads, are per second. */
   readonly requests: number;
   readonly bytes: number;
   readonly watches: number;
 }
 
-export interface Busiest {
-  /** For how long it has been counted, which is zero in the first answer. */
+export interface ClientLoad extends Load, ConnectionView {
+  readonly session: string;
+  /** The one that it asked for most. */
+  readonly path: string | null;
+}
+
+export interface PathLoad extends Load {
+  /** A "*" at the end stands for sequence numbers, or for names that may not be shown. */
+  readonly path: string;
+}
+
+/** Each list has the leaders by each of the three figures, most requests first. */
+export interface Activity {
   readonly seconds: number;
-  readonly clients: readonly (Load & ConnectionView & { readonly session: string })[];
-  /** A protected path is its readable ancestor followed by a slash and a star. */
-  readonly paths: readonly (Load & { readonly path: string })[];
+  /** Of all clients, listed or not. */
+  readonly total: Load;
+  readonly clients: readonly ClientLoad[];
+  readonly paths: readonly PathLoad[];
+}
+
+export interface Busiest extends Activity {
+  /** Members whose clients are missing from the figures. */
   readonly silent: readonly SilentMember[];
 }

@@ -1,8 +1,8 @@
 import type { Address } from "../../../base/ports.ts";
 import { hex, type Zxid } from "../../../base/zxid.ts";
-import { isWildcard } from "../../config/hosts.ts";
 import type { Member } from "../../config/membership.ts";
 import type { Replica } from "../../server/replica.ts";
+import { memberAddresses } from "../insight/standing.ts";
 import { leaderId, leadership, shownZxid } from "../subject.ts";
 import type { MemberView } from "./answers.ts";
 
@@ -13,20 +13,14 @@ export interface Report extends Omit<MemberView, "id" | "host" | "isSelf" | "zxi
 
 const NOTHING_KNOWN = { epoch: null, zxid: null, lag: null } as const;
 
-/**
- * Where the other members take clients. Without an address in its `server.N` line, a member that has a host to itself
- * is taken to use the same port as this one.
- */
+/** Where the other members take clients, as far as that can be told. */
 export function clientAddresses({ roster, config }: Replica): Map<number, Address> {
-  const members = [...(roster?.committed.members.values() ?? [])];
-  const addresses = new Map<number, Address>();
-  for (const { id, host, client } of members) {
-    const isAlone = members.every((other) => other.id === id || other.host !== host);
-    const port = client?.port ?? (isAlone ? config.clientAddress?.port : undefined);
-    if (id === config.serverId || port === undefined) continue;
-    addresses.set(id, { host: client && !isWildcard(client.host) ? client.host : host, port });
-  }
-  return addresses;
+  const members = memberAddresses([...(roster?.committed.members.values() ?? [])], config.clientAddress?.port);
+  return new Map(
+    members.flatMap(({ id, host, port }) =>
+      id === config.serverId || port === undefined ? [] : [[id, { host, port }]],
+    ),
+  );
 }
 
 export function ownReport(replica: Replica): Report {

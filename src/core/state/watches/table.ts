@@ -36,6 +36,15 @@ export class WatchTable<Watcher extends object> {
     return this.byWatcher.get(watcher) ?? [];
   }
 
+  countOf(watcher: Watcher): number {
+    return this.byWatcher.get(watcher)?.size ?? 0;
+  }
+
+  countAt(path: string): number {
+    const found = this.byPath.get(path);
+    return found instanceof Crowd ? found.size : Number(found !== undefined);
+  }
+
   watchersOf(path: string): Iterable<Watcher> | undefined {
     if (this.count === 0) return undefined;
     const found = this.byPath.get(path);

@@ -127,6 +127,22 @@ export class Watches {
     }
   }
 
+  /** This and the next two count every kind of watch. A watcher comes once for each kind that it has used. */
+  *countsByWatcher(): Generator<[watcher: Watcher, count: number]> {
+    for (const table of this.all) for (const watcher of table.watchers()) yield [watcher, table.countOf(watcher)];
+  }
+
+  countAt(path: string): number {
+    return this.all.reduce((sum, table) => sum + table.countAt(path), 0);
+  }
+
+  *paths(): Generator<string> {
+    for (const [index, table] of this.all.entries()) {
+      const earlier = this.all.slice(0, index);
+      for (const path of table.paths()) if (!earlier.some((other) => other.isWatched(path))) yield path;
+    }
+  }
+
   private takeAudience(type: number, path: string): Audience {
     let audience = this.persistent.watchersOf(path);
     if (type === EventType.childrenChanged) return join(audience, this.child.take(path));

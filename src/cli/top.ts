@@ -1,0 +1,133 @@
+import { clearScreenDown, cursorTo } from "node:readline";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { FatalError } from "../base/assert.ts";
+import type { Address } from "../base/ports.ts";
+import type { ConnectOptions } from "../client/connect.ts";
+import { addUp } from "../core/admin/insight/activity.ts";
+import type { Activity, Load } from "../core/admin/views/answers.ts";
+import type { Config } from "../core/config/config.ts";
+import { isWildcard } from "../core/config/hosts.ts";
+import { askActivity } from "../node/busiest.ts";
+import { loadHostConfig } from "../node/config-scripts.ts";
+import { askControl } from "../node/control-socket.ts";
+import { printable } from "../node/log.ts";
+import { addressesOf, findMembers } from "./members.ts";
+import { printAll } from "./output.ts";
+import { jsonLine } from "./shell/format.ts";
+import { clientSettings } from "./shell/settings.ts";
+import { tableText } from "./table.ts";
+
+interface TopOptions {
+  readonly server?: string;
+  readonly sort: keyof Load;
+  readonly rows: number;
+  readonly count?: number;
+  readonly json?: boolean;
+  readonly clientConfiguration?: string;
+}
+
+interface Report extends Activity {
+  readonly silent: readonly { readonly server: string; readonly cause: string }[];
+}
+
+export function define(command: Command): void {
+  command
+    .argument("[zoo.cfg]", "the config of a member on this host, which then shows protected paths too")
+    .option("--server <host:port,...>", "the client addresses of one or more members (default: localhost:2181)")
+    .addOption(
+      new Option("--sort <figure>", "what comes first").choices(["requests", "bytes", "watches"]).default("requests"),
+    )
+    .option("--rows <count>", "how many clients, and how many paths", toCount, 10)
+    .option("--count <reports>", "stop after so many (default: one, but on a terminal none until Ctrl-C)", toCount)
+    .option("--json", "a line of JSON for each report")
+    .option("--client-configuration <file>", "TLS properties, as for `zabra cli`")
+    .action(showTop);
+}
+
+async function showTop(configFile: string | undefined, options: TopOptions): Promise<void> {
+  const config = configFile === undefined ? undefined : loadHostConfig(configFile).config;
+  const settings = await clientSettings(options.clientConfiguration, process.env);
+  const addresses =
+    config && !options.server ? ownAddress(config, settings) : addressesOf(options.server ?? "localhost:2181");
+  const isLive = process.stdout.isTTY && !options.json && options.count === undefined;
+  for (let left = options.count ?? (isLive ? Infinity : 1); left > 0; left--) {
+    const report = await measure(addresses, settings, config);
+    const first = <Item extends Load>(items: readonly Item[]) =>
+      items.toSorted((a, b) => b[options.sort] - a[options.sort]).slice(0, options.rows);
+    const shown = { ...report, clients: first(report.clients), paths: first(report.paths) };
+    if (isLive) {
+      cursorTo(process.stdout, 0, 0);
+      clearScreenDown(process.stdout);
+    }
+    if (!(await printAll([`${options.json ? jsonLine(shown) : reportText(shown)}\n`]))) return;
+  }
+}
+
+/** The members are found anew each time, since they come and go in an incident. */
+async function measure(
+  addresses: readonly Address[],
+  settings: ConnectOptions,
+  own: Config | undefined,
+): Promise<Report> {
+  const { found, unlocated } = await findMembers(addresses, settings);
+  const ownAnswer =
+    own && askControl(own.dataDir, ["busy"]).then((text) => ({ server: "", answer: JSON.parse(text) as Activity }));
+  const others = found.filter(({ status }) => !own || status.standing?.id !== own.serverId);
+  const answers = await Promise.all([
+    ...(ownAnswer ? [ownAnswer] : []),
+    ...others.map(async ({ address, status }) => ({
+      server: status.server,
+      answer: await askActivity(address, status, settings.tls),
+    })),
+  ]);
+  const activities = answers.flatMap(({ answer }) => (typeof answer === "string" ? [] : answer));
+  const silent = [
+    ...answers.flatMap(({ server, answer }) => (typeof answer === "string" ? { server, cause: answer } : [])),
+    ...unlocated.map(({ id }) => ({
+      server: `server.${id}`,
+      cause: "its line names no client port; give its address with --server",
+    })),
+  ];
+  if (activities.length === 0)
+    throw new FatalError(["No member told its load.", ...silent.map(silenceText)].join("\n"));
+  return { ...addUp(activities), silent };
+}
+
+function ownAddress({ clientAddress, secureClientAddress }: Config, { tls }: ConnectOptions): Address[] {
+  const address = (tls && secureClientAddress) || clientAddress;
+  return address ? [{ host: isWildcard(address.host) ? "localhost" : address.host, port: address.port }] : [];
+}
+
+function reportText({ total, clients, paths, silent }: Report): string {
+  const heading = ["REQUESTS/S", "BYTES/S", "WATCHES"];
+  const figures = ({ requests, bytes, watches }: Load) => [requests, bytes, watches];
+  return [
+    `${total.requests} requests/s, ${total.bytes} bytes/s, ${total.watches} watches`,
+    ...silent.map(silenceText),
+    "",
+    tableText(
+      [...heading, "SESSION", "CLIENT", "SERVER", "MOST ASKED"],
+      clients.map((load) => [
+        ...figures(load),
+        load.session,
+        load.client,
+        load.server,
+        load.path && printable(load.path),
+      ]),
+    ),
+    "",
+    tableText(
+      [...heading, "PATH"],
+      paths.map((load) => [...figures(load), printable(load.path)]),
+    ),
+  ].join("\n");
+}
+
+function silenceText({ server, cause }: Report["silent"][number]): string {
+  return printable(`Without ${server}: ${cause}`);
+}
+
+function toCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number, 1 or more.");
+  return Number(text);
+}

@@ -1,0 +1,65 @@
+/**
+ * What `srvr` cannot say without upsetting the tools that parse it. A caller that sends "srvr+" gets it on one more
+ * line. ZooKeeper takes no notice of the fifth byte, as of the line end in `echo srvr`.
+ */
+
+import type { Address } from "../../../base/ports.ts";
+import { hex } from "../../../base/zxid.ts";
+import { isWildcard } from "../../config/hosts.ts";
+import type { Member } from "../../config/membership.ts";
+import type { Replica } from "../../server/replica.ts";
+import { admitsAnonymous } from "../views/access.ts";
+
+export const STANDING_MARK = "+";
+export const STANDING_LABEL = "Standing";
+
+export interface MemberAddress {
+  readonly id: number;
+  readonly host: string;
+  /** Undefined if there is no telling where it takes clients. */
+  readonly port: number | undefined;
+}
+
+export interface Standing {
+  readonly id: number;
+  /** False once it has been removed, and until it has been added. */
+  readonly isMember: boolean;
+  /** What keeps it from its work, such as a repair. */
+  readonly trouble: string | undefined;
+  /** These two are what an election compares. */
+  readonly epoch: number;
+  readonly loggedZxid: string;
+  /** Empty for a caller that could not read /zookeeper/config either. */
+  readonly members: readonly MemberAddress[];
+}
+
+/** `asked` is the address at which the caller reached this server. */
+export function standingLine({ config, roster, database, trouble }: Replica, asked: Address): string {
+  const members = roster && admitsAnonymous(config) ? [...roster.committed.members.values()] : [];
+  // A member's line names only its plain port.
+  const isSecure = asked.port === config.secureClientAddress?.port;
+  const standing: Standing = {
+    id: config.serverId,
+    isMember: roster?.committed.members.has(config.serverId) ?? true,
+    trouble,
+    epoch: roster ? database.currentEpoch : 0,
+    loggedZxid: hex(database.loggedZxid),
+    members: memberAddresses(
+      isSecure ? members.map((member) => ({ ...member, client: undefined })) : members,
+      asked.port,
+    ),
+  };
+  return `${STANDING_LABEL}: ${JSON.stringify(standing)}\n`;
+}
+
+/** Without a client address in its `server.N` line, a member that has a host to itself is taken to use the usual port. */
+export function memberAddresses(members: readonly Member[], usualPort: number | undefined): MemberAddress[] {
+  return members.map(({ id, host, client }) => {
+    const isAlone = members.every((other) => other.id === id || other.host !== host);
+    return {
+      id,
+      host: client && !isWildcard(client.host) ? client.host : host,
+      port: client?.port ?? (isAlone ? usualPort : undefined),
+    };
+  });
+}
