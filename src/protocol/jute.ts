@@ -228,10 +228,14 @@ export class Writer implements Memory {
     this.length = 0;
   }
 
-  private grow(capacity: number): void {
+  protected grow(capacity: number): void {
     const bytes = Buffer.allocUnsafe(capacity);
+    this.moveTo({ bytes, view: viewOf(bytes) });
+  }
+
+  protected moveTo({ bytes, view }: Memory): void {
     if (this.length > 0) bytes.set(this.written());
     this.bytes = bytes;
-    this.view = viewOf(bytes);
+    this.view = view;
   }
 }

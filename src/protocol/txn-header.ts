@@ -1,6 +1,7 @@
 /** A txn is a header, a body and perhaps a digest. These read the header in place, leaving the reader where it was. */
 
 import type { SessionId, Zxid } from "../base/zxid.ts";
+import { Code, Op } from "./codes.ts";
 import type { Reader } from "./jute.ts";
 
 /** Session i64, cxid i32, zxid i64, time i64, opcode i32. */
@@ -20,6 +21,15 @@ export function txnZxid(txn: Reader): Zxid {
 
 export function txnOp(txn: Reader): number {
   return txn.view.getInt32(txn.offset + 28);
+}
+
+/**
+ * The server at which a client resumed its session, if that is what the txn records. It is an error txn with the code
+ * Ok, which changes nothing and which ZooKeeper can read. Its cxid is the complement of the server's id.
+ */
+export function txnResumedAt(txn: Reader): number | undefined {
+  const isResume = txnOp(txn) === Op.error && txn.view.getInt32(txn.offset + TXN_HEADER_BYTES) === Code.Ok;
+  return isResume ? ~txnCxid(txn) : undefined;
 }
 
 /** This and the next read the zxid's halves, which costs no BigInt. */

@@ -188,3 +188,30 @@ test("an unknown opcode, a bare check too, is answered after the writes before i
     await client.closed;
   }
 });
+
+test("clients that have each read a large node hold next to nothing afterwards", async () => {
+  const { server } = await started({ settings: { maxClientCnxns: 0 } });
+  await (await server.connect()).create("/large", Buffer.alloc(400_000));
+  const before = peakMegabytes(server);
+  for (let round = 0; round < 20; round++) {
+    await Promise.all(Array.from({ length: 50 }, async () => (await server.connect()).get("/large")));
+  }
+  expect(peakMegabytes(server) - before).toBeLessThan(80);
+});
+
+test("clients that do not read share one budget, and the greediest go first", async () => {
+  const { server } = await started();
+  const modest = await server.connect();
+  await modest.create("/large", MEGABYTE);
+  await modest.create("/small");
+  const greedy = await Promise.all(Array.from({ length: 12 }, () => server.connect({ pings: false })));
+  for (const client of greedy) {
+    client.socket.pause().cork();
+    const calls = [client.set("/small", ""), ...Array.from({ length: 120 }, () => client.get("/large"))];
+    Promise.allSettled([...calls, client.set("/small", "")]);
+    client.socket.uncork();
+  }
+  await waitFor(async () => (await modest.exists("/small")).version === 24, "all the writes");
+  expect(server.log()).toContain("Dropped a client");
+  expect(peakMegabytes(server)).toBeLessThan(600);
+});

@@ -26,9 +26,9 @@ export class Timeline {
     this.lines.push(`${this.scheduler.nowMs.toFixed(2).padStart(9)} ${who.padEnd(6)} ${text}`);
   }
 
-  count(group: keyof Counts, name: string): void {
+  count(group: keyof Counts, name: string, times = 1): void {
     const counts = this.counts[group];
-    counts[name] = (counts[name] ?? 0) + 1;
+    counts[name] = (counts[name] ?? 0) + times;
   }
 
   /** For what belongs in the digest and is too much to read. */

@@ -6,9 +6,6 @@ import { RequestPicker } from "./requests.ts";
 import { check } from "./timeline.ts";
 import type { World } from "./world.ts";
 
-/** Off while a server takes a txn for the answer to any write of its session with the same xid. */
-const CLIENTS_RESTART_XIDS = false;
-
 /** With no fault left, an answer may wait for an election but not for this long. */
 const CALM_PATIENCE_MS = 15_000;
 
@@ -32,7 +29,7 @@ export class Workload {
     const random = world.random.fork();
     this.random = random;
     this.client = world.addClient(random.between(4, 20) * world.setup.tickMs);
-    this.client.restartsXids = random.chance(0.6) && CLIENTS_RESTART_XIDS;
+    this.client.restartsXids = random.chance(0.6);
     this.client.user = random.pick([undefined, undefined, ...USERS, ...USERS, SUPER_USER]);
     this.client.onOpen = () => this.opened();
     this.hurry = random.pick([0, 0.2, 0.6]);

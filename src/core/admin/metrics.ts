@@ -108,6 +108,17 @@ export const METRICS: readonly Metric[] = [
   summary("fsynctime", "Ms per fsync of the txn log", ({ database }) => database.storage.stats.fsyncMs),
   summary("snapshottime", "Ms per snapshot", ({ database }) => database.storage.stats.snapshotMs),
   summary("election_time", "Ms until a leader was chosen", ({ elections }) => elections?.electionMs),
+  summary("client_hold_time", "Ms that clients were held, per election", ({ elections }) => elections?.heldMs),
+  counter(
+    "held_writes_answered",
+    "Held writes that a new leader's history answered",
+    ({ elections }) => elections?.answeredWrites,
+  ),
+  counter(
+    "held_writes_resent",
+    "Held writes that were sent to a new leader",
+    ({ elections }) => elections?.resentWrites,
+  ),
   summary("unavailable_time", "Ms without serving, per election", ({ elections }) => elections?.outageMs),
 ];
 

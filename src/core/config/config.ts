@@ -54,6 +54,8 @@ export interface Config {
   /** For dialling a peer. */
   readonly connectTimeoutMs: number;
   readonly leaderServes: boolean;
+  /** How long clients stay connected while there is no leader. 0 closes them at once, as ZooKeeper does. */
+  readonly holdMs: number;
 
   readonly maxPacketBytes: number;
   /** What ZooKeeper would use in its place: the -D flag alone. */
@@ -124,6 +126,7 @@ export function defaultConfig(overrides: Partial<Config> = {}): Config {
     maxSessionTimeoutMs: 20 * tickMs,
     connectTimeoutMs: 5000,
     leaderServes: true,
+    holdMs: 5000,
     maxPacketBytes: 0xfffff,
     javaMaxPacketBytes: overrides.maxPacketBytes ?? 0xfffff,
     maxClientConnections: 60,

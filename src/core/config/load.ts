@@ -192,6 +192,7 @@ function readFeatures(settings: Settings) {
   return {
     quorumListenOnAllIps: isOn("quorumListenOnAllIPs"),
     leaderServes: settings.yesOrNo("leaderServes", "yes"),
+    holdMs: settings.integer("clientHoldTime", 0) ?? USUAL.holdMs,
     skipAcl,
     superDigest: settings.text("DigestAuthenticationProvider.superDigest"),
     sessionSecret: settings.has("sessionSecret")

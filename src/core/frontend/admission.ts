@@ -25,34 +25,46 @@ export class Admission {
   /** A refusal with no reply sends the client to another server. */
   admit(connection: Connection, request: ConnectRequest): void {
     const { config, route, state } = this.parts;
-    const visibleZxid = later(state.tree.lastZxid, route.epochZxid);
-    if (!route.isServing || route.isDraining || (!route.leader && !request.readOnly)) {
+    const { sessionId } = request;
+    const isWelcome = route.isHeld || (route.isServing && (route.leader || request.readOnly));
+    if (!isWelcome || route.isDraining || (!route.isHeld && this.isAhead(connection, request))) {
       connection.close();
-    } else if (request.lastZxidSeen > visibleZxid) {
-      const fields = { seen: hex(request.lastZxidSeen), zxid: hex(visibleZxid) };
-      connection.warn("Turned away a client that has seen a later txn", fields);
-      connection.close();
-    } else if (request.sessionId === 0n) {
-      this.create(connection, request);
-    } else if (isPasswordOf(request.sessionId, request.password, config.sessionSecret)) {
-      this.resume(connection, request);
-    } else {
-      const fields = { client: connection.stream.remote.host, session: hex(request.sessionId) };
+    } else if (sessionId !== 0n && !isPasswordOf(sessionId, request.password, config.sessionSecret)) {
+      const fields = { client: connection.stream.remote.host, session: hex(sessionId) };
       this.ports.log.warn("A client gave a wrong session password", fields);
       this.tellExpired(connection, request);
+    } else {
+      // The wall clock may have been set back since these were made.
+      while (state.tree.sessions.has(this.nextId)) this.nextId++;
+      const session = this.attach(connection, sessionId || this.nextId++, request);
+      if (!route.isHeld) this.proceed(session);
     }
+  }
+
+  /** Starts the opening of a session, or starts it again under a new leader. */
+  proceed(session: Session): void {
+    const request = this.opening.get(session);
+    if (!request) return;
+    if (this.isAhead(session.connection, request)) session.connection.close();
+    else if (request.sessionId === 0n) this.create(session);
+    else this.resume(session, request);
   }
 
   /** Its createSession has been applied. For a client that resumes, that is the upgrade of a local session elsewhere. */
   created(session: Session): void {
+    session.created();
     if (this.opening.get(session)?.sessionId === 0n) this.open(session);
   }
 
-  private create(connection: Connection, request: ConnectRequest): void {
-    const { state, config, route, localSessions } = this.parts;
-    // The wall clock may have been set back since these were made.
-    while (state.tree.sessions.has(this.nextId)) this.nextId++;
-    const session = this.attach(connection, this.nextId++, request);
+  private isAhead(connection: Connection, { lastZxidSeen }: ConnectRequest): boolean {
+    const zxid = later(this.parts.state.tree.lastZxid, this.parts.route.epochZxid);
+    if (lastZxidSeen <= zxid) return false;
+    connection.warn("Turned away a client that has seen a later txn", { seen: hex(lastZxidSeen), zxid: hex(zxid) });
+    return true;
+  }
+
+  private create(session: Session): void {
+    const { config, route, localSessions } = this.parts;
     if (route.leader && !config.localSessionsEnabled) {
       session.makeGlobal(route.leader);
     } else {
@@ -62,21 +74,16 @@ export class Admission {
     }
   }
 
-  private resume(connection: Connection, request: ConnectRequest): void {
-    const { sessionId } = request;
+  private resume(session: Session, request: ConnectRequest): void {
+    const { sessionId, timeoutMs, connection } = session;
     const { leader } = this.parts.route;
-    const session = this.attach(connection, sessionId, request);
-    if (this.parts.localSessions.touch(sessionId, session.timeoutMs)) {
-      session.isLocal = true;
-      this.open(session);
-    } else if (leader) {
-      // The sync applies the writes that it sent through its last server, and keeps a deposed leader from answering.
-      leader.revalidate(sessionId, session.timeoutMs, (isLive) => {
-        leader.sync(sessionId, () => (isLive ? this.open(session) : this.tellExpired(connection, request)));
-      });
-    } else {
-      connection.close();
-    }
+    // The sync applies the writes that it sent on its last connection, and keeps a deposed leader from answering.
+    const answer = (isLive: boolean): void =>
+      leader?.sync(sessionId, () => (isLive ? this.open(session) : this.tellExpired(connection, request)));
+    session.isLocal = this.parts.localSessions.touch(sessionId, timeoutMs) !== undefined;
+    if (!leader) session.isLocal ? this.open(session) : connection.close();
+    else if (session.isLocal) answer(true);
+    else leader.revalidate(sessionId, timeoutMs, answer);
   }
 
   private attach(connection: Connection, id: SessionId, request: ConnectRequest): Session {

@@ -1,13 +1,13 @@
-import { Reader, Writer } from "../../protocol/jute.ts";
+import { Reader } from "../../protocol/jute.ts";
+import { SharingWriter } from "../../protocol/outbox.ts";
 
 /** Arrival time f64, xid, opcode, the body's length, and the size that counts against the server's limit. */
 const HEADER_BYTES = 24;
-const MAX_KEPT_BYTES = 64 * 1024;
 
 /** A connection's unanswered requests, oldest first, as bytes: a busy server would otherwise make an object for each. */
 export class Backlog {
   count = 0;
-  private readonly entries = new Writer();
+  private readonly entries = new SharingWriter();
   private readonly body = new Reader();
   private head = 0;
 
@@ -53,7 +53,17 @@ export class Backlog {
     this.head += HEADER_BYTES + entries.view.getInt32(this.head + 16);
     if (--this.count > 0) return;
     this.head = 0;
-    if (entries.bytes.length > MAX_KEPT_BYTES) entries.release();
-    else entries.length = 0;
+    entries.recycle();
+    this.body.point(entries, 0, 0);
+  }
+
+  *[Symbol.iterator](): Iterator<{ readonly op: number; readonly body: Reader }> {
+    const { entries } = this;
+    for (let at = this.head; at < entries.length; ) {
+      const body = new Reader().point(entries, at + HEADER_BYTES, at + HEADER_BYTES + entries.view.getInt32(at + 16));
+      const op = entries.view.getInt32(at + 12);
+      at = body.end;
+      yield { op, body };
+    }
   }
 }

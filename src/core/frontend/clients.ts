@@ -11,6 +11,8 @@ import { Admission } from "./admission.ts";
 import type { Audit } from "./audit.ts";
 import type { Greeter, WordHandler } from "./connection.ts";
 import { Connections } from "./connections.ts";
+import { Hold } from "./hold.ts";
+import type { ClientLimits } from "./limits.ts";
 import { Reads } from "./reads.ts";
 import { Route } from "./route.ts";
 import { ClientStats } from "./stats.ts";
@@ -19,12 +21,13 @@ import { Throttle } from "./throttle.ts";
 /** The frontend as a replica sees it. It puts the parts together, and starts and stops their service. */
 export class Clients {
   readonly stats = new ClientStats();
-  readonly route = new Route();
+  readonly route: Route;
   readonly watches: Watches;
   readonly throttle: Throttle;
   readonly localSessions: SessionTracker;
   readonly admission: Admission;
   readonly connections: Connections;
+  private readonly hold: Hold;
   onWord: WordHandler = (call) => void call.end();
   private readonly greeter: Greeter = {
     admit: (connection, request) => this.admission.admit(connection, request),
@@ -32,7 +35,8 @@ export class Clients {
   };
 
   constructor(
-    config: Config,
+    private readonly config: Config,
+    limits: ClientLimits,
     ports: Ports,
     credentials: Credentials,
     private readonly state: { readonly tree: Tree },
@@ -40,6 +44,7 @@ export class Clients {
     readonly audit: Audit | undefined,
   ) {
     const { clock } = ports;
+    this.route = new Route(config.serverId, clock, ports.random);
     this.watches = new Watches(config);
     this.throttle = new Throttle(config.maxOutstandingRequests);
     this.localSessions = new SessionTracker(clock, config.tickMs, (id) =>
@@ -47,29 +52,58 @@ export class Clients {
     );
     const { stats, route, watches, throttle, localSessions } = this;
     const reads = new Reads(config, watches);
-    const parts = { config, clock, state, stats, route, watches, reads, throttle, localSessions, audit, events };
+    const parts = {
+      config,
+      limits,
+      clock,
+      state,
+      stats,
+      route,
+      watches,
+      reads,
+      throttle,
+      localSessions,
+      audit,
+      events,
+    };
     this.admission = new Admission(parts, ports, credentials);
-    this.connections = new Connections(config, ports, stats, throttle);
+    this.connections = new Connections(config, ports, stats, limits, throttle);
+    const { admission, connections } = this;
+    this.hold = new Hold(config.holdMs, ports, { route, admission, connections, events, gaveUp: () => this.dismiss() });
   }
 
   accept(stream: Stream, isSecure: boolean): void {
     this.connections.accept(stream, isSecure, this.greeter);
   }
 
-  /** With no leader it serves read-only clients. */
+  /** All that the tree holds is committed. With no leader it need not be, and only read-only clients are served. */
   serve(leader: LeaderRoute | undefined, epochZxid: Zxid): void {
-    this.state.tree.listener = this.watches;
-    Object.assign(this.route, { isServing: true, leader, epochZxid });
+    const { tree } = this.state;
+    // Only a tree that has served before has a listener.
+    const isSameTree = tree.listener === this.watches;
+    tree.listener = this.watches;
+    if (!leader) this.dismiss();
+    this.route.open(leader, epochZxid);
+    if (leader && this.route.isHeld) this.hold.resume(leader, isSameTree);
   }
 
-  /** Replies that are ready still leave. */
+  /** The role has ended. Clients that had a leader are held for the next, and any others are sent away. */
   standDown(): void {
-    Object.assign(this.route, { isServing: false, leader: undefined });
-    for (const session of [...this.admission.attached.values()]) session.connection.close();
+    const { route, config } = this;
+    const { leader } = route;
+    route.close();
+    if (leader && config.holdMs > 0) this.hold.begin(leader);
+    else if (!route.isHeld) this.dismiss();
+  }
+
+  /** Ends any hold, and every session's connection. */
+  dismiss(): void {
+    this.hold.end();
     this.localSessions.sessions.clear();
   }
 
   close(): void {
+    this.dismiss();
     this.localSessions.stop();
     this.connections.close();
   }

@@ -5,13 +5,11 @@ import { FrameTooLargeError, Inbox } from "../../protocol/inbox.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import { Outbox } from "../../protocol/outbox.ts";
 import type { Config } from "../config/config.ts";
+import type { ClientLimits } from "./limits.ts";
 import { type ClientStats, ConnectionTraffic } from "./stats.ts";
 
-/** With this much unsent, a connection's requests wait until the client reads. */
-const CONGESTED_BYTES = 512 * 1024;
-
-/** Events, and reads ahead of a committed write, cannot wait. Past this much unsent the client is dropped. */
-const MAX_UNSENT_BYTES = 192 * 1024 ** 2;
+/** Output is written at the end of the turn, or at once when there is this much, so that many can share one buffer. */
+const SEND_AT_ONCE_BYTES = 256 * 1024;
 
 /** Pausing a socket costs two system calls, so a little input may pile up first. */
 const MAX_STALLED_INPUT_BYTES = 64 * 1024;
@@ -45,11 +43,14 @@ export interface RequestHandler {
   readonly timeoutMs: number;
   readonly isOpen: boolean;
   readonly outstanding: number;
+  readonly waitingBytes: number;
   readonly waitsForClient: boolean;
   beginRun(nowMs: number): void;
   /** False if the request must wait. The connection offers it again once something has changed. */
   take(frame: Reader): boolean;
   endRun(): void;
+  /** The client has been heard from. */
+  touch(): void;
   /** The connection has closed. */
   detach(): void;
 }
@@ -58,6 +59,11 @@ export interface ConnectionOwner {
   readonly config: Config;
   readonly ports: Pick<Ports, "clock">;
   readonly stats: ClientStats;
+  readonly limits: ClientLimits;
+  /** No reply or event may leave. */
+  readonly isCorked: boolean;
+  endWhenUncorked(connection: Connection): void;
+  charge(bytes: number): void;
   markDirty(connection: Connection): void;
   remove(connection: Connection): void;
   warn(message: string, connection: Connection, fields: LogFields): void;
@@ -71,6 +77,8 @@ export class Connection implements StreamHandler {
   session: RequestHandler | undefined;
   isClosed = false;
   lastActiveMs: number;
+  /** Its share of the server's budget. */
+  heldBytes = 0;
   /** It is in the list to be flushed at the end of the turn. */
   private isDirty = false;
   private readonly inbox = new Inbox();
@@ -90,7 +98,7 @@ export class Connection implements StreamHandler {
   }
 
   get isCongested(): boolean {
-    return this.out.length + this.unsentBytes > CONGESTED_BYTES;
+    return this.out.length + this.unsentBytes > this.owner.limits.congestedBytes;
   }
 
   /** When the connection is closed if it stays silent, by the monotonic clock. */
@@ -105,8 +113,11 @@ export class Connection implements StreamHandler {
       this.wordCall.onData?.(bytes);
       return;
     }
+    if (this.isClosed) return;
     this.inbox.lend(bytes);
     this.consume();
+    // That its requests must wait is not the client's fault.
+    if (this.isStalled && !this.isClosed) this.session?.touch();
   }
 
   onDrain(): void {
@@ -140,16 +151,20 @@ export class Connection implements StreamHandler {
     this.owner.warn(message, this, fields);
   }
 
-  /** For output that could not be put off. */
-  checkUnsent(): void {
-    if (this.isClosed || this.out.length + this.unsentBytes <= MAX_UNSENT_BYTES) return;
-    this.warn("Dropped a client that does not read its replies", { limitBytes: MAX_UNSENT_BYTES });
-    this.abort();
+  /** Brings the server's budget up to date, which may drop this connection or others. */
+  account(): void {
+    if (this.isClosed) return;
+    if (this.out.length >= SEND_AT_ONCE_BYTES) this.send();
+    const before = this.heldBytes;
+    const inputBytes = this.inbox.unread.remaining + (this.session?.waitingBytes ?? 0);
+    this.heldBytes = this.out.length + this.unsentBytes + inputBytes;
+    this.owner.charge(this.heldBytes - before);
   }
 
   flush(): void {
     this.isDirty = false;
     if (!this.isClosed) this.send();
+    this.account();
   }
 
   /** Takes up whatever was waiting. */
@@ -157,11 +172,17 @@ export class Connection implements StreamHandler {
     if (!this.isClosed && (this.isStalled || this.session?.waitsForClient)) this.consume();
   }
 
-  close(): void {
+  /** What is ready still leaves first. Output that is corked does so later, unless it is discarded. */
+  close(discardsCorked = false): void {
     if (this.isClosed) return;
+    if (this.owner.isCorked && this.out.length > 0 && !discardsCorked) this.owner.endWhenUncorked(this);
+    else this.endStream();
+    this.forget();
+  }
+
+  endStream(): void {
     this.send();
     this.stream.close();
-    this.forget();
   }
 
   abort(): void {
@@ -184,7 +205,7 @@ export class Connection implements StreamHandler {
   }
 
   private send(): void {
-    if (this.out.length === 0) return;
+    if (this.out.length === 0 || this.owner.isCorked) return;
     this.owner.stats.counters.bytesSent += this.out.length;
     this.out.flushTo(this.stream);
     this.unsentBytes = this.stream.unsentBytes;
@@ -207,6 +228,8 @@ export class Connection implements StreamHandler {
     }
     if (this.isClosed) return;
     inbox.keep();
+    this.account();
+    if (this.isClosed) return;
     const mustPause = this.isStalled && inbox.unread.remaining > MAX_STALLED_INPUT_BYTES;
     if (mustPause === this.isPaused) return;
     this.isPaused = mustPause;

@@ -2,6 +2,7 @@ import type { LogFields, Ports, Stream, Timer } from "../../base/ports.ts";
 import { oncePerTurn, repeat } from "../../base/turn.ts";
 import type { Config } from "../config/config.ts";
 import { Connection, type ConnectionOwner, type Greeter } from "./connection.ts";
+import type { ClientLimits } from "./limits.ts";
 import type { ClientStats } from "./stats.ts";
 import type { Throttle } from "./throttle.ts";
 
@@ -12,6 +13,11 @@ const MAX_REMEMBERED_WARNINGS = 1000;
 /** All the streams on the client ports: their limits, one write for each in a turn, and the end of idle ones. */
 export class Connections implements ConnectionOwner {
   readonly all = new Set<Connection>();
+  isCorked = false;
+  /** What all connections hold, against the budget. */
+  heldBytes = 0;
+  /** Closed, with corked output. */
+  private readonly ending: Connection[] = [];
   private readonly countByHost = new Map<string, number>();
   private readonly warnedAtMs = new Map<string, number>();
   private readonly flushSoon: () => void;
@@ -22,6 +28,7 @@ export class Connections implements ConnectionOwner {
     readonly config: Config,
     readonly ports: Pick<Ports, "clock" | "log">,
     readonly stats: ClientStats,
+    readonly limits: ClientLimits,
     private readonly throttle: Throttle,
   ) {
     this.flushSoon = oncePerTurn(ports.clock, () => this.flush());
@@ -53,6 +60,7 @@ export class Connections implements ConnectionOwner {
     if (fromHost > 0) this.countByHost.set(host, fromHost);
     else this.countByHost.delete(host);
     this.all.delete(connection);
+    this.heldBytes -= connection.heldBytes;
     this.throttle.forget(connection);
     this.flushSoon();
   }
@@ -60,6 +68,41 @@ export class Connections implements ConnectionOwner {
   close(): void {
     this.sweeper.cancel();
     for (const connection of this.all) connection.close();
+  }
+
+  /** Events, and reads ahead of a committed write, cannot wait for a client to read. So the greediest must go. */
+  charge(bytes: number): void {
+    const { budgetBytes } = this.limits;
+    for (this.heldBytes += bytes; this.heldBytes > budgetBytes; ) {
+      const greediest = [...this.all].reduce((most, each) => (each.heldBytes > most.heldBytes ? each : most));
+      const fields = { heldBytes: greediest.heldBytes, budgetBytes };
+      greediest.warn("Dropped a client that does not read its replies, or sends faster than it is served", fields);
+      greediest.abort();
+    }
+  }
+
+  /** What is ready leaves now, and all later output waits. */
+  cork(): void {
+    for (const connection of [...this.dirty]) connection.flush();
+    this.isCorked = true;
+  }
+
+  endWhenUncorked(connection: Connection): void {
+    this.ending.push(connection);
+  }
+
+  uncork(): void {
+    this.isCorked = false;
+    for (const connection of this.ending.splice(0)) connection.endStream();
+    for (const connection of this.all) if (connection.out.length > 0) connection.touch();
+  }
+
+  /** Uncorks, and closes each connection that would miss some of its output. */
+  discardCorked(): void {
+    if (!this.isCorked) return;
+    for (const connection of this.ending.splice(0)) connection.endStream();
+    for (const connection of this.all) if (connection.out.length > 0) connection.close(true);
+    this.isCorked = false;
   }
 
   markDirty(connection: Connection): void {

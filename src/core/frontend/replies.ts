@@ -105,7 +105,7 @@ export class Replies implements Watcher {
     const { connection } = this;
     connection.out.rest(frame);
     connection.countSent();
-    connection.checkUnsent();
+    connection.account();
   }
 
   recordLatency(sinceMs: number, count: number, isUpdate: boolean): void {

@@ -2,16 +2,10 @@ import { Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
 import { Backlog } from "./backlog.ts";
 import type { Connection } from "./connection.ts";
+import type { ClientLimits } from "./limits.ts";
 import type { Replies } from "./replies.ts";
 import { kindOf } from "./request-kinds.ts";
 import type { Throttle } from "./throttle.ts";
-
-/** Once a write is committed, the reads before it must be answered at once, whether or not the client is reading. */
-const MAX_READS_BEFORE_A_WRITE = 128;
-
-/** Of one connection, behind its own writes. */
-const MAX_WAITING_READS = 4096;
-const MAX_WAITING_READ_BYTES = 1024 * 1024;
 
 /** In the backlog, in place of the opcode of a request that is already refused. Its body is the code. */
 const REFUSED = Op.error;
@@ -24,8 +18,8 @@ export class RequestQueue {
   readonly backlog = new Backlog();
   /** Answers are ready, and wait for the client to read the earlier ones. */
   waitsForClient = false;
+  waitingReadBytes = 0;
   private waitingReads = 0;
-  private waitingReadBytes = 0;
   /** Confirmed syncs, less those answered. A later write's commit answers one early, and makes this negative. */
   private confirmedSyncs = 0;
 
@@ -33,15 +27,20 @@ export class RequestQueue {
     private readonly connection: Connection,
     private readonly replies: Replies,
     private readonly throttle: Throttle,
+    private readonly limits: ClientLimits,
   ) {}
 
   hasRoomFor(kind: "write" | "sync"): boolean {
-    return (kind === "sync" || this.waitingReads <= MAX_READS_BEFORE_A_WRITE) && this.throttle.hasRoom(this.connection);
+    return (
+      (kind === "sync" || this.waitingReads <= this.limits.maxReadsBeforeWrite) &&
+      this.throttle.hasRoom(this.connection)
+    );
   }
 
   /** This and the next return false if there is no room. */
   addRead(arrivedMs: number, xid: number, op: number, body: Reader): boolean {
-    if (this.waitingReads >= MAX_WAITING_READS || this.waitingReadBytes >= MAX_WAITING_READ_BYTES) return false;
+    if (this.waitingReads >= this.limits.maxWaitingReads || this.waitingReadBytes >= this.limits.maxWaitingReadBytes)
+      return false;
     this.waitingReads++;
     this.waitingReadBytes += body.remaining;
     this.backlog.push(arrivedMs, xid, op, 0, body);
@@ -64,6 +63,11 @@ export class RequestQueue {
     this.confirmedSyncs++;
     this.answerWaiting(false);
   };
+
+  /** The leader has changed, and the syncs that wait are sent again. */
+  forgetConfirmations(): void {
+    this.confirmedSyncs = 0;
+  }
 
   /** The write must be the oldest request. */
   answerWrite(code: number, body: Writer): void {
@@ -94,7 +98,7 @@ export class RequestQueue {
         this.waitingReadBytes -= body.remaining;
       }
       this.answer(xid, op, body);
-      connection.checkUnsent();
+      connection.account();
       if (!connection.isClosed) this.retire(kind === "sync");
     }
   }

@@ -1,13 +1,91 @@
+import type { Clock, Random } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import type { LeaderRoute } from "../zab/context.ts";
+import type { Connection } from "./connection.ts";
+
+const CXID_COUNTER = 0x7f_ffff;
 
 /** The way from this server's clients to whoever leads. It outlives roles. */
 export class Route {
   isServing = false;
+  /** The leader has changed or is changing, and requests wait. See `Hold`. */
+  isHeld = false;
+  /** The server is stopping, and only finishes what it has begun. */
+  isDraining = false;
   /** Undefined in read-only mode, and while the server does not serve. */
   leader: LeaderRoute | undefined;
   /** A client of a Java leader may have seen (epoch,0), which names no txn and is covered once we are in the epoch. */
   epochZxid: Zxid = 0n;
-  /** The server is stopping, and only finishes what it has begun. */
-  isDraining = false;
+  /** At this time or later, a quorum still followed the leader. */
+  private confirmedMs = -Infinity;
+  private isConfirming = false;
+  private readonly waiting = new Set<Connection>();
+  private cxidCount: number;
+
+  constructor(
+    private readonly serverId: number,
+    private readonly clock: Clock,
+    random: Random,
+  ) {
+    this.cxidCount = Math.floor(random.fraction() * CXID_COUNTER);
+  }
+
+  open(leader: LeaderRoute | undefined, epochZxid: Zxid): void {
+    this.isServing = true;
+    this.leader = leader;
+    this.epochZxid = epochZxid;
+  }
+
+  close(): void {
+    this.isServing = this.isConfirming = false;
+    this.leader = undefined;
+  }
+
+  /**
+   * A txn finds its request by session and cxid. A client's own xid will not do for that: clients count from 1 again on
+   * each connection, and a write sent on an earlier one may still be on its way, through this server or another.
+   * So the top byte is the server's id, and the bit below it keeps clear of the xids that Java members forward.
+   */
+  nextCxid(): number {
+    this.cxidCount = (this.cxidCount + 1) & CXID_COUNTER;
+    return (this.serverId << 24) | (CXID_COUNTER + 1) | this.cxidCount;
+  }
+
+  /**
+   * Whether this server may answer a session from its own tree. A client takes any answer as proof that its session
+   * lives, for two thirds of its timeout. So a quorum must have confirmed the leader within the last third.
+   */
+  vouchesFor(timeoutMs: number, nowMs: number): boolean {
+    const { leader } = this;
+    // A standalone server is its own quorum, and a Java leader cannot be asked.
+    if (leader?.resumesLoggedAfter === undefined) return true;
+    const ageMs = nowMs - this.confirmedMs;
+    if (ageMs > timeoutMs / 6 && !this.isConfirming) this.confirm(leader);
+    return ageMs < timeoutMs / 3;
+  }
+
+  /** The connection is resumed when a hold ends or the leader is confirmed. Returns false, as a request that waits does. */
+  wait(connection: Connection): false {
+    this.waiting.add(connection);
+    return false;
+  }
+
+  forget(connection: Connection): void {
+    this.waiting.delete(connection);
+  }
+
+  wake(): void {
+    for (const connection of this.waiting) connection.touch();
+    this.waiting.clear();
+  }
+
+  private confirm(leader: LeaderRoute): void {
+    const askedMs = this.clock.monotonicMs();
+    this.isConfirming = true;
+    leader.confirm(() => {
+      this.isConfirming = false;
+      this.confirmedMs = askedMs;
+      this.wake();
+    });
+  }
 }

@@ -1,7 +1,7 @@
 import { unreachable } from "../../base/assert.ts";
 import type { SessionId } from "../../base/zxid.ts";
 import { Code, Op } from "../../protocol/codes.ts";
-import { Reader, Writer } from "../../protocol/jute.ts";
+import type { Reader, Writer } from "../../protocol/jute.ts";
 import type { ClientAuth } from "../auth/client-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
@@ -9,6 +9,7 @@ import type { LeaderRoute } from "../zab/context.ts";
 import type { Audit } from "./audit.ts";
 import { authenticate } from "./authenticate.ts";
 import type { Connection, RequestHandler } from "./connection.ts";
+import type { ClientLimits } from "./limits.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import { Replies, type ReplyParts } from "./replies.ts";
 import { checkWrite, hasMisplacedPart, kindOf, makesEphemeral, peekRequest } from "./request-kinds.ts";
@@ -19,6 +20,7 @@ import type { Throttle } from "./throttle.ts";
 /** What all of a server's sessions share. */
 export interface SessionParts extends ReplyParts {
   readonly config: Config;
+  readonly limits: ClientLimits;
   readonly route: Route;
   readonly throttle: Throttle;
   readonly localSessions: SessionTracker;
@@ -31,10 +33,13 @@ export class Session implements RequestHandler {
   isOpen = false;
   /** Only this server knows of it. */
   isLocal = false;
+  /** The client has since resumed the session at another server, so this connection must not outlive the leader. */
+  hasMoved = false;
   private readonly replies: Replies;
   private readonly queue: RequestQueue;
-  private readonly writes = new PendingWrites();
+  private readonly writes: PendingWrites;
   private runStartMs = 0;
+  private isVouchedFor = false;
   private runReplies = 0;
 
   constructor(
@@ -46,11 +51,24 @@ export class Session implements RequestHandler {
     private readonly onDetached: (session: Session) => void,
   ) {
     this.replies = new Replies(sessionId, connection, auth, parts);
-    this.queue = new RequestQueue(connection, this.replies, parts.throttle);
+    this.queue = new RequestQueue(connection, this.replies, parts.throttle, parts.limits);
+    this.writes = new PendingWrites(sessionId, timeoutMs, auth);
   }
 
   get outstanding(): number {
     return this.queue.backlog.count;
+  }
+
+  get pendingWrites(): number {
+    return this.writes.count;
+  }
+
+  get isCreating(): boolean {
+    return this.writes.isCreating;
+  }
+
+  get waitingBytes(): number {
+    return this.queue.waitingReadBytes;
   }
 
   get waitsForClient(): boolean {
@@ -59,17 +77,24 @@ export class Session implements RequestHandler {
 
   beginRun(nowMs: number): void {
     this.runStartMs = nowMs;
+    this.isVouchedFor = this.parts.route.vouchesFor(this.timeoutMs, nowMs);
     if (this.queue.waitsForClient) this.queue.answerWaiting(false);
   }
 
-  endRun(): void {
+  touch(): void {
     (this.isLocal ? this.parts.localSessions : this.parts.route.leader)?.touch(this.sessionId, this.timeoutMs);
+  }
+
+  endRun(): void {
+    this.touch();
     if (this.runReplies > 0) this.replies.recordLatency(this.runStartMs, this.runReplies, false);
     this.runReplies = 0;
   }
 
   take(frame: Reader): boolean {
-    if (!this.isOpen || this.writes.isClosing || this.parts.route.isDraining) return false;
+    const { route } = this.parts;
+    if (!this.isOpen || this.writes.isClosing || route.isDraining) return false;
+    if (route.isHeld) return route.wait(this.connection);
     const xid = frame.int();
     const op = frame.int();
     const kind = kindOf(op);
@@ -82,6 +107,7 @@ export class Session implements RequestHandler {
     switch (kind) {
       case "read":
         if (!isFirst) return this.queue.addRead(this.runStartMs, xid, op, frame);
+        if (!this.isVouchedFor) return route.wait(this.connection);
         this.replies.read(xid, op, frame);
         this.runReplies++;
         return true;
@@ -123,15 +149,27 @@ export class Session implements RequestHandler {
   }
 
   makeGlobal(leader: LeaderRoute): void {
-    const { sessionId, timeoutMs } = this;
-    this.parts.localSessions.sessions.delete(sessionId);
+    this.parts.localSessions.sessions.delete(this.sessionId);
     this.isLocal = false;
-    const body = new Reader(new Writer().int(timeoutMs).written());
-    leader.submit({ sessionId, cxid: 0, op: Op.createSession, body, identities: [] });
+    this.writes.createSession(leader);
+  }
+
+  /** A createSession of the session has been applied. */
+  created(): void {
+    this.writes.isCreating = false;
+  }
+
+  /** After a change of leader. Returns how many writes were sent again. */
+  resend(leader: LeaderRoute): number {
+    if (this.outstanding > 0) this.touch();
+    if (this.writes.resend(leader, this.queue)) return this.writes.count;
+    this.connection.close();
+    return 0;
   }
 
   detach(): void {
     this.onDetached(this);
+    this.parts.route.forget(this.connection);
     this.parts.watches.removeAll(this.replies);
     this.queue.clear();
   }
@@ -153,9 +191,10 @@ export class Session implements RequestHandler {
       if (!config.localSessionsUpgradingEnabled) return queue.addRefusal(runStartMs, xid, Code.EphemeralOnLocalSession);
       this.makeGlobal(route.leader);
     }
-    queue.addForwarded(runStartMs, xid, op, body, audit !== undefined);
+    // A member keeps the body to send it again.
+    queue.addForwarded(runStartMs, xid, op, body, config.membership !== undefined || audit !== undefined);
     events.received?.(sessionId, op, body);
-    this.writes.forward(route.leader, { sessionId, cxid: xid, op, body, identities: this.auth.identities });
+    this.writes.forward(route.leader, route.nextCxid(), op, body);
     return true;
   }
 

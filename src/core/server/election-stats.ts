@@ -1,6 +1,6 @@
 import type { Clock } from "../../base/ports.ts";
 import { Timings } from "../../base/summary.ts";
-import type { CatchUpKind, EventHub } from "../zab/events.ts";
+import type { CatchUpKind, EventHub, HoldReport } from "../zab/events.ts";
 
 const MAX_REMEMBERED_ELECTIONS = 20;
 
@@ -12,6 +12,8 @@ export interface ElectionRecord {
   readonly durationMs: number;
   readonly leader: number;
   readonly epoch: number;
+  /** Set once the clients that were held through it are served again. */
+  hold?: HoldReport;
 }
 
 /** What the metrics and the dashboard tell of a member's elections. */
@@ -24,6 +26,10 @@ export class ElectionStats {
   readonly electionMs = new Timings();
   /** From the end of one spell of serving until the next. */
   readonly outageMs = new Timings();
+  /** How long clients were held, in each change of leader that had some. */
+  readonly heldMs = new Timings();
+  answeredWrites = 0;
+  resentWrites = 0;
   lookingCount = 0;
 
   constructor(hub: EventHub, clock: Clock) {
@@ -37,6 +43,13 @@ export class ElectionStats {
       },
       elected: () => this.electionMs.record(clock.monotonicMs() - lookingSinceMs),
       caughtUp: (kind, asLeader) => asLeader && this.catchUpsLed[kind]++,
+      released: (report) => {
+        if (report.clients > 0) this.heldMs.record(report.heldMs);
+        this.answeredWrites += report.answeredWrites;
+        this.resentWrites += report.resentWrites;
+        const election = this.recent.at(-1);
+        if (election) election.hold = report;
+      },
       established: (leader, epoch) => {
         const durationMs = Math.round(clock.monotonicMs() - (outage?.sinceMs ?? 0));
         this.outageMs.record(durationMs);

@@ -6,6 +6,7 @@ import { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
 import { Audit } from "../frontend/audit.ts";
 import { Clients } from "../frontend/clients.ts";
+import { type ClientLimits, defaultClientLimits } from "../frontend/limits.ts";
 import type { FrozenTree, Tree } from "../state/tree/tree.ts";
 import {
   type Application,
@@ -38,7 +39,7 @@ export interface ReplicaOptions {
   readonly credentials: Credentials;
   /** The account that runs the server, for the audit log. */
   readonly systemUser: string;
-  readonly tuning?: Partial<Tuning>;
+  readonly tuning?: Partial<Tuning & ClientLimits>;
 }
 
 /** One whole server, with no clock, disk or network but its ports. The host and the simulator both run this. */
@@ -64,7 +65,7 @@ export class Replica implements Application {
     readonly ports: Ports,
     { credentials, systemUser, tuning: overrides }: ReplicaOptions,
   ) {
-    const tuning = { ...DEFAULT_TUNING, ...overrides };
+    const tuning = { ...DEFAULT_TUNING, ...defaultClientLimits(config.maxPacketBytes), ...overrides };
     const { events } = this.hub;
     this.startedMs = ports.clock.monotonicMs();
     this.database = new Database(config, ports, tuning, events, {
@@ -76,8 +77,8 @@ export class Replica implements Application {
       },
     });
     const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
-    this.clients = new Clients(config, ports, credentials, this.database, events, audit);
-    const stateMachine = new StateMachine(this.clients);
+    this.clients = new Clients(config, tuning, ports, credentials, this.database, events, audit);
+    const stateMachine = new StateMachine(config.serverId, this.clients);
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
     const roster = new Roster(config, config.membership, ports, events);
@@ -137,10 +138,6 @@ export class Replica implements Application {
     };
     clients.route.isDraining = true;
     this.readOnlyTimer?.cancel();
-    if (peer && this.writeProcessor) {
-      peer.stop(finish);
-      return;
-    }
     const deadlineMs = ports.clock.monotonicMs() + RETIREMENT_MS;
     const poll = repeat(ports.clock, DRAIN_POLL_MS, () => {
       if (clients.throttle.outstanding > 0 && ports.clock.monotonicMs() < deadlineMs) return;
@@ -177,6 +174,8 @@ export class Replica implements Application {
     if (roster) this.tree.setConfig(roster.committed.toString(), roster.committed.version, this.ports.clock.wallMs());
     if (config.leaderServes || this.mode !== "leader") {
       this.clients.serve(route, roster ? makeZxid(this.database.currentEpoch, 0) : 0n);
+    } else {
+      this.clients.dismiss();
     }
   }
 

@@ -1,6 +1,6 @@
 import { Op } from "../../protocol/codes.ts";
 import { type Reader, Writer } from "../../protocol/jute.ts";
-import { txnOp, txnSession } from "../../protocol/txn-header.ts";
+import { txnOp, txnResumedAt, txnSession } from "../../protocol/txn-header.ts";
 import type { Clients } from "../frontend/clients.ts";
 import type { Tree } from "../state/tree/tree.ts";
 
@@ -8,7 +8,10 @@ import type { Tree } from "../state/tree/tree.ts";
 export class StateMachine {
   private readonly reply = new Writer();
 
-  constructor(private readonly clients: Pick<Clients, "admission" | "audit" | "route">) {}
+  constructor(
+    private readonly serverId: number,
+    private readonly clients: Pick<Clients, "admission" | "audit" | "route">,
+  ) {}
 
   /** Watch events are queued as the tree changes, so they come before any reply that shows the change. */
   apply(tree: Tree, txn: Reader): void {
@@ -25,8 +28,11 @@ export class StateMachine {
       return;
     }
     tree.apply(txn);
-    if (session && op === Op.createSession) admission.created(session);
+    if (!session) return;
+    const resumedAt = txnResumedAt(txn);
+    if (resumedAt !== undefined) session.hasMoved = resumedAt !== (this.serverId | 0);
+    else if (op === Op.createSession) admission.created(session);
     // One that is still opening is about to be told that it has expired.
-    else if (session?.isOpen && op === Op.closeSession) session.connection.close();
+    else if (session.isOpen && op === Op.closeSession) session.connection.close();
   }
 }

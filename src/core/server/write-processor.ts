@@ -73,12 +73,18 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
   }
 
   revalidate(sessionId: SessionId, timeoutMs: number, done: (isLive: boolean) => void): void {
-    done(this.revalidateFor(this.config.serverId, sessionId, timeoutMs));
+    // A leader that is stepping down could not log the resume. The client waits for the next.
+    if (this.proposer.nextZxid() !== undefined) done(this.revalidateFor(this.config.serverId, sessionId, timeoutMs));
   }
 
   revalidateFor(origin: number, sessionId: SessionId, timeoutMs: number): boolean {
     const session = this.tracker.touch(sessionId, timeoutMs);
     if (session) session.owner = origin;
+    // Ownership dies with this leader, so the server that the client has left learns of the move from the log.
+    // An unknown session may be that server's local one.
+    if (this.config.membership && (session || this.config.localSessionsEnabled)) {
+      this.request(origin, { sessionId, cxid: ~origin, op: Op.error, body: NO_BODY, identities: [] });
+    }
     return session !== undefined;
   }
 

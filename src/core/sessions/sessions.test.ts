@@ -33,8 +33,9 @@ test("a session ends after its timeout and not before, and not for a pause of th
   clock.pause();
   clock.scheduler.runFor(1000);
   clock.resume();
-  clock.scheduler.runFor(50);
+  // It had 350 ms left when the pause began.
+  clock.scheduler.runFor(340);
   expect(expired).toEqual([1n]);
-  clock.scheduler.runFor(100);
+  clock.scheduler.runFor(110);
   expect(expired).toEqual([1n, 2n]);
 });

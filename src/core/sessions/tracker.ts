@@ -23,7 +23,7 @@ export class SessionTracker {
     private readonly expire: (sessionId: SessionId) => void,
   ) {
     this.lastCheckMs = clock.monotonicMs();
-    this.timer = repeat(clock, tickMs, () => this.check());
+    this.timer = repeat(clock, tickMs / 2, () => this.check());
   }
 
   add(sessionId: SessionId, timeoutMs: number, owner?: number): void {
@@ -45,10 +45,10 @@ export class SessionTracker {
 
   private check(): void {
     const nowMs = this.clock.monotonicMs();
-    const wasStalled = nowMs - this.lastCheckMs > 2 * this.tickMs;
+    const gapMs = nowMs - this.lastCheckMs;
     this.lastCheckMs = nowMs;
-    // After a pause of this process, the signs of life are still waiting to be read.
-    if (wasStalled) return;
+    // While this process stood still it could hear from nobody, so that time does not count against a session.
+    if (gapMs > 0.75 * this.tickMs) for (const session of this.sessions.values()) session.deadlineMs += gapMs;
     for (const [sessionId, { deadlineMs }] of this.sessions) {
       if (deadlineMs > nowMs) continue;
       this.sessions.delete(sessionId);

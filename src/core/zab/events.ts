@@ -5,6 +5,15 @@ import type { Membership } from "../config/membership.ts";
 
 export type CatchUpKind = "DIFF" | "TRUNC" | "SNAP";
 
+/** How a server's clients came through a change of leader. */
+export type HoldReport = {
+  readonly heldMs: number;
+  readonly clients: number;
+  /** Writes in flight that the new history showed to be committed, and those that were sent again. */
+  readonly answeredWrites: number;
+  readonly resentWrites: number;
+};
+
 /** The moments of a replica's life. The tracer, the metrics and the simulator's checkers listen, and change nothing. */
 export interface ReplicaEvents {
   /** The tree has been read from the disk. */
@@ -34,6 +43,7 @@ export interface ReplicaEvents {
   /** All that the tree holds is committed, and clients are about to see it. */
   serving(): void;
   established(leader: number, epoch: number): void;
+  released(report: HoldReport): void;
   proposingMembership(membership: Membership): void;
   membershipActivated(): void;
 }

@@ -56,6 +56,10 @@ export class ReplicaChecks {
         if (replica.writeProcessor) this.leads(who, replica);
         proposals.deliver(who, this.compare(who, replica.tree));
       },
+      released: ({ answeredWrites, resentWrites }) => {
+        this.timeline.count("work", "held writes answered from history", answeredWrites);
+        this.timeline.count("work", "held writes sent again", resentWrites);
+      },
       // A change is saved before its txn is logged, so after a crash it can take effect with no txn.
       proposingMembership: ({ version }) => {
         if (roster && replica.writeProcessor) this.changes.set(version, roster.committed.version);

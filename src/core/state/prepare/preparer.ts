@@ -104,6 +104,10 @@ export class Preparer {
         return Code.Ok;
       case Op.closeSession:
         return this.closeSession();
+      case Op.error:
+        // The record of a resumed session.
+        this.draft.out.int(Code.Ok);
+        return Code.Ok;
       case Op.reconfig:
         return this.reconfigure(readRequest(op, body) as ReconfigRequest);
       default:

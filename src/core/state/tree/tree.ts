@@ -108,7 +108,11 @@ export class Tree {
     // Snapshots of ZooKeeper 3.4 lack the node.
     for (const path of SYSTEM_PATHS) if (this.store.find(path) === NO_NODE) this.addSystemNode(path);
     const txn = new Writer().long(0n).int(0).long(version).longNumber(timeMs).int(Op.setData);
+    // Each election sets it anew, and clients that were held must not hear of a change that is none.
+    const { listener } = this;
+    if (this.data(CONFIG_PATH)?.toString() === text) this.listener = undefined;
     this.applier.apply(new Reader(txn.string(CONFIG_PATH).string(text).int(-1).written()), undefined);
+    this.listener = listener;
   }
 
   /** The exact state at `lastZxid`. Several may be open while txns are applied. */
