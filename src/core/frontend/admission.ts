@@ -122,7 +122,8 @@ export class Admission {
   private respond(connection: Connection, request: ConnectRequest, response: Omit<ConnectResponse, "readOnly">): void {
     const { out } = connection;
     const start = out.beginSized();
-    const readOnly = request.readOnly === undefined ? undefined : !this.parts.route.leader;
+    const { isServing, leader } = this.parts.route;
+    const readOnly = request.readOnly === undefined ? undefined : isServing && !leader;
     writeConnectResponse(out, { ...response, readOnly });
     out.endSized(start);
     connection.lastActiveMs = this.ports.clock.monotonicMs();

@@ -110,6 +110,7 @@ export const DURABILITY: readonly Scenario[] = [
       stage.writeAlone(3);
       stage.kill(3);
       stage.until("s2 leads", () => stage.world.leader?.id === 2 && stage.server(1).isInQuorum);
+      stage.until("s2 takes clients", () => !stage.server(2).replica?.clients.route.isHeld);
       stage.isolate(2);
       stage.world.addClient().connect("s2");
       stage.until(
