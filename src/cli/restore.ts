@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { epochOf, hex } from "../base/zxid.ts";
 import { DataDirectory } from "../core/storage/directory.ts";
-import { EPOCH_LEAP, readBackup, refuseUsedDirectory, restoreTree } from "../core/storage/restore.ts";
+import { readBackup, refuseUsedDirectory, restoreTree } from "../core/storage/restore.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 import { formatAddress } from "../node/ports/network.ts";
@@ -16,7 +17,7 @@ export function define(command: Command): void {
     .argument("<zoo.cfg>", "the config of this member")
     .option(
       "--epoch <number>",
-      `the new epoch, the same on every member (default: the backup's + ${EPOCH_LEAP})`,
+      "the new epoch, the same on every member (default: one above all that were used, by the clock)",
       toEpoch,
     )
     .action(restore);
@@ -38,7 +39,9 @@ async function restore(file: string, configFile: string, options: { epoch?: numb
   refuseUsedDirectory(directory);
   const tree = readBackup(diskWithProgress(), file, config, logAsNotes(console.error));
   const backupZxid = tree.lastZxid;
-  await withDirectoriesLocked(config, () => restoreTree(directory, config, tree, options.epoch));
+  await withDirectoriesLocked(config, () => restoreTree(directory, config, tree, Date.now(), options.epoch));
+  // Epochs count seconds, so the next restore must not fall in this one.
+  await sleep(1000 - (Date.now() % 1000));
   console.log(`Restored ${tree.nodeCount} nodes as of zxid ${hex(backupZxid)}, in epoch ${epochOf(tree.lastZxid)}`);
   if (config.membership) console.log("Restore the same file on every other member before you start any of them.");
 }

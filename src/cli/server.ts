@@ -7,10 +7,14 @@ import { VERSION } from "../base/version.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { prepareImageConfig, ROOT_USERS_FILE } from "../node/image/config.ts";
 import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../node/log.ts";
+import { LogOutput } from "../node/log-output.ts";
 import { handleSignals } from "../node/signals.ts";
 import { startServer } from "../node/start-server.ts";
 
 const LAST_REPLIES_MS = 200;
+const LAST_LINES_MS = 5000;
+/** Shorter, because peers and clients move on only once the sockets close. */
+const LAST_LINES_AFTER_FAILURE_MS = 500;
 
 interface Options {
   readonly logFormat: LogFormat;
@@ -30,9 +34,14 @@ export function define(command: Command): void {
 }
 
 async function runServer(file: string | undefined, options: Options): Promise<void> {
-  // A reader of the log that goes away is no reason to stop serving.
-  process.stdout.on("error", () => undefined);
-  const log = await createLog(options.logFormat, options.logLevel, process.stdout);
+  // Node's stream is used only for its descriptor, which it sets not to block.
+  const output = new LogOutput(process.stdout.fd);
+  const log = await createLog(options.logFormat, options.logLevel, output);
+  output.onRecovered = (lines) => log.error("Dropped log lines, because the log's reader had stalled", { lines });
+  process.on("exit", (code) => {
+    const lost = output.flush(code === 0 ? LAST_LINES_MS : LAST_LINES_AFTER_FAILURE_MS);
+    if (lost > 0) console.error(`Dropped ${lost} log lines, because the log's reader had stalled`);
+  });
   process.removeAllListeners("uncaughtException").on("uncaughtException", (error) => {
     if (error instanceof FatalError) log.error(error.message);
     else log.error("Stopping on an internal error", { error: error.stack ?? String(error) });
@@ -51,7 +60,7 @@ async function runServer(file: string | undefined, options: Options): Promise<vo
   if (config.purgeIntervalHours === 0) {
     log.info("Old logs and snapshots are never removed. Set autopurge.purgeInterval=1 to purge them hourly");
   }
-  const server = await startServer(config, log);
+  const server = await startServer(config, log, () => output.droppedLines);
   state = server.state;
   stop = async () => {
     stop = () => undefined;

@@ -1,7 +1,8 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, closeSync, openSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, closeSync, lstatSync, mkdirSync, openSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { FatalError, messageOf } from "../base/assert.ts";
 
@@ -10,7 +11,12 @@ const PREFIX = ".zabra-lock-";
 /** The least of Linux and macOS. A longer path would be cut silently. */
 const MAX_SOCKET_PATH_BYTES = 103;
 
+/** How SMB, FAT and the shared folders of virtual machines refuse to make a socket. */
+const NO_SOCKETS = new Set(["ENOTSUP", "EOPNOTSUPP", "ENOSYS", "EPERM", "EINVAL"]);
+
 export interface DirectoryLock {
+  /** Where the socket is: in the directory itself, unless its file system cannot hold one. */
+  readonly home: string;
   /** Gets each connection to the lock, which only its owner's user can make. One that closes in silence is a probe. */
   onConnection: (socket: Socket) => void;
   release(): void;
@@ -22,10 +28,27 @@ export interface DirectoryLock {
  * so two that start together cannot both win.
  */
 export async function lockDirectory(directory: string): Promise<DirectoryLock> {
+  let hint = "";
+  try {
+    return await claim(directory, directory).catch((error: NodeJS.ErrnoException) => {
+      if (error.syscall !== "listen" || !NO_SOCKETS.has(error.code ?? "")) throw error;
+      hint = ". Its file system cannot hold a Unix socket, so TMPDIR must name a writable directory that can";
+      const home = standInFor(directory);
+      mkdirSync(home, { recursive: true, mode: 0o700 });
+      if (!isOursAlone(home)) throw new Error(`others can write to ${home}`);
+      return claim(directory, home);
+    });
+  } catch (error) {
+    throw error instanceof FatalError ? error : new FatalError(`Cannot lock ${directory}: ${messageOf(error)}${hint}`);
+  }
+}
+
+async function claim(directory: string, home: string): Promise<DirectoryLock> {
   const name = PREFIX + randomBytes(6).toString("hex");
-  const file = join(directory, name);
+  const file = join(home, name);
   const server = createServer((socket) => lock.onConnection(socket.on("error", () => socket.destroy()))).unref();
   const lock: DirectoryLock = {
+    home,
     onConnection: (socket) => socket.destroy(),
     release() {
       server.close();
@@ -33,31 +56,43 @@ export async function lockDirectory(directory: string): Promise<DirectoryLock> {
     },
   };
   try {
-    await withShortPath(directory, name, (path) => once(server.listen(path), "listening"));
+    await withShortPath(home, name, (path) => once(server.listen(path), "listening"));
     // A failed accept, for want of descriptors, does not end the lock.
     server.on("error", () => undefined);
-    for (const other of lockNames(directory).filter((found) => found !== name)) {
-      const holder = await tryConnect(directory, other);
+    for (const other of lockNames(home).filter((found) => found !== name)) {
+      const holder = await tryConnect(home, other);
       holder?.destroy();
       if (holder) throw new FatalError(`${directory} is in use by another Zabra process`);
-      rmSync(join(directory, other), { force: true });
+      rmSync(join(home, other), { force: true });
     }
     // This also fails if a rival took our socket for a dead one just before it listened.
     chmodSync(file, 0o600);
     return lock;
   } catch (error) {
     if (server.listening) lock.release();
-    throw error instanceof FatalError ? error : new FatalError(`Cannot lock ${directory}: ${messageOf(error)}`);
+    throw error;
   }
 }
 
 /** A connection to the process that holds the directory, if one does. */
 export async function connectToLockHolder(directory: string): Promise<Socket | undefined> {
-  for (const name of lockNames(directory)) {
-    const holder = await tryConnect(directory, name);
-    if (holder) return holder;
+  for (const home of [directory, ...[standInFor(directory)].filter(isOursAlone)]) {
+    for (const name of lockNames(home)) {
+      const holder = await tryConnect(home, name);
+      if (holder) return holder;
+    }
   }
   return undefined;
+}
+
+function standInFor(directory: string): string {
+  return join(tmpdir(), PREFIX + createHash("sha256").update(realpathSync(directory)).digest("hex").slice(0, 16));
+}
+
+/** Anyone can make a name in the temporary directory, and so could pose as the server. */
+function isOursAlone(path: string): boolean {
+  const stat = lstatSync(path, { throwIfNoEntry: false });
+  return stat?.isDirectory() === true && stat.uid === process.getuid?.() && (stat.mode & 0o077) === 0;
 }
 
 function lockNames(directory: string): string[] {

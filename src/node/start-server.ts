@@ -10,13 +10,14 @@ import { Replica } from "../core/server/replica.ts";
 import { controlCommands } from "./control-commands.ts";
 import { serveControl } from "./control-socket.ts";
 import { openCredentials } from "./credentials.ts";
+import { DescriptorReserve } from "./descriptors.ts";
 import { type DirectoryLock, lockDirectory } from "./directory-lock.ts";
 import { watchDiskSpace } from "./disk-space.ts";
 import { openHttpPorts } from "./http/ports.ts";
 import { Listener } from "./listener.ts";
 import { nodeMachine } from "./machine.ts";
 import { NodeClock, nodeRandom } from "./ports/clock.ts";
-import { nodeDisk } from "./ports/disk.ts";
+import { fsyncDirectory, nodeDisk } from "./ports/disk.ts";
 import { NameLookup } from "./ports/name-lookup.ts";
 import { formatAddress, NodeNetwork, plainUpgrade } from "./ports/network.ts";
 import { keepSessionJournal } from "./session-journal.ts";
@@ -29,10 +30,10 @@ export interface RunningServer {
 }
 
 /** Puts a replica on Node. ZooKeeper takes no lock, so every port is bound before the first write to the data. */
-export async function startServer(config: Config, log: Log): Promise<RunningServer> {
+export async function startServer(config: Config, log: Log, droppedLogLines: () => number): Promise<RunningServer> {
   const credentials = openCredentials(config);
   const tls = usesTls(config) ? (await import("./tls/upgrades.ts")).createTlsUpgrades(config, log) : undefined;
-  const locks = await lockDirectories(config);
+  const locks = await lockDirectories(config, log);
   const clock = new NodeClock();
   const peerListeners: Listener[] = [];
   const network = new NodeNetwork(tls?.peerDial, new NameLookup(log).lookup);
@@ -46,7 +47,8 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
   const systemUser = process.env.USER ?? String(process.getuid?.() ?? "");
   const replica = new Replica(config, ports, { credentials, systemUser });
   const { peer, roster, clients } = replica;
-  const subject = { replica, machine: nodeMachine };
+  const subject = { replica, machine: { ...nodeMachine, droppedLogLines } };
+  const descriptors = new DescriptorReserve(subject);
   clients.onWord = (call) => answerWord(subject, call);
 
   let isStarted = false;
@@ -63,7 +65,12 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
     return made;
   };
   const { clientAddress, secureClientAddress, clientListenBacklog } = config;
-  const client = listener("clientPort", tls?.client, (stream) => replica.acceptClient(stream), clientListenBacklog);
+  const client = listener(
+    "clientPort",
+    descriptors.guard(tls?.client ?? plainUpgrade),
+    (stream) => replica.acceptClient(stream),
+    clientListenBacklog,
+  );
   if (peer && roster) {
     const setting = `server.${config.serverId}`;
     const quorum = listener(setting, tls?.peerAccept, (stream) => peer.acceptQuorum(stream));
@@ -81,9 +88,10 @@ export async function startServer(config: Config, log: Log): Promise<RunningServ
   if (clientAddress) await client.bind(clientAddress);
   if (secureClientAddress) {
     const accept = (stream: Stream): void => replica.acceptClient(stream, true);
-    await listener("secureClientPort", tls?.secureClient, accept, clientListenBacklog).bind(secureClientAddress);
+    const upgrade = descriptors.guard(tls?.secureClient ?? plainUpgrade);
+    await listener("secureClientPort", upgrade, accept, clientListenBacklog).bind(secureClientAddress);
   }
-  const httpPorts = await openHttpPorts(subject);
+  const httpPorts = await openHttpPorts(subject, descriptors.guardHttp);
 
   replica.start();
   isStarted = true;
@@ -126,14 +134,35 @@ function peerAddress(config: Config, self: Member, port: "quorumPort" | "electio
 }
 
 /** They are held until the process ends. */
-async function lockDirectories({ dataDir, dataLogDir }: Config): Promise<DirectoryLock[]> {
+async function lockDirectories({ dataDir, dataLogDir }: Config, log: Log): Promise<DirectoryLock[]> {
   const locks: DirectoryLock[] = [];
   for (const directory of new Set([made(dataDir), made(dataLogDir)])) {
     const lock = await lockDirectory(directory);
     process.once("exit", () => lock.release());
     locks.push(lock);
+    if (lock.home !== directory) {
+      log.warn("This file system cannot hold a Unix socket, so the lock keeps out only servers that share its place", {
+        directory,
+        lock: lock.home,
+      });
+    }
+    if (!canSync(directory)) {
+      log.warn("This file system cannot sync a directory, so it must make new file names durable by itself", {
+        directory,
+      });
+    }
   }
   return locks;
+}
+
+function canSync(directory: string): boolean {
+  try {
+    return fsyncDirectory(directory);
+  } catch (error) {
+    throw new FatalError(
+      `Cannot sync the directory ${directory}, so new files might not survive a power cut: ${messageOf(error)}`,
+    );
+  }
 }
 
 function made(directory: string): string {

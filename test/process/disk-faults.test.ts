@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { dataFiles, inBatches, serversForTest } from "../support/data-files.ts";
 import { faultyDisk } from "../support/faulty-disk.ts";
-import { zabra } from "../support/run.ts";
+import { scratchDirectory, zabra } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
 
 const PAGE_BYTES = 4096;
@@ -78,7 +79,28 @@ test("a failed fsync ends the server with its cause, and the next start has all 
   expect(await (await waitFor(() => server.connect())).children("/")).toContain("kept");
 });
 
-test("a file system that cannot sync a directory is served from", async () => {
+test("a file system that cannot sync a directory is served from, with a warning", async () => {
   const { server, client } = await onFaultyDisk({ snapCount: 10 }, { directoryError: "EINVAL" });
   for (let index = 0; dataFiles(server, "snapshot").length < 3; index++) await client.create(`/n${index}`);
+  expect(server.log().match(/cannot sync a directory/g)).toHaveLength(1);
+});
+
+test("on a file system without Unix sockets, the lock and backups work from TMPDIR", async () => {
+  const server = (await serversForTest()).member(1);
+  server.env.TMPDIR = scratchDirectory();
+  const disk = faultyDisk(server);
+  const command = (...args: string[]) => zabra(args, { env: server.env });
+  disk.set({ noSocketsIn: "" });
+  expect(await command("server", server.configFile)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("TMPDIR must"),
+  });
+  disk.set({ noSocketsIn: basename(server.dataDir) });
+  await server.start();
+  expect(server.log()).toContain("cannot hold a Unix socket");
+  expect(await command("server", server.configFile)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("is in use"),
+  });
+  expect(await command("backup", server.configFile, join(server.env.TMPDIR, "backup"))).toMatchObject({ code: 0 });
 });

@@ -54,6 +54,8 @@ export class Machine {
   losesPowerAtCrash = false;
   /** Its data has been damaged, so it may refuse to start. */
   mayFindDamage = false;
+  /** Whether the checkers follow what its next process logs and applies. */
+  isChecked = true;
   onDown: () => void = () => undefined;
   private readonly random: SimRandom;
   private readonly log: Log;
@@ -110,7 +112,7 @@ export class Machine {
       const options = { credentials: NO_CREDENTIALS, systemUser: "zabra", tuning: world.setup.tuning };
       const replica = new Replica(config ?? this.readConfig(), { clock, random, log, disk, network: host }, options);
       this.replica = replica;
-      world.replicas.watch(this.name, replica);
+      if (this.isChecked) world.replicas.watch(this.name, replica);
       host.listen(CLIENT_PORT, (stream) => replica.acceptClient(stream));
       host.listen(QUORUM_PORT, (stream) => replica.peer?.acceptQuorum(stream));
       host.listen(ELECTION_PORT, (stream) => replica.peer?.acceptElection(stream));

@@ -3,12 +3,14 @@
 import { CLIENT_FAULTS } from "./planted/clients.ts";
 import type { PlantedFault } from "./planted/fault.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
+import { STORAGE_FAULTS } from "./planted/storage.ts";
 
 const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\);/;
 
 export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...LIVENESS_FAULTS,
   ...CLIENT_FAULTS,
+  ...STORAGE_FAULTS,
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",
@@ -101,7 +103,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a directory is not synced after a rename",
-    rule: "committed txns survive",
+    rule: "no crash without a fault",
     edits: [["core/storage/directory.js", "this.disk.fsyncDirectory(dirname(to));", ""]],
   },
   {

@@ -5,6 +5,7 @@ import { Faults } from "./faults.ts";
 import { Lockers } from "./lockers.ts";
 import { Operator } from "./operator.ts";
 import { SimRandom } from "./random.ts";
+import { restoreRepeatedly } from "./restores.ts";
 import { pickSetup } from "./setup.ts";
 import { type Counts, check, Violation } from "./timeline.ts";
 import { Workload } from "./workload.ts";
@@ -77,9 +78,11 @@ class Run {
     await this.require("every session ends", () => proposals.last.step.sessions.size === 0);
     await this.converge();
     await this.requireRest();
-    if (!random.chance(0.3)) return;
-    for (const machine of world.machines) machine.losePower("nothing");
-    await this.converge();
+    if (random.chance(0.3)) {
+      for (const machine of world.machines) machine.losePower("nothing");
+      await this.converge();
+    }
+    if (!world.setup.reconfig && !lockers && random.chance(0.15)) restoreRepeatedly(world);
   }
 
   private async converge(): Promise<void> {

@@ -2,6 +2,8 @@
 
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
+import { Server } from "node:net";
+import { dirname } from "node:path";
 
 const POLL_MS = 10;
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
@@ -46,3 +48,13 @@ for (const name of ["fsync", "fdatasync"]) {
   };
 }
 syncBuiltinESMExports();
+
+const { listen } = Server.prototype;
+Server.prototype.listen = function (address, ...rest) {
+  const { noSocketsIn } = currentFault();
+  const isRefused = noSocketsIn !== undefined && typeof address === "string" && dirname(address).endsWith(noSocketsIn);
+  if (!isRefused) return listen.call(this, address, ...rest);
+  const error = Object.assign(new Error(`listen ENOTSUP: ${address}`), { code: "ENOTSUP", syscall: "listen" });
+  process.nextTick(() => this.emit("error", error));
+  return this;
+};

@@ -14,6 +14,8 @@ interface Fault {
   directoryError?: string;
   /** The same for each fsync on the main thread. */
   blockingError?: string;
+  /** No Unix socket can be made in a directory whose path ends so. */
+  noSocketsIn?: string;
 }
 
 /** Steers the fsyncs of one Zabra server, from its next start on. A change also applies to those under way. */

@@ -52,6 +52,9 @@ export const METRICS: readonly Metric[] = [
   gauge("local_sessions", "Sessions local to this server", ({ clients }) => clients.localSessions.sessions.size),
   gauge("open_file_descriptor_count", "Open files and sockets", (_, { machine }) => machine.openDescriptors()),
   gauge("max_file_descriptor_count", "The limit on files and sockets", (_, { machine }) => machine.maxDescriptors()),
+  counter("dropped_log_lines", "Log and audit lines that were never written", (_, { machine }) =>
+    machine.droppedLogLines?.(),
+  ),
   gauge("auth_failed_count", "Failed authentications", ({ clients }) => clients.stats.counters.authFailed),
   gauge("quorum_size", "Voting members", ({ roster }) => roster?.committed.voters.length),
 

@@ -27,6 +27,7 @@ export interface Machine {
   diskSpace(directory: string): DiskSpace | undefined;
   openDescriptors(): number | undefined;
   maxDescriptors(): number | undefined;
+  droppedLogLines?(): number;
 }
 
 /** What a command reports on. */

@@ -76,6 +76,8 @@ export interface Config {
   readonly fsyncWarningMs: number;
   readonly snapshotCompression: "" | "gz" | "snappy";
   readonly trustEmptySnapshot: boolean;
+  /** `db.autocreate`: a member with no data votes, even without an `initialize` file. */
+  readonly trustEmptyDatabase: boolean;
   /** 0 for never. */
   readonly purgeIntervalHours: number;
   readonly snapRetainCount: number;
@@ -140,6 +142,7 @@ export function defaultConfig(overrides: Partial<Config> = {}): Config {
     fsyncWarningMs: 1000,
     snapshotCompression: "",
     trustEmptySnapshot: false,
+    trustEmptyDatabase: true,
     purgeIntervalHours: 0,
     snapRetainCount: 3,
     digestEnabled: true,

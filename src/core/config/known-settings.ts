@@ -58,7 +58,7 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
   honoured("autopurge.snapRetainCount autopurge.purgeInterval", "", FILE_ONLY),
   honoured("maxCnxns globalOutstandingLimit nio.sessionlessCnxnTimeout cnxTimeout leaderServes"),
   honoured("snapCount snapSizeLimitInKb preAllocSize fsync.warningthresholdms"),
-  honoured("snapshot.compression.method snapshot.trust.empty digest.enabled datadir.autocreate"),
+  honoured("snapshot.compression.method snapshot.trust.empty digest.enabled datadir.autocreate db.autocreate"),
   honoured("forceSync", "`no` is honoured with a warning"),
   honoured("extendedTypesEnabled enforceQuota audit.enable 4lw.commands.whitelist"),
   honoured("jute.maxbuffer readonlymode.enabled", "Also in zoo.cfg, where ZooKeeper ignores it"),
@@ -155,10 +155,6 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
   unsupported("observerMasterPort", "Observers follow the leader directly", { stops: true, harmless: NOT_POSITIVE }),
   unsupported("oraclePath", "A quorum is never decided by an oracle", { stops: true }),
   unsupported("emulate353TTLNodes", "TTL nodes of ZooKeeper 3.5.3 are not read", STOPS_UNLESS_FALSE),
-  unsupported("db.autocreate", "An empty member votes unless `zabra repair` has marked it", {
-    stops: true,
-    harmless: TRUE,
-  }),
   unsupported(
     `${tls("crl ocsp")} com.sun.net.ssl.checkRevocation com.sun.security.enableCRLDP`,
     "Certificates are not checked for revocation",

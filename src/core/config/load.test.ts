@@ -236,7 +236,7 @@ describe("values", () => {
       .map(({ key }) => key)
       .filter((key) => !tested.some((name) => (key.endsWith("*") ? name.startsWith(key.slice(0, -1)) : name === key)));
     expect(untested.join(" ")).toBe(
-      "server.* group.* weight.* version dynamicConfigFile standaloneEnabled peerType datadir.autocreate sslQuorum",
+      "server.* group.* weight.* version dynamicConfigFile standaloneEnabled peerType datadir.autocreate db.autocreate sslQuorum",
     );
   });
 });
@@ -405,7 +405,7 @@ describe("refusals", () => {
   test.each(
     `multiAddress.enabled=true observerMasterPort=2191 oraclePath=/o
     ssl.crl=true ssl.quorum.ocsp=true ssl.context.supplier.class=a.B ssl.authProvider=mine
-    audit.impl.class=a.B db.autocreate=false emulate353TTLNodes=true fips-mode=true`.split(/\s+/),
+    audit.impl.class=a.B emulate353TTLNodes=true fips-mode=true`.split(/\s+/),
   )("%s", (line) => expect(refusal(BASE + line)).toContain(`${FILE}: ${line.split("=")[0]}: is not supported`));
 
   test("a key that must be set is an error that points at the slip", () => {

@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { Disk } from "../../base/ports.ts";
 import { type AdminSettings, type Config, defaultConfig, type MetricsSettings } from "./config.ts";
 import { readTextFile } from "./files.ts";
@@ -44,7 +44,7 @@ export function loadConfig(
   for (const key of withoutKeys) settings.forget(key);
   settings.review();
 
-  const storage = readStorage(settings, disk);
+  const storage = readStorage(settings, env, disk);
   const config: Config = Object.freeze({
     file,
     ...storage,
@@ -112,12 +112,18 @@ function readDataDir(settings: Settings): string {
   return settings.path("dataDir") ?? settings.missing("dataDir");
 }
 
-function readStorage(settings: Settings, disk: Disk) {
+function readStorage(settings: Settings, env: Environment, disk: Disk) {
   const dataDir = readDataDir(settings);
   const dataLogDir = settings.path("dataLogDir") ?? dataDir;
-  if (settings.boolean("datadir.autocreate") === false) {
+  // An unmounted volume leaves an empty directory, so it is version-2 that must be there.
+  if (settings.boolean("datadir.autocreate") === false || env.ZOO_DATADIR_AUTOCREATE_DISABLE) {
+    const cause = env.ZOO_DATADIR_AUTOCREATE_DISABLE
+      ? "ZOO_DATADIR_AUTOCREATE_DISABLE is set"
+      : "datadir.autocreate is false";
     for (const [key, directory] of Object.entries({ dataDir, dataLogDir })) {
-      if (!disk.exists(directory)) settings.fail(key, `${directory} does not exist, and datadir.autocreate is false`);
+      const missing = [directory, join(directory, "version-2")].find((path) => !disk.exists(path));
+      if (missing)
+        settings.fail(key, `${missing} does not exist, and ${cause}. Mount it, or run zkServer-initialize.sh`);
     }
   }
   const forceSync = settings.yesOrNo("forceSync", "yes");
@@ -132,6 +138,7 @@ function readStorage(settings: Settings, disk: Disk) {
     preallocateBytes: (atLeast(settings, "preAllocSize", 1) ?? USUAL.preallocateBytes / KIB) * KIB,
     fsyncWarningMs: settings.integer("fsync.warningthresholdms", 0) ?? USUAL.fsyncWarningMs,
     snapshotCompression: settings.choice("snapshot.compression.method", ["gz", "snappy"]) ?? ("" as const),
+    trustEmptyDatabase: settings.boolean("db.autocreate") ?? USUAL.trustEmptyDatabase,
     trustEmptySnapshot: settings.boolean("snapshot.trust.empty") ?? USUAL.trustEmptySnapshot,
     purgeIntervalHours: limit(settings, "autopurge.purgeInterval") ?? USUAL.purgeIntervalHours,
     snapRetainCount: atLeast(settings, "autopurge.snapRetainCount", 3) ?? USUAL.snapRetainCount,

@@ -45,6 +45,10 @@ export class Database implements History {
     return this.storage.currentEpoch;
   }
 
+  get leastNewEpoch(): number {
+    return this.storage.leastNewEpoch;
+  }
+
   get loggedZxid(): Zxid {
     return this.storage.loggedZxid;
   }

@@ -6,7 +6,7 @@ export const MAX_EPOCH = 0x7fff_ffff;
 const MAX_FILE_BYTES = 256;
 
 /** ZooKeeper falls back on `currentEpoch.tmp` when, and only when, its last txn is of a later epoch than `currentEpoch`. */
-export type EpochFile = "acceptedEpoch" | "currentEpoch" | "currentEpoch.tmp";
+export type EpochFile = "acceptedEpoch" | "currentEpoch" | "currentEpoch.tmp" | "restoredEpoch";
 
 export function epochPath(directory: DataDirectory, name: EpochFile): string {
   return join(directory.snapshotDir, name);
@@ -36,6 +36,8 @@ export class Epochs {
   current = 0;
   /** Txns up to this epoch may go to disk with no call of `admit`. */
   admitted = 0;
+  /** `current` is the epoch that `zabra restore` gave this member, which nobody has led. */
+  isRestored = false;
   /** Undefined for a standalone server, which has no epoch files. */
   private readonly directory: DataDirectory | undefined;
 
@@ -59,6 +61,7 @@ export class Epochs {
     if (accepted !== this.accepted) writeEpoch(directory, "acceptedEpoch", this.accepted);
     if (current !== this.current) writeEpoch(directory, "currentEpoch", this.current);
     this.withdrawAdmission(directory);
+    this.isRestored = readEpoch(directory, "restoredEpoch") === this.current;
   }
 
   saveAccepted(epoch: number): void {
@@ -69,6 +72,10 @@ export class Epochs {
   saveCurrent(epoch: number): void {
     const { directory } = this;
     if (directory && epoch !== this.current) writeEpoch(directory, "currentEpoch", epoch);
+    if (directory && epoch !== this.current && this.isRestored) {
+      directory.disk.remove(epochPath(directory, "restoredEpoch"));
+      this.isRestored = false;
+    }
     this.current = epoch;
     if (directory && epoch >= this.admitted) this.withdrawAdmission(directory);
   }

@@ -71,7 +71,13 @@ describe("restore", () => {
     const slices = Array.from(snapshotSlices(line.tree.freeze(), trailer, 100), (slice) => Buffer.from(slice));
     rig.disk.writeFile("/backup", Buffer.concat(slices));
     const restore = (epoch?: number) =>
-      restoreTree(rig.directory, rig.config, readBackup(rig.disk, "/backup", rig.config, SILENT), epoch);
+      restoreTree(
+        rig.directory,
+        rig.config,
+        readBackup(rig.disk, "/backup", rig.config, SILENT),
+        rig.clock.wallMs(),
+        epoch,
+      );
     return { rig, restore };
   }
 
@@ -84,6 +90,9 @@ describe("restore", () => {
     expect([...tree.children("/")].sort()).toEqual(["n3-2", "zookeeper"]);
     expect([tree.sessions.size, tree.lastZxid, storage.repairing]).toEqual([0, makeZxid(1_000_003, 0), false]);
     expect([storage.acceptedEpoch, storage.currentEpoch]).toEqual([1_000_003, 1_000_003]);
+    expect(storage.leastNewEpoch).toBe(122_163_200);
+    storage.saveCurrentEpoch(storage.leastNewEpoch);
+    expect([storage.leastNewEpoch, rig.boot().storage.leastNewEpoch]).toEqual([0, 0]);
   });
 
   test("refuses an epoch that goes back, a used directory, and a file that is no backup", () => {
@@ -92,6 +101,7 @@ describe("restore", () => {
     rig.disk.writeFile(rig.path("acceptedEpoch"), "50");
     expect(() => restore(49)).toThrow("must be from 50 to");
     restore(50);
+    expect(rig.boot().storage.leastNewEpoch).toBe(0);
     expect(() => restore(51)).toThrow(/snapshot\.3200000000: restore needs a directory without/);
     expect(() => withBackup("none").restore()).toThrow("not a whole backup");
   });

@@ -8,15 +8,16 @@ import { Reader, Writer } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import type { Tree } from "../state/tree/tree.ts";
+import { clockEpoch, FIRST_CLOCK_EPOCH } from "./clock-epoch.ts";
 import { type DataDirectory, withFile } from "./directory.ts";
-import { MAX_EPOCH, readEpoch, writeEpoch } from "./epochs.ts";
+import { epochPath, MAX_EPOCH, readEpoch, writeEpoch } from "./epochs.ts";
 import { withFatalErrors } from "./errors.ts";
 import { endRepair } from "./repair.ts";
 import { readSnapshot } from "./snapshot/reader.ts";
 import { writeSnapshotNow } from "./snapshot/writer.ts";
 
-/** More elections than the old ensemble can have held since the backup, so that no client has seen a later zxid. */
-export const EPOCH_LEAP = 1_000_000;
+/** More elections than can have followed the backup. It serves where no clock helps, as when ZooKeeper leads first. */
+const EPOCH_LEAP = 1_000_000;
 
 /** A backup is an exact snapshot whose trailer holds its zxid. */
 export function readBackup(disk: Disk, path: string, config: Config, log: Log): Tree {
@@ -46,15 +47,25 @@ export function refuseUsedDirectory(directory: DataDirectory): void {
   );
 }
 
-/** Ends the backup's sessions and makes it the whole history, at the start of `epoch`. */
+/**
+ * Ends the backup's sessions and makes it the whole history, at the start of an epoch. Members must agree on that epoch,
+ * or the one restored last would outrank the others and all that they have written since. So it follows from the backup
+ * alone, and it is their first leader that goes by the clock.
+ */
 export function restoreTree(
   directory: DataDirectory,
   config: Config,
   tree: Tree,
-  epoch = epochOf(tree.lastZxid) + EPOCH_LEAP,
+  wallMs: number,
+  chosenEpoch?: number,
 ): void {
   refuseUsedDirectory(directory);
-  const least = Math.max(epochOf(tree.lastZxid) + 1, readEpoch(directory, "acceptedEpoch") ?? 0);
+  const backupEpoch = epochOf(tree.lastZxid);
+  const accepted = readEpoch(directory, "acceptedEpoch") ?? 0;
+  // A leap would carry an epoch that came from the clock ahead of it, and so above that of the next restore.
+  const next = backupEpoch + (backupEpoch < FIRST_CLOCK_EPOCH ? EPOCH_LEAP : 1);
+  const epoch = chosenEpoch ?? (config.membership ? next : Math.max(next, clockEpoch(wallMs)));
+  const least = Math.max(backupEpoch + 1, chosenEpoch === undefined ? 0 : accepted);
   if (epoch < least || epoch >= MAX_EPOCH) {
     throw new FatalError(`The new epoch must be from ${least} to ${MAX_EPOCH - 1}, not ${epoch}. Set it with --epoch`);
   }
@@ -66,8 +77,11 @@ export function restoreTree(
 
   directory.prepare();
   if (config.membership) {
-    writeEpoch(directory, "acceptedEpoch", epoch);
+    writeEpoch(directory, "acceptedEpoch", Math.max(accepted, epoch));
     writeEpoch(directory, "currentEpoch", epoch);
+    const marker = epochPath(directory, "restoredEpoch");
+    if (chosenEpoch === undefined) writeEpoch(directory, "restoredEpoch", epoch);
+    else if (directory.disk.exists(marker)) directory.removeDurably(marker);
   }
   writeSnapshotNow(directory, config, tree);
   // If every member waited for a leader that the others follow, there would never be one.

@@ -4,14 +4,16 @@ import { counterOf, epochOf, hex, type Zxid } from "../../base/zxid.ts";
 import type { Reader } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
 import { Tree } from "../state/tree/tree.ts";
+import { clockEpoch } from "./clock-epoch.ts";
 import { DataDirectory } from "./directory.ts";
 import { dropSnapshotsFrom, dropTxnsAbove, mendAndFsync } from "./discard.ts";
 import { Epochs } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
+import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
 import { Purger } from "./purger.ts";
 import { recover } from "./recovery.ts";
-import { endRepair, resumeRepair } from "./repair.ts";
+import { endRepair, repairMarkerPath, resumeRepair } from "./repair.ts";
 import { SnapshotWriter, writeSnapshotNow } from "./snapshot/writer.ts";
 import { StorageStats } from "./stats.ts";
 import { Syncer } from "./syncer.ts";
@@ -25,7 +27,7 @@ export class Storage {
   onDurable: () => void = () => undefined;
   /** Of the newest snapshot that was loaded, written or installed. */
   snapshotZxid: Zxid = 0n;
-  /** `zabra repair` has set this member's history aside, and it has not been synced since. */
+  /** This member may have lost its history, as `zabra repair` or `db.autocreate` says, and has not been synced since. */
   repairing = false;
   readonly stats = new StorageStats();
   private readonly config: Config;
@@ -62,6 +64,11 @@ export class Storage {
   /** A sync that spans epochs raises it on the way, as a restart at that point would. */
   get currentEpoch(): number {
     return this.epochs.current;
+  }
+
+  /** The least epoch that this member may begin as a leader, whatever has been promised. */
+  get leastNewEpoch(): number {
+    return this.epochs.isRestored ? clockEpoch(this.ports.clock.wallMs()) : 0;
   }
 
   get loggedZxid(): Zxid {
@@ -143,6 +150,9 @@ export class Storage {
   /** Makes a leader's tree the whole history. Until `done` nothing may be appended; a cancel leaves the old history. */
   install(tree: Tree, done: () => void): Timer {
     this.settle();
+    // An empty member is about to have data, and must not take that for a whole sync if it crashes.
+    if (this.repairing)
+      this.directory.writeText(repairMarkerPath(this.directory), "waiting for a sync with the leader\n");
     const writer = new SnapshotWriter(this.directory, this.config, this.ports, tree, () => {
       this.installation = undefined;
       this.replaceHistory(writer);
@@ -185,7 +195,16 @@ export class Storage {
     }
     mendAndFsync(directory, recovery, log);
     this.epochs.recover(snapshot || recovery.replayedTxns > 0 ? epochOf(tree.lastZxid) : undefined);
-    if (!snapshot) writeSnapshotNow(directory, config, new Tree(config, log));
+    const mustWait = !snapshot && recovery.replayedTxns === 0 && !mayStartEmpty(directory, config);
+    if (mustWait) {
+      this.repairing = true;
+      log.warn(
+        "This member has no data, and db.autocreate is false. It will not vote until it has synced with a leader",
+      );
+    } else if (!snapshot) {
+      writeSnapshotNow(directory, config, new Tree(config, log));
+    }
+    removeInitializeFiles(directory);
     this.snapshotZxid = snapshot?.zxid ?? 0n;
     this.txnLog.continueFrom(tree.lastZxid);
     this.planSnapshot(recovery.replayedTxns, recovery.replayedBytes);

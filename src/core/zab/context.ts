@@ -50,6 +50,8 @@ export interface StateReceiver {
 export interface History {
   readonly acceptedEpoch: number;
   readonly currentEpoch: number;
+  /** After a restore, the promises of a quorum no longer show which epochs have been used. */
+  readonly leastNewEpoch: number;
   readonly loggedZxid: Zxid;
   readonly durableZxid: Zxid;
   /** After a restart this is all that was logged, committed or not. */

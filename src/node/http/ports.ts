@@ -1,6 +1,7 @@
 /** The admin and metrics ports. Only a port that is on loads node:http, and only a request loads what answers it. */
 
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { Socket } from "node:net";
 import { messageOf } from "../../base/assert.ts";
 import type { Address, Log } from "../../base/ports.ts";
 import type { Subject } from "../../core/admin/subject.ts";
@@ -18,7 +19,7 @@ interface Https {
   readonly prefix: StorePrefix;
 }
 
-export async function openHttpPorts(subject: Subject): Promise<{ close(): void }> {
+export async function openHttpPorts(subject: Subject, guard: (socket: Socket) => void): Promise<{ close(): void }> {
   const { admin, metrics, security } = subject.replica.config;
   const { log } = subject.replica.ports;
   const closers: (() => void)[] = [];
@@ -30,6 +31,7 @@ export async function openHttpPorts(subject: Subject): Promise<{ close(): void }
   ): Promise<void> => {
     const server = createHttpServer(load, admin.idleTimeoutMs, log);
     if (https) closers.push((await import("../tls/https.ts")).secureServer(server, https.tls, https.prefix, log));
+    server.on("connection", guard);
     await listen(server, address, setting, log, MAX_CONNECTIONS);
     closers.push(() => server.close().closeAllConnections());
   };

@@ -60,7 +60,8 @@ export class Discovery {
     const { roster, history } = this.context;
     const voters = [...this.learners.values()].filter((link) => !link.isObserver).map((link) => link.id);
     if (!roster.isQuorum([roster.selfId, ...voters])) return undefined;
-    const epoch = 1 + Math.max(history.acceptedEpoch, ...[...this.learners.values()].map((link) => link.acceptedEpoch));
+    const promised = Math.max(history.acceptedEpoch, ...[...this.learners.values()].map((link) => link.acceptedEpoch));
+    const epoch = Math.max(promised + 1, history.leastNewEpoch);
     history.saveAcceptedEpoch(epoch);
     return epoch;
   }

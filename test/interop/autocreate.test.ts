@@ -1,0 +1,3 @@
+import { autocreateTests } from "../support/autocreate.ts";
+
+autocreateTests("apache");

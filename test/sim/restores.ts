@@ -1,0 +1,63 @@
+import { epochOf } from "../../src/base/zxid.ts";
+import type { Tree } from "../../src/core/state/tree/tree.ts";
+import { DataDirectory } from "../../src/core/storage/directory.ts";
+import { readBackup, restoreTree } from "../../src/core/storage/restore.ts";
+import { snapshotSlices } from "../../src/core/storage/snapshot/format.ts";
+import type { Machine } from "./machine.ts";
+import { check } from "./timeline.ts";
+import type { World } from "./world.ts";
+
+const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
+
+/**
+ * The end of a seed: again and again, the operator restores every member from one of the backups so far, each member
+ * at a time of its own. The history goes back, so the checkers that follow it are off and these rules take their place.
+ */
+export function restoreRepeatedly(world: World): void {
+  const { random, scheduler, timeline, members } = world;
+  const backups: Buffer[] = [];
+  for (const machine of world.machines) Object.assign(machine, { onDown: () => undefined, isChecked: false });
+  // Restarts that the operator has already planned must be over.
+  scheduler.runFor(3000);
+  for (let round = 0; round < 3; round++) {
+    const before = world.leader?.replica;
+    if (!before) return;
+    const usedEpoch = Math.max(before.database.currentEpoch, epochOf(before.tree.lastZxid));
+    backups.push(backupOf(before.tree));
+    const backup = random.pick(backups);
+    for (const machine of members) machine.kill();
+    timeline.count("paths", "restore");
+    for (const machine of random.shuffled([...members])) {
+      scheduler.runFor(random.scaled(2000, 500_000));
+      restore(machine, backup, round);
+    }
+    for (const machine of random.shuffled([...members])) {
+      machine.start();
+      scheduler.runFor(random.scaled(1, 1500));
+    }
+    const serves = scheduler.runUntil(() => members.every((machine) => machine.isInQuorum), 30_000);
+    check(serves, "progress", () => `restored members do not all serve: ${world.describeServers()}`);
+    for (const { name, replica } of members) {
+      const epoch = replica?.database.currentEpoch ?? 0;
+      check(epoch > usedEpoch, "epochs rise", () => `${name} is restored into ${epoch}, after ${usedEpoch}`);
+      check(replica?.tree.digest === world.leader?.replica?.tree.digest, "equal replicas", () => `${name} differs`);
+    }
+  }
+}
+
+function backupOf(tree: Tree): Buffer {
+  const state = tree.freeze();
+  const slices = Array.from(snapshotSlices(state, "unverified"), (slice) => Buffer.from(slice));
+  state.close();
+  return Buffer.concat(slices);
+}
+
+function restore(machine: Machine, backup: Buffer, round: number): void {
+  const { disk, clock } = machine;
+  const config = machine.readConfig();
+  const directory = new DataDirectory(config, disk);
+  clock.wallOffsetMs = 0;
+  for (const path of directory.all) disk.rename(path, `${path}.old-${round}`);
+  disk.writeFile("/backup", backup);
+  restoreTree(directory, config, readBackup(disk, "/backup", config, SILENT), clock.wallMs());
+}
