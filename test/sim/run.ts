@@ -82,7 +82,7 @@ class Run {
       for (const machine of world.machines) machine.losePower("nothing");
       await this.converge();
     }
-    if (!world.setup.reconfig && !lockers && random.chance(0.15)) restoreRepeatedly(world);
+    if (!world.setup.reconfig && !lockers && random.chance(0.4)) restoreRepeatedly(world);
   }
 
   private async converge(): Promise<void> {

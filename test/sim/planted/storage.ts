@@ -34,7 +34,7 @@ export const STORAGE_FAULTS = [
   },
   {
     name: "a new log's txns are acked before its name is durable",
-    rule: "committed txns survive",
+    rule: "no crash without a fault",
     edits: [["core/storage/log/file.js", "syncer.syncDirectory(this.directory.logDir, finish);", "finish();"]],
   },
 ] as const;
