@@ -19,6 +19,7 @@ export function restoreRepeatedly(world: World): void {
   for (const machine of world.machines) Object.assign(machine, { onDown: () => undefined, isChecked: false });
   // Restarts that the operator has already planned must be over.
   scheduler.runFor(3000);
+  let passedMs = 0;
   for (let round = 0; round < 3; round++) {
     const before = world.leader?.replica;
     if (!before) return;
@@ -28,7 +29,8 @@ export function restoreRepeatedly(world: World): void {
     for (const machine of members) machine.kill();
     timeline.count("paths", "restore");
     for (const machine of random.shuffled([...members])) {
-      scheduler.runFor(random.scaled(2000, 500_000));
+      passedMs += random.scaled(10_000, 1e8);
+      for (const { clock } of members) clock.wallOffsetMs = passedMs;
       restore(machine, backup, round);
     }
     for (const machine of random.shuffled([...members])) {
@@ -56,7 +58,6 @@ function restore(machine: Machine, backup: Buffer, round: number): void {
   const { disk, clock } = machine;
   const config = machine.readConfig();
   const directory = new DataDirectory(config, disk);
-  clock.wallOffsetMs = 0;
   for (const path of directory.all) disk.rename(path, `${path}.old-${round}`);
   disk.writeFile("/backup", backup);
   restoreTree(directory, config, readBackup(disk, "/backup", config, SILENT), clock.wallMs());
