@@ -1,6 +1,6 @@
-/** Mistakes in storage, all left to the seeds. */
+import type { PlantedFault } from "./fault.ts";
 
-export const STORAGE_FAULTS = [
+export const STORAGE_FAULTS: readonly PlantedFault[] = [
   {
     name: "a start trusts what a failed fsync left in the page cache",
     rule: "no crash without a fault",
@@ -37,4 +37,4 @@ export const STORAGE_FAULTS = [
     rule: "no crash without a fault",
     edits: [["core/storage/log/file.js", "syncer.syncDirectory(this.directory.logDir, finish);", "finish();"]],
   },
-] as const;
+];
