@@ -21,6 +21,7 @@ beforeAll(async () => {
   process.env.KRB5_CONFIG = kdc.configFile;
   alice = kdc.add("alice");
   kdc.add("zkquorum/elsewhere");
+  kdc.add("zkquorum/localhost");
 });
 afterEach(() => kdc.resume());
 afterAll(() => kdc?.stop());
@@ -178,7 +179,6 @@ describe("a member", () => {
   });
 
   test("may go by its canonical name, and rejoins after the members' key has changed", async () => {
-    kdc.add("zkquorum/localhost");
     const ensemble = await kerberized({ "kerberos.canonicalizeHostNames": true });
     for (const server of ensemble.members)
       kdc.kerberize(server, { QuorumServer: "zkquorum/localhost", QuorumLearner: "zkquorum/localhost" });
@@ -188,6 +188,25 @@ describe("a member", () => {
     await leader.kill();
     await ensemble.waitForLeader([ensemble.member(1), ensemble.member(3)]);
     await logs(ensemble.member(1), /refused our Kerberos ticket/);
+  });
+
+  test("is admitted, and dialled, under a host's name that a reconfig gave it", async () => {
+    const ensemble = await kerberized({ reconfigEnabled: true, skipACL: "yes" });
+    const [one, two, three] = ensemble.members;
+    await startLedByTwo(ensemble);
+    const { quorum, election, client } = three.ports;
+    const joining = `server.3=localhost:${quorum}:${election};127.0.0.1:${client}`;
+    await (await three.connect()).ok({ op: Op.reconfig, joining, leaving: null, members: null, fromVersion: -1n });
+    kdc.kerberize(three, { QuorumServer: "zkquorum/localhost", QuorumLearner: "zkquorum/localhost" });
+    await three.restart();
+    await three.waitForMode("follower");
+    // With the longer history it must lead, so server 1 has to dial it.
+    await (await one.connect()).create("/reconfigured");
+    await one.stop();
+    await (await three.connect()).create("/newer");
+    await two.kill();
+    await one.start();
+    expect(await ensemble.waitForLeader([one, three])).toBe(three);
   });
 
   test("serves, syncs, elects and stops while the KDC hangs, and one that lacks a ticket joins afterwards", async () => {

@@ -97,7 +97,7 @@ test("a Kerberized ensemble is swapped to Zabra and back, and Java's client, kaz
 }, 300_000);
 
 test("auth_to_local, the two remove settings and superUser give the same ids on both servers", async () => {
-  const rules = String.raw`RULE:[2:$1@$0](nn@\\QZ.TEST\\E$)s/.*/hdfs/ RULE:[1:$1](al.*)s/(l)i/$1$1y/g DEFAULT`;
+  const rules = String.raw`RULE:[2:$1@$0](nn@\QZ.TEST\E$)s/.*/hdfs/ RULE:[1:$1](al.*)s/(l)i/$1$1y/g DEFAULT`;
   const cases = [
     [
       { "kerberos.removeHostFromPrincipal": true, superUser: "admin@Z.TEST" },

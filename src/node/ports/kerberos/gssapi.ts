@@ -22,6 +22,8 @@ const PRINCIPAL_NAME = oid("2a864886f71201020201");
 const Usage = { initiate: 1, accept: 2 } as const;
 const StatusType = { major: 1, minor: 2 } as const;
 const WANTS_INTEGRITY = 32;
+/** A message may quote the names in a stranger's token, and goes into the log. */
+const MAX_MESSAGE_LENGTH = 500;
 const KDC_UNREACHABLE = -1_765_328_228;
 
 /** The result lasts as long as the process, unless it is given to `releaseCredential`. */
@@ -211,7 +213,7 @@ function failure(major: number, minor: number): KerberosError {
   const describe = (status: number, type: number): string => {
     const text = output();
     library().gss.display_status([0], status, type, null, [0], text);
-    return take(text).toString();
+    return take(text).toString().slice(0, MAX_MESSAGE_LENGTH);
   };
   // The minor status is the telling one, but the library sometimes fills it with a code that means "none".
   const detail = minor === 0 ? "" : describe(minor, StatusType.minor).replace(/^(Success|Unknown (error|code).*)$/, "");
