@@ -117,7 +117,7 @@ export class Machine {
       host.listen(QUORUM_PORT, (stream) => replica.peer?.acceptQuorum(stream));
       host.listen(ELECTION_PORT, (stream) => replica.peer?.acceptElection(stream));
       replica.start();
-      if (world.setup.runsZooKeeper) this.snapshotAsZooKeeper(replica);
+      if (world.setup.runsZooKeeper && this.isChecked) this.snapshotAsZooKeeper(replica);
     });
   }
 
