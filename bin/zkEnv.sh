@@ -26,11 +26,11 @@ if grep -qs ^ZOOMAIN= "$ZOOCFGDIR/environment"; then
 fi
 set -a
 for zabra_script in "${zabra_scripts[@]}"; do
-  [[ -f $zabra_script ]] || continue
-  # Bash would take a byte order mark or a carriage return for part of a word.
-  if [[ ! -r $zabra_script ]] || ! zabra_text=$(LC_ALL=C sed $'s/^\xef\xbb\xbf//; s/\r$//' "$zabra_script") ||
-    ! bash -n <<<"$zabra_text" 2>/dev/null; then
-    echo "$zabra_script cannot be read, or has a syntax error" >&2
+  [[ -f $zabra_script && -s $zabra_script ]] || continue
+  # Bash would take a byte order mark, a no-break space or a carriage return for part of a word.
+  zabra_text=$(LC_ALL=C sed $'s/^\xef\xbb\xbf//; s/\xc2\xa0/ /g; s/\r$//' "$zabra_script" | LC_ALL=C tr '\r' '\n')
+  if ! LC_ALL=C grep -qsI '' "$zabra_script" || ! bash -n <<<"$zabra_text" 2>/dev/null; then
+    echo "$zabra_script cannot be read as text, or has a syntax error" >&2
     zabra_sourced=
   elif [[ $zabra_text == "$(<"$zabra_script")" ]]; then
     . "$zabra_script"

@@ -1,11 +1,12 @@
 /** What surrounds a server as people really run it. Where ZooKeeper is the measure, a test runs on both. */
 
 import { execFileSync } from "node:child_process";
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
-import { zabra } from "../support/run.ts";
+import { apacheClasspath, SMALL_JVM } from "../support/java.ts";
+import { CHECKOUT, run, zabra } from "../support/run.ts";
 import { peerAddress } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
 
@@ -221,4 +222,22 @@ describe("reconfigEnabled with a config that cannot be rewritten", () => {
     expect((await stuck.exited).code).toBe(1);
     expect(stuck.log()).toMatch(/members are changing.*EROFS/);
   });
+});
+
+test("zkCleanup.sh leaves the files that ZooKeeper's leaves", async () => {
+  const ensemble = await prepareEnsemble({ settings: { snapCount: 4, preAllocSize: 8 } });
+  const server = await ensemble.start();
+  const filesIn = (directory) => readdirSync(join(directory, "version-2")).filter((name) => /^(log|snap)/.test(name));
+  const client = await server.connect();
+  for (let count = 0; filesIn(server.dataDir).length < 14; count++) await client.create(`/n${count}`);
+  client.destroy();
+  await server.stop();
+  const copy = `${server.dataDir}-copy`;
+  cpSync(server.dataDir, copy, { recursive: true });
+
+  const purge = ["-cp", apacheClasspath(), "org.apache.zookeeper.server.PurgeTxnLog", copy, "-n", "3"];
+  expect((await run("java", [...SMALL_JVM, ...purge])).stdout).toContain("Removing file: ");
+  const ours = await run(join(CHECKOUT, "bin/zkCleanup.sh"), ["-n", "3"], { env: { ZOOCFG: server.configFile } });
+  expect(ours.stdout).toContain("Removing file: ");
+  expect(filesIn(server.dataDir)).toEqual(filesIn(copy));
 });

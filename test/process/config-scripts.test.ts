@@ -9,6 +9,7 @@ const LOCK = "-Dzookeeper.enforce.auth.enabled=true -Dzookeeper.enforce.auth.sch
 test.each([
   ["java.env", `export JVMFLAGS="$JVMFLAGS ${LOCK}"\n`],
   ["java.env", `\ufeffLOCK="${LOCK}"\r\n\r\necho chatter\r\nSERVER_JVMFLAGS=$LOCK\r\n`],
+  ["java.env", `# Lines end as on old Macs.\rexport\u00a0JVMFLAGS="${LOCK}"\r`],
   ["zookeeper-env.sh", `if [ -f "$ZOOCFGDIR/zoo1.cfg" ]; then export JAVA_TOOL_OPTIONS='${LOCK}'; fi`],
   ["environment", `ZOOMAIN=org.apache.zookeeper.server.quorum.QuorumPeerMain\nJAVA_OPTS="${LOCK}"\n`],
 ])("the flags in %s beside the config keep anonymous clients out", async (name, text) => {
@@ -27,6 +28,7 @@ test("ZOOCFGDIR holds the scripts of a config that is elsewhere", async () => {
 
 test.each([
   [`JVMFLAGS="${LOCK}`, "has a syntax error"],
+  [Buffer.from(`\ufeffJVMFLAGS="${LOCK}"`, "utf16le").toString("latin1"), "cannot be read as text"],
   ["exit 0", "it ends the shell"],
   ["JVMFLAGS=@missing.options", "missing.options: there is no such file"],
 ])("a java.env of %j stops check and the start", async (text, cause) => {

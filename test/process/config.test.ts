@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { zabra } from "../support/run.ts";
 import { prepareServers, ZABRA_BIN } from "../support/servers.ts";
 
 const FIXTURES = new URL("../fixtures/configs/", import.meta.url);
@@ -46,6 +47,7 @@ describe.each([
     const loopback = /clientPortAddress|;127/.test(text) ? "" : "\nclientPortAddress=127.0.0.1";
     writeFileSync(server.configFile, mark + text + loopback);
     rmSync(join(server.dataDir, "myid"));
+    if (!mark) expect((await zabra(["check", server.configFile])).code).toBe(0);
     await server.start();
     expect(await server.mode()).toBe("standalone");
     await expectWriteAndRead(server);
@@ -64,6 +66,7 @@ test.each([
     timeout: 30_000,
   });
   expect(run.status).toBe(1);
+  expect((await zabra(["check", server.configFile])).code).toBe(1);
   expect(run.stdout + run.stderr).toMatch(new RegExp(`^.*${server.configFile}: ${message}.*\n$`));
   expect(existsSync(join(server.dataDir, "version-2"))).toBe(false);
 });

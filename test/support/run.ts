@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { ZABRA_BIN } from "../../src/testing/member.ts";
+import { expectCheckToFailToo } from "./failed-starts.ts";
 import { waitFor } from "./wait.ts";
 
 export const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
@@ -41,8 +42,13 @@ export function run(command: string, args: readonly string[], { input, ...option
   return ended;
 }
 
-export function zabra(args: readonly string[], options?: RunOptions) {
-  return run(process.execPath, [ZABRA_BIN, ...args], options);
+export async function zabra(args: readonly string[], options?: RunOptions) {
+  const result = await run(process.execPath, [ZABRA_BIN, ...args], options);
+  const [verb, configFile] = args;
+  if (verb === "server" && configFile) {
+    expectCheckToFailToo(configFile, result.code, result.stdout, { ...process.env, ...options?.env });
+  }
+  return result;
 }
 
 /** Removed when the test ends. */

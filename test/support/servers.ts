@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { parseSrvr } from "../../src/node/ask-word.ts";
 import { LocalEnsemble, type Settings } from "../../src/testing/local-ensemble.ts";
 import { type Launch, Member } from "../../src/testing/member.ts";
+import { expectCheckToFailToo } from "./failed-starts.ts";
 import { apacheClasspath, SMALL_JVM } from "./java.ts";
 import { waitFor } from "./wait.ts";
 import { WireClient, type WireOptions } from "./wire.ts";
@@ -44,6 +45,14 @@ export class TestServer extends Member {
     await this.stop();
     this.kind = kind;
     await this.start();
+  }
+
+  override spawn() {
+    const logged = this.log().length;
+    super.spawn();
+    if (this.kind !== "zabra") return;
+    const { env } = this.launch();
+    void this.exited.then(({ code }) => expectCheckToFailToo(this.configFile, code, this.log().slice(logged), env));
   }
 
   /** Resolves once it has stopped. On a busy machine it goes on for a moment after the signal. */
