@@ -5,7 +5,7 @@ import { wildcardHazard } from "../../core/config/read-ensemble.ts";
 import { SettingError } from "../../core/config/settings.ts";
 import { adoptConfigScripts, noteReadOnly } from "../../node/config-scripts.ts";
 import { openCredentials } from "../../node/credentials.ts";
-import { imagePlan } from "../../node/image/config.ts";
+import { checkImageConfig } from "../../node/image/config.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { usesTls } from "../../node/uses-tls.ts";
 import { checkKerberos } from "./check-kerberos.ts";
@@ -13,7 +13,7 @@ import type { Findings } from "./findings.ts";
 
 /** Reads all that a start would, up to the data. Returns the config without its refused settings, if one is left. */
 export async function checkSettings(configFile: string, findings: Findings): Promise<Config | undefined> {
-  reportRefusal(findings, () => imagePlan(process.env));
+  reportRefusal(findings, () => checkImageConfig(configFile, process.env));
   const loaded = loadPastRefusals(configFile, findings);
   if (!loaded) return undefined;
   const { config } = loaded;

@@ -73,8 +73,13 @@ const FEATURES: Readonly<Record<string, readonly [lines: readonly string[], keys
   ],
 };
 
-/** Ignoring one of these would leave the server open. */
-export const BITNAMI_GUARDS = Object.keys(FEATURES).filter((name) => !name.includes("PROMETHEUS"));
+/** Ignoring one of these variables would leave the server open. With each is the sign that a zoo.cfg honours it. */
+export const BITNAMI_GUARDS: Readonly<Record<string, RegExp>> = {
+  ZOO_ENABLE_AUTH: /^authProvider\./,
+  ZOO_ENABLE_QUORUM_AUTH: /^quorum\.auth\.enableSasl$/,
+  ZOO_TLS_CLIENT_ENABLE: /^secureClientPort$/,
+  ZOO_TLS_QUORUM_ENABLE: /^sslQuorum$/,
+};
 
 export const BITNAMI_VARIABLES = [
   "ZOO_SERVER_ID",

@@ -137,3 +137,8 @@ test("Bitnami's variables reach their settings, from files too", () => {
   expect([...server.options]).toEqual([["user_peer", 'q"uo\\te']]);
   for (const file of [jaasFile, config.file]) expect(statSync(file).mode & 0o777).toBe(0o600);
 });
+
+test("a switch of Bitnami's that an existing zoo.cfg would make idle stops the start", () => {
+  start(image({ ZOO_SERVER_ID: "1" }));
+  expect(() => start(image({ ZOO_ENABLE_AUTH: "yes" }))).toThrow("ZOO_ENABLE_AUTH: it has no effect");
+});

@@ -23,7 +23,7 @@ export function imagePlan(env: Environment): ImagePlan | undefined {
   if (isOfficial) {
     // Without its own id, each member would take 1.
     const lostId = value("ZOO_SERVER_ID") && !value("ZOO_MY_ID") && "ZOO_SERVER_ID";
-    const stray = lostId || BITNAMI_GUARDS.find((name) => isYes(value(name)));
+    const stray = lostId || Object.keys(BITNAMI_GUARDS).find((name) => isYes(value(name)));
     if (stray)
       throw new FatalError(`${stray}: Bitnami's variables cannot be mixed with ZOO_MY_ID or server.N= entries`);
     return officialPlan(value);
@@ -64,6 +64,7 @@ export function prepareImageConfig(file: string | undefined, env: Environment): 
     for (const [name, secret] of Object.entries(plan.secrets())) writeUnlessPresent(join(confDir, name), secret, 0o600);
     writeUnlessPresent(configFile, text, /password/i.test(text) ? 0o600 : undefined);
   }
+  checkImageConfig(configFile, env);
   const dataDir = parseProperties(text).get("dataDir");
   if (!dataDir) return configFile;
   const isEmpty = !["myid", "version-2"].some((name) => existsSync(resolve(dataDir, name)));
@@ -71,6 +72,17 @@ export function prepareImageConfig(file: string | undefined, env: Environment): 
     writeUnlessPresent(resolve(dataDir, ROOT_USERS_FILE), plan.rootUsers.join("\n"));
   writeUnlessPresent(resolve(dataDir, "myid"), `${plan.id}\n`);
   return configFile;
+}
+
+/** Throws what a start would for these variables beside this config, and writes nothing. */
+export function checkImageConfig(file: string, env: Environment): void {
+  if (!imagePlan(env)) return;
+  const keys = [...parseProperties(readTextFile(nodeDisk, file)).keys()];
+  for (const [variable, sign] of Object.entries(BITNAMI_GUARDS)) {
+    if (isYes(env[variable]?.trim()) && !keys.some((key) => sign.test(key))) {
+      throw new FatalError(`${variable}: it has no effect, because ${file} exists already and lacks its settings`);
+    }
+  }
 }
 
 function writeUnlessPresent(path: string, text: string, mode?: number): void {
