@@ -1,10 +1,11 @@
-import { assert } from "../../base/assert.ts";
+import { assert, FatalError } from "../../base/assert.ts";
 import type { Ports, Timer } from "../../base/ports.ts";
-import type { Zxid } from "../../base/zxid.ts";
-import type { Reader } from "../../protocol/jute.ts";
+import { epochOf, hex, type Zxid } from "../../base/zxid.ts";
+import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { type FrozenTree, Tree } from "../state/tree/tree.ts";
+import type { Notes } from "../storage/notes.ts";
 import { Storage } from "../storage/storage.ts";
 import type { History, StateReceiver, Tuning } from "../zab/context.ts";
 import type { Events } from "../zab/events.ts";
@@ -75,7 +76,53 @@ export class Database implements History {
 
   get trouble(): string | undefined {
     if (!this.repairing) return undefined;
-    return "It is under repair. Its data is set aside. It does not vote until it has synced with a leader that a quorum of the others follows.";
+    return (
+      "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
+      "If no quorum has its data any more, run zabra recover on the member that has the most."
+    );
+  }
+
+  get notes(): Notes {
+    return this.storage.notes;
+  }
+
+  get isPristine(): boolean {
+    return this.tree.isPristine;
+  }
+
+  get digest(): bigint | undefined {
+    return this.config.digestEnabled ? this.tree.digest : undefined;
+  }
+
+  get digestDifference(): bigint {
+    return this.tree.digestDifference;
+  }
+
+  get hasSuspectSnapshot(): boolean {
+    const { tree } = this;
+    if (!tree.isUnverified || tree.fuzzy || tree.digestDifference === 0n) return false;
+    // A Java leader can get its digests wrong after a setData of the root, though never beyond that epoch.
+    return epochOf(tree.stat("/")?.mzxid ?? 0n) < epochOf(tree.lastZxid);
+  }
+
+  addNoteInBackground(name: Parameters<Notes["get"]>[0], text: string): void {
+    this.storage.notes.addInBackground(name, text, this.storage.syncer);
+  }
+
+  compareDigest(zxid: Zxid, digest: bigint | undefined): void {
+    if (digest === undefined || !this.config.digestEnabled) this.tree.digestDifference = 0n;
+    // After a restart the tree may be further on, by txns of this leader whose digests it has compared.
+    else if (zxid === this.appliedZxid) this.tree.compareWithLeader(digest);
+  }
+
+  endFuzziness(): void {
+    this.tree.endFuzziness();
+  }
+
+  setAside(): string[] {
+    const movedTo = this.storage.setAside();
+    this.load();
+    return movedTo;
   }
 
   /** Reads the disk. */
@@ -120,10 +167,16 @@ export class Database implements History {
   applyThrough(zxid: Zxid): void {
     const { unapplied, listener, events } = this;
     unapplied.through(zxid);
-    for (let txn = unapplied.next(); txn; txn = unapplied.next()) {
-      events.applying?.(txn);
-      listener.apply(txn);
-      events.applied?.(txn);
+    try {
+      for (let txn = unapplied.next(); txn; txn = unapplied.next()) {
+        events.applying?.(txn);
+        listener.apply(txn);
+        events.applied?.(txn);
+      }
+    } catch (error) {
+      // Txns are checked before they are logged. A caller would take this for a bad packet, and go on without the txn.
+      if (!(error instanceof DecodeError)) throw error;
+      throw new FatalError(`The txn after ${hex(this.appliedZxid)} cannot be applied: ${error.message}`);
     }
     this.window.trim(unapplied.position);
     listener.applied();
@@ -153,10 +206,13 @@ export class Database implements History {
         received = loader.feed(input);
         return received !== undefined;
       },
-      install: (done) => {
+      install: (isVerified, done) => {
         const tree = received;
         assert(tree, "the state is not complete");
         tree.lastZxid = zxid;
+        tree.fuzzy = !isVerified;
+        // A second copy is not suspected: if that fails too, the fault is in the leader's digests.
+        tree.isUnverified = !isVerified && !this.hasSuspectSnapshot;
         return this.storage.install(tree, () => {
           this.adopt(tree, undefined);
           done();

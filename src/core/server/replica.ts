@@ -16,8 +16,10 @@ import {
   type RequestProcessor,
   type Tuning,
 } from "../zab/context.ts";
+import { Divergence } from "../zab/divergence.ts";
 import { EventHub } from "../zab/events.ts";
 import { RETIREMENT_MS } from "../zab/leader/handover.ts";
+import { Lineage } from "../zab/lineage.ts";
 import { Peer } from "../zab/peer.ts";
 import { ResumeLogging } from "../zab/resume-logging.ts";
 import { Roster } from "../zab/roster.ts";
@@ -86,8 +88,9 @@ export class Replica implements Application {
     this.roster = roster;
     this.troubles.watch("repair", () => this.database.trouble);
     this.elections = new ElectionStats(this.hub, ports.clock);
-    const parts = { history: this.database, application: this, resumeLogging: new ResumeLogging() };
-    this.peer = new Peer({ config, ports, tuning, roster, auth, events, troubles: this.troubles, ...parts });
+    const base = { config, ports, roster, history: this.database, troubles: this.troubles };
+    const parts = { resumeLogging: new ResumeLogging(), lineage: new Lineage(base), divergence: new Divergence(base) };
+    this.peer = new Peer({ ...base, ...parts, tuning, auth, events, application: this });
   }
 
   get tree(): Tree {

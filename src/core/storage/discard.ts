@@ -5,6 +5,7 @@ import type { Log } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { txnZxid } from "../../protocol/txn-header.ts";
 import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
+import { DiscardPile } from "./discard-pile.ts";
 import { mendLog } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";
 import type { DamagedSnapshot, Recovery } from "./recovery.ts";
@@ -38,34 +39,49 @@ function setAside(directory: DataDirectory, { path, cause }: DamagedSnapshot, lo
 }
 
 /** Newest first, so that a crash leaves a prefix. Returns the last zxid that is left in the logs, or 0. */
-export function dropTxnsAbove(directory: DataDirectory, zxid: Zxid): Zxid {
+export function dropTxnsAbove(directory: DataDirectory, zxid: Zxid, log: Log): Zxid {
+  const pile = new DiscardPile(directory, log);
   for (const file of directory.logs().reverse()) {
-    const { lastZxid, length } = file.zxid > zxid ? { lastZxid: 0n, length: 0 } : prefixUpTo(directory, file, zxid);
-    if (length > 0) {
-      cutFile(directory, file.path, length);
-      return lastZxid;
+    const cut = file.zxid > zxid ? undefined : cutAfter(directory, file, zxid);
+    if (cut?.position) {
+      if (cut.end > cut.position) pile.copyRecords(file.path, cut.position, cut.end);
+      cutFile(directory, file.path, cut.position);
+      return cut.lastZxid;
     }
-    directory.removeDurably(file.path);
+    pile.move(file.path);
   }
   return 0n;
 }
 
 /** Leaves `kept` as the newest snapshot. */
-export function dropSnapshotsFrom(directory: DataDirectory, kept: DataFile): void {
+export function dropSnapshotsFrom(directory: DataDirectory, kept: DataFile, log: Log): void {
+  const pile = new DiscardPile(directory, log);
   for (const { path, zxid } of directory.snapshots().reverse()) {
-    if (zxid >= kept.zxid && path !== kept.path) directory.removeDurably(path);
+    if (zxid >= kept.zxid && path !== kept.path) pile.move(path);
   }
 }
 
-function prefixUpTo(directory: DataDirectory, { path }: DataFile, zxid: Zxid): { lastZxid: Zxid; length: number } {
+interface Cut {
+  lastZxid: Zxid;
+  /** Where the txns to keep end, or 0 if there are none. */
+  position: number;
+  /** Where the log's records end. */
+  end: number;
+}
+
+function cutAfter(directory: DataDirectory, { path }: DataFile, zxid: Zxid): Cut {
   return withFile(directory.disk, path, "read", (file) => {
     const reader = new LogReader(file, path);
-    const prefix = { lastZxid: 0n, length: 0 };
-    for (let txn = reader.next(); txn && txnZxid(txn) <= zxid; txn = reader.next()) {
-      if (txnZxid(txn) > prefix.lastZxid) prefix.lastZxid = txnZxid(txn);
-      prefix.length = reader.position;
+    const cut = { lastZxid: 0n, position: 0, end: 0 };
+    let isKept = true;
+    for (let txn = reader.next(); txn; txn = reader.next()) {
+      cut.end = reader.position;
+      isKept &&= txnZxid(txn) <= zxid;
+      if (!isKept) continue;
+      if (txnZxid(txn) > cut.lastZxid) cut.lastZxid = txnZxid(txn);
+      cut.position = reader.position;
     }
-    return prefix;
+    return cut;
   });
 }
 

@@ -8,9 +8,11 @@ import { readTextFile } from "../config/files.ts";
 import type { DataDirectory } from "./directory.ts";
 import { readEpoch } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
+import { NOTE_NAMES } from "./notes.ts";
 
 const HISTORY_NAME = /^(log\.|snapshot\.|damaged-|currentEpoch)/;
-const MOVING = /^moving to (set-aside-\d+)$/;
+const RESYNC_NAME = "diverged";
+const MOVING = /^moving to (set-aside-\d+|diverged)$/;
 
 export function repairMarkerPath(directory: DataDirectory): string {
   return join(directory.snapshotDir, "repairing");
@@ -22,6 +24,16 @@ export function beginRepair(directory: DataDirectory): string[] {
   const name = unfinishedMove(directory) ?? unusedName(directory);
   directory.writeText(repairMarkerPath(directory), `moving to ${name}\n`);
   return setAside(directory, name);
+}
+
+/** A repair that the server begins by itself. Nobody may be there to clean up, so it keeps only the last history. */
+export function beginResync(directory: DataDirectory): string[] {
+  const { disk } = directory;
+  for (const old of directory.all.map((path) => join(path, RESYNC_NAME))) {
+    for (const file of disk.exists(old) ? disk.list(old) : []) disk.remove(join(old, file));
+  }
+  directory.writeText(repairMarkerPath(directory), `moving to ${RESYNC_NAME}\n`);
+  return setAside(directory, RESYNC_NAME);
 }
 
 /** Finishes a move that a crash cut short. Returns whether the member is marked. */
@@ -55,7 +67,11 @@ function setAside(directory: DataDirectory, name: string): string[] {
     const target = join(source, name);
     disk.makeDirectory(target);
     for (const file of disk.list(source)) {
-      if (HISTORY_NAME.test(file) || (file === "acceptedEpoch" && !keepsAccepted)) {
+      if (
+        HISTORY_NAME.test(file) ||
+        NOTE_NAMES.some((note) => note === file) ||
+        (file === "acceptedEpoch" && !keepsAccepted)
+      ) {
         disk.rename(join(source, file), join(target, file));
       }
     }

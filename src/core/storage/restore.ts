@@ -12,6 +12,7 @@ import { clockEpoch, FIRST_CLOCK_EPOCH } from "./clock-epoch.ts";
 import { type DataDirectory, withFile } from "./directory.ts";
 import { epochPath, MAX_EPOCH, readEpoch, writeEpoch } from "./epochs.ts";
 import { withFatalErrors } from "./errors.ts";
+import { Notes } from "./notes.ts";
 import { endRepair } from "./repair.ts";
 import { readSnapshot } from "./snapshot/reader.ts";
 import { writeSnapshotNow } from "./snapshot/writer.ts";
@@ -69,13 +70,10 @@ export function restoreTree(
   if (epoch < least || epoch >= MAX_EPOCH) {
     throw new FatalError(`The new epoch must be from ${least} to ${MAX_EPOCH - 1}, not ${epoch}. Set it with --epoch`);
   }
-  const zxid = makeZxid(epoch, 0);
-  for (const session of new Set([...tree.sessions.keys(), ...tree.ephemeralOwners()])) {
-    tree.apply(closeSessionTxn(session, zxid));
-  }
-  tree.lastZxid = zxid;
+  endSessions(tree, makeZxid(epoch, 0));
 
   directory.prepare();
+  new Notes(directory).clear();
   if (config.membership) {
     writeEpoch(directory, "acceptedEpoch", Math.max(accepted, epoch));
     writeEpoch(directory, "currentEpoch", epoch);
@@ -86,6 +84,14 @@ export function restoreTree(
   writeSnapshotNow(directory, config, tree);
   // If every member waited for a leader that the others follow, there would never be one.
   endRepair(directory);
+}
+
+/** Moves the tree on to `zxid`, where it has no sessions. */
+export function endSessions(tree: Tree, zxid: Zxid): void {
+  for (const session of new Set([...tree.sessions.keys(), ...tree.ephemeralOwners()])) {
+    tree.apply(closeSessionTxn(session, zxid));
+  }
+  tree.lastZxid = zxid;
 }
 
 /** With an empty list, the tree finds the session's ephemerals itself. */

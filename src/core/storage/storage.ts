@@ -11,9 +11,10 @@ import { Epochs } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
 import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
+import { Notes } from "./notes.ts";
 import { Purger } from "./purger.ts";
 import { recover } from "./recovery.ts";
-import { endRepair, repairMarkerPath, resumeRepair } from "./repair.ts";
+import { beginResync, endRepair, repairMarkerPath, resumeRepair } from "./repair.ts";
 import { SnapshotWriter, writeSnapshotNow } from "./snapshot/writer.ts";
 import { StorageStats } from "./stats.ts";
 import { Syncer } from "./syncer.ts";
@@ -30,6 +31,7 @@ export class Storage {
   /** This member may have lost its history, as `zabra repair` or `db.autocreate` says, and has not been synced since. */
   repairing = false;
   readonly stats = new StorageStats();
+  readonly notes: Notes;
   private readonly config: Config;
   private readonly ports: Pick<Ports, "clock" | "random" | "log"> & { readonly syncer: Syncer };
   private readonly directory: DataDirectory;
@@ -49,6 +51,7 @@ export class Storage {
     this.config = config;
     this.directory = new DataDirectory(config, ports.disk);
     this.ports = { ...ports, syncer: new Syncer(this.directory.disk, ports.clock) };
+    this.notes = new Notes(this.directory);
     this.epochs = new Epochs(config.membership && this.directory);
     this.purger = new Purger(this.directory, config, ports);
     this.txnLog = new LogWriter(this.directory, config, this.ports, this.stats, () => {
@@ -81,6 +84,10 @@ export class Storage {
 
   get unsyncedBytes(): number {
     return this.txnLog.unsyncedBytes;
+  }
+
+  get syncer(): Syncer {
+    return this.ports.syncer;
   }
 
   /** How long the oldest fsync that is under way has been waiting, or 0. */
@@ -128,7 +135,7 @@ export class Storage {
     assert(zxid >= this.snapshotZxid, `cannot truncate to ${hex(zxid)}, below snapshot ${hex(this.snapshotZxid)}`);
     this.settle();
     if (zxid >= this.loggedZxid) return;
-    const lastZxid = dropTxnsAbove(this.directory, zxid);
+    const lastZxid = dropTxnsAbove(this.directory, zxid, this.ports.log);
     const endsInLog = lastZxid > this.snapshotZxid;
     this.txnLog.continueFrom(endsInLog ? lastZxid : this.snapshotZxid);
   }
@@ -166,6 +173,13 @@ export class Storage {
     };
   }
 
+  /** As `zabra repair`, for a server that runs. `recover` must follow. */
+  setAside(): string[] {
+    this.settle();
+    this.purger.interrupt();
+    return beginResync(this.directory);
+  }
+
   /** The sync after `zabra repair` is durable. */
   finishRepair(): void {
     endRepair(this.directory);
@@ -195,6 +209,8 @@ export class Storage {
     }
     mendAndFsync(directory, recovery, log);
     this.epochs.recover(snapshot || recovery.replayedTxns > 0 ? epochOf(tree.lastZxid) : undefined);
+    if (snapshot || recovery.replayedTxns > 0) this.notes.load();
+    else this.notes.clear();
     const mustWait = !snapshot && recovery.replayedTxns === 0 && !mayStartEmpty(directory, config);
     if (mustWait) {
       this.repairing = true;
@@ -254,10 +270,10 @@ export class Storage {
     const { zxid } = writer;
     this.purger.interrupt();
     if (epochOf(zxid) > this.epochs.admitted) this.admit(epochOf(zxid));
-    if (this.loggedZxid > zxid) dropTxnsAbove(this.directory, zxid);
+    if (this.loggedZxid > zxid) dropTxnsAbove(this.directory, zxid, this.ports.log);
     this.publish(writer);
     this.directory.disk.fsyncDirectory(this.directory.snapshotDir);
-    dropSnapshotsFrom(this.directory, writer);
+    dropSnapshotsFrom(this.directory, writer, this.ports.log);
     this.txnLog.continueFrom(zxid);
     this.planSnapshot(0, 0);
   }

@@ -30,6 +30,15 @@ export const Packet = {
   informAndActivate: 19,
   /** Between Zabra members only: "do you still have a quorum?", and the answer once that is proved. */
   confirm: 100,
+  /** The rest are between Zabra members only, too. This one stands in place of LEADERINFO: see `Gatekeeper`. */
+  refusal: 101,
+  /** Follows a SNAP's signature, with the CRC-32 of its body. */
+  snapChecksum: 102,
+  /** Before NEWLEADER, the leader's digest. Later, its question how a learner's tree compares, and the answer. */
+  digest: 103,
+  /** A quorum agrees on another tree than the learner's. */
+  resync: 104,
+  ensembleId: 105,
 } as const;
 
 export const PROTOCOL_VERSION = 0x10000;

@@ -7,7 +7,9 @@ import type { ReconfigRequest } from "../../protocol/requests.ts";
 import type { Write } from "../../protocol/write.ts";
 import type { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
+import type { Divergence, TreeChecks } from "./divergence.ts";
 import type { Events } from "./events.ts";
+import type { Lineage, Provenance } from "./lineage.ts";
 import type { ResumeLogging } from "./resume-logging.ts";
 import type { Roster } from "./roster.ts";
 import type { Troubles } from "./troubles.ts";
@@ -43,11 +45,11 @@ export interface StateImage {
 export interface StateReceiver {
   /** Takes whole records. True once the state is complete. */
   feed(input: Reader): boolean;
-  /** Replaces the history, on disk first. Until `done` the old one stands. */
-  install(done: () => void): Timer;
+  /** Replaces the history, on disk first. Until `done` the old one stands. A verified state is known to be exact. */
+  install(isVerified: boolean, done: () => void): Timer;
 }
 
-export interface History {
+export interface History extends Provenance, TreeChecks {
   readonly acceptedEpoch: number;
   readonly currentEpoch: number;
   /** After a restore, the promises of a quorum no longer show which epochs have been used. */
@@ -132,6 +134,8 @@ export interface Context {
   readonly events: Events;
   readonly resumeLogging: ResumeLogging;
   readonly troubles: Troubles;
+  readonly lineage: Lineage;
+  readonly divergence: Divergence;
 }
 
 /** How a leader or learner reports to the peer that runs it. */

@@ -11,7 +11,18 @@ import type { KnownLimits } from "./request-limits.ts";
 /** "ZBRA" */
 const MAGIC = 0x5a425241;
 
-export interface LearnerExtension {
+/** It follows a vote's membership, where it is ignored likewise. See `Lineage`. */
+export interface VoteExtension {
+  readonly ensembleId?: string | undefined;
+  readonly isRecovering?: boolean;
+}
+
+export interface LearnerExtension extends VoteExtension {
+  /** This field and the next three describe its history, for the leader's `Gatekeeper`. */
+  readonly currentEpoch: number;
+  readonly lastZxid: string;
+  readonly lastTxn?: string | undefined;
+  readonly isPristine?: boolean;
   /** Its `jute.maxbuffer`. */
   readonly maxPacketBytes?: number;
   /** Why it could not save a change of members. */
@@ -19,13 +30,14 @@ export interface LearnerExtension {
 }
 
 export interface LeaderExtension {
+  readonly ensembleId?: string | undefined;
   /** See `ResumeLogging`. */
   readonly resumesLoggedAfter: number;
   /** See `RequestLimits`. */
   readonly limits?: KnownLimits;
 }
 
-export function writeExtension(out: Writer, extension: LearnerExtension | LeaderExtension): Writer {
+export function writeExtension(out: Writer, extension: VoteExtension | LearnerExtension | LeaderExtension): Writer {
   return out.int(MAGIC).string(JSON.stringify(extension));
 }
 

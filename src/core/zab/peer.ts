@@ -23,7 +23,7 @@ export class Peer implements RoleListener {
   private onStopped: (() => void) | undefined;
 
   constructor(private readonly context: Context) {
-    const { config, ports, roster, auth } = context;
+    const { config, ports, roster, auth, lineage } = context;
     this.quorumPort = new QuorumPort(context);
     this.election = new Election(config, ports, roster, auth, {
       elected: (leader, supporters) => {
@@ -31,6 +31,13 @@ export class Peer implements RoleListener {
         this.assume(leader, supporters);
       },
       deserted: (id) => this.role?.deserted(id),
+      heard: (id, vote) => {
+        const couldVote = lineage.mayVote;
+        const isKin = lineage.heard(id, vote);
+        if (!couldVote && lineage.mayVote && !this.role) this.look();
+        return isKin;
+      },
+      voteExtension: () => lineage.voteExtension,
     });
   }
 
@@ -105,10 +112,12 @@ export class Peer implements RoleListener {
   }
 
   private look(): void {
-    const { history, application } = this.context;
+    const { history, application, lineage, divergence } = this.context;
+    divergence.setAsideIfDue();
     this.context.events.looking?.();
-    application.cutOff();
-    this.election.look(history.repairing ? undefined : { zxid: history.loggedZxid, epoch: history.currentEpoch });
+    const mayVote = lineage.mayVote && !divergence.isProven;
+    if (mayVote && !divergence.isDisputed) application.cutOff();
+    this.election.look(mayVote ? { zxid: history.loggedZxid, epoch: history.currentEpoch } : undefined);
   }
 
   private assume(leaderId: number, supporters: readonly number[]): void {

@@ -1,5 +1,5 @@
 /** The gravest comes first. */
-const KINDS = ["disk", "refused", "repair", "waiting"] as const;
+const KINDS = ["disk", "refused", "differs", "repair", "waiting"] as const;
 
 export type TroubleKind = (typeof KINDS)[number];
 

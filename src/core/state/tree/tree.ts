@@ -33,12 +33,16 @@ export class Tree {
   readonly quotas: Quotas;
   /** `apply` raises it. The replica also sets it, to the start of an epoch. */
   lastZxid: Zxid = 0n;
-  /** The tree may hold parts of txns that are still to be applied. The first digest that matches ends this. */
+  /** The tree may hold parts of txns that are still to be applied. A digest that matches ends this, as does UPTODATE. */
   fuzzy = false;
   /** A digest has shown that the snapshot under this tree is fuzzy. Storage clears this as it writes an exact one. */
   hasFuzzySnapshot = false;
   /** Of the latest txn. Undefined if it had no digest. */
   lastDigestAgreed: boolean | undefined;
+  /** This tree's digest less the one that it was last compared with. */
+  digestDifference = 0n;
+  /** It came from a leader as a snapshot with no checksum, and has yet to match a digest. */
+  isUnverified = false;
   digestMismatches = 0;
   /** Oldest first. */
   readonly digestLog: { readonly zxid: Zxid; readonly digest: bigint }[] = [];
@@ -85,6 +89,12 @@ export class Tree {
     return this.store.contentBytes + "/".length;
   }
 
+  /** No txn has ever made a node under the root, or set its data. */
+  get isPristine(): boolean {
+    const { pzxid, mzxid } = this.stat("/") as Stat;
+    return pzxid === 0n && mzxid === 0n;
+  }
+
   /** Global sessions and their timeouts. */
   get sessions(): ReadonlyMap<SessionId, number> {
     return this.store.sessions;
@@ -101,6 +111,20 @@ export class Tree {
     this.compareDigest(txn, this.applier.body);
     if (txnCounter(txn) % DIGEST_LOG_INTERVAL === 0) this.logDigest(zxid);
     return code;
+  }
+
+  /** Compares with the digest that the leader's tree has at `lastZxid`. */
+  compareWithLeader(expected: bigint): void {
+    this.fuzzy = false;
+    if (expected === this.digest) this.agreed();
+    else this.differed(expected, "the end of a sync");
+  }
+
+  /** The tree should be exact by now, so its last comparison counts after all. */
+  endFuzziness(): void {
+    const wasExcused = this.fuzzy && this.digestDifference !== 0n;
+    this.fuzzy = false;
+    if (wasExcused) this.differed(this.digest - this.digestDifference, "the end of a sync");
   }
 
   /** Shows the membership in /zookeeper/config. Each server does this itself, with no txn. */
@@ -186,8 +210,17 @@ export class Tree {
     const { digest } = this.store;
     const agreed = digest.isEnabled && enterDigest(tail) ? digest.matches(tail) : undefined;
     this.lastDigestAgreed = agreed;
-    if (agreed) this.fuzzy = false;
-    if (agreed !== false) return;
+    if (agreed) this.agreed();
+    else if (agreed === false) this.differed(tail.long(), opName(txnOp(txn)));
+  }
+
+  private agreed(): void {
+    this.fuzzy = this.isUnverified = false;
+    this.digestDifference = 0n;
+  }
+
+  private differed(expected: bigint, after: string): void {
+    this.digestDifference = BigInt.asIntN(64, this.digest - expected);
     if (this.fuzzy) {
       this.hasFuzzySnapshot = true;
       return;
@@ -196,10 +229,10 @@ export class Tree {
     // A tree that has diverged fails on every txn, so only the 1st, 2nd, 4th, 8th... are logged.
     if (!Number.isInteger(Math.log2(count))) return;
     this.log.error("Digest mismatch: this server's tree differs from that of the leader that made this txn", {
-      zxid: hex(txnZxid(txn)),
-      txn: opName(txnOp(txn)),
-      expected: hex(tail.long()),
-      actual: hex(digest.value),
+      zxid: hex(this.lastZxid),
+      txn: after,
+      expected: hex(expected),
+      actual: hex(this.digest),
       mismatches: count,
     });
   }

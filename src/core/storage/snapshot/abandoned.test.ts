@@ -69,6 +69,7 @@ describe("a snapshot that ZooKeeper did not finish, ahead of its log,", () => {
   test("is set aside after a TRUNC, while the epoch has not risen", () => {
     const { line, rig } = killedMember();
     rig.storage.truncate(makeZxid(1, 3));
+    expect(rig.lines.splice(0)).toEqual([expect.stringContaining("Setting aside txns")]);
     addHalfSnapshot(rig, ahead(line.forkAt(makeZxid(1, 3)).beginEpoch(2)));
     expect([rig.boot().tree.lastZxid, rig.storage.currentEpoch, rig.lines]).toEqual([makeZxid(1, 3), 1, [SET_ASIDE]]);
   });

@@ -2,6 +2,7 @@ import type { Ports, Stream, Timer } from "../../../base/ports.ts";
 import type { PeerAuth } from "../../auth/peer-auth.ts";
 import type { Config } from "../../config/config.ts";
 import { Membership, MembershipError } from "../../config/membership.ts";
+import type { VoteExtension } from "../extension.ts";
 import type { Roster } from "../roster.ts";
 import { ElectionLinks } from "./links.ts";
 import { type Candidate, isSameCandidate, NOBODY, outranks, type Vote } from "./vote.ts";
@@ -21,6 +22,9 @@ export interface ElectionListener {
   elected(leader: number, supporters: readonly number[]): void;
   /** Since the choice, this peer has gone away or turned to someone else. */
   deserted(id: number): void;
+  /** False if the vote is from another ensemble. */
+  heard(id: number, vote: Vote): boolean;
+  voteExtension(): VoteExtension;
 }
 
 /** What this server has logged. Undefined while it may not be counted, as during a repair. */
@@ -136,7 +140,8 @@ export class Election {
   private tell(id: number): void {
     const { state, round, choice } = this;
     if (state === "idle" || (state !== "looking" && this.historyEnd === undefined)) return;
-    this.links.send(id, { ...choice, state, round, config: this.roster.committed.toString() });
+    const config = this.roster.committed.toString();
+    this.links.send(id, { ...choice, state, round, config, extension: this.listener.voteExtension() });
   }
 
   private lost(id: number): void {
@@ -155,13 +160,16 @@ export class Election {
 
   private hear(id: number, vote: Vote): void {
     if (this.state === "idle") return;
+    const isKin = this.listener.heard(id, vote);
     if (this.state !== "looking") {
       if (vote.state === "looking") this.tell(id);
       const movedOn = vote.state === "looking" && vote.round > this.round;
       if (movedOn || (vote.round >= this.round && vote.leader !== this.choice.leader)) this.listener.deserted(id);
       return;
     }
-    const membership = membershipOf(vote);
+    // Another ensemble's leader is still approached, so that it turns this server away for good.
+    if (!isKin && vote.state === "looking") return;
+    const membership = isKin ? membershipOf(vote) : undefined;
     // Whoever has activated a membership knows that it was committed.
     if (membership && this.roster.activate(membership)) this.look(this.historyEnd);
     const isBehind = membership !== undefined && membership.version < this.roster.committed.version;

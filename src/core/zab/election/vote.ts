@@ -4,6 +4,7 @@ import type { Address } from "../../../base/ports.ts";
 import { epochOf, type Zxid } from "../../../base/zxid.ts";
 import { DecodeError, type Reader, Writer } from "../../../protocol/jute.ts";
 import { isWildcard, javaAddressText, parseHost } from "../../config/hosts.ts";
+import { readExtension, type VoteExtension, writeExtension } from "../extension.ts";
 
 const STATES = ["looking", "following", "leading", "observing"] as const;
 const FORMAT_WITH_CONFIG = 2;
@@ -30,6 +31,7 @@ export interface Vote extends Candidate {
   readonly round: bigint;
   /** The sender's committed membership. */
   readonly config: string | undefined;
+  readonly extension?: VoteExtension | undefined;
 }
 
 export function outranks(a: Candidate, b: Candidate): boolean {
@@ -47,10 +49,9 @@ export function encodeVote(vote: Vote): Buffer {
   const start = out.beginSized();
   out.int(STATES.indexOf(vote.state)).long(BigInt(vote.leader)).long(vote.zxid).long(vote.round);
   out.long(BigInt(vote.epoch)).int(FORMAT_WITH_CONFIG);
-  return out
-    .string(vote.config ?? "")
-    .endSized(start)
-    .written();
+  out.string(vote.config ?? "");
+  if (vote.extension) writeExtension(out, vote.extension);
+  return out.endSized(start).written();
 }
 
 /** Older releases stop after the round, or after the epoch. */
@@ -62,7 +63,8 @@ export function readVote(frame: Reader): Vote {
   const round = frame.long();
   const epoch = frame.remaining > 0 ? Number(frame.long()) : epochOf(zxid);
   const hasConfig = frame.remaining > 0 && frame.int() >= FORMAT_WITH_CONFIG;
-  return { state, leader, zxid, round, epoch, config: hasConfig ? frame.string() : undefined };
+  const config = hasConfig ? frame.string() : undefined;
+  return { state, leader, zxid, round, epoch, config, extension: readExtension<VoteExtension>(frame) };
 }
 
 export interface Greeting {

@@ -39,12 +39,14 @@ export class Discovery {
 
   /** Takes every link as far as the quorums so far allow. */
   advance(): void {
-    const { roster } = this.context;
+    const { roster, history } = this.context;
+    // It votes only for the sake of a recovered member, and has no history to offer.
+    if (history.repairing) return;
     this.epoch ??= this.chooseEpoch();
     if (this.epoch === undefined) return;
     for (const link of this.learners.values()) {
       if (link.phase === "applied") link.proposeEpoch(this.epoch);
-      else if (!link.isObserver && link.currentEpoch !== -1 && link.lastZxid !== NO_ZXID) this.promised.add(link.id);
+      else if (this.hasPromised(link)) this.promised.add(link.id);
     }
     if (!this.hasHistory && roster.isQuorum([...this.promised])) this.adoptHistory(this.epoch);
     if (!this.hasHistory) return;
@@ -54,6 +56,11 @@ export class Discovery {
     for (const link of this.learners.values()) {
       if (link.phase === "epochAcknowledged") link.synchronize(membership.toString());
     }
+  }
+
+  /** A member under repair may have forgotten acknowledged txns. Only `zabra recover` gives those up. */
+  private hasPromised({ isObserver, currentEpoch, lastZxid }: LearnerHandler): boolean {
+    return !isObserver && currentEpoch !== -1 && (lastZxid !== NO_ZXID || this.context.lineage.isRecovering);
   }
 
   private chooseEpoch(): number | undefined {

@@ -6,11 +6,14 @@ import type { Reader } from "../../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import type { Context, Proposer, RequestProcessor, RoleListener } from "../context.ts";
 import { keepsOffice, planReconfig } from "../reconfig.ts";
+import { Arbiter } from "./arbiter.ts";
 import { Broadcast } from "./broadcast.ts";
 import { Discovery } from "./discovery.ts";
+import { Gatekeeper } from "./gatekeeper.ts";
 import { Handover } from "./handover.ts";
 import { type HandlerOwner, LearnerHandler } from "./learner-handler.ts";
 import { Learners } from "./learners.ts";
+import { Naming } from "./naming.ts";
 import type { Applicant } from "./quorum-port.ts";
 import { ReadBarriers } from "./read-barriers.ts";
 
@@ -28,11 +31,14 @@ export class Leader implements Proposer, HandlerOwner {
   readonly learners: Learners;
   readonly barriers: ReadBarriers;
   readonly handover: Handover;
+  readonly arbiter: Arbiter;
   readonly flushSoon: () => void;
   readonly resumesLoggedAfter: number;
   /** This field and the next are set once the leader is established: a quorum has its history. */
   processor: RequestProcessor | undefined;
   private broadcast: Broadcast | undefined;
+  private naming: Naming | undefined;
+  private readonly gatekeeper: Gatekeeper;
   private readonly discovery: Discovery;
   private readonly heartbeat: Timer;
   private readonly startedMs: number;
@@ -50,6 +56,8 @@ export class Leader implements Proposer, HandlerOwner {
     this.learners = new Learners(roster.selfId);
     this.barriers = new ReadBarriers(context, this.learners, this.flushSoon);
     this.handover = new Handover(ports.clock, roster.selfId, this.learners, this.end.bind(this));
+    this.arbiter = new Arbiter(context, this.learners, this.end.bind(this));
+    this.gatekeeper = new Gatekeeper(context, this);
     this.discovery = new Discovery(context, this.learners, supporters);
     this.heartbeat = repeat(ports.clock, config.tickMs / 2, () => this.beat());
   }
@@ -69,6 +77,7 @@ export class Leader implements Proposer, HandlerOwner {
     const { roster, ports } = this.context;
     const earlier = this.learners.get(id);
     if (earlier) this.drop(earlier, "it connected again");
+    if (!this.hasEnded && id !== roster.selfId && this.gatekeeper.turnsAway(applicant)) return;
     const epochsAhead = acceptedEpoch - (this.discovery.epoch ?? acceptedEpoch);
     let refusal: string | undefined;
     if (id === roster.selfId) refusal = "it has this server's id";
@@ -193,6 +202,8 @@ export class Leader implements Proposer, HandlerOwner {
 
   private establish(): void {
     const { roster, history, application } = this.context;
+    this.context.lineage.joined(history.notes.get("ensembleId"));
+    this.context.divergence.isDisputed = false;
     const before = roster.committed;
     // The NEWLEADER acks came from both quorums, which completes a change that an earlier leader began.
     if (roster.proposed) roster.activate(roster.proposed);
@@ -202,6 +213,7 @@ export class Leader implements Proposer, HandlerOwner {
       return;
     }
     this.broadcast = new Broadcast(this.context, this.learners, this.handover, this.flushSoon);
+    this.naming = new Naming(this.context, this.learners);
     this.processor = application.lead(this);
     this.listener.established(roster.selfId, history.currentEpoch);
   }
@@ -213,6 +225,8 @@ export class Leader implements Proposer, HandlerOwner {
       this.end("no quorum got in step within initLimit");
       return;
     }
+    this.naming?.beat();
+    this.arbiter.beat();
     const round = this.barriers.beginRound();
     for (const learner of this.learners.values()) {
       const fault = learner.fault(nowMs);
@@ -226,6 +240,7 @@ export class Leader implements Proposer, HandlerOwner {
   private flush(): void {
     if (this.hasEnded) return;
     const { history, tuning } = this.context;
+    this.naming?.afterCommits();
     this.barriers.pingIfWanted();
     for (const learner of this.learners.values()) {
       learner.flush();

@@ -20,6 +20,7 @@ export interface HandlerOwner extends Progress {
   readonly processor: RequestProcessor | undefined;
   readonly barriers: Progress["barriers"] & { create(): ReadBarrier; countAnswers(): void };
   readonly handover: Progress["handover"] & { readonly hasBegun: boolean };
+  readonly arbiter: { reported(link: LearnerHandler): void };
   /** The link has moved to a phase that may complete a quorum. */
   advanced(link: LearnerHandler): void;
   acknowledged(link: LearnerHandler): void;
@@ -87,13 +88,14 @@ export class LearnerHandler implements ChannelListener {
     this.enter("epochProposed");
     const info = new Writer().int(PROTOCOL_VERSION);
     const limits = this.context.roster.limits.known;
-    if (this.extension) writeExtension(info, { limits, resumesLoggedAfter: this.owner.resumesLoggedAfter });
+    const ensembleId = this.context.history.notes.get("ensembleId");
+    if (this.extension) writeExtension(info, { limits, ensembleId, resumesLoggedAfter: this.owner.resumesLoggedAfter });
     this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), info.written());
   }
 
   synchronize(membershipText: string): void {
     const { context, channel, owner } = this;
-    this.synchronization = new Synchronization(context, channel, this.lastZxid, owner.committedZxid, membershipText);
+    this.synchronization = new Synchronization(context, this, owner.committedZxid, membershipText);
     const { commits } = this.synchronization;
     // An observer is sent no proposals, and a cursor that never moved would keep every txn in memory.
     const proposals = this.isObserver ? commits : context.history.window.cursorAfter(owner.committedZxid);
@@ -227,6 +229,9 @@ export class LearnerHandler implements ChannelListener {
           channel.send(Packet.confirm, NO_ZXID);
           channel.flush();
         });
+        return;
+      case Packet.digest:
+        this.owner.arbiter.reported(this);
         return;
       case Packet.revalidate: {
         const sessionId = data.long();

@@ -1,6 +1,7 @@
 import { earlier, makeZxid } from "../../../base/zxid.ts";
 import { Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
+import { Agreement } from "./agreement.ts";
 import { Forwarder } from "./forwarder.ts";
 import type { LeaderLink } from "./leader-link.ts";
 import type { CaughtUp } from "./synchronization.ts";
@@ -8,6 +9,7 @@ import type { CaughtUp } from "./synchronization.ts";
 /** Phase 3, at a learner: it logs proposals, acknowledges them once they are durable, and applies what is committed. */
 export class Broadcast {
   private readonly forwarder: Forwarder;
+  private readonly agreement: Agreement;
   private isServing = false;
 
   constructor(
@@ -24,6 +26,7 @@ export class Broadcast {
       context.ports.clock,
     );
     link.channel.send(Packet.ack, makeZxid(link.epoch, 0));
+    this.agreement = new Agreement(context, link);
     this.forwarder.flushSoon();
     this.acknowledge();
     this.serveIfReady();
@@ -33,8 +36,9 @@ export class Broadcast {
     const { proposals } = this.caughtUp;
     for (let hasOther = true; hasOther; ) {
       hasOther = proposals.receiveUntilOther();
+      this.agreement.check();
       this.serveIfReady();
-      if (hasOther) this.forwarder.receive();
+      if (hasOther && this.link.channel.isOpen && !this.agreement.receive()) this.forwarder.receive();
     }
     if (proposals.keptZxid !== undefined) this.acknowledge();
   }
@@ -57,7 +61,7 @@ export class Broadcast {
     if (this.isServing || !this.link.channel.isOpen) return;
     if (history.appliedZxid > this.caughtUp.proposals.committedZxid) return;
     this.isServing = true;
-    application.follow(this.forwarder);
+    if (this.agreement.mayServe) application.follow(this.forwarder);
     this.listener.established(this.link.leaderId, this.link.epoch);
   }
 }

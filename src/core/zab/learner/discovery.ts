@@ -5,19 +5,35 @@ import { Writer } from "../../../protocol/jute.ts";
 import { type Channel, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
 import { type LeaderExtension, readExtension, writeExtension } from "../extension.ts";
+import type { LeaderLink } from "./leader-link.ts";
 
 /** A leader reads only a short packet from a server that it has yet to admit. */
 const MAX_CAUSE_LENGTH = 200;
 
-export function sendLearnerInfo({ roster, history, config }: Context, channel: Channel, isObserver: boolean): void {
+export function sendLearnerInfo(
+  { roster, history, config, lineage }: Context,
+  channel: Channel,
+  isObserver: boolean,
+): void {
   const info = new Writer().longNumber(roster.selfId).int(PROTOCOL_VERSION).long(roster.committed.version);
   const type = isObserver ? Packet.observerInfo : Packet.followerInfo;
   const extension = {
+    ...lineage.learnerExtension,
     maxPacketBytes: config.maxPacketBytes,
     whyReadOnly: config.whyReadOnly?.slice(-MAX_CAUSE_LENGTH),
   };
   channel.send(type, makeZxid(history.acceptedEpoch, 0), writeExtension(info, extension).written());
   channel.flush();
+}
+
+/** Why the leader has turned this server away, if its first packet says so. */
+export function readRefusal({ lineage }: Context, channel: Channel): string | undefined {
+  if (channel.type !== Packet.refusal) return undefined;
+  const cause = channel.data.copyOfRest().toString();
+  const hasQuorum = channel.counter > 0;
+  if (hasQuorum) lineage.keptOut(cause);
+  else lineage.hindered(cause);
+  return `the leader refused it: ${cause}`;
 }
 
 export function readLeaderInfo({ roster }: Context, channel: Channel, leaderId: number): LeaderExtension | undefined {
@@ -32,8 +48,20 @@ export function readLeaderInfo({ roster }: Context, channel: Channel, leaderId: 
 }
 
 /** Answers LEADERINFO with ACKEPOCH. Returns why not, if this server must not follow that leader. */
-export function acceptEpoch({ history }: Context, channel: Channel, wantsSnapshot: boolean): string | undefined {
-  const { epoch } = channel;
+export function acceptEpoch(
+  { history, lineage }: Context,
+  link: LeaderLink,
+  wantsSnapshot: boolean,
+): string | undefined {
+  const { channel, epoch } = link;
+  const isOwnEnsemble = lineage.id !== undefined && link.extension?.ensembleId === history.notes.get("ensembleId");
+  if (lineage.refusal !== undefined && !isOwnEnsemble) return "it has been kept out of this ensemble";
+  // Only a Zabra leader tells whether it is deposed or of another ensemble.
+  if (epoch < history.currentEpoch && !link.extension) {
+    lineage.hindered(
+      `its history is of epoch ${history.currentEpoch}, and server ${link.leaderId} leads only ${epoch}`,
+    );
+  }
   if (epoch < history.acceptedEpoch) {
     return `the leader's epoch ${epoch} is older than the accepted epoch ${history.acceptedEpoch}`;
   }

@@ -3,7 +3,7 @@ import { repeat } from "../../../base/turn.ts";
 import { Channel, type ChannelListener, maxPeerPacketBytes } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
 import { Broadcast } from "./broadcast.ts";
-import { acceptEpoch, readLeaderInfo, sendLearnerInfo } from "./discovery.ts";
+import { acceptEpoch, readLeaderInfo, readRefusal, sendLearnerInfo } from "./discovery.ts";
 import { dialLeader } from "./leader-dial.ts";
 import type { LeaderLink } from "./leader-link.ts";
 import { GapError } from "./proposals.ts";
@@ -87,6 +87,11 @@ export class Learner implements ChannelListener {
   private discover(channel: Channel): void {
     const { context, leaderId, isObserver } = this;
     const { epoch } = channel;
+    const turnedAway = readRefusal(context, channel);
+    if (turnedAway) {
+      this.end(turnedAway);
+      return;
+    }
     const link = {
       channel,
       leaderId,
@@ -95,7 +100,7 @@ export class Learner implements ChannelListener {
       extension: readLeaderInfo(context, channel, leaderId),
       end: this.end.bind(this),
     };
-    const refusal = acceptEpoch(context, channel, this.snapshotEpoch === epoch);
+    const refusal = acceptEpoch(context, link, this.snapshotEpoch === epoch);
     if (refusal) this.end(refusal);
     else this.synchronization = { link, phase: new Synchronization(context, link) };
   }

@@ -1,4 +1,5 @@
 import { counterOf, epochOf, hex, isNextZxid, makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { checkTxn } from "../../../protocol/check-txn.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, type Reader } from "../../../protocol/jute.ts";
 import { TXN_HEADER_BYTES, txnCounter, txnEpoch, txnOp } from "../../../protocol/txn-header.ts";
@@ -72,6 +73,7 @@ export class Proposals {
     if (txn.remaining < TXN_HEADER_BYTES || txnEpoch(txn) !== epoch || txnCounter(txn) !== counter) {
       throw new DecodeError("a txn does not have its packet's zxid");
     }
+    this.refuseUnreadable(txn);
     if (this.installedZxid !== undefined && channel.zxid <= this.installedZxid) {
       this.noteChange(txn);
       return;
@@ -85,6 +87,18 @@ export class Proposals {
     this.noteChange(txn);
     if (this.keptZxid !== undefined && channel.zxid > this.keptZxid) this.keptZxid = undefined;
     if (this.keptZxid === undefined) this.context.history.append(txn);
+  }
+
+  /** What is logged will be acknowledged and passed on, so the link ends here and the txn is fetched again. */
+  private refuseUnreadable(txn: Reader): void {
+    try {
+      checkTxn(txn);
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      const cause = `the leader's txn ${hex(this.link.channel.zxid)} cannot be decoded: ${error.message}`;
+      this.context.lineage.hindered(cause, false);
+      throw new DecodeError(cause);
+    }
   }
 
   private noteChange(txn: Reader): void {

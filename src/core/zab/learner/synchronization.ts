@@ -1,3 +1,4 @@
+import { crc32 } from "../../../base/crc32.ts";
 import type { Timer } from "../../../base/ports.ts";
 import { epochOf, hex, later, makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { DecodeError } from "../../../protocol/jute.ts";
@@ -20,7 +21,7 @@ export interface CaughtUp {
 
 type Step =
   | { readonly name: "awaitingSync" }
-  | { readonly name: "receivingState" | "awaitingSignature"; readonly receiver: StateReceiver }
+  | { readonly name: "receivingState" | "awaitingSignature" | "awaitingChecksum"; readonly receiver: StateReceiver }
   | { readonly name: "installing"; readonly work: Timer }
   | { readonly name: "catchingUp"; readonly proposals: Proposals }
   | ({ readonly name: "synced"; readonly membership: Membership | undefined } & CaughtUp);
@@ -32,6 +33,8 @@ type Step =
 export class Synchronization {
   step: Step = { name: "awaitingSync" };
   private kind: CatchUpKind = "DIFF";
+  private snapZxid: Zxid = 0n;
+  private snapCrc = 0;
 
   constructor(
     private readonly context: Context,
@@ -45,12 +48,20 @@ export class Synchronization {
       const { step } = this;
       if (step.name === "awaitingSync" && channel.next()) {
         this.begin();
-      } else if (step.name === "receivingState" && step.receiver.feed(channel.raw)) {
+      } else if (step.name === "receivingState" && this.feed(step.receiver)) {
         this.step = { name: "awaitingSignature", receiver: step.receiver };
       } else if (step.name === "awaitingSignature" && channel.raw.remaining >= SIGNATURE_BYTES) {
-        this.install(step.receiver);
+        if (channel.raw.string() !== SNAP_SIGNATURE) throw new DecodeError("the snapshot has no signature");
+        if (this.link.extension) this.step = { name: "awaitingChecksum", receiver: step.receiver };
+        else this.install(step.receiver, false);
+      } else if (step.name === "awaitingChecksum" && channel.next()) {
+        const isSame = channel.type === Packet.snapChecksum && channel.zxid === this.snapZxid;
+        if (!isSame || channel.data.int() !== this.snapCrc) throw new DecodeError("the snapshot changed on its way");
+        this.install(step.receiver, true);
       } else if (!("proposals" in step) || !step.proposals.receiveUntilOther()) {
         break;
+      } else if (step.name === "catchingUp" && channel.type === Packet.digest) {
+        this.context.history.compareDigest(channel.zxid, channel.data.remaining > 0 ? channel.data.long() : undefined);
       } else if (step.name === "catchingUp" && channel.type === Packet.newLeader) {
         this.acceptLeader(step.proposals);
       } else if (step.name === "synced" && channel.type === Packet.upToDate) {
@@ -72,9 +83,17 @@ export class Synchronization {
     const { channel, epoch } = this.link;
     const { zxid } = channel;
     if (channel.type === Packet.snap) {
+      this.snapZxid = zxid;
       this.step = { name: "receivingState", receiver: history.receiveState(zxid) };
+    } else if (history.hasSuspectSnapshot) {
+      throw new GapError("the snapshot that it was sent does not match the leader's digests");
     } else if (channel.type === Packet.diff) {
       this.catchUp("DIFF", history.loggedZxid);
+    } else if (channel.type === Packet.trunc && epochOf(history.loggedZxid) === 0) {
+      // A Zabra leader would have refused. Only a standalone server writes in epoch 0, and it commits by itself.
+      const cause = "it has txns of a standalone server that the leader lacks";
+      this.context.lineage.hindered(cause);
+      this.link.end(cause);
     } else if (channel.type === Packet.trunc) {
       // Txns of the leader's own epoch are merely uncommitted, and a Java leader still counts our old acks of them.
       if (epochOf(history.loggedZxid) === epoch || history.truncate(zxid)) this.catchUp("TRUNC", zxid);
@@ -84,10 +103,18 @@ export class Synchronization {
     }
   }
 
-  private install(receiver: StateReceiver): void {
+  /** A digest leaves out sessions and ACLs, so a Zabra leader vouches for the very bytes. */
+  private feed(receiver: StateReceiver): boolean {
+    const { raw } = this.link.channel;
+    const start = raw.offset;
+    const isWhole = receiver.feed(raw);
+    if (this.link.extension) this.snapCrc = crc32(raw.view, start, raw.offset, this.snapCrc);
+    return isWhole;
+  }
+
+  private install(receiver: StateReceiver, isVerified: boolean): void {
     const { channel } = this.link;
-    if (channel.raw.string() !== SNAP_SIGNATURE) throw new DecodeError("the snapshot has no signature");
-    const work = receiver.install(() => {
+    const work = receiver.install(isVerified, () => {
       this.catchUp("SNAP", this.context.history.loggedZxid);
       channel.read();
     });
@@ -110,6 +137,7 @@ export class Synchronization {
     history.flush();
     history.saveCurrentEpoch(epoch);
     this.context.resumeLogging.entered(epoch, this.link.extension?.resumesLoggedAfter);
+    this.context.lineage.joined(this.link.extension?.ensembleId);
     if (history.repairing) history.finishRepair();
     // After a restart the window may have let go of uncommitted txns. An ack of a later one covers them.
     const { window } = history;
