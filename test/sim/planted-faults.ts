@@ -2,6 +2,7 @@
 
 import { CLIENT_FAULTS } from "./planted/clients.ts";
 import type { PlantedFault } from "./planted/fault.ts";
+import { HOLDING_FAULTS } from "./planted/holding.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
 import { STORAGE_FAULTS } from "./planted/storage.ts";
 
@@ -11,6 +12,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...LIVENESS_FAULTS,
   ...CLIENT_FAULTS,
   ...STORAGE_FAULTS,
+  ...HOLDING_FAULTS,
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",

@@ -5,9 +5,10 @@ import { World } from "../world.ts";
 import { DIVERGENCE } from "./divergence.ts";
 import { DURABILITY } from "./durability.ts";
 import { EDGES } from "./edges.ts";
+import { HOLDING } from "./holding.ts";
 import { type Scenario, Stage } from "./stage.ts";
 
-export const SCENARIOS: readonly Scenario[] = [...DURABILITY, ...DIVERGENCE, ...EDGES];
+export const SCENARIOS: readonly Scenario[] = [...DURABILITY, ...DIVERGENCE, ...EDGES, ...HOLDING];
 
 /** Each take is played with this many seeds, which vary the delays and what a power loss keeps. */
 const SEEDS_PER_TAKE = 3;

@@ -1,0 +1,36 @@
+import type { PlantedFault } from "./fault.ts";
+
+const HOLD = "core/frontend/hold.js";
+
+export const HOLDING_FAULTS: readonly PlantedFault[] = [
+  {
+    name: "held clients hear of txns before their leader is established",
+    scenario: "held-uncommitted",
+    rule: "reads of committed state",
+    edits: [[HOLD, "connections.cork();", ""]],
+  },
+  {
+    name: "a write is sent again though its client has moved",
+    scenario: "ZOOKEEPER-417",
+    rule: "FIFO order",
+    edits: [[HOLD, "if (session.hasMoved)", "if (false)"]],
+  },
+  {
+    name: "a write is sent again while the same leader may still commit it",
+    scenario: "held-same-leader",
+    rule: "exactly once",
+    edits: [[HOLD, "leader.sync(0n, () => this.release(leader));", "this.release(leader);"]],
+  },
+  {
+    name: "pings are answered without a confirmed leader",
+    scenario: "held-cut-off",
+    rule: "ping bound",
+    edits: [["core/frontend/route.js", "return ageMs < timeoutMs / 3;", "return true;"]],
+  },
+  {
+    name: "a write is sent again after a snapshot",
+    scenario: "held-snapshot",
+    rule: "exactly once",
+    edits: [[HOLD, "if (isSameTree)", "if (true)"]],
+  },
+];

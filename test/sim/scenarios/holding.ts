@@ -1,0 +1,121 @@
+/** The ways in which holding a client through an election could tell it something false. */
+
+import { Op } from "../../../src/protocol/codes.ts";
+import { QUORUM_PORT } from "../setup.ts";
+import { check } from "../timeline.ts";
+import { create, type Scenario, type Stage } from "./stage.ts";
+
+/** Long enough to sit through all that a scenario does. */
+const PATIENT_MS = 20_000;
+const PATIENT = { settings: { maxSessionTimeout: PATIENT_MS } };
+
+function block(stage: Stage, from: number, to: number): void {
+  stage.world.network.block(stage.server(from).host, stage.server(to).host);
+}
+
+function untilProposed(stage: Stage, id: number, send: () => unknown): void {
+  const logged = () => stage.server(id).replica?.database.durableZxid ?? 0n;
+  const before = logged();
+  send();
+  stage.until(`s${id} has logged the write`, () => logged() > before);
+}
+
+export const HOLDING: readonly Scenario[] = [
+  {
+    name: "held-uncommitted",
+    what: "a held client's write comes back in the DIFF of a leader that is not established yet",
+    setup: PATIENT,
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, PATIENT_MS);
+      stage.wait(20);
+      block(stage, 3, 1);
+      block(stage, 2, 3);
+      untilProposed(stage, 2, () => client.send(create()));
+      stage.kill(3);
+      stage.untilSent("diff", 2);
+      block(stage, 1, 2);
+      stage.untilPhase(1, "synced");
+      stage.wait(100);
+      stage.world.network.heal();
+      stage.until("the write is answered", () => client.acknowledgedWrites === 1);
+    },
+  },
+  {
+    name: "ZOOKEEPER-417",
+    what: "a client moves and writes while its old server holds an earlier write, and then the leader changes",
+    setup: { ...PATIENT, voters: 5 },
+    play(stage) {
+      const { network } = stage.world;
+      stage.serve(1, 2, 3, 4, 5);
+      const client = stage.client(1, PATIENT_MS);
+      stage.isolate(1);
+      client.send(create());
+      stage.wait(20);
+      network.block(client.host, stage.server(1).host);
+      client.connect("s2");
+      stage.until("it has moved", () => client.state === "open");
+      stage.call(client, create());
+      stage.kill(stage.world.leader?.id === 4 ? 4 : 5);
+      stage.until("another leads", () => stage.world.leader);
+      stage.expect("s1 still holds the write", stage.server(1).replica?.clients.throttle.outstanding === 1);
+      for (const { host } of stage.world.machines) {
+        network.unblock(host, stage.server(1).host);
+        network.unblock(stage.server(1).host, host);
+      }
+      stage.until("s1 lets go of it", () => stage.server(1).replica?.clients.throttle.outstanding === 0);
+      stage.expect("s1 serves", stage.server(1).isInQuorum);
+    },
+  },
+  {
+    name: "held-same-leader",
+    what: "a follower returns to the same leader, which has proposed its client's write and not yet committed it",
+    setup: PATIENT,
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, PATIENT_MS);
+      stage.wait(20);
+      block(stage, 3, 1);
+      stage.server(2).disk.syncMs = () => 300;
+      untilProposed(stage, 3, () => client.send(create()));
+      [...stage.server(1).host.streams].find(({ remote }) => remote.port === QUORUM_PORT)?.reset();
+      stage.world.network.heal();
+      stage.until("the write is answered", () => client.acknowledgedWrites === 1);
+      stage.expect("the epoch is the same", stage.server(1).replica?.database.currentEpoch === 1);
+    },
+  },
+  {
+    name: "held-cut-off",
+    what: "a client pings a server that has lost touch with the others, and does not know it yet",
+    setup: { settings: { syncLimit: 20 } },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, 900);
+      stage.isolate(1);
+      stage.wait(300);
+      stage.expect("s1 still follows", stage.server(1).isInQuorum);
+      const ping = client.send({ op: Op.ping });
+      stage.wait(100);
+      check(!ping.answer, "ping bound", () => "s1 answers a ping a third of the timeout after it was cut off");
+      stage.world.network.heal();
+      stage.until("the ping is answered", () => ping.answer);
+    },
+  },
+  {
+    name: "held-snapshot",
+    what: "a held client's write is committed, and reaches its server only inside a snapshot",
+    setup: { ...PATIENT, tuning: { windowBytes: 256 } },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, PATIENT_MS);
+      stage.wait(20);
+      block(stage, 3, 1);
+      untilProposed(stage, 2, () => client.send(create()));
+      stage.write(2, 20);
+      stage.until("s1 has lost its leader", () => !stage.server(1).isInQuorum);
+      stage.world.network.heal();
+      stage.until("its connection ends", () => client.state === "closed" || client.acknowledgedWrites > 0);
+      stage.expectPath("SNAP");
+    },
+  },
+];
