@@ -99,7 +99,7 @@ export class SessionChecks {
     const isSteady = this.steady?.hasRun && this.steady.leadership === leadership;
     const steady = { leadership, sinceMs: (isSteady && this.steady?.sinceMs) || scheduler.nowMs, hasRun: false };
     this.steady = steady;
-    if (!leader?.replica) return;
+    if (!leader?.replica || !leader.isChecked) return;
     leader.clock.after(0, () => (steady.hasRun = true));
     this.checkOverdue(leader.name, leader.replica, steady.sinceMs);
   }
