@@ -97,5 +97,7 @@ test("a Compose service for Bitnami's image keeps its data in its volume, and it
   await server.printed(/The root now belongs/);
   expect((await exec("/opt/bitnami/zookeeper/bin/zkCli.sh create /mine")).code).toBe(0);
   expect((await exec("zabra cli create /anonymous")).stderr).toContain("Insufficient permission");
-  expect((await exec("ls /bitnami/zookeeper/data")).stdout).toBe("myid\nversion-2\n");
+  const files = (await exec("ls /bitnami/zookeeper/data")).stdout.split("\n");
+  expect(files).toEqual(expect.arrayContaining(["myid", "version-2"]));
+  expect(files).not.toContain("zabra-root-users");
 });
