@@ -1,4 +1,5 @@
 import { clearScreenDown, cursorTo } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
 import type { Address } from "../base/ports.ts";
@@ -16,6 +17,8 @@ import { printAll } from "./output.ts";
 import { jsonLine } from "./shell/format.ts";
 import { clientSettings } from "./shell/settings.ts";
 import { tableText } from "./table.ts";
+
+const RETRY_MS = 1000;
 
 interface TopOptions {
   readonly server?: string;
@@ -52,6 +55,10 @@ async function showTop(configFile: string | undefined, options: TopOptions): Pro
   const isLive = process.stdout.isTTY && !options.json && options.count === undefined;
   for (let left = options.count ?? (isLive ? Infinity : 1); left > 0; left--) {
     const report = await measure(addresses, settings, config);
+    // A person keeps watching through an election, but a script must not take silence for calm.
+    if (report.seconds === 0 && !isLive)
+      throw new FatalError(["No member told its load.", ...report.silent.map(silenceText)].join("\n"));
+    if (report.seconds === 0) await sleep(RETRY_MS);
     const first = <Item extends Load>(items: readonly Item[]) =>
       items.toSorted((a, b) => b[options.sort] - a[options.sort]).slice(0, options.rows);
     const shown = { ...report, clients: first(report.clients), paths: first(report.paths) };
@@ -88,8 +95,6 @@ async function measure(
       cause: "its line names no client port; give its address with --server",
     })),
   ];
-  if (activities.length === 0)
-    throw new FatalError(["No member told its load.", ...silent.map(silenceText)].join("\n"));
   return { ...addUp(activities), silent };
 }
 

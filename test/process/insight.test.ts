@@ -191,8 +191,15 @@ test("status tells a server that is not yet added, or removed, from a follower",
   await expect.poll(roles, { timeout: 30_000 }).toBe("non-member,leader,follower,follower");
 });
 
-test("the dashboard's views of the tree are off with admin.treeBrowser=false", async () => {
-  const server = await (await serversForTest({ settings: { ...ADMIN_ON, "admin.treeBrowser": false } })).start();
+test("the whitelist keeps top out, and admin.treeBrowser=false the dashboard's views", async () => {
+  const server = await (
+    await serversForTest({ settings: { ...ADMIN_ON, "admin.treeBrowser": false, "4lw.commands.whitelist": "srvr" } })
+  ).start();
+  expect(await zabra(["top", "--server", server.address])).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("whitelist"),
+  });
   for (const name of ["usage", "changes", "busiest"]) {
     expect((await http(server.ports.admin, `/dashboard/api/${name}?path=/`)).status).toBe(403);
   }

@@ -30,6 +30,11 @@ test("nodes come back exactly, however the file was saved", async () => {
     expect(await read(text)).toEqual(NODES);
 });
 
+test("a file in another encoding, or with bare CRs, is refused with the cause", async () => {
+  await expect(read(Buffer.from(`\ufeff${TEXT}`, "utf16le"))).rejects.toThrow(/line 1: .*UTF-8/);
+  await expect(read(TEXT.replaceAll("\n", "\r"))).rejects.toThrow(/line 1: .*bare CR/);
+});
+
 test("a file that is cut anywhere is refused", async () => {
   for (let length = 0; length < TEXT.length - 1; length++) {
     await expect(read(TEXT.slice(0, length))).rejects.toThrow(/^file, line \d: /);

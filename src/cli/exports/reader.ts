@@ -37,6 +37,7 @@ class Parser {
     if (text.trim() === "") return undefined;
     if (this.expects === "nothing") throw new LineError("it comes after the end of the export");
     const fields = objectIn(text);
+    if (!fields && text.includes("}\r{")) throw new LineError("its lines end in a bare CR, and must end in LF or CRLF");
     if (this.expects === "header") this.takeHeader(fields);
     else if (!fields) throw new LineError("it is damaged or cut off, for it is not a JSON object");
     else if (fields.end === true) this.takeEnd(fields.nodes);
@@ -57,7 +58,7 @@ class Parser {
   private takeHeader(fields: Record<string, unknown> | undefined): void {
     if (fields?.format !== FORMAT) throw new LineError("it is not the header of a file from `zabra export`, in UTF-8");
     if (fields.version !== FORMAT_VERSION)
-      throw new LineError(`this release reads only version ${FORMAT_VERSION} of the format`);
+      throw new LineError(`"version" must be the number ${FORMAT_VERSION}. A later format needs a later release`);
     this.expects = "nodes";
   }
 
