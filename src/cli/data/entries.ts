@@ -13,6 +13,7 @@ import { readSnapshot } from "../../core/storage/snapshot/reader.ts";
 import { codeName, opName, Permission } from "../../protocol/codes.ts";
 import { DecodeError } from "../../protocol/jute.ts";
 import type { Acl, Stat } from "../../protocol/records.ts";
+import { txnResumedAt } from "../../protocol/txn-header.ts";
 import { decodeTxn, type TxnBody } from "../../protocol/txns.ts";
 import { logAsNotes } from "./notes.ts";
 
@@ -44,7 +45,9 @@ export function* logEntries(file: DiskFile, path: string): Generator<Entry> {
     for (let bytes = reader.next(); bytes; bytes = reader.next()) {
       const { zxid, timeMs, sessionId, cxid, digest, ...body } = decodeTxn(bytes);
       const header = { zxid: hex(zxid), time: timeText(timeMs), session: hex(sessionId), cxid };
-      yield { type: "txn", ...header, ...bodyFields(body), digest: digest?.toString() };
+      const server = txnResumedAt(bytes);
+      const fields = server === undefined ? bodyFields(body) : { op: "resume", server };
+      yield { type: "txn", ...header, ...fields, digest: digest?.toString() };
       txns++;
     }
   } catch (error) {
