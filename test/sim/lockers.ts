@@ -4,9 +4,9 @@ import type { Client } from "../../src/client/client.ts";
 import { ZooKeeperError } from "../../src/client/errors.ts";
 import { openClient } from "../../src/client/open.ts";
 import { acquireLock, type Lock } from "../../src/client/recipes/lock.ts";
+import { LockChecks } from "./checks/lock.ts";
 import { SimClock } from "./clock.ts";
 import { CLIENT_PORT } from "./setup.ts";
-import { check } from "./timeline.ts";
 import type { World } from "./world.ts";
 
 /** The shipped client runs on promises, which must settle before simulated time moves on. */
@@ -23,7 +23,7 @@ class PromiseClock extends SimClock {
 export class Lockers {
   acquisitions = 0;
   private readonly clock: PromiseClock;
-  private holder: { readonly name: string; readonly lock: Lock } | undefined;
+  private readonly checks = new LockChecks();
   private failure: unknown;
   private readonly stopped = new AbortController();
 
@@ -79,15 +79,10 @@ export class Lockers {
   }
 
   private acquired(name: string, lock: Lock): void {
-    const { holder } = this;
     const { timeline } = this.world;
     timeline.note(name, `holds the lock with the token ${hex(lock.token)}`);
     timeline.count("work", "locks held");
-    if (holder) {
-      check(holder.lock.signal.aborted, "mutual exclusion", () => `${name} and ${holder.name} both hold the lock`);
-      check(lock.token > holder.lock.token, "fencing", () => `${hex(lock.token)} follows ${hex(holder.lock.token)}`);
-    }
-    this.holder = { name, lock };
+    this.checks.acquired(name, lock);
     this.acquisitions++;
   }
 }
