@@ -19,7 +19,8 @@ import { check } from "./timeline.ts";
 import type { World } from "./world.ts";
 
 const DIAL_TIMEOUT_MS = 300;
-const MAX_REPLY_BYTES = 1 << 24;
+/** A multiRead of the largest nodes is less. */
+const MAX_REPLY_BYTES = 32_768;
 const FIXED_XIDS: Readonly<Record<number, number>> = {
   [Op.ping]: Xid.ping,
   [Op.auth]: Xid.auth,
@@ -118,9 +119,18 @@ export class SimClient {
 
   /** It goes on sending meanwhile. */
   stopReading(durationMs: number): void {
-    const { stream } = this;
-    stream?.pause();
-    this.host.clock.after(durationMs, () => stream?.resume());
+    const { stream, world } = this;
+    if (!stream) return;
+    stream.pause();
+    this.host.clock.after(durationMs, () => {
+      const { congestedBytes = Infinity, budgetBytes = Infinity } = world.setup.tuning;
+      const { unsentBytes } = stream.peer;
+      if (unsentBytes > congestedBytes) world.timeline.count("paths", "congested client");
+      check(unsentBytes <= budgetBytes + MAX_REPLY_BYTES, "bounded memory", () => {
+        return `${stream.remote.host} holds ${unsentBytes} bytes for ${this.name}, with a budget of ${budgetBytes}`;
+      });
+      stream.resume();
+    });
   }
 
   send(request: Request): Call {
@@ -131,7 +141,7 @@ export class SimClient {
       ? world.proposals.sent.add({ request, caller, previous: this.lastWrite })
       : undefined;
     this.lastWrite = write ?? this.lastWrite;
-    const noteAnswer = session && machine && world.sessions.sent(session, machine);
+    const noteAnswer = session && machine && this.awaitSignOfLife(session, machine);
     const sessionId = session?.id ?? 0n;
     const call: Call = {
       xid,
@@ -149,6 +159,16 @@ export class SimClient {
       if (write) writeTag(out, write);
     });
     return call;
+  }
+
+  private awaitSignOfLife(session: OwnSession, machine: Machine): () => void {
+    const { sessions, confirmations } = this.world;
+    const record = sessions.sent(session, machine);
+    const judge = this.pending.length === 0 ? confirmations.sent(this.name, machine, session.timeoutMs) : undefined;
+    return () => {
+      judge?.();
+      record();
+    };
   }
 
   private stranger(): Caller {
@@ -223,7 +243,7 @@ export class SimClient {
       proposals.sessions.set(id, this.session);
       this.state = "open";
       if (this.user) this.authenticate(this.user);
-      this.send(watches.restoreRequest(this.seen.zxid));
+      if (watches.hasAny) this.send(watches.restoreRequest(this.seen.zxid));
       this.onOpen();
     }
   }

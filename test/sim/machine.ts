@@ -14,7 +14,7 @@ import { SimDisk } from "./disk.ts";
 import { checkBlockingSync } from "./disk-faults.ts";
 import type { SimHost } from "./network.ts";
 import type { SimRandom } from "./random.ts";
-import { CLIENT_PORT, ELECTION_PORT, QUORUM_PORT, zooCfg } from "./setup.ts";
+import { CLIENT_PORT, ELECTION_PORT, FAULTY_CLIENT, QUORUM_PORT, zooCfg } from "./setup.ts";
 import { check, Violation } from "./timeline.ts";
 import type { World } from "./world.ts";
 
@@ -196,7 +196,11 @@ export class Machine {
     const { timeline } = this.world;
     const text = [message, ...Object.entries(fields).map(([key, value]) => `${key}=${value}`)].join(" ");
     timeline.note(this.name, text);
-    check(!FORBIDDEN_IN_LOG.test(text), "peers understand each other", () => `${this.name}: ${text}`);
+    check(
+      !FORBIDDEN_IN_LOG.test(text) || text.includes(FAULTY_CLIENT),
+      "peers understand each other",
+      () => `${this.name}: ${text}`,
+    );
     for (const [part, path] of PATHS_IN_LOG) if (text.includes(part)) timeline.count("paths", path);
   }
 }

@@ -2,12 +2,12 @@
 
 import { availableParallelism } from "node:os";
 import { isMainThread, parentPort, Worker } from "node:worker_threads";
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
+import { wholeNumber } from "./options.ts";
 import { type RunResult, runSeed } from "./run.ts";
 import { runScenario, SCENARIOS } from "./scenarios/index.ts";
 import type { Counts } from "./timeline.ts";
 
-const MAX_SEED = 2 ** 32 - 1;
 const MAX_FAILURES = 10;
 const TIMELINE_TAIL_LINES = 80;
 const HEADINGS = { faults: "Faults injected", work: "Work checked", paths: "Rare paths reached" } as const;
@@ -17,15 +17,8 @@ interface Options {
   readonly seeds: number;
   readonly first: number;
   readonly jobs: number;
-  readonly bail?: boolean;
+  readonly bail?: true | string;
   readonly scenarios?: true | readonly string[];
-}
-
-function wholeNumber(least: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= MAX_SEED) return Number(text);
-    throw new InvalidArgumentError(`It must be a whole number from ${least} to ${MAX_SEED}.`);
-  };
 }
 
 function printCounts(counts: Counts): void {
@@ -70,10 +63,14 @@ async function runMany({ seeds, first, jobs, bail }: Options): Promise<boolean> 
     if (failed.push(result) === 1) console.log(result.timeline.join("\n"));
     console.log(`seed ${result.seed} FAILED: ${result.failure}`);
   };
+  const hasSeenEnough = (): boolean =>
+    typeof bail === "string"
+      ? failed.some(({ failure }) => failure?.startsWith(`${bail}:`))
+      : failed.length >= (bail ? 1 : MAX_FAILURES);
   const work = (done: () => void, fail: (error: Error) => void): void => {
     const worker = new Worker(new URL(import.meta.url)).on("error", fail).on("exit", done);
     const handOut = (): void => {
-      if (started < seeds && failed.length < (bail ? 1 : MAX_FAILURES)) worker.postMessage(first + started++);
+      if (started < seeds && !hasSeenEnough()) worker.postMessage(first + started++);
       else void worker.terminate();
     };
     worker.on("message", record).on("message", handOut);
@@ -92,7 +89,7 @@ if (isMainThread) {
     .option("--seeds <count>", "how many seeds to run", wholeNumber(1), 200)
     .option("--first <seed>", "the first of them", wholeNumber(0), 1)
     .option("--jobs <count>", "how many threads to use", wholeNumber(1), availableParallelism())
-    .option("--bail", `stop at the first failure, not after ${MAX_FAILURES}`)
+    .option("--bail [rule]", `stop at the first failure, or the first of this rule, not after ${MAX_FAILURES}`)
     .addOption(
       new Option("--scenarios [names...]", "play the named scenarios, or all, in place of seeds")
         .choices(SCENARIOS.map(({ name }) => name))

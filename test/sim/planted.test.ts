@@ -5,7 +5,7 @@ import { CHECKOUT, run, scratchDirectory } from "../support/run.ts";
 import { PLANTED_FAULTS } from "./planted-faults.ts";
 
 /** The same seeds pass without a planted fault, in seeds.test.ts. */
-const SEEDS = ["--seeds", "300", "--jobs", "1", "--bail"];
+const SEEDS = ["--seeds", "300", "--jobs", "1"];
 
 test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, scenario, rule }) => {
   const copy = scratchDirectory();
@@ -17,8 +17,9 @@ test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, 
     expect(parts.length - 1, `places in ${name} that read ${right}`).toBe(1);
     writeFileSync(file, parts.join(wrong));
   }
-  const choice = scenario ? ["--scenarios", scenario] : SEEDS;
+  const choice = scenario ? ["--scenarios", scenario] : [...SEEDS, "--bail", rule];
   const { code, stdout } = await run(process.execPath, [join(copy, "build/test/sim/main.js"), ...choice]);
-  expect(/^.* FAILED: .*/m.exec(stdout)?.[0]).toContain(`FAILED: ${rule}:`);
+  // One mistake can break several rules, and which is first depends on the seed.
+  expect(stdout.match(/^.* FAILED: .*/gm)?.at(-1)).toContain(`FAILED: ${rule}:`);
   expect(code).toBe(1);
 });

@@ -8,6 +8,7 @@ import { SimRandom } from "./random.ts";
 import { restoreRepeatedly } from "./restores.ts";
 import { pickSetup } from "./setup.ts";
 import { type Counts, check, Violation } from "./timeline.ts";
+import { Visitors } from "./visitors.ts";
 import { Workload } from "./workload.ts";
 import { World } from "./world.ts";
 
@@ -62,6 +63,7 @@ class Run {
     const { world, lockers } = this;
     const { random, scheduler, proposals } = world;
     const workloads = Array.from({ length: random.between(2, 4) }, () => new Workload(world, random.pick([60, 150])));
+    if (random.chance(0.3)) new Visitors(world);
     const faults = new Faults(world, new Operator(world), random.pick([150, 300, 600]));
     await this.runUntil(() => false, random.between(4000, 9000));
 

@@ -4,11 +4,17 @@ import { CHECKOUT, run } from "../support/run.ts";
 
 const sim = (...args: string[]) => run(process.execPath, [join(CHECKOUT, "build/test/sim/main.js"), ...args]);
 
+const RARE_PATHS = [
+  ...["DIFF", "TRUNC", "SNAP", "rollover", "reconfig", "learner asks for a snapshot", "learner too far behind"],
+  ...["session expiry", "write refused with NoAuth", "read refused with NoAuth", "event withheld by an ACL"],
+  ...["write refused with QuotaExceeded", "congested client", "client dropped for not reading"],
+];
+
 test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () => {
   const { code, stdout } = await sim("--seeds", "300", "--jobs", "1");
   expect(stdout).toContain("300 of 300 seeds passed");
   expect(code).toBe(0);
-  for (const path of ["DIFF", "TRUNC", "SNAP", "rollover", "reconfig", "session expiry"]) {
+  for (const path of RARE_PATHS) {
     expect(stdout).toMatch(new RegExp(`^ +\\d+  ${path}$`, "m"));
   }
 });

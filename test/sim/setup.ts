@@ -1,4 +1,5 @@
 import { MAX_COUNTER, type Zxid } from "../../src/base/zxid.ts";
+import type { ClientLimits } from "../../src/core/frontend/limits.ts";
 import type { Tuning } from "../../src/core/zab/context.ts";
 import { digestOf, SUPER_USER } from "./checks/access.ts";
 import type { SimRandom } from "./random.ts";
@@ -7,6 +8,9 @@ export const CLIENT_PORT = 2181;
 export const QUORUM_PORT = 2888;
 export const ELECTION_PORT = 3888;
 export const SYNC_LIMIT = 4;
+
+/** The one host whose packets a server may complain of. */
+export const FAULTY_CLIENT = "192.0.2.99";
 
 export type Role = "participant" | "observer";
 
@@ -33,7 +37,7 @@ export interface Setup {
   readonly purgeEveryMs: number;
   /** More lines for zoo.cfg. */
   readonly settings: Readonly<Record<string, string | number | boolean>>;
-  readonly tuning: Partial<Tuning>;
+  readonly tuning: Partial<Tuning & ClientLimits>;
   /** Of a snapshot that the first members start from, as if a standalone server had left it. 0 for none. */
   readonly startZxid: Zxid;
 }
@@ -84,11 +88,18 @@ export function pickSetup(random: SimRandom): Setup {
       globalOutstandingLimit: random.pick([2, 1000, 1000]),
       "snapshot.compression.method": random.chance(0.06) ? random.pick(["gz", "snappy"]) : "",
       dataLogDir: random.pick(["/data", "/data", "/log"]),
+      clientHoldTime: random.chance(0.15) ? 0 : "",
+      "audit.enable": random.chance(0.05),
       "digest.enabled": random.chance(0.9),
     },
     tuning: {
       windowBytes: random.pick([256, 2048, 16_384, 262_144]),
       ...(random.chance(0.15) && { rolloverCounter: random.between(20, 120) }),
+      ...(random.chance(0.6) && {
+        congestedBytes: random.pick([64, 1024]),
+        budgetBytes: random.pick([24_000, 65_536]),
+      }),
+      ...(random.chance(0.3) && { maxWaitingReads: 6, maxWaitingReadBytes: 128, maxReadsBeforeWrite: 3 }),
       ...(random.chance(0.15) && { maxUnsyncedBytes: 512 }),
       ...(random.chance(0.15) && { maxLagBytes: random.pick([4096, 16_384]) }),
     },

@@ -17,6 +17,8 @@ export class Workload {
   private readonly random: SimRandom;
   /** How likely it is to leave a server at once with writes in flight, and to come straight back. */
   private readonly hurry: number;
+  /** How long it waits for an answer before it moves, in session timeouts. Some sit through any election. */
+  private readonly patience: number;
   private readonly requests: RequestPicker;
   /** Until then it sends nothing but pings. */
   private idleUntilMs = 0;
@@ -32,6 +34,7 @@ export class Workload {
     this.client.restartsXids = random.chance(0.6);
     this.client.user = random.pick([undefined, undefined, ...USERS, ...USERS, SUPER_USER]);
     this.client.onOpen = () => this.opened();
+    this.patience = random.pick([0.2, 2 / 3, 3, 3]);
     this.hurry = random.pick([0, 0.2, 0.6]);
     const habits = {
       makesEphemerals: !world.setup.localSessions || random.chance(0.5),
@@ -67,7 +70,7 @@ export class Workload {
     const waitedMs = isWaiting ? world.scheduler.nowMs - client.waitingSinceMs : 0;
     if (client.dialledMs > this.calmSinceMs && isWaiting) {
       check(waitedMs < CALM_PATIENCE_MS, "progress", () => `${client.name} gets no answer: ${world.describeServers()}`);
-    } else if (client.state === "closed" || waitedMs > (client.timeoutMs * 2) / 3) {
+    } else if (client.state === "closed" || waitedMs > client.timeoutMs * this.patience) {
       this.move();
     } else if (client.state === "open" && this.isIdle) {
       client.send({ op: Op.ping });

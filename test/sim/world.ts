@@ -1,4 +1,5 @@
 import { hex } from "../../src/base/zxid.ts";
+import { Confirmations } from "./checks/confirmations.ts";
 import { type PacketName, PeerLinkChecks } from "./checks/peer-link.ts";
 import { Proposals } from "./checks/proposals.ts";
 import { ReplicaChecks } from "./checks/replicas.ts";
@@ -22,6 +23,7 @@ export interface SentPacket {
 export class World {
   readonly scheduler = new Scheduler();
   readonly timeline = new Timeline(this.scheduler);
+  readonly confirmations = new Confirmations(this.scheduler);
   readonly network: SimNetwork;
   readonly proposals: Proposals;
   readonly replicas: ReplicaChecks;
@@ -93,7 +95,12 @@ export class World {
       for (const listener of this.packetListeners) listener({ name, from, to });
     });
     acceptor.onWrite = (bytes) => checks.fromLeader(bytes);
-    acceptor.onRead = (bytes) => reports.wasRead(bytes);
+    const { leaderRead, learnerRead } = this.confirmations.link(learner, leader);
+    dialer.onRead = learnerRead;
+    acceptor.onRead = (bytes) => {
+      reports.wasRead(bytes);
+      leaderRead();
+    };
     dialer.onWrite = (bytes) => {
       reports.wrote(bytes);
       checks.fromLearner(bytes);

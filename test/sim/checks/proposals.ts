@@ -72,11 +72,6 @@ export class Proposals {
     return this.committed.at(-1) as Entry;
   }
 
-  /** A local session resumes without a sync, so its reads may pass the writes of its last connection. */
-  private get ordersReads(): boolean {
-    return !this.setup.localSessions;
-  }
-
   isCommitted(entry: Entry): boolean {
     return this.committed[entry.index] === entry;
   }
@@ -154,7 +149,7 @@ export class Proposals {
     check(isInTurn, "FIFO order", () => `${hex(zxid)} takes the write #${write.tag} out of turn`);
     session.lastCommittedTag = write.tag;
     // As in ZooKeeper, a session's close counts even if it comes through a server that the client has left.
-    if (write.request.op === Op.closeSession || !this.ordersReads) return;
+    if (write.request.op === Op.closeSession) return;
     check(write.tag >= session.answeredBelowTag, "FIFO order", () => {
       return `${hex(zxid)} takes the write #${write.tag} after a later request of its session was answered`;
     });

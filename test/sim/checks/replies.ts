@@ -20,7 +20,7 @@ export interface Call {
   readonly sentAfter: Entry;
   /** The writes with lower tags were sent before it. */
   readonly sentBeforeTag: number;
-  /** Records the answer as a sign of the session's life. */
+  /** Judges and records the answer as a sign of the session's life. */
   readonly noteAnswer: (() => void) | undefined;
   answer?: { readonly code: number; readonly entry: Entry };
 }

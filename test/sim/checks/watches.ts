@@ -32,6 +32,10 @@ export class WatchChecks {
     private readonly timeline: Timeline,
   ) {}
 
+  get hasAny(): boolean {
+    return [this.data, this.exist, this.child, this.persistent, this.recursive].some(({ size }) => size > 0);
+  }
+
   /** It must be the first request on each connection, after any auth. Old clients know only the first form. */
   restoreRequest(relativeZxid: Zxid): SetWatchesRequest {
     const { data, exist, child, persistent, recursive } = this;

@@ -6,7 +6,25 @@ export const CLIENT_FAULTS: readonly PlantedFault[] = [
   {
     name: "a session resumes without a sync",
     rule: "FIFO order",
-    edits: [["core/frontend/admission.js", "leader.sync(sessionId, ", "((_, done) => done())(sessionId, "]],
+    edits: [["core/frontend/admission.js", "leader?.sync(sessionId, ", "((done) => done())("]],
+  },
+  {
+    name: "a reply is matched by the client's xid alone, and a local session resumes at once",
+    rule: "own reply",
+    edits: [
+      ["core/frontend/session.js", "route.nextCxid()", "xid"],
+      ["core/frontend/admission.js", "answer(true);", "this.open(session);"],
+    ],
+  },
+  {
+    name: "a member that is cut off goes on answering pings",
+    rule: "ping bound",
+    edits: [["core/frontend/route.js", "return ageMs < timeoutMs / 3;", "return true;"]],
+  },
+  {
+    name: "a client that does not read is never dropped",
+    rule: "bounded memory",
+    edits: [["core/frontend/connections.js", "this.heldBytes > budgetBytes", "false"]],
   },
   {
     name: "pings do not keep a session alive",
