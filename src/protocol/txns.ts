@@ -2,8 +2,10 @@
 
 import type { SessionId, Zxid } from "../base/zxid.ts";
 import { Op } from "./codes.ts";
+import { readFields } from "./fields.ts";
 import { DecodeError, Reader } from "./jute.ts";
-import { type Acl, readAcl, readString } from "./records.ts";
+import { isCreate, operationOf, txnLayoutOf } from "./operations.ts";
+import type { Acl } from "./records.ts";
 
 export const DIGEST_VERSION = 2;
 /** Version i32, digest i64. */
@@ -58,17 +60,21 @@ export function enterDigest(reader: Reader): boolean {
 }
 
 /**
- * closeSession has no body before ZooKeeper 3.6, nor with closeSessionTxn.enabled=false, where a digest follows the
+ * How many paths the txn of a closeSession lists, with the reader at the first.
+ * It has no body before ZooKeeper 3.6, nor with closeSessionTxn.enabled=false, where a digest follows the
  * header at once. Read as a list, that would be two empty paths, so the two cannot be confused.
  */
-export function listsEphemerals(body: Reader): boolean {
-  if (body.remaining === TXN_DIGEST_BYTES) return body.view.getInt32(body.offset) !== DIGEST_VERSION;
-  return body.remaining > 0;
+export function enterEphemerals(body: Reader): number {
+  const isDigest = body.remaining === TXN_DIGEST_BYTES && body.view.getInt32(body.offset) === DIGEST_VERSION;
+  return body.remaining === 0 || isDigest ? 0 : Math.max(0, body.length());
 }
 
-/** The first form of the create txn ends before the parent's cversion. */
-export function readParentCversion(op: number, body: Reader): number {
-  return op === Op.create && body.remaining === 0 ? -1 : body.int();
+/** Aims `part` at the body of a multi txn's next part, and returns its type. */
+export function enterPart(multi: Reader, part: Reader): number {
+  const op = multi.int();
+  if (operationOf(op)?.partOf !== Op.multi) throw new DecodeError(`a multi txn has a part of type ${op}`);
+  part.point(multi, multi.skip(Math.max(0, multi.length())), multi.offset);
+  return op;
 }
 
 /** The largest txn that a Java peer with the same `jute.maxbuffer` reads (BinaryInputArchive.checkLength). */
@@ -76,63 +82,12 @@ export function javaBufferLimit(maxPacketBytes: number): number {
   return maxPacketBytes + Math.max(maxPacketBytes, 1024);
 }
 
-export function isMultiPart(op: number): boolean {
-  switch (op) {
-    case Op.create:
-    case Op.create2:
-    case Op.createContainer:
-    case Op.createTTL:
-    case Op.delete:
-    case Op.deleteContainer:
-    case Op.setData:
-    case Op.check:
-    case Op.error:
-      return true;
-    default:
-      return false;
-  }
-}
-
 function readBody(op: number, body: Reader): TxnBody {
-  switch (op) {
-    case Op.create:
-    case Op.create2:
-    case Op.createContainer:
-    case Op.createTTL:
-      return {
-        op,
-        path: body.string(),
-        data: body.buffer(),
-        acl: body.vector(readAcl),
-        ephemeral: (op === Op.create || op === Op.create2) && body.boolean(),
-        parentCversion: readParentCversion(op, body),
-        ...(op === Op.createTTL && { ttlMs: body.long() }),
-      };
-    case Op.delete:
-    case Op.deleteContainer:
-      return { op, path: body.string() };
-    case Op.setData:
-    case Op.reconfig:
-      return { op, path: body.string(), data: body.buffer(), version: body.int() };
-    case Op.setACL:
-      return { op, path: body.string(), acl: body.vector(readAcl), version: body.int() };
-    case Op.check:
-      return { op, path: body.string(), version: body.int() };
-    case Op.multi:
-      return { op, parts: body.vector(readPart) };
-    case Op.createSession:
-      return { op, timeoutMs: body.int() };
-    case Op.closeSession:
-      return { op, paths: listsEphemerals(body) ? body.vector(readString) : [] };
-    case Op.error:
-      return { op, code: body.int() };
-    default:
-      throw new DecodeError(`a txn has the unknown type ${op}`);
-  }
-}
-
-function readPart(multi: Reader): TxnBody {
-  const op = multi.int();
-  if (!isMultiPart(op)) throw new DecodeError(`a multi txn has a part of type ${op}`);
-  return readBody(op, new Reader(multi.buffer() ?? undefined));
+  const part = new Reader();
+  if (op === Op.multi) return { op, parts: body.vector(() => readBody(enterPart(body, part), part)) };
+  if (op !== Op.closeSession)
+    return readFields(txnLayoutOf(op), body, isCreate(op) ? { op, ephemeral: false } : { op }) as TxnBody;
+  const paths: string[] = [];
+  for (let left = enterEphemerals(body); left > 0; left--) paths.push(body.string());
+  return { op, paths };
 }

@@ -2,10 +2,10 @@ import { Queue } from "../../base/queue.ts";
 import type { SessionId } from "../../base/zxid.ts";
 import { Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
+import { operationOf } from "../../protocol/operations.ts";
 import type { Identity } from "../../protocol/records.ts";
 import { txnCxid } from "../../protocol/txn-header.ts";
 import type { LeaderRoute } from "../zab/context.ts";
-import { kindOf } from "./request-kinds.ts";
 import type { RequestQueue } from "./request-queue.ts";
 
 /**
@@ -55,7 +55,7 @@ export class PendingWrites {
     queue.forgetConfirmations();
     for (const { op, body } of queue.backlog) {
       if (op === Op.sync) leader.sync(this.sessionId, queue.confirmSync);
-      else if (kindOf(op) === "write") this.forward(leader, this.cxids.shift() as number, op, body);
+      else if (operationOf(op)?.kind === "write") this.forward(leader, this.cxids.shift() as number, op, body);
     }
     return true;
   }

@@ -9,15 +9,15 @@ import {
   writeMultiEnd,
   writeMultiHeader,
 } from "../../protocol/requests.ts";
+import { Span } from "../../protocol/span.ts";
 import { type AclRules, describeIdentities } from "../auth/acl.ts";
 import type { Config } from "../config/config.ts";
 import { NO_NODE, type NodeId, ROOT } from "../state/tree/records.ts";
-import { Span } from "../state/tree/span.ts";
 import type { Store } from "../state/tree/store.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
 import { changeWatch, type Missed, restoreWatches, TOO_MANY_WATCHES } from "./reads-watches.ts";
-import { hasMisplacedPart } from "./request-kinds.ts";
+import { hasMisplacedPart } from "./request-checks.ts";
 
 /**
  * A list of children or a multiRead that grows past this, or past `jute.maxbuffer` if that is more, gets a

@@ -1,10 +1,10 @@
 import { Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
+import { operationOf } from "../../protocol/operations.ts";
 import { Backlog } from "./backlog.ts";
 import type { Connection } from "./connection.ts";
 import type { ClientLimits } from "./limits.ts";
 import type { Replies } from "./replies.ts";
-import { kindOf } from "./request-kinds.ts";
 import type { Throttle } from "./throttle.ts";
 
 /** In the backlog, in place of the opcode of a request that is already refused. Its body is the code. */
@@ -84,7 +84,7 @@ export class RequestQueue {
     this.waitsForClient = false;
     while (backlog.count > 0 && !connection.isClosed) {
       const { op, xid } = backlog;
-      const kind = kindOf(op);
+      const kind = operationOf(op)?.kind;
       if (kind === "write" || (kind === "sync" && this.confirmedSyncs <= 0 && !mustFinish)) return;
       if (connection.isCongested && !mustFinish) {
         this.waitsForClient = true;

@@ -2,6 +2,7 @@ import { unreachable } from "../../base/assert.ts";
 import type { SessionId } from "../../base/zxid.ts";
 import { Code, Op } from "../../protocol/codes.ts";
 import type { Reader, Writer } from "../../protocol/jute.ts";
+import { operationOf } from "../../protocol/operations.ts";
 import type { ClientAuth } from "../auth/client-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
@@ -12,7 +13,7 @@ import type { Connection, RequestHandler } from "./connection.ts";
 import type { ClientLimits } from "./limits.ts";
 import { PendingWrites } from "./pending-writes.ts";
 import { Replies, type ReplyParts } from "./replies.ts";
-import { checkWrite, hasMisplacedPart, kindOf, makesEphemeral, peekRequest } from "./request-kinds.ts";
+import { checkWrite, hasMisplacedPart, makesEphemeral, peekRequest } from "./request-checks.ts";
 import { RequestQueue } from "./request-queue.ts";
 import type { Route } from "./route.ts";
 import type { Throttle } from "./throttle.ts";
@@ -97,7 +98,7 @@ export class Session implements RequestHandler {
     if (route.isHeld) return route.wait(this.connection);
     const xid = frame.int();
     const op = frame.int();
-    const kind = kindOf(op);
+    const kind = operationOf(op)?.kind;
     const isFirst = this.outstanding === 0;
     if (!this.auth.isAdmitted && kind !== "auth") {
       this.auth.logNotAdmitted();
@@ -119,7 +120,7 @@ export class Session implements RequestHandler {
         // Earlier requests are judged by the identities that they were sent with.
         if (isFirst) this.takeAuth(xid, op, frame);
         return isFirst;
-      case "unknown":
+      case undefined:
         if (isFirst) this.replies.dismiss(xid, Code.Unimplemented, -1n);
         return isFirst;
       default:

@@ -1,75 +1,52 @@
 import { CreateMode, Op } from "../../../protocol/codes.ts";
+import { Fields } from "../../../protocol/fields.ts";
 import { DecodeError, type Reader } from "../../../protocol/jute.ts";
-import { readAclSpan } from "../tree/acl-table.ts";
-import { Span } from "../tree/span.ts";
+import { isCreate, operationOf, txnLayoutOf } from "../../../protocol/operations.ts";
+import { partLayoutOf } from "../../../protocol/requests.ts";
 
-const NO_TTL = -1;
-
-/** The fields of a request that concerns one node, left where they lie. One is reused for every request. */
-export class NodeRequest {
+/** A request that concerns one node. One is reused for every request. */
+export class NodeRequest extends Fields {
   op = 0;
-  readonly path = new Span();
-  readonly data = new Span();
-  readonly acl = new Span();
-  version = 0;
-  mode = 0;
-  ttlMs = NO_TTL;
 
   get isEphemeral(): boolean {
-    return this.mode === CreateMode.ephemeral || this.mode === CreateMode.ephemeralSequential;
+    return this.flags === CreateMode.ephemeral || this.flags === CreateMode.ephemeralSequential;
   }
 
   get isSequential(): boolean {
     return (
-      this.mode === CreateMode.persistentSequential ||
-      this.mode === CreateMode.ephemeralSequential ||
-      this.mode === CreateMode.persistentSequentialWithTtl
+      this.flags === CreateMode.persistentSequential ||
+      this.flags === CreateMode.ephemeralSequential ||
+      this.flags === CreateMode.persistentSequentialWithTtl
     );
   }
 
   get hasTtlMode(): boolean {
-    return this.mode === CreateMode.persistentWithTtl || this.mode === CreateMode.persistentSequentialWithTtl;
+    return this.flags === CreateMode.persistentWithTtl || this.flags === CreateMode.persistentSequentialWithTtl;
   }
 
   get hasKnownMode(): boolean {
-    return this.mode >= CreateMode.persistent && this.mode <= CreateMode.persistentSequentialWithTtl;
+    return this.flags >= CreateMode.persistent && this.flags <= CreateMode.persistentSequentialWithTtl;
   }
 
   /** Throws DecodeError. */
-  read(op: number, body: Reader): this {
+  readWhole(op: number, body: Reader): this {
     this.op = op;
-    this.path.read(body);
-    if (isCreate(op)) {
-      this.data.read(body);
-      readAclSpan(body, this.acl);
-      this.mode = body.int();
-      this.ttlMs = op === Op.createTTL ? body.longNumber() : NO_TTL;
-    } else if (op !== Op.deleteContainer) {
-      if (op === Op.setData) this.data.read(body);
-      if (op === Op.setACL) readAclSpan(body, this.acl);
-      this.version = body.int();
-    }
-    return this;
+    // The reaper's deleteContainer is no client's request, and has the fields of its txn.
+    return this.read(operationOf(op)?.request ?? txnLayoutOf(op), body);
   }
 
   /** Inside a multi, ZooKeeper lets a create's mode overrule its opcode (MultiOperationRecord, Op.create). */
   readPart(op: number, body: Reader): this {
-    if (!isCreate(op) && op !== Op.delete && op !== Op.setData && op !== Op.check) {
-      throw new DecodeError(`opcode ${op} cannot be part of a multi`);
-    }
-    this.read(op, body);
+    this.op = op;
+    this.read(partLayoutOf(op, Op.multi), body);
     if (!isCreate(op)) return this;
     if (op !== Op.createTTL && (this.hasTtlMode || !this.hasKnownMode)) {
-      throw new DecodeError(`a create in a multi has the mode ${this.mode}`);
+      throw new DecodeError(`a create in a multi has the mode ${this.flags}`);
     }
     if (this.hasTtlMode) return this;
-    if (this.mode === CreateMode.container) this.op = Op.createContainer;
+    if (this.flags === CreateMode.container) this.op = Op.createContainer;
     else if (op === Op.createTTL) this.op = Op.create;
-    this.ttlMs = NO_TTL;
+    this.ttlMs = -1;
     return this;
   }
-}
-
-function isCreate(op: number): boolean {
-  return op === Op.create || op === Op.create2 || op === Op.createContainer || op === Op.createTTL;
 }

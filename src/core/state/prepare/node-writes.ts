@@ -1,9 +1,9 @@
 import { Code, Op, Permission } from "../../../protocol/codes.ts";
 import { Writer } from "../../../protocol/jute.ts";
+import { Span } from "../../../protocol/span.ts";
 import { resolveAcl } from "../../auth/acl.ts";
 import type { Config } from "../../config/config.ts";
 import { AccessList, decodeAcl, OPEN_ACL } from "../tree/acl-table.ts";
-import { Span } from "../tree/span.ts";
 import { Kind, MAX_TTL_MS } from "../tree/stat.ts";
 import { CONFIG_PATH, SYSTEM_PATHS } from "../tree/tree.ts";
 import type { Draft } from "./draft.ts";

@@ -1,11 +1,11 @@
 import { Queue } from "../../../base/queue.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import { copyBytes, Writer } from "../../../protocol/jute.ts";
+import { SLASH, Span } from "../../../protocol/span.ts";
 import { type AccessList, OPEN_ACL } from "../tree/acl-table.ts";
 import { Digest } from "../tree/digest.ts";
 import { hashBytes } from "../tree/hash.ts";
 import { CONTENT_CRC, CRC, NO_NODE } from "../tree/records.ts";
-import { SLASH, Span } from "../tree/span.ts";
 import { STAT_BYTES, StoredStat } from "../tree/stat.ts";
 import type { Store } from "../tree/store.ts";
 

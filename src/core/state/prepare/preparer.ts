@@ -2,10 +2,11 @@ import type { Log } from "../../../base/ports.ts";
 import type { SessionId, Zxid } from "../../../base/zxid.ts";
 import { Code, Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../../protocol/jute.ts";
+import { operationOf } from "../../../protocol/operations.ts";
 import { type ReconfigRequest, readMultiHeader, readRequest } from "../../../protocol/requests.ts";
+import { Span } from "../../../protocol/span.ts";
 import { DIGEST_VERSION } from "../../../protocol/txns.ts";
 import type { Config } from "../../config/config.ts";
-import { Span } from "../tree/span.ts";
 import type { Tree } from "../tree/tree.ts";
 import { Draft } from "./draft.ts";
 import { NodeRequest } from "./node-request.ts";
@@ -87,15 +88,6 @@ export class Preparer {
 
   private prepareBody(op: number, body: Reader): number {
     switch (op) {
-      case Op.setData:
-      case Op.create:
-      case Op.create2:
-      case Op.createContainer:
-      case Op.createTTL:
-      case Op.delete:
-      case Op.deleteContainer:
-      case Op.setACL:
-        return this.writes.prepare(this.request.read(op, body));
       case Op.multi:
         return this.multi(body);
       case Op.createSession:
@@ -111,8 +103,9 @@ export class Preparer {
       case Op.reconfig:
         return this.reconfigure(readRequest(op, body) as ReconfigRequest);
       default:
-        // A check outside a multi too: ZooKeeper could not read that txn back (ZOOKEEPER-2623).
-        return Code.Unimplemented;
+        // Not a check outside a multi: ZooKeeper could not read that txn back (ZOOKEEPER-2623).
+        if (op === Op.check || !operationOf(op)?.txn) return Code.Unimplemented;
+        return this.writes.prepare(this.request.readWhole(op, body));
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Log } from "../../../base/ports.ts";
+import type { Span } from "../../../protocol/span.ts";
 import { figure, type QuotaFigures, type Quotas } from "../tree/quotas.ts";
-import type { Span } from "../tree/span.ts";
 
 const WARNING_INTERVAL_MS = 60_000;
 const MAX_COUNTED_NAMESPACES = 1000;

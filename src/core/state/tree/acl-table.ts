@@ -1,8 +1,8 @@
 import { Permission } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { type Acl, type Identity, readAcl, writeAcl } from "../../../protocol/records.ts";
+import { Span } from "../../../protocol/span.ts";
 import { type AclRules, isAllowed } from "../../auth/acl.ts";
-import { Span } from "./span.ts";
 
 /** An ACL, both decoded and as the jute vector that txns, snapshots and replies hold. */
 export class AccessList {
@@ -39,17 +39,6 @@ export function worldAcl(perms: number): AccessList {
 export const OPEN_ACL = worldAcl(Permission.all);
 /** The id of OPEN_ACL, which is never counted or dropped. */
 export const OPEN_ACL_ID = 0;
-
-/** Aims the span at the reader's next ACL vector, count included, and steps over it. */
-export function readAclSpan(reader: Reader, into: Span): Span {
-  const start = reader.offset;
-  for (let left = reader.length(); left > 0; left--) {
-    reader.skip(4);
-    reader.skip(Math.max(0, reader.length()));
-    reader.skip(Math.max(0, reader.length()));
-  }
-  return into.point(reader, start, reader.offset);
-}
 
 export function decodeAcl(encoded: Span): Acl[] {
   return new Reader().point(encoded, encoded.start, encoded.end).vector(readAcl);

@@ -1,15 +1,16 @@
 import type { Zxid } from "../../../base/zxid.ts";
 import { Code, EventType, Op } from "../../../protocol/codes.ts";
-import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
+import { Fields } from "../../../protocol/fields.ts";
+import { Reader, Writer } from "../../../protocol/jute.ts";
+import { isCreate, txnLayoutOf } from "../../../protocol/operations.ts";
 import type { Acl } from "../../../protocol/records.ts";
 import { writeMultiEnd, writeMultiHeader } from "../../../protocol/requests.ts";
+import { Span } from "../../../protocol/span.ts";
 import { TXN_HEADER_BYTES, txnOp, txnSession, txnZxid } from "../../../protocol/txn-header.ts";
-import { isMultiPart, listsEphemerals, readParentCversion } from "../../../protocol/txns.ts";
-import { readAclSpan } from "./acl-table.ts";
+import { enterEphemerals, enterPart } from "../../../protocol/txns.ts";
 import type { Nodes } from "./nodes.ts";
 import type { Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId } from "./records.ts";
-import { Span } from "./span.ts";
 import type { Store } from "./store.ts";
 
 export interface TreeListener {
@@ -33,8 +34,7 @@ export class Applier {
   private readonly part = new Reader();
   private readonly path = new Span();
   private readonly parentPath = new Span();
-  private readonly data = new Span();
-  private readonly acl = new Span();
+  private readonly fields = new Fields();
 
   constructor(store: Store, quotas: Quotas) {
     this.store = store;
@@ -49,43 +49,19 @@ export class Applier {
   }
 
   private applyBody(op: number, body: Reader, reply: Writer | undefined): number {
-    switch (op) {
-      case Op.setData:
-      case Op.reconfig:
-        return this.setData(op, body, reply);
-      case Op.create:
-      case Op.create2:
-      case Op.createContainer:
-      case Op.createTTL:
-        return this.create(op, body, reply);
-      case Op.delete:
-      case Op.deleteContainer:
-        return this.delete(this.path.read(body));
-      case Op.setACL:
-        return this.setAcl(body, reply);
-      case Op.multi:
-        return this.multi(body, reply);
-      case Op.check:
-        this.path.read(body);
-        body.int();
-        return Code.Ok;
-      case Op.createSession:
-        this.store.sessions.set(txnSession(this.header), body.int());
-        return Code.Ok;
-      case Op.closeSession:
-        return this.closeSession(body);
-      case Op.error:
-        return body.int();
-      default:
-        throw new DecodeError(`a txn has the unknown type ${op}`);
-    }
+    const fields = this.fields.read(txnLayoutOf(op), body);
+    if (op === Op.setData || op === Op.reconfig) return this.setData(op, fields, reply);
+    if (isCreate(op)) return this.create(op, fields, reply);
+    if (op === Op.delete || op === Op.deleteContainer) return this.delete(fields.path);
+    if (op === Op.setACL) return this.setAcl(fields, reply);
+    if (op === Op.multi) return this.multi(body, reply);
+    if (op === Op.closeSession) return this.closeSession(body);
+    if (op === Op.createSession) this.store.sessions.set(txnSession(this.header), fields.timeoutMs);
+    return op === Op.error ? fields.code : Code.Ok;
   }
 
-  private setData(op: number, body: Reader, reply: Writer | undefined): number {
+  private setData(op: number, { path, data, version }: Fields, reply: Writer | undefined): number {
     const { store, nodes } = this;
-    const path = this.path.read(body);
-    const data = this.data.read(body);
-    const version = body.int();
     const node = nodes.find(path);
     if (node === NO_NODE) return Code.NoNode;
     const growth = data.length - nodes.dataLength(node);
@@ -98,14 +74,9 @@ export class Applier {
     return Code.Ok;
   }
 
-  private create(op: number, body: Reader, reply: Writer | undefined): number {
+  private create(op: number, fields: Fields, reply: Writer | undefined): number {
     const { store, nodes } = this;
-    const path = this.path.read(body);
-    const data = this.data.read(body);
-    const acl = readAclSpan(body, this.acl);
-    const isEphemeral = (op === Op.create || op === Op.create2) && body.boolean();
-    const parentCversion = readParentCversion(op, body);
-    const ttlMs = op === Op.createTTL ? body.longNumber() : 0;
+    const { path, data, acl, ephemeral, parentCversion, ttlMs } = fields;
     const parent = this.findParent(path);
     if (parent === NO_NODE) return Code.NoNode;
 
@@ -120,7 +91,7 @@ export class Applier {
       return Code.NodeExists;
     }
     const node = store.add(parent, path, data, aclId);
-    nodes.stat(node).created(this.header, op, isEphemeral, ttlMs);
+    nodes.stat(node).created(this.header, op, ephemeral, Math.max(ttlMs, 0));
     store.admit(node, path);
     if (reply) {
       path.write(reply);
@@ -164,14 +135,11 @@ export class Applier {
     this.quotas.deleted(path, bytes);
   }
 
-  private setAcl(body: Reader, reply: Writer | undefined): number {
+  private setAcl({ path, acl, version }: Fields, reply: Writer | undefined): number {
     const { store, nodes } = this;
-    const path = this.path.read(body);
-    const acl = readAclSpan(body, this.acl);
-    const aversion = body.int();
     const node = nodes.find(path);
     if (node === NO_NODE) return Code.NoNode;
-    store.edit(node).aversion = aversion;
+    store.edit(node).aversion = version;
     store.setAcl(node, store.acls.acquire(acl));
     store.seal(node, path);
     if (reply) nodes.showStat(node, reply);
@@ -182,7 +150,7 @@ export class Applier {
     const { store } = this;
     const session = txnSession(this.header);
     // The txn's list comes first: it reaches the parents of nodes that a fuzzy snapshot has missed (ZOOKEEPER-3145).
-    for (let left = listsEphemerals(body) ? body.length() : 0; left > 0; left--) this.delete(this.path.read(body));
+    for (let left = enterEphemerals(body); left > 0; left--) this.delete(this.path.read(body));
     const path = new Writer();
     for (const node of store.ephemerals.of(session)) {
       // A fuzzy replay can put one below another, and then it has gone with it.
@@ -200,14 +168,14 @@ export class Applier {
     const start = body.offset;
     let failure: number | undefined;
     for (let left = count; left > 0; left--) {
-      if (this.enterPart(body) === Op.error) failure ??= this.part.int();
+      if (enterPart(body, this.part) === Op.error) failure ??= this.part.int();
     }
     if (failure === Code.SessionMoved) return failure;
 
     body.offset = start;
     let codeOfSkipped: number = Code.Ok;
     for (let left = count; left > 0; left--) {
-      const op = this.enterPart(body);
+      const op = enterPart(body, this.part);
       if (op === Op.error) codeOfSkipped = Code.RuntimeInconsistency;
       const mark = reply?.length ?? 0;
       if (reply) writeMultiHeader(reply, resultTypeOf(op), Code.Ok);
@@ -221,21 +189,9 @@ export class Applier {
     return Code.Ok;
   }
 
-  /** Aims `part` at the body of a multi's next part, and returns its type. */
-  private enterPart(multi: Reader): number {
-    const op = multi.int();
-    if (!isMultiPart(op)) throw new DecodeError(`a multi txn has a part of type ${op}`);
-    this.part.point(multi, multi.skip(Math.max(0, multi.length())), multi.offset);
-    return op;
-  }
-
   /** Also aims `parentPath`. */
   private findParent(path: Span): NodeId {
-    const slash = path.lastSlash();
-    if (slash < 0 || slash === path.end - 1 || slash === path.start + 1) {
-      throw new DecodeError(`a txn has the invalid path ${JSON.stringify(path.toString())}`);
-    }
-    return this.nodes.find(this.parentPath.point(path, path.start, slash));
+    return this.nodes.find(this.parentPath.point(path, path.start, path.endOfParent()));
   }
 
   private announce(type: number, path: Span, node: NodeId): void {

@@ -1,6 +1,6 @@
 import { crc32 } from "../../../base/crc32.ts";
 import type { Reader, Writer } from "../../../protocol/jute.ts";
-import { Span } from "./span.ts";
+import { Span } from "../../../protocol/span.ts";
 
 const UNCOVERED = Span.of("/zookeeper/");
 const HALF = 2 ** 32;

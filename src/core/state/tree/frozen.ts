@@ -2,9 +2,9 @@ import { assert } from "../../../base/assert.ts";
 import { Queue } from "../../../base/queue.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import { Writer } from "../../../protocol/jute.ts";
+import { SLASH } from "../../../protocol/span.ts";
 import { OPEN_ACL_ID } from "./acl-table.ts";
 import { ACL, NO_NODE, type NodeId, ROOT } from "./records.ts";
-import { SLASH } from "./span.ts";
 import type { ChangeObserver, Store } from "./store.ts";
 
 export interface FrozenTree {

@@ -1,11 +1,11 @@
 import type { Log } from "../../../base/ports.ts";
 import { DecodeError, Reader, TruncatedError, Writer } from "../../../protocol/jute.ts";
+import { isSameBytes, SLASH, Span } from "../../../protocol/span.ts";
 import { javaBufferLimit } from "../../../protocol/txns.ts";
 import type { Config } from "../../config/config.ts";
-import { OPEN_ACL_ID, readAclSpan, worldAcl } from "./acl-table.ts";
+import { OPEN_ACL_ID, worldAcl } from "./acl-table.ts";
 import { SAVED_OPEN_ACL_ID } from "./frozen.ts";
 import { NO_NODE, type NodeId, ROOT } from "./records.ts";
-import { isSameBytes, SLASH, Span } from "./span.ts";
 import { STAT_BYTES } from "./stat.ts";
 import { Store } from "./store.ts";
 import { Tree } from "./tree.ts";
@@ -81,7 +81,7 @@ export class TreeLoader {
 
   private readAcl(record: Reader): void {
     const savedId = record.longNumber();
-    const acl = readAclSpan(record, this.data);
+    const acl = this.data.readAcl(record);
     this.checkSize(acl.length);
     if (this.aclIds.has(savedId)) throw new DecodeError(`the snapshot holds ACL ${savedId} twice`);
     this.aclIds.set(savedId, this.store.acls.acquire(acl));

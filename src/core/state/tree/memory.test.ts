@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { SimRandom } from "../../../../test/sim/random.ts";
 import { create, Rig, remove, set } from "../../../../test/support/store-rig.ts";
+import { Span } from "../../../protocol/span.ts";
 import { NameIndex } from "./name-index.ts";
 import { NO_NODE } from "./records.ts";
 import { Slabs } from "./slabs.ts";
-import { Span } from "./span.ts";
 
 test("slots of any size never overlap, and emptied pages are given back", () => {
   const random = new SimRandom(1);

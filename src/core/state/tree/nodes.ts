@@ -1,4 +1,5 @@
 import { copyBytes, type Memory, type Writer } from "../../../protocol/jute.ts";
+import { isSameBytes, SLASH, Span } from "../../../protocol/span.ts";
 import { hashBytes } from "./hash.ts";
 import { NameIndex } from "./name-index.ts";
 import {
@@ -16,7 +17,6 @@ import {
   SLOT,
 } from "./records.ts";
 import { Slabs } from "./slabs.ts";
-import { isSameBytes, SLASH, Span } from "./span.ts";
 import { StoredStat } from "./stat.ts";
 
 /**

@@ -1,8 +1,8 @@
 /** A quota on /a is the node /zookeeper/quota/a/zookeeper_limits. Each server keeps zookeeper_stats beside it itself. */
 
 import { nameOf, parentOf } from "../../../protocol/paths.ts";
+import { SLASH, Span } from "../../../protocol/span.ts";
 import { NO_NODE, type NodeId } from "./records.ts";
-import { SLASH, Span } from "./span.ts";
 import type { Store } from "./store.ts";
 
 export const QUOTA_ROOT = "/zookeeper/quota";

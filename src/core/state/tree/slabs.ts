@@ -1,7 +1,7 @@
 /** Memory for names and data, outside the heap. A slot is known by its number together with the size asked for. */
 
 import { type Memory, viewOf } from "../../../protocol/jute.ts";
-import type { Span } from "./span.ts";
+import type { Span } from "../../../protocol/span.ts";
 
 const PAGE_BYTES = 128 * 1024;
 const NO_SLOT = -1;

@@ -1,12 +1,12 @@
 import type { SessionId } from "../../../base/zxid.ts";
 import { Writer } from "../../../protocol/jute.ts";
+import { Span } from "../../../protocol/span.ts";
 import type { Config } from "../../config/config.ts";
 import { type AccessList, AclTable } from "./acl-table.ts";
 import { Digest } from "./digest.ts";
 import { Ephemerals } from "./ephemerals.ts";
 import { Nodes } from "./nodes.ts";
 import { ACL, CONTENT_CRC, CRC, NO_NODE, type NodeId } from "./records.ts";
-import { Span } from "./span.ts";
 import { Kind, type StoredStat } from "./stat.ts";
 
 /** A snapshot in progress. */

@@ -17,10 +17,10 @@ import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
 import { parentOf } from "../../../protocol/paths.ts";
 import { writeAcl } from "../../../protocol/records.ts";
+import { Span } from "../../../protocol/span.ts";
 import { decodeTxn, type Txn, type TxnBody } from "../../../protocol/txns.ts";
 import { defaultConfig } from "../../config/config.ts";
 import { ROOT } from "./records.ts";
-import { Span } from "./span.ts";
 import { Tree } from "./tree.ts";
 
 const newTree = (log = new RecordingLog()) => new Tree(defaultConfig({ extendedTypesEnabled: true }), log);

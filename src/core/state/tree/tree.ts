@@ -4,6 +4,7 @@ import { Op, opName, Permission } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { parentOf } from "../../../protocol/paths.ts";
 import { type Acl, readStat, type Stat } from "../../../protocol/records.ts";
+import { Span } from "../../../protocol/span.ts";
 import { txnCounter, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import { enterDigest } from "../../../protocol/txns.ts";
 import type { Config } from "../../config/config.ts";
@@ -12,7 +13,6 @@ import { Applier, type TreeListener } from "./apply.ts";
 import { type FrozenTree, Snapshot } from "./frozen.ts";
 import { QUOTA_ROOT, Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId, ROOT } from "./records.ts";
-import { Span } from "./span.ts";
 import { Store } from "./store.ts";
 
 export type { FrozenTree, TreeListener };

@@ -1,5 +1,5 @@
-import { type Memory, Reader, viewOf, type Writer } from "../../../protocol/jute.ts";
-import { pathProblem } from "../../../protocol/paths.ts";
+import { DecodeError, type Memory, Reader, viewOf, type Writer } from "./jute.ts";
+import { pathProblem } from "./paths.ts";
 
 export const SLASH = 0x2f;
 const DOT = 0x2e;
@@ -45,6 +45,16 @@ export class Span implements Memory {
     return this;
   }
 
+  /** Aims at the reader's next ACL, which is a vector, and steps over it. */
+  readAcl(reader: Reader): this {
+    const start = reader.offset;
+    for (let left = reader.length(); left > 0; left--) {
+      reader.skip(4);
+      this.read(reader).read(reader);
+    }
+    return this.point(reader, start, reader.offset);
+  }
+
   write(out: Writer): Writer {
     return out.int(this.encodedLength).copy(this, this.start, this.end);
   }
@@ -54,6 +64,13 @@ export class Span implements Memory {
     const { bytes, start } = this;
     for (let at = this.end - 1; at >= start; at--) if (bytes[at] === SLASH) return at;
     return -1;
+  }
+
+  /** As `lastSlash`, for a node that a txn creates or deletes. Throws DecodeError unless it has a parent and a name. */
+  endOfParent(): number {
+    const slash = this.lastSlash();
+    if (slash >= 0 && slash !== this.end - 1 && slash !== this.start + 1) return slash;
+    throw new DecodeError(`a txn has the invalid path ${JSON.stringify(this.toString())}`);
   }
 
   hasNul(): boolean {
