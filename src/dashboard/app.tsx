@@ -7,13 +7,22 @@ import { duration } from "./format.ts";
 import { api, usePolled } from "./live.ts";
 import { Server } from "./parts/frame.tsx";
 import { hrefOf, type Place, usePlace } from "./place.ts";
+import { BusiestView } from "./views/busiest.tsx";
 import { type Sample, useSamples } from "./views/charts.tsx";
 import { CommandsView } from "./views/commands.tsx";
 import { TreeView } from "./views/node.tsx";
 import { OverviewView } from "./views/overview.tsx";
 import { SessionListView, SessionPageView } from "./views/sessions.tsx";
+import { UsageView } from "./views/usage.tsx";
 
-const TABS = { overview: "Overview", sessions: "Sessions", tree: "Tree", commands: "Commands" };
+const TABS = {
+  overview: "Overview",
+  sessions: "Sessions",
+  tree: "Tree",
+  usage: "Usage",
+  busiest: "Busiest",
+  commands: "Commands",
+};
 
 function App() {
   const place = usePlace();
@@ -57,6 +66,10 @@ function viewOf(place: Place, samples: readonly Sample[]): ComponentChildren {
       return id ? <SessionPageView key={id} id={id} place={place} /> : <SessionListView place={place} />;
     case "tree":
       return <TreeView key={path} path={path} place={place} />;
+    case "usage":
+      return <UsageView key={path} path={path} place={place} />;
+    case "busiest":
+      return <BusiestView place={place} />;
     case "commands":
       return <CommandsView chosen={name} />;
     default:

@@ -111,7 +111,7 @@ describe("a protected subtree", () => {
     await openNode(server, "/vault");
     await textOf("#content").toMatch(/Not shown: 1 .*digest:alice:x/);
     expect(await page.content()).not.toMatch(/payroll|V28q/);
-    await link(hex(owner.sessionId)).click();
+    await link(hex(owner.sessionId)).first().click();
     await textOf("#ephemerals").toMatch(/\/vault\/public Not shown: 1 /);
     expect(await page.content()).not.toMatch(/payroll|under-it/);
     await open(server, { view: "commands", name: "dump" });

@@ -11,10 +11,17 @@ export const Server = createContext<Live<Overview>>({ isFresh: false });
 
 interface Props<Answer> {
   readonly live: Live<Answer>;
+  /** What to say until the first answer. */
+  readonly loading?: string;
   readonly children: (answer: Answer) => ComponentChildren;
 }
 
-export function Frame<Answer>({ live, toolbar, children }: Props<Answer> & { readonly toolbar?: ComponentChildren }) {
+export function Frame<Answer>({
+  live,
+  loading,
+  toolbar,
+  children,
+}: Props<Answer> & { readonly toolbar?: ComponentChildren }) {
   const server = useContext(Server);
   const { answer, problem } = server;
   const alarms = alarmsOf(server, live);
@@ -31,7 +38,9 @@ export function Frame<Answer>({ live, toolbar, children }: Props<Answer> & { rea
       <div class="stack page">
         {toolbar && <div class="toolbar">{toolbar}</div>}
         <div id="content">
-          <Loaded live={live}>{children}</Loaded>
+          <Loaded live={live} loading={loading}>
+            {children}
+          </Loaded>
         </div>
       </div>
     </>
@@ -65,7 +74,7 @@ export function Badge({ kind, children = kind }: { kind: string; children?: Comp
   return <span class={`badge ${kind}`}>{children}</span>;
 }
 
-function Loaded<Answer>({ live, children }: Props<Answer>) {
+function Loaded<Answer>({ live, loading = "Loading…", children }: Props<Answer>) {
   const server = useContext(Server);
   const { answer, refusal, problem, isFresh } = live;
   return (
@@ -73,7 +82,7 @@ function Loaded<Answer>({ live, children }: Props<Answer>) {
       {answer !== undefined ? (
         children(answer)
       ) : (
-        <p class="notice">{refusal ?? (problem ? "Waiting for the server…" : "Loading…")}</p>
+        <p class="notice">{refusal ?? (problem ? "Waiting for the server…" : loading)}</p>
       )}
     </div>
   );

@@ -8,9 +8,9 @@ export function childPath(parent: string, name: string): string {
   return `${parent === "/" ? "" : parent}/${name}`;
 }
 
-export function NodeLink({ path, name = path, view = "tree" }: { path: string; name?: string; view?: string }) {
+export function NodeLink({ path, name = path }: { path: string; name?: string }) {
   return (
-    <a href={hrefOf({ view, path })}>
+    <a href={hrefOf({ view: "tree", path })}>
       <code>{name}</code>
     </a>
   );
@@ -44,16 +44,16 @@ export function AddressNote(props: {
   );
 }
 
-export function Breadcrumbs({ view, path }: { view: string; path: string }) {
+export function Breadcrumbs({ place, path }: { place: Place; path: string }) {
   const names = path.split("/").filter((name) => name !== "");
   const crumbs = names.map((name, index) => ({ name, path: `/${names.slice(0, index + 1).join("/")}` }));
   return (
     <nav id="crumbs" aria-label="Path">
-      <a href={hrefOf({ view })}>root</a>
+      <a href={hrefOf(place)}>root</a>
       {crumbs.map(({ name, path }) => (
         <Fragment key={path}>
           <span class="faint">/</span>
-          <a href={hrefOf({ view, path })}>{name}</a>
+          <a href={hrefOf({ ...place, path })}>{name}</a>
         </Fragment>
       ))}
     </nav>
@@ -69,6 +69,19 @@ export function Filter({ place, hint }: { place: Place; hint: string }) {
       value={place.contains ?? ""}
       onInput={({ currentTarget }) => amend({ ...place, contains: currentTarget.value, after: "" })}
     />
+  );
+}
+
+/** Chooses the figure that a view is ordered by. */
+export function Choice({ place, chosen, options }: { place: Place; chosen: string; options: readonly string[] }) {
+  return (
+    <div class="choice">
+      {options.map((by) => (
+        <button key={by} type="button" aria-pressed={by === chosen} onClick={() => amend({ ...place, by })}>
+          By {by}
+        </button>
+      ))}
+    </div>
   );
 }
 

@@ -13,7 +13,8 @@ import {
   whereabouts,
 } from "../parts/links.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
-import type { Place } from "../place.ts";
+import { hrefOf, type Place } from "../place.ts";
+import { NodeChanges } from "./node-changes.tsx";
 import { NodeData } from "./node-data.tsx";
 
 const TURNS: Readonly<Record<Turn, string>> = {
@@ -36,32 +37,31 @@ export function TreeView({ path, place }: { path: string; place: Place }) {
   const live = useLive<Located<NodeView>>(api("node", { path, contains: contains.trim(), after }));
   const toolbar = (
     <>
-      <Breadcrumbs view="tree" path={path} />
+      <Breadcrumbs place={{ view: "tree" }} path={path} />
+      <a href={hrefOf({ view: "usage", path })}>What fills it</a>
       <PathBox view="tree" />
-      <Filter place={place} hint="Filter the children" />
+      <Filter place={place} hint="Filter" />
     </>
   );
   return (
     <Frame live={live} toolbar={toolbar}>
       {(node) => (
         <div class="columns">
-          <div class="stack">
-            <Card title={`Children · ${count(node.stat.numChildren)}`} id="children">
-              <Table
-                key={live.source}
-                columns={childColumns(node)}
-                items={node.children}
-                keyOf={({ name }) => name}
-                ifEmpty={contains ? "None matches the filter." : "None to show."}
-              />
-              {node.hidden > 0 && (
-                <p class="note">Not shown: {count(node.hidden)} that an anonymous client may not read.</p>
-              )}
-              <AddressNote sessions={node.children.map(({ owner }) => owner)} silent={node.silent} />
-              <Pager place={place} next={node.children.at(-1)?.name} remaining={node.remaining} />
-            </Card>
-          </div>
-          <div class="stack">
+          <Card title={`Children · ${count(node.stat.numChildren)}`} id="children">
+            <Table
+              key={live.source}
+              columns={childColumns(node)}
+              items={node.children}
+              keyOf={({ name }) => name}
+              ifEmpty={contains ? "None matches the filter." : "None to show."}
+            />
+            {node.hidden > 0 && (
+              <p class="note">Not shown: {count(node.hidden)} that an anonymous client may not read.</p>
+            )}
+            <AddressNote sessions={node.children.map(({ owner }) => owner)} silent={node.silent} />
+            <Pager place={place} next={node.children.at(-1)?.name} remaining={node.remaining} />
+          </Card>
+          <div class="stack side">
             {node.owner && (
               <Card title="Ephemeral, owned by">
                 <Owner session={node.owner} />
@@ -83,6 +83,7 @@ export function TreeView({ path, place }: { path: string; place: Place }) {
               <Table columns={ACL_COLUMNS} items={node.acl} keyOf={JSON.stringify} />
             </Card>
           </div>
+          <NodeChanges path={path} />
         </div>
       )}
     </Frame>
@@ -92,7 +93,7 @@ export function TreeView({ path, place }: { path: string; place: Place }) {
 function childColumns({ path, children }: NodeView): Column<ChildView>[] {
   const turn: Column<ChildView> = {
     heading: "Turn",
-    width: 12,
+    width: 12.5,
     cell: ({ turn }) => turn && <Badge kind={turn}>{TURNS[turn]}</Badge>,
   };
   const owner: Column<ChildView> = {

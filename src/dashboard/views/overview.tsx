@@ -1,6 +1,6 @@
 import { useContext } from "preact/hooks";
 import type { ElectionView, MemberView, Overview } from "../../core/admin/views/answers.ts";
-import { bytes, count, duration, NONE, time } from "../format.ts";
+import { bytes, count, counted, duration, NONE, time } from "../format.ts";
 import { api, useHeld, useLive } from "../live.ts";
 import { Badge, Card, Frame, LiveCard, Server } from "../parts/frame.tsx";
 import { type Column, Table } from "../parts/table.tsx";
@@ -30,10 +30,11 @@ const MEMBER_COLUMNS: Column<MemberView>[] = [
 const ELECTION_COLUMNS: Column<ElectionView>[] = [
   {
     heading: "When, and why",
-    cell: ({ atMs, cause }) => (
+    cell: ({ atMs, cause, hold }) => (
       <>
         <time>{time(atMs)}</time>
         <div class="cause">{cause}</div>
+        {hold && hold.clients > 0 && <div class="detail hold">{holdText(hold)}</div>}
       </>
     ),
   },
@@ -76,6 +77,11 @@ export function OverviewView({ samples }: { samples: readonly Sample[] }) {
       )}
     </Frame>
   );
+}
+
+function holdText({ clients, heldMs, answeredWrites, resentWrites }: NonNullable<ElectionView["hold"]>): string {
+  const writes = `${count(answeredWrites)} already committed, ${count(resentWrites)} sent again`;
+  return `Held ${counted(clients, "client")} here for ${duration(heldMs)}. Writes in flight: ${writes}.`;
 }
 
 function Figures({ server }: { server: Overview }) {

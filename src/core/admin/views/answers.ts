@@ -18,6 +18,8 @@ export interface ElectionView {
   readonly durationMs: number;
   readonly leader: number;
   readonly epoch: number;
+  /** How this server's clients came through it. Their writes in flight had either been committed, or were sent again. */
+  readonly hold?: Readonly<Record<"heldMs" | "clients" | "answeredWrites" | "resentWrites", number>>;
 }
 
 export interface Overview {
