@@ -99,12 +99,18 @@ test("an error from an outage goes when the outage does", async () => {
   await textOf("[role=alert]").toBe("");
 });
 
-test("copes with a dead member, and gives the cause of the election", async () => {
+test("copes with a dead member, and tells the election's cause and how clients came through it", async () => {
+  const client = await shown.connect({ timeoutMs: 60_000 });
   await open(shown);
+  await leader.pause();
+  const write = client.create("/in-flight");
+  await expect.poll(async () => (await shown.srvr()).Outstanding, PATIENTLY).toBe("1");
   await leader.kill();
+  await write;
   await memberRow(leader).toMatch(/connection refused down/);
   await memberRow(shown).toMatch(/(leader|follower) 2 /);
   await textOf("#elections tbody tr:first-child").toContain("the link to the leader ended");
+  await textOf("#elections .hold").toMatch(/^Held 1 client here for [\d.]+ m?s\. .* 0 already committed, 1 sent again/);
 });
 
 test.each([390, 800, 1024])("everything is readable in a window %i px wide", async (width) => {

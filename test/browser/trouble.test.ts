@@ -1,7 +1,8 @@
-import { onTestFinished, test } from "vitest";
+import { readFileSync, writeFileSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
 import { ADMIN_ON, prepareWithClientAddresses } from "../support/admin.ts";
 import { zabra } from "../support/run.ts";
-import { memberRow, open, textOf } from "./rig.ts";
+import { memberRow, open, overflowing, page, textOf } from "./rig.ts";
 
 async function prepareThree() {
   const ensemble = await prepareWithClientAddresses({ servers: 3, settings: ADMIN_ON });
@@ -22,4 +23,21 @@ test("a repair shows on the member's own page and on another's, until it is over
   await memberRow(repaired).toContain("Its data is set aside");
   await third.start();
   await memberRow(repaired).toMatch(/^1 127\.0\.0\.1 follower/);
+});
+
+test("a member with another history shows as refused, readably on a phone", async () => {
+  const ensemble = await prepareThree();
+  const [first, second, stranger] = ensemble.members;
+  const config = readFileSync(stranger.configFile);
+  stranger.configure({ "server.1": undefined, "server.2": undefined, "server.3": undefined });
+  await Promise.all(ensemble.members.map((member) => member.start()));
+  await Promise.all([ensemble.waitForLeader([first, second]), ensemble.waitForLeader([stranger])]);
+  for (const member of [first, stranger]) await (await member.connect()).create(`/of-${member.id}`);
+  await stranger.stop();
+  writeFileSync(stranger.configFile, config);
+  await stranger.start();
+  await page.setViewportSize({ width: 390, height: 800 });
+  await open(first);
+  await memberRow(stranger).toMatch(/It is kept out.* looking/);
+  expect(await overflowing()).toEqual([]);
 });

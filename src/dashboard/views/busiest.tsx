@@ -7,7 +7,7 @@ import { type Column, Table } from "../parts/table.tsx";
 import type { Place } from "../place.ts";
 
 const EVERY_MS = 2000;
-/** The server counts for a second, and waits for the other members. */
+/** The server counts first, and waits for the other members. */
 const PATIENCE_MS = 5000;
 const SHOWN_ROWS = 25;
 const FIGURES = ["requests", "bytes", "watches"] as const;
@@ -47,11 +47,7 @@ export function BusiestView({ place }: { place: Place }) {
   const top = <Item extends Load>(items: readonly Item[]) =>
     items.toSorted((a, b) => b[by] - a[by]).slice(0, SHOWN_ROWS);
   return (
-    <Frame
-      live={live}
-      loading="Counting for a second…"
-      toolbar={<Choice place={place} chosen={by} options={FIGURES} />}
-    >
+    <Frame live={live} loading="Counting…" toolbar={<Choice place={place} chosen={by} options={FIGURES} />}>
       {({ total, clients, paths, silent }) => (
         <>
           <p>{`All clients: ${brief(total.requests)} requests/s · ${bytes(total.bytes)}/s · ${count(total.watches)} watches`}</p>
