@@ -5,6 +5,7 @@ import { NodeNetwork, type Upgrade } from "../node/ports/network.ts";
 import { SocketStream } from "../node/ports/socket-stream.ts";
 import type { Client } from "./client.ts";
 import { errorOf } from "./errors.ts";
+import { Names } from "./names.ts";
 import { openClient } from "./open.ts";
 import type { KerberosOptions, SessionOptions } from "./types.ts";
 
@@ -21,9 +22,10 @@ export async function connect(connectString: string, options: ConnectOptions = {
   if (options.kerberos && options.sasl) throw errorOf("BadArguments", { reason: "give sasl or kerberos, not both" });
   const upgrade = tls ? tlsUpgrade(tls === true ? {} : tls) : undefined;
   const kerberos = options.kerberos && new (await import("./kerberos.ts")).KerberosLogins(options.kerberos);
-  const network = new NodeNetwork(kerberos?.before(upgrade) ?? upgrade);
+  const { lookup, serversBehind } = new Names(nodeRandom);
+  const network = new NodeNetwork(kerberos?.before(upgrade) ?? upgrade, lookup);
   return await openClient(
-    { clock: new NodeClock(), random: nodeRandom, network },
+    { clock: new NodeClock(), random: nodeRandom, network, serversBehind },
     connectString,
     options,
     kerberos?.start,

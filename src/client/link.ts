@@ -23,6 +23,8 @@ export interface ClientPorts {
   readonly clock: Clock;
   readonly network: Network;
   readonly random: Random;
+  /** How many servers a name led to at its last dial. Without this, each name is one server. */
+  readonly serversBehind?: (host: string) => number;
 }
 
 /** One request and what becomes of it. */

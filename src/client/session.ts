@@ -47,7 +47,7 @@ export class Session {
   onState: (state: SessionState) => void = () => {};
 
   private readonly ports: ClientPorts;
-  private addresses: Address[] = [];
+  private listed: Address[] = [];
   /** A link that is still opening or logging in. */
   private candidate: Link | undefined;
   private waiting: Call[] = [];
@@ -75,10 +75,15 @@ export class Session {
 
   /** Shuffled, so that clients with one connect string spread over the servers. */
   setAddresses(addresses: readonly Address[]): void {
-    this.addresses = addresses
+    this.listed = addresses
       .map((address) => ({ address, rank: this.ports.random.fraction() }))
       .sort((a, b) => a.rank - b.rank)
       .map(({ address }) => address);
+  }
+
+  /** A name has a turn in each round for every server behind it. */
+  private get addresses(): Address[] {
+    return this.listed.flatMap((address) => Array(this.ports.serversBehind?.(address.host) ?? 1).fill(address));
   }
 
   start(): void {
