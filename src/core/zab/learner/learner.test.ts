@@ -1,0 +1,75 @@
+import { test } from "vitest";
+import { FOLLOWING, play } from "../../../../test/support/transcript.ts";
+
+test("discovery and synchronization: it promises the epoch, takes the history, and serves after UPTODATE", () =>
+  play(`
+    elected 1
+    peer < followerInfo 0:0
+    peer > leaderInfo 2:0
+    peer < ackEpoch 0:0
+    peer > diff 1:1, proposal 1:1 /a, commit 1:1, ping
+    peer < nothing                 # a Java leader would take any packet for the ack of NEWLEADER
+    peer > newLeader 2:0
+    peer < ack 2:0
+    server looking /a
+    peer > upToDate
+    peer < ack 2:0
+    server follower /a`));
+
+test("discovery: it follows no leader of an epoch older than the one it has promised", () =>
+  play(`
+    elected 1
+    peer < followerInfo 0:0
+    peer > leaderInfo 5:0
+    peer closes
+    elected 1
+    peer < followerInfo 5:0
+    peer > leaderInfo 4:0
+    peer < closed`));
+
+test("synchronization: TRUNC removes what only the old leader proposed", () =>
+  play(`${FOLLOWING}
+    peer > proposal 1:1 /a, commit 1:1, proposal 1:2 /lost
+    peer closes
+    elected 1
+    peer < followerInfo 1:0
+    peer > leaderInfo 3:0
+    peer < ackEpoch 1:2
+    peer > trunc 1:1, proposal 2:1 /b, commit 2:1, newLeader 3:0, upToDate
+    server follower /a /b`));
+
+test("synchronization: SNAP replaces the tree", () =>
+  play(`${FOLLOWING}
+    peer > proposal 1:1 /old, commit 1:1
+    peer closes
+    elected 1
+    peer > leaderInfo 2:0
+    peer > snap 1:9 /a, proposal 1:10 /b, commit 1:10, newLeader 2:0, upToDate
+    server follower /a /b`));
+
+test("synchronization: at a gap in the history it comes again, and asks for a snapshot", () =>
+  play(`
+    elected 1
+    peer > leaderInfo 2:0
+    peer > diff 1:2, proposal 1:2 /b
+    peer < followerInfo 2:0
+    peer > leaderInfo 2:0
+    peer < ackEpoch none`));
+
+test("broadcast: it acks each proposal once that is on disk, and applies it once it is committed", () =>
+  play(`${FOLLOWING}
+    disk hangs
+    peer > proposal 1:1 /a, proposal 1:2 /b
+    peer < nothing
+    disk answers
+    peer < ack 1:1, ack 1:2
+    server follower
+    peer > commit 1:1
+    server follower /a`));
+
+test.each(["commit 1:1", "proposal 1:2 /b"])("broadcast: it leaves a leader that begins with %s", (packet) =>
+  play(`${FOLLOWING}
+    peer > ${packet}
+    peer < closed
+    server looking`),
+);
