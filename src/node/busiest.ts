@@ -8,7 +8,7 @@ import type { Replica } from "../core/server/replica.ts";
 import { askWord, type Tls } from "./ask-word.ts";
 import { type MemberStatus, surveyOne } from "./survey.ts";
 
-/** A member counts for a second before it answers. */
+/** A member takes a sample before it answers. */
 const ANSWER_TIMEOUT_MS = 4000;
 
 /** Text says why there is none. */

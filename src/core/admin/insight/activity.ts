@@ -34,7 +34,7 @@ export function measureActivity(replica: Replica, audience: Audience, done: (act
   });
 }
 
-/** The word `busy`: a line of JSON, after a second. */
+/** The word `busy`: a line of JSON, once a sample has been taken. */
 export function answerBusy(replica: Replica, { stream, end }: WordCall): Partial<StreamHandler> {
   let isClosed = false;
   // `echo busy | nc -N` ends its half of the stream at once, which must not end the call.

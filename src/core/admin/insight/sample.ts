@@ -1,4 +1,4 @@
-/** Counts requests by session and path. It listens only for the second that someone has asked for. */
+/** Counts requests by session and path. It listens only for half a second after someone has asked. */
 
 import type { SessionId } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
@@ -6,7 +6,7 @@ import { DecodeError, Reader } from "../../../protocol/jute.ts";
 import { readMultiHeader } from "../../../protocol/requests.ts";
 import type { Replica } from "../../server/replica.ts";
 
-const SAMPLE_MS = 1000;
+const SAMPLE_MS = 500;
 /** Pairs of a session and a path. Past it, a new pair counts only for its session. */
 const MAX_PAIRS = 50_000;
 const MAX_PATH_BYTES = 512;
