@@ -21,6 +21,7 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   export: { summary: "print a subtree of an ensemble or a backup", load: () => import("./export.ts") },
   import: { summary: "put an exported subtree into an ensemble", load: () => import("./import.ts") },
   recover: { summary: "restart an ensemble from the survivor of a lost quorum", load: () => import("./recover.ts") },
+  "transfer-leader": { summary: "hand the lead to another member", load: () => import("./transfer-leader.ts") },
   cli: { summary: "a shell with zkCli's commands", load: () => import("./shell.ts") },
   status: { summary: "show each member's role, zxid and lag", load: () => import("./status.ts") },
   top: { summary: "show the busiest clients and paths", load: () => import("./top.ts") },

@@ -1,6 +1,7 @@
 import { Op } from "../../src/protocol/codes.ts";
 import type { PacketName } from "./checks/peer-link.ts";
 import { diskFaults, mendDisk, rotABit } from "./disk-faults.ts";
+import { blockQuorumPort } from "./lasting-faults.ts";
 import type { Machine } from "./machine.ts";
 import type { SimHost } from "./network.ts";
 import type { Operator } from "./operator.ts";
@@ -20,6 +21,7 @@ const AMBUSHES: readonly (readonly PacketName[])[] = [
   ["trunc", "snap"],
   ["newLeader"],
   ["upToDate"],
+  ["handover"],
   ["proposal"],
   ["commit"],
   ["commitAndActivate", "informAndActivate"],
@@ -72,6 +74,15 @@ export class Faults {
       "one-way partition": (target) =>
         random.chance(0.5) ? this.partition(target, true, false) : this.partition(target, false, true),
       "cut link": ({ host }) => this.block([host], [random.pick(world.machines).host]),
+      "blocked quorum port": (target) => {
+        blockQuorumPort(target);
+        return this.later(this.durationMs(), () => target.host.blockedPorts.clear());
+      },
+      "transfer of the lead": ({ replica, clock }) => {
+        const target = random.chance(0.5) ? random.pick(world.machines).id : undefined;
+        clock.after(0, () => replica?.peer?.requestTransfer(target, () => undefined));
+        return replica !== undefined;
+      },
       "stalled stream": (target) => this.onStream(target, (stream) => stream.stall(this.durationMs())),
       "broken stream": (target) => this.onStream(target, (stream) => stream.reset()),
       pause: ({ clock }) => {

@@ -35,6 +35,10 @@ const PATHS_IN_LOG: readonly (readonly [text: string, path: string])[] = [
   ["completed a reconfig", "reconfig completed by a leader that it removes"],
   ["Asking the leader for a snapshot", "learner asks for a snapshot"],
   ["does not read its replies", "client dropped for not reading"],
+  ["the leader handed over", "handover"],
+  ["no quorum connected", "leader that nobody reaches"],
+  ["its disk does not answer", "role given up for a hung disk"],
+  ["longer than silenceLimitMs", "silent Zabra peer"],
   ["fell too far behind", "learner too far behind"],
 ];
 

@@ -46,6 +46,7 @@ export class SimNetwork {
   }
 
   heal(): void {
+    for (const host of this.hosts.values()) host.blockedPorts.clear();
     for (const from of this.hosts.values()) for (const to of from.unreachable) this.unblock(from, to);
   }
 }
@@ -55,6 +56,10 @@ export class SimHost implements Network {
   readonly clock: SimClock;
   readonly streams = new Set<SimStream>();
   readonly unreachable = new Set<SimHost>();
+  /** A firewall drops the attempts to connect to these. */
+  readonly blockedPorts = new Set<number>();
+  /** Added to the delay of all that comes to this host. With a small window, it makes a slow link. */
+  extraLatencyMs = 0;
   /** Without power a host does not even refuse. Listening turns it on. */
   powered = true;
   private readonly network: SimNetwork;
@@ -87,7 +92,13 @@ export class SimHost implements Network {
     };
     const attempt = (): void => {
       const target = network.hosts.get(address.host);
-      if (target && (!target.powered || network.isBlocked(this, target) || network.isBlocked(target, this))) {
+      if (
+        target &&
+        (!target.powered ||
+          target.blockedPorts.has(address.port) ||
+          network.isBlocked(this, target) ||
+          network.isBlocked(target, this))
+      ) {
         next = clock.after(SYN_RETRY_MS, attempt);
         return;
       }

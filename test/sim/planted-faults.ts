@@ -84,7 +84,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     name: "a new role starts while the log is still being written",
     scenario: "ZOOKEEPER-4712",
     rule: "committed txns survive",
-    edits: [["core/zab/peer.js", "history.flush();", ""]],
+    edits: [["core/zab/peer.js", "history.whenDurable(", "ports.clock.after(0, "]],
   },
   {
     name: "a failed fsync is taken for a good one",

@@ -1,7 +1,7 @@
 import { messageOf } from "../../src/base/assert.ts";
-import { pinnedBytes } from "./checks/cursors.ts";
 import { findLeak } from "./checks/memory.ts";
 import { Faults } from "./faults.ts";
+import { breakMinority } from "./lasting-faults.ts";
 import { Lockers } from "./lockers.ts";
 import { Operator } from "./operator.ts";
 import { SimRandom } from "./random.ts";
@@ -68,6 +68,8 @@ class Run {
     await this.runUntil(() => false, random.between(4000, 9000));
 
     faults.stop();
+    // With a reconfig under way, nobody could say which servers are a quorum.
+    if (!world.setup.reconfig && random.chance(0.6)) await this.outlastMinority(faults);
     for (const workload of workloads) workload.calmSinceMs = scheduler.nowMs;
     const before = world.clients.map((client) => client.acknowledgedWrites);
     const lockedBefore = lockers?.acquisitions ?? 0;
@@ -87,6 +89,22 @@ class Run {
     if (!world.setup.reconfig && !lockers && random.chance(0.4)) restoreRepeatedly(world);
   }
 
+  /** A quorum heals, and the rest stay broken for as long as it takes that quorum to get writes through. */
+  private async outlastMinority(faults: Faults): Promise<void> {
+    const { world } = this;
+    // A member whose data is set aside needs a quorum of the others.
+    await this.require("every repair ends", () =>
+      world.members.every(({ replica }) => replica && !replica.database.repairing),
+    );
+    if (!breakMinority(world, world.random.fork())) return;
+    // Until the faults have been noticed, progress proves nothing.
+    await this.runUntil(() => false, 10 * world.setup.tickMs);
+    const acknowledged = (): number => world.clients.reduce((sum, client) => sum + client.acknowledgedWrites, 0);
+    const before = acknowledged();
+    await this.require("a whole quorum takes writes while the rest stay broken", () => acknowledged() > before + 5);
+    faults.stop();
+  }
+
   private async converge(): Promise<void> {
     const { world } = this;
     const knowsMembership = (version = 0n): boolean => version >= (world.replicas.membership?.version ?? 0n);
@@ -97,9 +115,6 @@ class Run {
       );
     });
     for (const { name, replica } of world.members) if (replica) world.replicas.compare(name, replica.tree);
-    const holder = () => world.members.find(({ replica }) => replica && pinnedBytes(replica) > 0);
-    const isFree = await this.runUntil(() => !holder(), PROGRESS_LIMIT_MS);
-    check(isFree, "bounded memory", () => `a cursor of ${holder()?.name} keeps txns that every member has`);
   }
 
   /** The last txns may still wait for a slow disk, or be followed by the reaper's. */

@@ -85,6 +85,8 @@ export function pickSetup(random: SimRandom): Setup {
     purgeEveryMs: random.pick([0, 700]),
     settings: {
       snapCount: random.pick([2, 10, 30, 100, 100_000]),
+      // The default is above these ticks' syncLimit. A short limit means more pings, so few seeds have one.
+      silenceLimitMs: random.pick(["", "", "", 250]),
       globalOutstandingLimit: random.pick([2, 1000, 1000]),
       "snapshot.compression.method": random.chance(0.06) ? random.pick(["gz", "snappy"]) : "",
       dataLogDir: random.pick(["/data", "/data", "/log"]),

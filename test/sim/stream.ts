@@ -135,7 +135,7 @@ export class SimStream implements Stream {
       return;
     }
     const { network } = this;
-    this.lastDueMs = Math.max(this.lastDueMs, network.scheduler.nowMs + network.latencyMs());
+    this.lastDueMs = Math.max(this.lastDueMs, network.scheduler.nowMs + network.latencyMs() + this.host.extraLatencyMs);
     if (typeof content !== "string") this.incomingBytes += content.length;
     this.incoming.push({ dueMs: this.lastDueMs, content });
     this.wake();

@@ -30,6 +30,7 @@ const TEST_SETTINGS: Settings = {
   tickTime: 200,
   initLimit: 100,
   syncLimit: 25,
+  silenceLimitMs: 4500,
   maxSessionTimeout: 60_000,
   "admin.enableServer": false,
 };

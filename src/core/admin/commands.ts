@@ -55,10 +55,10 @@ export const COMMANDS: readonly Command[] = [
   {
     word: "ruok",
     names: ["ruok"],
-    about: "That the server runs",
+    about: "That the server runs, and that its disk answers",
     whileLooking: ["text"],
-    text: () => ["imok"],
-    json: () => ({}),
+    text: ({ troubles }) => [troubles.of("disk") ?? "imok"],
+    json: ({ troubles }) => ({ error: troubles.of("disk") ?? null }),
   },
   {
     word: "isro",

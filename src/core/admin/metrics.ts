@@ -106,6 +106,9 @@ export const METRICS: readonly Metric[] = [
     read: ({ writeProcessor }) => writeProcessor?.quotaRefusals,
   },
 
+  gauge("disk_stalled_ms", "Ms that the oldest fsync under way has waited", ({ database }) =>
+    Math.floor(database.diskStalledMs),
+  ),
   summary("readlatency", "Ms per read or ping", ({ clients }) => clients.stats.counters.readLatencyMs),
   summary("updatelatency", "Ms per write or sync", ({ clients }) => clients.stats.counters.updateLatencyMs),
   summary("fsynctime", "Ms per fsync of the txn log", ({ database }) => database.storage.stats.fsyncMs),

@@ -49,6 +49,8 @@ export interface Config {
   /** In ticks. */
   readonly initLimit: number;
   readonly syncLimit: number;
+  /** How long a Zabra peer may be silent. 0 leaves it to `syncLimit`, which also caps it. */
+  readonly silenceLimitMs: number;
   readonly minSessionTimeoutMs: number;
   readonly maxSessionTimeoutMs: number;
   /** For dialling a peer. */
@@ -124,6 +126,7 @@ export function defaultConfig(overrides: Partial<Config> = {}): Config {
     tickMs,
     initLimit: 10,
     syncLimit: 5,
+    silenceLimitMs: 1000,
     minSessionTimeoutMs: 2 * tickMs,
     maxSessionTimeoutMs: 20 * tickMs,
     connectTimeoutMs: 5000,

@@ -159,6 +159,8 @@ function readTiming(settings: Settings) {
   }
   if ((settings.integer("electionAlg") ?? 3) !== 3)
     settings.fail("electionAlg", "only 3 is supported, as in ZooKeeper");
+  const silenceLimitMs = settings.integer("silenceLimitMs", 0) ?? USUAL.silenceLimitMs;
+  if (silenceLimitMs > 0 && silenceLimitMs < 100) settings.fail("silenceLimitMs", "it must be 0, or at least 100 ms");
   // A timer holds 31 bits of milliseconds, as does Java's product of the two.
   const mostTicks = Math.floor((2 ** 31 - 1) / tickMs);
   return {
@@ -167,6 +169,7 @@ function readTiming(settings: Settings) {
     maxSessionTimeoutMs,
     initLimit: settings.integer("initLimit", 1, mostTicks) ?? USUAL.initLimit,
     syncLimit: settings.integer("syncLimit", 1, mostTicks) ?? USUAL.syncLimit,
+    silenceLimitMs,
     connectTimeoutMs: settings.integer("cnxTimeout", 1) ?? USUAL.connectTimeoutMs,
     handshakeTimeoutMs: settings.integer("nio.sessionlessCnxnTimeout", 1) ?? USUAL.handshakeTimeoutMs,
   };

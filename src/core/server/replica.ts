@@ -24,6 +24,7 @@ import { Peer } from "../zab/peer.ts";
 import { ResumeLogging } from "../zab/resume-logging.ts";
 import { Roster } from "../zab/roster.ts";
 import { Standalone } from "../zab/standalone.ts";
+import { diskTrouble } from "../zab/time-limits.ts";
 import { Troubles } from "../zab/troubles.ts";
 import { Database } from "./database.ts";
 import { ElectionStats } from "./election-stats.ts";
@@ -81,6 +82,7 @@ export class Replica implements Application {
     const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
     this.clients = new Clients(config, tuning, ports, credentials, this.database, events, audit);
     const stateMachine = new StateMachine(config.serverId, this.clients);
+    this.troubles.watch("disk", () => diskTrouble(config, this.database));
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
     const roster = new Roster(config, config.membership, ports, events);

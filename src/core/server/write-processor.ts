@@ -92,6 +92,19 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     this.tracker.touch(sessionId, timeoutMs);
   }
 
+  remainingTimes(): Map<SessionId, number> {
+    const nowMs = this.ports.clock.monotonicMs();
+    return new Map([...this.tracker.sessions].map(([id, { deadlineMs }]) => [id, Math.ceil(deadlineMs - nowMs)]));
+  }
+
+  inheritDeadlines(remainingMs: ReadonlyMap<SessionId, number>): void {
+    const nowMs = this.ports.clock.monotonicMs();
+    for (const [sessionId, ms] of remainingMs) {
+      const session = this.tracker.sessions.get(sessionId);
+      if (session && !session.wasHeard) session.deadlineMs = nowMs + ms;
+    }
+  }
+
   applied(): void {
     this.preparer.forgetApplied();
   }

@@ -8,6 +8,8 @@ export interface TrackedSession {
   deadlineMs: number;
   /** The id of the server that may write for it. After an election the first to write claims it. */
   owner: number | undefined;
+  /** False while this tracker knows the session only from the tree. */
+  wasHeard: boolean;
 }
 
 /** Ends sessions that fall silent: the leader's has all global ones, and each server's its local ones. */
@@ -27,12 +29,18 @@ export class SessionTracker {
   }
 
   add(sessionId: SessionId, timeoutMs: number, owner?: number): void {
-    this.sessions.set(sessionId, { timeoutMs, deadlineMs: this.clock.monotonicMs() + timeoutMs, owner });
+    this.sessions.set(sessionId, {
+      timeoutMs,
+      deadlineMs: this.clock.monotonicMs() + timeoutMs,
+      owner,
+      wasHeard: owner !== undefined,
+    });
   }
 
   touch(sessionId: SessionId, timeoutMs: number): TrackedSession | undefined {
     const session = this.sessions.get(sessionId);
     if (session) {
+      session.wasHeard = true;
       session.timeoutMs = timeoutMs;
       session.deadlineMs = this.clock.monotonicMs() + timeoutMs;
     }

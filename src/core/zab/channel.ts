@@ -39,6 +39,14 @@ export const Packet = {
   /** A quorum agrees on another tree than the learner's. */
   resync: 104,
   ensembleId: 105,
+  /** From a learner that has had nothing else to send: "I am still here." */
+  heartbeat: 110,
+  /** From the leader, once after UPTODATE: "you now have all that came while you were synced." */
+  caughtUp: 111,
+  /** From a learner, an operator's wish that the leader hand over. From the leader, why it will not. */
+  transfer: 112,
+  /** From the leader, a `Succession`. From a learner to the next leader, the touches of its `Bequest`. */
+  handover: 113,
 } as const;
 
 export const PROTOCOL_VERSION = 0x10000;
@@ -72,6 +80,8 @@ export class Channel implements StreamHandler {
   /** Null reads as empty. */
   readonly data = new Reader();
   isOpen = true;
+  /** Set whenever something is sent, for its owner to clear. */
+  hasSent = false;
   private readonly inbox = new Inbox();
   private readonly authIds = new Reader();
   private isReading = false;
@@ -181,6 +191,7 @@ export class Channel implements StreamHandler {
   }
 
   flush(): void {
+    if (this.out.length > 0) this.hasSent = true;
     if (this.isOpen) this.out.flushTo(this.stream);
   }
 

@@ -12,6 +12,7 @@ import type { Events } from "./events.ts";
 import type { Lineage, Provenance } from "./lineage.ts";
 import type { ResumeLogging } from "./resume-logging.ts";
 import type { Roster } from "./roster.ts";
+import type { Bequest } from "./succession.ts";
 import type { Troubles } from "./troubles.ts";
 import type { TxnWindow } from "./window.ts";
 
@@ -111,6 +112,10 @@ export interface RequestProcessor {
   request(origin: number, write: Write): void;
   revalidateFor(origin: number, sessionId: SessionId, timeoutMs: number): boolean;
   touch(sessionId: SessionId, timeoutMs: number): void;
+  /** How many ms each session has left, for a handover. */
+  remainingTimes(): ReadonlyMap<SessionId, number>;
+  /** Gives those times, from now, to the sessions that this leader has not heard from. */
+  inheritDeadlines(remainingMs: ReadonlyMap<SessionId, number>): void;
 }
 
 /** The side of the replica that serves clients. */
@@ -141,6 +146,8 @@ export interface Context {
 /** How a leader or learner reports to the peer that runs it. */
 export interface RoleListener {
   established(leader: number, epoch: number): void;
-  /** The role has let go of everything. A reconfig may name the next leader. */
+  /** Set by a learner whose leader hands over, and taken by the next role that is established. */
+  bequest: Bequest | undefined;
+  /** The role has let go of everything. A reconfig or a handover may name the next leader. */
   ended(cause: string, successor?: number): void;
 }

@@ -23,6 +23,8 @@ export interface LearnerExtension extends VoteExtension {
   readonly lastZxid: string;
   readonly lastTxn?: string | undefined;
   readonly isPristine?: boolean;
+  /** See `silenceLimit`. */
+  readonly silenceLimitMs: number;
   /** Its `jute.maxbuffer`. */
   readonly maxPacketBytes?: number;
   /** Why it could not save a change of members. */
@@ -31,6 +33,7 @@ export interface LearnerExtension extends VoteExtension {
 
 export interface LeaderExtension {
   readonly ensembleId?: string | undefined;
+  readonly silenceLimitMs: number;
   /** See `ResumeLogging`. */
   readonly resumesLoggedAfter: number;
   /** See `RequestLimits`. */

@@ -1,10 +1,13 @@
 import type { Stream, Timer } from "../../base/ports.ts";
+import { repeat } from "../../base/turn.ts";
 import { hex } from "../../base/zxid.ts";
 import type { Context, RoleListener } from "./context.ts";
 import { Election } from "./election/election.ts";
 import { Leader } from "./leader/leader.ts";
 import { QuorumPort } from "./leader/quorum-port.ts";
 import { Learner } from "./learner/learner.ts";
+import type { Bequest } from "./succession.ts";
+import { diskTrouble } from "./time-limits.ts";
 
 /** Roles that fail one after another, as with a wrong password, must not spin. */
 const FIRST_BACKOFF_MS = 25;
@@ -13,13 +16,19 @@ const MAX_BACKOFF_MS = 1000;
 /** One member of an ensemble: it looks for a leader, then leads or learns until that ends, and looks again. */
 export class Peer implements RoleListener {
   role: Leader | Learner | undefined;
+  bequest: Bequest | undefined;
+  /** The leader, while this server serves. */
+  leaderId: number | undefined;
   private readonly election: Election;
   private readonly quorumPort: QuorumPort;
   /** Since when this server has not served. */
   private outageSinceMs: number | undefined;
   private lastCause = "";
   private backoffMs = 0;
-  private backoff: Timer | undefined;
+  /** Between roles: the wait for the disk, or the backoff. */
+  private pause: Timer | undefined;
+  private diskWatch: Timer | undefined;
+  private wasDiskStalled = false;
   private onStopped: (() => void) | undefined;
 
   constructor(private readonly context: Context) {
@@ -28,7 +37,7 @@ export class Peer implements RoleListener {
     this.election = new Election(config, ports, roster, auth, {
       elected: (leader, supporters) => {
         context.events.elected?.();
-        this.assume(leader, supporters);
+        this.assume(leader, supporters, false);
       },
       deserted: (id) => this.role?.deserted(id),
       heard: (id, vote) => {
@@ -39,9 +48,12 @@ export class Peer implements RoleListener {
       },
       voteExtension: () => lineage.voteExtension,
     });
+    context.troubles.watch("waiting", () => this.wait);
   }
 
   start(): void {
+    const { ports, config } = this.context;
+    this.diskWatch = repeat(ports.clock, config.tickMs / 2, () => this.checkDisk());
     this.ended("the server started");
   }
 
@@ -57,13 +69,24 @@ export class Peer implements RoleListener {
     this.role?.onDurable();
   }
 
-  /** A leader first sees through what it has proposed. */
+  /** Asks the leader to hand over. If it does, the event `established` tells who leads next. */
+  requestTransfer(target: number | undefined, refused: (cause: string) => void): void {
+    const { role } = this;
+    if (!role || this.leaderId === undefined) {
+      refused("the server has no leader");
+    } else if (role instanceof Learner) {
+      role.requestTransfer(target, refused);
+    } else {
+      const refusal = role.transfer(target);
+      if (refusal) refused(refusal);
+    }
+  }
+
+  /** A leader first sees through what it has proposed, and hands over. */
   stop(done: () => void): void {
-    const cause = "the server is stopping";
     this.onStopped = done;
-    if (this.role instanceof Leader) this.role.retire(cause);
-    else if (this.role) this.role.end(cause);
-    else this.ended(cause);
+    this.diskWatch?.cancel();
+    this.giveUpRole("the server is stopping");
   }
 
   established(leader: number, epoch: number): void {
@@ -72,6 +95,7 @@ export class Peer implements RoleListener {
     this.outageSinceMs = undefined;
     this.lastCause = "";
     this.backoffMs = 0;
+    this.leaderId = leader;
     events.established?.(leader, epoch);
     this.election.established(epoch);
     const doing = leader === roster.selfId ? "Leading" : roster.isObserver ? "Observing" : "Following";
@@ -79,56 +103,98 @@ export class Peer implements RoleListener {
   }
 
   ended(cause: string, successor?: number): void {
-    const { ports, application, history } = this.context;
-    this.role = undefined;
-    this.backoff?.cancel();
-    this.election.suspend();
+    const { ports, application, roster } = this.context;
+    const { role, election } = this;
+    this.role = this.leaderId = undefined;
+    this.pause?.cancel();
+    election.suspend();
+    if (role instanceof Leader && role.isUnreached) election.candidacy.withdraw();
+    if (role instanceof Learner && role.isLeaderSilent) election.presumeDead(role.leaderId);
     this.quorumPort.setPolicy("hold");
     if (this.onStopped) {
       this.election.close();
       this.quorumPort.close();
     }
     application.standDown();
-    // The next role announces its last zxid, which must be on disk and must not move (ZOOKEEPER-4712, 4882).
-    history.flush();
     if (this.onStopped) {
       this.onStopped();
       return;
     }
     this.outageSinceMs ??= ports.clock.monotonicMs();
     this.context.events.roleEnded?.(cause);
-    if (cause !== this.lastCause) ports.log.info("Looking for a leader", { cause });
+    if (successor !== undefined) ports.log.info("The next leader is named", { leader: successor, cause });
+    else if (cause !== this.lastCause) ports.log.info("Looking for a leader", { cause });
     this.lastCause = cause;
     const delayMs = this.backoffMs;
     this.backoffMs = Math.min(Math.max(2 * delayMs, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
-    if (successor !== undefined) {
-      this.election.appoint(successor);
-      this.assume(successor, this.context.roster.voters);
-    } else if (delayMs === 0) {
-      this.look();
-    } else {
-      this.backoff = ports.clock.after(delayMs * (0.5 + ports.random.fraction()), () => this.look());
-    }
+    // A leader that has lost its followers may be one that can send but not receive.
+    const look = (): void => this.look(role instanceof Leader);
+    this.whenDiskAnswers(() => {
+      if (successor !== undefined) {
+        election.appoint(successor);
+        this.assume(successor, this.bequest?.succession.supporters ?? roster.voters, true);
+      } else if (delayMs === 0) {
+        look();
+      } else {
+        this.pause = ports.clock.after(delayMs * (0.5 + ports.random.fraction()), look);
+      }
+    });
   }
 
-  private look(): void {
+  private get wait(): string | undefined {
+    const { role } = this;
+    if (!role) return this.election.wait;
+    if (this.leaderId !== undefined) return undefined;
+    if (role instanceof Leader) return "It has been chosen to lead, and waits for a quorum to get in step with it.";
+    if (role.step === "awaitingEpoch") return `It waits for its leader, server ${role.leaderId}, to take it in.`;
+    return `It is catching up with its leader, server ${role.leaderId}.`;
+  }
+
+  private giveUpRole(cause: string): void {
+    if (this.role instanceof Leader) this.role.retire(cause, { target: undefined, stays: false });
+    else if (this.role) this.role.end(cause);
+    else this.ended(cause);
+  }
+
+  /** It takes two looks: after a pause of this process, the disk's answer may just be waiting to be read. */
+  private checkDisk(): void {
+    const { config, history } = this.context;
+    const isStalled = diskTrouble(config, history) !== undefined;
+    const hasWork = this.role !== undefined || this.election.wait !== undefined;
+    if (isStalled && this.wasDiskStalled && hasWork) this.giveUpRole("its disk does not answer");
+    this.wasDiskStalled = isStalled;
+  }
+
+  /**
+   * The next role announces its last zxid, which must be on disk and must not move (ZOOKEEPER-4712, 4882).
+   * Until then this server neither stands nor votes.
+   */
+  private whenDiskAnswers(next: () => void): void {
+    const { config, history, ports } = this.context;
+    this.pause = history.whenDurable(() => {
+      if (!diskTrouble(config, history)) next();
+      else this.pause = ports.clock.after(config.tickMs / 2, () => this.whenDiskAnswers(next));
+    });
+  }
+
+  private look(mayBeDeaf = false): void {
     const { history, application, lineage, divergence } = this.context;
     divergence.setAsideIfDue();
     this.context.events.looking?.();
     const mayVote = lineage.mayVote && !divergence.isProven;
     if (mayVote && !divergence.isDisputed) application.cutOff();
-    this.election.look(mayVote ? { zxid: history.loggedZxid, epoch: history.currentEpoch } : undefined);
+    this.election.look(mayVote ? { zxid: history.loggedZxid, epoch: history.currentEpoch } : undefined, mayBeDeaf);
   }
 
-  private assume(leaderId: number, supporters: readonly number[]): void {
+  private assume(leaderId: number, supporters: readonly number[], isAppointed: boolean): void {
     this.context.application.standDown();
     if (leaderId === this.context.roster.selfId) {
-      const leader = new Leader(this.context, this, supporters);
+      const leader = new Leader(this.context, this, supporters, this.election.candidacy.patienceMs);
       this.role = leader;
       leader.start();
       if (this.role === leader) this.quorumPort.setPolicy((applicant) => leader.admit(applicant));
     } else {
-      this.role = new Learner(this.context, this, leaderId);
+      this.role = new Learner(this.context, this, leaderId, isAppointed);
       this.quorumPort.setPolicy("refuse");
       this.role.start();
     }

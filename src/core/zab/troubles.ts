@@ -7,9 +7,15 @@ export type TroubleKind = (typeof KINDS)[number];
 export class Troubles {
   private readonly sources = new Map<TroubleKind, () => string | undefined>();
 
-  /** The gravest one that holds now. */
+  /** The gravest one that holds now. A repair is followed by whom it waits for. */
   get current(): string | undefined {
-    return KINDS.map((kind) => this.sources.get(kind)?.()).find((sentence) => sentence !== undefined);
+    const gravest = KINDS.find((kind) => this.of(kind) !== undefined);
+    if (gravest === "repair") return `${this.of(gravest)} ${this.of("waiting") ?? ""}`.trimEnd();
+    return gravest && this.of(gravest);
+  }
+
+  of(kind: TroubleKind): string | undefined {
+    return this.sources.get(kind)?.();
   }
 
   /** `source` is asked whenever someone looks, so that no sentence outlives its cause. */

@@ -14,6 +14,8 @@ export function findLeak(replica: Replica): string | undefined {
   const { tree, ports, config, database } = replica;
   // The tree is the users' data, and the window is bounded by its size, whatever the number of its parts.
   const seen = new Set<unknown>([tree, tree.store, tree.sessions, config, database.window, ...Object.values(ports)]);
+  // The last elections are kept on purpose, for the dashboard.
+  seen.add(replica.elections?.recent);
   const open: [path: string, value: object][] = [["replica", replica]];
   for (const [path, value] of open) {
     if (value instanceof Cursor) {

@@ -40,6 +40,8 @@ export class PeerLinkChecks {
   fromLearner(bytes: Buffer): void {
     for (const reader = new Reader(bytes); reader.remaining > 0; ) {
       const [packet, zxid] = readPacket(reader);
+      // Only a Zabra leader is sent these.
+      if (packet === "heartbeat") continue;
       const isTxnAck = packet === "ack" && counterOf(zxid) > 0;
       const isInTurn = !this.awaitsNewLeaderAck || (packet === "ack" && !isTxnAck);
       check(isInTurn, RULE, () => `${this.name}: ${packet} ${hex(zxid)} overtakes the ack of NEWLEADER`);

@@ -1,7 +1,59 @@
-export const LIVENESS_FAULTS = [
+import type { PlantedFault } from "./fault.ts";
+
+const COURSE = "the scenario's course";
+
+export const LIVENESS_FAULTS: readonly PlantedFault[] = [
   {
     name: "an observer's sender keeps a cursor that never moves",
     rule: "bounded memory",
     edits: [["core/zab/leader/learner-handler.js", "this.isObserver ? commits : ", ""]],
   },
-] as const;
+  {
+    name: "a leader keeps its office on a hung disk",
+    scenario: "hung-disk",
+    rule: "progress",
+    edits: [["core/zab/peer.js", "isStalled && this.wasDiskStalled", "false"]],
+  },
+  {
+    name: "a member that nobody can connect to stands again and again",
+    scenario: "blocked-quorum-port",
+    rule: "progress",
+    edits: [["core/zab/peer.js", "election.candidacy.withdraw();", ";"]],
+  },
+  {
+    name: "a leader that hears nobody stands again",
+    scenario: "deaf-leader",
+    rule: COURSE,
+    edits: [["core/zab/peer.js", "this.look(role instanceof Leader)", "this.look(false)"]],
+  },
+  {
+    name: "an election waits for the silent leader",
+    scenario: "silent-leader",
+    rule: COURSE,
+    edits: [["core/zab/election/election.js", "this.silent.add(id);", ""]],
+  },
+  {
+    name: "a follower that waits for its disk sends no heartbeat",
+    scenario: "slow-disks",
+    rule: COURSE,
+    edits: [["core/zab/learner/learner.js", "!link.channel.hasSent", "false"]],
+  },
+  {
+    name: "a learner serves before it has its backlog",
+    scenario: "slow-sync",
+    rule: COURSE,
+    edits: [["core/zab/learner/broadcast.js", "this.awaitsBacklog || ", ""]],
+  },
+  {
+    name: "initLimit ends a sync that is making progress",
+    scenario: "slow-first-sync",
+    rule: "progress",
+    edits: [["core/zab/leader/leader.js", "[...this.learners.values()].some(isSyncing)", "false"]],
+  },
+  {
+    name: "a handover loses the touches that a follower has not reported",
+    scenario: "handover-deadlines",
+    rule: COURSE,
+    edits: [["core/zab/learner/forwarder.js", "[...unread, this.takeTouches()]", "[]"]],
+  },
+];

@@ -6,9 +6,10 @@ import { DIVERGENCE } from "./divergence.ts";
 import { DURABILITY } from "./durability.ts";
 import { EDGES } from "./edges.ts";
 import { HOLDING } from "./holding.ts";
+import { LIVENESS } from "./liveness.ts";
 import { type Scenario, Stage } from "./stage.ts";
 
-export const SCENARIOS: readonly Scenario[] = [...DURABILITY, ...DIVERGENCE, ...EDGES, ...HOLDING];
+export const SCENARIOS: readonly Scenario[] = [...DURABILITY, ...DIVERGENCE, ...EDGES, ...HOLDING, ...LIVENESS];
 
 /** Each take is played with this many seeds, which vary the delays and what a power loss keeps. */
 const SEEDS_PER_TAKE = 3;

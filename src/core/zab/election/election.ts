@@ -4,6 +4,7 @@ import type { Config } from "../../config/config.ts";
 import { Membership, MembershipError } from "../../config/membership.ts";
 import type { VoteExtension } from "../extension.ts";
 import type { Roster } from "../roster.ts";
+import { Candidacy } from "./candidacy.ts";
 import { ElectionLinks } from "./links.ts";
 import { type Candidate, isSameCandidate, NOBODY, outranks, type Vote } from "./vote.ts";
 
@@ -32,6 +33,7 @@ export type HistoryEnd = Pick<Candidate, "zxid" | "epoch"> | undefined;
 
 /** ZooKeeper's fast leader election. It only suggests a leader: discovery is what makes one safe. */
 export class Election {
+  readonly candidacy: Candidacy;
   private readonly links: ElectionLinks;
   private state: Vote["state"] | "idle" = "idle";
   private round = 0n;
@@ -41,6 +43,13 @@ export class Election {
   private readonly tally = new Map<number, Candidate>();
   /** The latest votes of those who already follow or lead, from any round. */
   private readonly settled = new Map<number, Vote>();
+  /** The latest vote that each voter has sent since this round began, whichever round it names. */
+  private readonly heard = new Map<number, Vote>();
+  /** Peers that have fallen silent with their links still open. Nobody waits for their votes. */
+  private readonly silent = new Set<number>();
+  /** This server could lead, and has yet to put itself forward in this round. */
+  private holdsBack = false;
+  private loggedWait: string | undefined;
   private resend: Timer | undefined;
   private stragglerWait: Timer | undefined;
 
@@ -51,6 +60,7 @@ export class Election {
     auth: PeerAuth,
     private readonly listener: ElectionListener,
   ) {
+    this.candidacy = new Candidacy(config, ports.clock);
     this.links = new ElectionLinks(config, ports, roster, auth, {
       linked: (id) => this.tell(id),
       lost: (id) => this.lost(id),
@@ -58,29 +68,50 @@ export class Election {
     });
   }
 
+  /** While it looks for a leader: whom it waits for, as a sentence. */
+  get wait(): string | undefined {
+    if (this.state !== "looking") return undefined;
+    const { selfId, voters } = this.roster;
+    const standingOf = (id: number): string => {
+      const vote = this.heard.get(id);
+      if (!vote) return "does not answer";
+      if (vote.state !== "looking") return vote.state === "leading" ? "leads" : `follows server ${vote.leader}`;
+      return vote.leader === NOBODY.leader ? "does not vote, as during a repair" : `votes for server ${vote.leader}`;
+    };
+    const others = voters.filter((id) => id !== selfId).map((id) => `server ${id} ${standingOf(id)}`);
+    return `It waits for ${this.takesPart ? "a quorum" : "the voters to elect a leader"}: ${others.join("; ")}.`;
+  }
+
   accept(stream: Stream): void {
     this.links.accept(stream);
   }
 
   /** Starts a new round. The listener hears the result, but never before this returns. */
-  look(historyEnd: HistoryEnd): void {
+  look(historyEnd: HistoryEnd, mayBeDeaf = false): void {
     this.suspend();
     this.state = "looking";
     this.historyEnd = historyEnd;
     this.settled.clear();
     this.links.forgiveSilence();
-    this.startRound(this.round + 1n);
+    this.startRound(this.round + 1n, mayBeDeaf);
     this.canvass(FIRST_RESEND_MS);
     this.ports.clock.defer(() => this.count());
   }
 
-  /** Takes a leader without a vote, as when a reconfig names one. Java's vote then has the epoch -1. */
+  /** It holds until the peer's next vote. */
+  presumeDead(id: number): void {
+    this.silent.add(id);
+  }
+
+  /** Takes a leader without a vote, as when a reconfig or a handover names one. Java's vote then has the epoch -1. */
   appoint(leader: number): void {
     this.settle({ leader, zxid: this.choice.zxid, epoch: -1 });
   }
 
   /** Latecomers count settled votes by leader and epoch, so ours must name the new one (ZOOKEEPER-1732). */
   established(epoch: number): void {
+    this.candidacy.succeeded();
+    this.loggedWait = undefined;
     this.historyEnd ??= { zxid: this.choice.zxid, epoch };
     this.settle({ ...this.choice, epoch });
   }
@@ -101,11 +132,32 @@ export class Election {
     return this.historyEnd !== undefined && !this.roster.isObserver;
   }
 
-  private startRound(round: bigint): void {
+  private startRound(round: bigint, mayBeDeaf = true): void {
     const { selfId, committed } = this.roster;
     this.round = round;
     this.tally.clear();
-    this.choose(this.historyEnd && committed.canLead(selfId) ? { leader: selfId, ...this.historyEnd } : NOBODY);
+    this.heard.clear();
+    this.holdsBack = this.historyEnd !== undefined && committed.canLead(selfId);
+    this.candidacy.beginRound(mayBeDeaf);
+    this.choose(NOBODY);
+    this.standIfFit();
+  }
+
+  private standIfFit(): void {
+    const { roster, historyEnd } = this;
+    if (!this.holdsBack || !historyEnd) return;
+    if (!this.candidacy.stands(roster.isQuorum([roster.selfId, ...this.heard.keys()]))) return;
+    this.holdsBack = false;
+    const self = { leader: roster.selfId, ...historyEnd };
+    if (outranks(self, this.choice)) this.choose(self);
+  }
+
+  /** One that holds back gives no vote to a history behind its own: that leader would have to turn it away. */
+  private mayVoteFor(candidate: Candidate): boolean {
+    const { roster, historyEnd } = this;
+    if (!roster.committed.canLead(candidate.leader)) return false;
+    if (!this.holdsBack || !historyEnd) return true;
+    return candidate.leader !== roster.selfId && !outranks({ ...historyEnd, leader: candidate.leader }, candidate);
   }
 
   private choose(choice: Candidate): void {
@@ -122,11 +174,20 @@ export class Election {
     }
     this.resend?.cancel();
     this.resend = this.ports.clock.after(delayMs, () => {
-      if (!this.isChoiceGone(delayMs > FIRST_RESEND_MS)) return this.canvass(Math.min(2 * delayMs, LAST_RESEND_MS));
-      this.startRound(this.round + 1n);
-      this.canvass(FIRST_RESEND_MS);
+      const hasWaitedLong = delayMs > FIRST_RESEND_MS;
+      if (hasWaitedLong) this.logWait();
+      const isGone = this.isChoiceGone(hasWaitedLong);
+      if (isGone) this.startRound(this.round + 1n);
+      else this.standIfFit();
+      this.canvass(isGone ? FIRST_RESEND_MS : Math.min(2 * delayMs, LAST_RESEND_MS));
       this.count();
     });
+  }
+
+  private logWait(): void {
+    const { wait } = this;
+    if (wait && wait !== this.loggedWait) this.ports.log.warn("There is no leader yet", { cause: wait });
+    this.loggedWait = wait;
   }
 
   /** A candidate's vote lives on in those who took it up, after it has died or withdrawn. Only a new round drops it. */
@@ -134,7 +195,11 @@ export class Election {
     const { choice } = this;
     const ownVote = this.tally.get(choice.leader);
     if (choice === NOBODY || (ownVote && isSameCandidate(ownVote, choice))) return false;
-    return hasWaitedLong || !this.links.mayAnswer(choice.leader);
+    return hasWaitedLong || !this.mayAnswer(choice.leader);
+  }
+
+  private mayAnswer(id: number): boolean {
+    return !this.silent.has(id) && this.links.mayAnswer(id);
   }
 
   private tell(id: number): void {
@@ -148,6 +213,7 @@ export class Election {
     if (this.state === "looking") {
       this.tally.delete(id);
       this.settled.delete(id);
+      this.heard.delete(id);
       this.count();
     } else if (this.state !== "idle") {
       // When two dials cross, a good link is closed and replaced. Giving up for that would waste an epoch.
@@ -159,6 +225,7 @@ export class Election {
   }
 
   private hear(id: number, vote: Vote): void {
+    this.silent.delete(id);
     if (this.state === "idle") return;
     const isKin = this.listener.heard(id, vote);
     if (this.state !== "looking") {
@@ -174,26 +241,28 @@ export class Election {
     if (membership && this.roster.activate(membership)) this.look(this.historyEnd);
     const isBehind = membership !== undefined && membership.version < this.roster.committed.version;
     if (isBehind && vote.state === "looking") this.tell(id);
-    if (!this.roster.isVoter(id) || vote.state === "observing") return;
-    if (vote.state === "looking") this.hearLooking(id, vote);
-    else this.hearSettled(id, vote);
+    if (this.roster.isVoter(id) && vote.state !== "observing") this.hearVoter(id, vote);
   }
 
-  private hearLooking(id: number, vote: Vote): void {
-    this.settled.delete(id);
-    if (!this.takesPart || vote.zxid === -1n) return;
-    if (vote.round < this.round) {
-      this.tell(id);
+  private hearVoter(id: number, vote: Vote): void {
+    const isCounted = vote.state === "looking" && this.takesPart && vote.zxid !== -1n;
+    const isNewRound = isCounted && vote.round > this.round;
+    const before = this.choice;
+    if (isNewRound) this.startRound(vote.round);
+    this.heard.set(id, vote);
+    this.standIfFit();
+    if (isCounted && vote.round === this.round && this.mayVoteFor(vote) && outranks(vote, this.choice)) {
+      this.choose({ leader: vote.leader, zxid: vote.zxid, epoch: vote.epoch });
+    }
+    if (isNewRound || this.choice !== before) this.canvass(FIRST_RESEND_MS);
+    // It is in an earlier round, or may have been following when our vote came, and have dropped it.
+    else if (isCounted && (vote.round < this.round || !this.tally.has(id))) this.tell(id);
+    if (vote.state !== "looking") {
+      this.hearSettled(id, vote);
       return;
     }
-    const isNewRound = vote.round > this.round;
-    if (isNewRound) this.startRound(vote.round);
-    const isBetter = this.roster.committed.canLead(vote.leader) && outranks(vote, this.choice);
-    if (isBetter) this.choose({ leader: vote.leader, zxid: vote.zxid, epoch: vote.epoch });
-    if (isNewRound || isBetter) this.canvass(FIRST_RESEND_MS);
-    // It may have been following when our vote came, and have dropped it.
-    else if (!this.tally.has(id)) this.tell(id);
-    this.tally.set(id, vote);
+    this.settled.delete(id);
+    if (isCounted && vote.round === this.round) this.tally.set(id, vote);
     this.count();
   }
 
@@ -218,7 +287,7 @@ export class Election {
     const agreeing = [...this.tally].filter(([, vote]) => isSameCandidate(vote, choice)).map(([id]) => id);
     if (!roster.isQuorum(agreeing) || !agreeing.includes(choice.leader)) {
       this.stopWaiting();
-    } else if (hasWaited || roster.voters.every((id) => agreeing.includes(id) || !this.links.mayAnswer(id))) {
+    } else if (hasWaited || roster.voters.every((id) => agreeing.includes(id) || !this.mayAnswer(id))) {
       this.decide(choice, agreeing);
     } else {
       this.stragglerWait ??= this.ports.clock.after(STRAGGLER_WAIT_MS, () => this.count(true));

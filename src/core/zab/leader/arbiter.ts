@@ -28,6 +28,7 @@ export class Arbiter {
   reported(learner: LearnerHandler): void {
     const { zxid, data } = learner.channel;
     const difference = data.long();
+    learner.isDisputed = difference !== 0n;
     const last = this.reports.get(learner);
     const isNews = last?.difference !== difference;
     this.reports.set(learner, { zxid, difference, sinceZxid: isNews ? zxid : last.sinceZxid });

@@ -2,15 +2,17 @@ import type { Timer } from "../../../base/ports.ts";
 import { oncePerTurn, repeat } from "../../../base/turn.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import { Code } from "../../../protocol/codes.ts";
-import type { Reader } from "../../../protocol/jute.ts";
+import { Reader } from "../../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import type { Context, Proposer, RequestProcessor, RoleListener } from "../context.ts";
 import { keepsOffice, planReconfig } from "../reconfig.ts";
+import { beatMs, ownSilenceLimitMs, tickLimit } from "../time-limits.ts";
 import { Arbiter } from "./arbiter.ts";
 import { Broadcast } from "./broadcast.ts";
 import { Discovery } from "./discovery.ts";
 import { Gatekeeper } from "./gatekeeper.ts";
-import { Handover } from "./handover.ts";
+import { Handover, type Transfer } from "./handover.ts";
+import { Inheritance, touchAll } from "./inheritance.ts";
 import { type HandlerOwner, LearnerHandler } from "./learner-handler.ts";
 import { Learners } from "./learners.ts";
 import { Naming } from "./naming.ts";
@@ -41,30 +43,40 @@ export class Leader implements Proposer, HandlerOwner {
   private readonly gatekeeper: Gatekeeper;
   private readonly discovery: Discovery;
   private readonly heartbeat: Timer;
-  private readonly startedMs: number;
+  private readonly previousEpoch: number;
+  private inheritance: Inheritance | undefined;
+  /** How long it has waited to be established, in beats. */
+  private waitedMs = 0;
   private hasEnded = false;
 
   constructor(
     private readonly context: Context,
     private readonly listener: RoleListener,
     supporters: readonly number[],
+    /** How long it waits for a quorum to connect. */
+    private readonly patienceMs: number,
   ) {
     const { ports, config, roster } = context;
-    this.startedMs = ports.clock.monotonicMs();
+    this.previousEpoch = context.history.currentEpoch;
     this.flushSoon = oncePerTurn(ports.clock, () => this.flush());
     this.resumesLoggedAfter = context.resumeLogging.statement(context.history.currentEpoch);
     this.learners = new Learners(roster.selfId);
     this.barriers = new ReadBarriers(context, this.learners, this.flushSoon);
-    this.handover = new Handover(ports.clock, roster.selfId, this.learners, this.end.bind(this));
     this.arbiter = new Arbiter(context, this.learners, this.end.bind(this));
     this.gatekeeper = new Gatekeeper(context, this);
+    this.handover = new Handover(context, this.learners, this.end.bind(this));
     this.discovery = new Discovery(context, this.learners, supporters);
-    this.heartbeat = repeat(ports.clock, config.tickMs / 2, () => this.beat());
+    this.heartbeat = repeat(ports.clock, beatMs(config), () => this.beat());
   }
 
   /** Until it is established, a leader offers its whole history as committed. */
   get committedZxid(): Zxid {
     return this.broadcast?.committedZxid ?? this.context.history.loggedZxid;
+  }
+
+  /** It has had time for its voters to connect, and no quorum has. */
+  get isUnreached(): boolean {
+    return this.discovery.epoch === undefined && this.waitedMs > ownSilenceLimitMs(this.context.config) / 2;
   }
 
   /** A lone voter is its own quorum, and is established when this returns. */
@@ -101,11 +113,20 @@ export class Leader implements Proposer, HandlerOwner {
     if (!this.processor && !this.discovery.canSpare(id)) this.end("its voters turned away before it was established");
   }
 
-  /** Proposes no more, and ends once all that it has proposed is committed and sent. */
-  retire(cause: string): void {
-    if (this.hasEnded) return;
-    this.handover.begin(cause);
-    this.flushSoon();
+  /** Proposes no more, and ends once all that it has proposed is committed and sent, and any heir has it. */
+  retire(cause: string, transfer?: Transfer): void {
+    if (!this.hasEnded) this.handover.begin(cause, this.barriers.create().round, transfer);
+  }
+
+  transfer(target: number | undefined): string | undefined {
+    const transfer = { target, stays: true };
+    const refusal = this.handover.hasBegun ? "the leader is stepping down already" : this.handover.obstacle(transfer);
+    if (!refusal) this.retire("an operator asked for a handover", transfer);
+    return refusal;
+  }
+
+  reported(id: number, epoch: number): void {
+    if (this.processor) this.inheritance?.reported(id, epoch, this.processor);
   }
 
   end(cause: string, successor?: number): void {
@@ -215,21 +236,44 @@ export class Leader implements Proposer, HandlerOwner {
     this.broadcast = new Broadcast(this.context, this.learners, this.handover, this.flushSoon);
     this.naming = new Naming(this.context, this.learners);
     this.processor = application.lead(this);
+    this.inherit(this.processor);
     this.listener.established(roster.selfId, history.currentEpoch);
   }
 
+  private inherit(processor: RequestProcessor): void {
+    const { bequest } = this.listener;
+    this.listener.bequest = undefined;
+    if (!bequest) return;
+    touchAll(processor, new Reader(bequest.touches));
+    // If another leader has served since the handover, the deadlines are out of date.
+    if (bequest.succession.epoch !== this.previousEpoch) return;
+    this.inheritance = new Inheritance(bequest.succession);
+    this.reported(this.context.roster.selfId, bequest.succession.epoch);
+  }
+
+  /** Why a leader that is not established should wait no longer, if it should not. */
+  private reasonToGiveUp(): string | undefined {
+    const { config } = this.context;
+    const isSyncing = ({ isObserver, phase }: LearnerHandler): boolean =>
+      !isObserver && (phase === "syncing" || phase === "newLeaderSent");
+    // A long synchronization is progress, and each link has its own limit for standing still.
+    if ([...this.learners.values()].some(isSyncing)) return undefined;
+    this.waitedMs += beatMs(config);
+    if (this.isUnreached && this.waitedMs > this.patienceMs) return "no quorum connected to its quorum port";
+    return this.waitedMs > tickLimit(config, "initLimit").ms ? "no quorum got in step within initLimit" : undefined;
+  }
+
   private beat(): void {
-    const { config, ports } = this.context;
-    const nowMs = ports.clock.monotonicMs();
-    if (!this.processor && nowMs - this.startedMs > config.tickMs * config.initLimit) {
-      this.end("no quorum got in step within initLimit");
+    const cause = this.processor ? undefined : this.reasonToGiveUp();
+    if (cause) {
+      this.end(cause);
       return;
     }
     this.naming?.beat();
     this.arbiter.beat();
     const round = this.barriers.beginRound();
     for (const learner of this.learners.values()) {
-      const fault = learner.fault(nowMs);
+      const fault = learner.beat();
       if (fault) this.drop(learner, fault);
       else learner.ping(round);
     }
@@ -251,6 +295,6 @@ export class Leader implements Proposer, HandlerOwner {
       if (!done) break;
       done();
     }
-    if (this.committedZxid === history.loggedZxid) this.handover.finishIfBegun();
+    if (this.committedZxid === history.loggedZxid) this.handover.finishIfBegun(this.processor);
   }
 }

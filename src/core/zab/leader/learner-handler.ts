@@ -1,10 +1,12 @@
 import { Queue } from "../../../base/queue.ts";
-import { later, makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { earlier, later, makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Writer } from "../../../protocol/jute.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context, RequestProcessor } from "../context.ts";
 import { type LearnerExtension, writeExtension } from "../extension.ts";
+import { beatMs, ownSilenceLimitMs, silenceLimit, tickLimit } from "../time-limits.ts";
+import { touchAll } from "./inheritance.ts";
 import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
 import type { Applicant } from "./quorum-port.ts";
 import { Synchronization } from "./synchronization.ts";
@@ -26,6 +28,10 @@ export interface HandlerOwner extends Progress {
   acknowledged(link: LearnerHandler): void;
   readonly resumesLoggedAfter: number;
   confirm(done: () => void): void;
+  /** Returns why not, if the lead will not be passed on. */
+  transfer(target: number | undefined): string | undefined;
+  /** The learner has reported the touches that it brought from the handover of this epoch. */
+  reported(id: number, epoch: number): void;
   flushSoon(): void;
   drop(link: LearnerHandler, cause: string): void;
 }
@@ -45,13 +51,17 @@ export class LearnerHandler implements ChannelListener {
   /** A follower logs in order, so an ack covers all before it. */
   ackedZxid = NO_ZXID;
   answeredRound = 0;
+  /** It has been sent the backlog that built up during its synchronization. */
+  hasCaughtUp = false;
+  /** Its tree differs from the leader's. */
+  isDisputed = false;
   synchronization: Synchronization | undefined;
   private sender: LearnerSender | undefined;
   private epoch = 0;
   private readonly pingRounds = new Queue<number>();
-  private lastHeardMs: number;
+  private silentMs = 0;
   private awaitedZxid = NO_ZXID;
-  private awaitedSinceMs = 0;
+  private awaitedMs = 0;
   private isConfirming = false;
 
   constructor(
@@ -65,7 +75,6 @@ export class LearnerHandler implements ChannelListener {
     this.extension = applicant.extension;
     this.channel = applicant.channel;
     this.channel.listener = this;
-    this.lastHeardMs = context.ports.clock.monotonicMs();
   }
 
   /** A follower that holds the leader's history durably. */
@@ -79,6 +88,10 @@ export class LearnerHandler implements ChannelListener {
     return synchronization ? this.context.history.window.endPosition - synchronization.commits.position : 0;
   }
 
+  get unansweredPings(): number {
+    return this.pingRounds.length;
+  }
+
   get waitingSyncs(): number {
     return this.sender?.barriers.length ?? 0;
   }
@@ -89,7 +102,9 @@ export class LearnerHandler implements ChannelListener {
     const info = new Writer().int(PROTOCOL_VERSION);
     const limits = this.context.roster.limits.known;
     const ensembleId = this.context.history.notes.get("ensembleId");
-    if (this.extension) writeExtension(info, { limits, ensembleId, resumesLoggedAfter: this.owner.resumesLoggedAfter });
+    const silenceLimitMs = ownSilenceLimitMs(this.context.config);
+    const { resumesLoggedAfter } = this.owner;
+    if (this.extension) writeExtension(info, { limits, ensembleId, silenceLimitMs, resumesLoggedAfter });
     this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), info.written());
   }
 
@@ -125,30 +140,39 @@ export class LearnerHandler implements ChannelListener {
         if (this.isObserver) sender.sendToObserver();
         else sender.sendToFollower(this.proposalLimit());
         if (channel.isFull) this.owner.flushSoon();
+        else if (!this.hasCaughtUp) this.caughtUp();
       }
     }
     channel.flush();
   }
 
-  /** Why the link should be dropped, if it should. */
-  fault(nowMs: number): string | undefined {
+  /** Called at each beat of the leader. Returns why the link should be dropped, if it should. */
+  beat(): string | undefined {
     const { config, history } = this.context;
     const isLive = this.phase === "upToDate";
-    const limitMs = config.tickMs * (isLive ? config.syncLimit : config.initLimit);
-    if (nowMs - this.lastHeardMs > limitMs) return `silent for longer than ${isLive ? "syncLimit" : "initLimit"}`;
+    // At UPTODATE a learner may wait for its disk, so the short limit holds only from its first answer to a ping.
+    const peerLimitMs = this.answeredRound > 0 ? this.extension?.silenceLimitMs : undefined;
+    const limit = isLive ? silenceLimit(config, peerLimitMs) : tickLimit(config, "initLimit");
+    this.silentMs += beatMs(config);
+    if (this.silentMs > limit.ms) return `silent for longer than ${limit.name}`;
     if (!isLive || this.isObserver) return undefined;
+    this.awaitedMs += beatMs(config);
     if (this.ackedZxid >= this.awaitedZxid) {
-      this.awaitedZxid = history.loggedZxid;
-      this.awaitedSinceMs = nowMs;
+      // One that is still working off its backlog only has to make progress.
+      this.awaitedZxid = this.hasCaughtUp ? history.loggedZxid : earlier(history.loggedZxid, this.ackedZxid + 1n);
+      this.awaitedMs = 0;
     }
-    return nowMs - this.awaitedSinceMs > limitMs ? "a proposal went unacknowledged for syncLimit" : undefined;
+    const isOverdue = this.awaitedMs > tickLimit(config, "syncLimit").ms;
+    return isOverdue ? "a proposal went unacknowledged for syncLimit" : undefined;
   }
 
   readable(): void {
     const { channel } = this;
-    this.lastHeardMs = this.context.ports.clock.monotonicMs();
+    this.silentMs = 0;
+    if (this.owner.handover.hasBegun) this.owner.flushSoon();
     let ackedCounter = 0;
     while (channel.next()) {
+      if (channel.type === Packet.heartbeat) continue;
       const { processor } = this.owner;
       if (this.phase !== "upToDate" || !processor) this.receiveHandshake();
       else if (channel.type !== Packet.ack) this.receive(processor);
@@ -171,8 +195,13 @@ export class LearnerHandler implements ChannelListener {
 
   private enter(phase: LinkPhase): void {
     this.phase = phase;
-    this.lastHeardMs = this.context.ports.clock.monotonicMs();
+    this.silentMs = 0;
     this.owner.flushSoon();
+  }
+
+  private caughtUp(): void {
+    this.hasCaughtUp = true;
+    if (this.extension) this.channel.send(Packet.caughtUp, NO_ZXID);
   }
 
   /**
@@ -217,7 +246,7 @@ export class LearnerHandler implements ChannelListener {
         return;
       }
       case Packet.ping:
-        while (data.remaining > 0) processor.touch(data.long(), data.int());
+        touchAll(processor, data);
         this.answeredRound = this.pingRounds.shift() ?? this.answeredRound;
         this.owner.barriers.countAnswers();
         return;
@@ -233,6 +262,16 @@ export class LearnerHandler implements ChannelListener {
       case Packet.digest:
         this.owner.arbiter.reported(this);
         return;
+      case Packet.handover:
+        touchAll(processor, data);
+        this.owner.reported(this.id, channel.epoch);
+        return;
+      case Packet.transfer: {
+        const refusal = this.owner.transfer(data.remaining > 0 ? data.longNumber() : undefined);
+        if (refusal) channel.send(Packet.transfer, NO_ZXID, Buffer.from(refusal));
+        this.owner.flushSoon();
+        return;
+      }
       case Packet.revalidate: {
         const sessionId = data.long();
         const isLive = processor.revalidateFor(this.id, sessionId, data.int());

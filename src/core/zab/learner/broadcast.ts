@@ -1,6 +1,7 @@
 import { earlier, makeZxid } from "../../../base/zxid.ts";
 import { Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
+import { readSuccession } from "../succession.ts";
 import { Agreement } from "./agreement.ts";
 import { Forwarder } from "./forwarder.ts";
 import type { LeaderLink } from "./leader-link.ts";
@@ -8,8 +9,10 @@ import type { CaughtUp } from "./synchronization.ts";
 
 /** Phase 3, at a learner: it logs proposals, acknowledges them once they are durable, and applies what is committed. */
 export class Broadcast {
-  private readonly forwarder: Forwarder;
   private readonly agreement: Agreement;
+  readonly forwarder: Forwarder;
+  /** A Zabra leader holds back what comes during a sync until after UPTODATE, and says when that has been sent. */
+  private awaitsBacklog: boolean;
   private isServing = false;
 
   constructor(
@@ -25,8 +28,14 @@ export class Broadcast {
       maxRequestBytes,
       context.ports.clock,
     );
+    this.awaitsBacklog = link.extension !== undefined;
     link.channel.send(Packet.ack, makeZxid(link.epoch, 0));
     this.agreement = new Agreement(context, link);
+    const { bequest } = listener;
+    listener.bequest = undefined;
+    if (bequest && link.extension) {
+      link.channel.send(Packet.handover, makeZxid(bequest.succession.epoch, 0), bequest.touches);
+    }
     this.forwarder.flushSoon();
     this.acknowledge();
     this.serveIfReady();
@@ -38,7 +47,7 @@ export class Broadcast {
       hasOther = proposals.receiveUntilOther();
       this.agreement.check();
       this.serveIfReady();
-      if (hasOther && this.link.channel.isOpen && !this.agreement.receive()) this.forwarder.receive();
+      if (hasOther && this.link.channel.isOpen && !this.agreement.receive()) this.receiveOther();
     }
     if (proposals.keptZxid !== undefined) this.acknowledge();
   }
@@ -55,10 +64,23 @@ export class Broadcast {
     channel.flush();
   }
 
+  private receiveOther(): void {
+    const { link, forwarder } = this;
+    if (link.channel.type === Packet.caughtUp) {
+      this.awaitsBacklog = false;
+    } else if (link.channel.type === Packet.handover) {
+      const succession = readSuccession(link.channel.data);
+      this.listener.bequest = { succession, touches: forwarder.unreportedTouches(succession.unreadAnswers) };
+      link.end(`the leader handed over to server ${succession.heir}`, succession.heir);
+    } else {
+      forwarder.receive();
+    }
+  }
+
   /** A restart applies the whole log, so the tree may be ahead of what this leader has committed. */
   private serveIfReady(): void {
     const { history, application } = this.context;
-    if (this.isServing || !this.link.channel.isOpen) return;
+    if (this.isServing || this.awaitsBacklog || !this.link.channel.isOpen) return;
     if (history.appliedZxid > this.caughtUp.proposals.committedZxid) return;
     this.isServing = true;
     if (this.agreement.mayServe) application.follow(this.forwarder);

@@ -5,6 +5,7 @@ import { Writer } from "../../../protocol/jute.ts";
 import { type Channel, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
 import { type LeaderExtension, readExtension, writeExtension } from "../extension.ts";
+import { ownSilenceLimitMs } from "../time-limits.ts";
 import type { LeaderLink } from "./leader-link.ts";
 
 /** A leader reads only a short packet from a server that it has yet to admit. */
@@ -19,6 +20,7 @@ export function sendLearnerInfo(
   const type = isObserver ? Packet.observerInfo : Packet.followerInfo;
   const extension = {
     ...lineage.learnerExtension,
+    silenceLimitMs: ownSilenceLimitMs(config),
     maxPacketBytes: config.maxPacketBytes,
     whyReadOnly: config.whyReadOnly?.slice(-MAX_CAUSE_LENGTH),
   };

@@ -8,6 +8,7 @@ import { writeIdentity } from "../../../protocol/records.ts";
 import type { Write } from "../../../protocol/write.ts";
 import { type Channel, NO_ZXID, Packet } from "../channel.ts";
 import type { LeaderRoute } from "../context.ts";
+import { KEPT_ANSWERS } from "../succession.ts";
 
 const SYNC_BODY = new Reader(new Writer().string("/").written());
 /** Goes in place of a write that the leader could not read. Its empty path earns it BadArguments, in its turn. */
@@ -19,6 +20,9 @@ export class Forwarder implements LeaderRoute {
   private readonly revalidations = new Queue<{ readonly sessionId: SessionId; done(isLive: boolean): void }>();
   private confirmed: (() => void) | undefined;
   private readonly touched = new Map<SessionId, number>();
+  /** The lists of sessions in the latest answers to pings, oldest first. */
+  private readonly answers: Buffer[] = [];
+  private transferRefused: ((cause: string) => void) | undefined;
 
   readonly flushSoon: () => void;
 
@@ -63,6 +67,23 @@ export class Forwarder implements LeaderRoute {
     this.touched.set(sessionId, timeoutMs);
   }
 
+  /** Only under a Zabra leader. If it agrees, no answer comes but the handover itself. */
+  requestTransfer(target: number | undefined, refused: (cause: string) => void): void {
+    this.transferRefused = refused;
+    this.channel.send(
+      Packet.transfer,
+      NO_ZXID,
+      target === undefined ? null : new Writer().longNumber(target).written(),
+    );
+    this.flushSoon();
+  }
+
+  /** The sessions heard from that the leader does not know of, if it has not read this many of the last answers. */
+  unreportedTouches(unreadAnswers: number): Buffer {
+    const unread = this.answers.slice(Math.max(0, this.answers.length - unreadAnswers));
+    return Buffer.concat([...unread, this.takeTouches()]);
+  }
+
   /** Takes the packet at which the channel stands. */
   receive(): void {
     const { channel } = this;
@@ -70,16 +91,23 @@ export class Forwarder implements LeaderRoute {
     else if (channel.type === Packet.sync) this.syncAnswered();
     else if (channel.type === Packet.revalidate) this.revalidationAnswered(channel.data);
     else if (channel.type === Packet.confirm) this.confirmationAnswered();
+    else if (channel.type === Packet.transfer) this.transferRefused?.(channel.data.copyOfRest().toString());
     else channel.unexpected("in the phase upToDate");
   }
 
   /** The list of sessions heard from is never null, even when it is empty. */
   private answerPing(zxid: Zxid): void {
+    const touches = this.takeTouches();
+    if (this.answers.push(touches) > KEPT_ANSWERS) this.answers.shift();
+    this.channel.send(Packet.ping, zxid, touches);
+    this.flushSoon();
+  }
+
+  private takeTouches(): Buffer {
     const sessions = new Writer();
     for (const [sessionId, timeoutMs] of this.touched) sessions.long(sessionId).int(timeoutMs);
     this.touched.clear();
-    this.channel.send(Packet.ping, zxid, sessions.written());
-    this.flushSoon();
+    return sessions.written();
   }
 
   private confirmationAnswered(): void {

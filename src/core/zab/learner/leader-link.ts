@@ -9,6 +9,6 @@ export interface LeaderLink {
   readonly isObserver: boolean;
   /** Set if the leader is a Zabra member that knows the extended protocol. */
   readonly extension: LeaderExtension | undefined;
-  /** Ends the role. A reconfig may name the next leader. */
+  /** Ends the role. A reconfig or a handover may name the next leader. */
   end(cause: string, successor?: number): void;
 }

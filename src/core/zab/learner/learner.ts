@@ -1,13 +1,17 @@
 import type { Stream, Timer } from "../../../base/ports.ts";
 import { repeat } from "../../../base/turn.ts";
-import { Channel, type ChannelListener, maxPeerPacketBytes } from "../channel.ts";
+import { Channel, type ChannelListener, maxPeerPacketBytes, NO_ZXID, Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
+import { beatMs, silenceLimit, type TimeLimit, tickLimit } from "../time-limits.ts";
 import { Broadcast } from "./broadcast.ts";
 import { acceptEpoch, readLeaderInfo, readRefusal, sendLearnerInfo } from "./discovery.ts";
 import { dialLeader } from "./leader-dial.ts";
 import type { LeaderLink } from "./leader-link.ts";
 import { GapError } from "./proposals.ts";
 import { Synchronization } from "./synchronization.ts";
+
+/** A leader that was named, not elected, refuses learners until the news has reached it too. They try again. */
+const REDIAL_DELAYS_MS = [2, 5, 10, 25, 50, 100, 200];
 
 /** One spell as a follower or an observer. It keeps the link to the leader, and takes it through Zab's phases. */
 export class Learner implements ChannelListener {
@@ -18,7 +22,8 @@ export class Learner implements ChannelListener {
   /** Each is set as its phase begins. */
   private synchronization: { readonly link: LeaderLink; readonly phase: Synchronization } | undefined;
   private broadcast: Broadcast | undefined;
-  private lastHeardMs: number;
+  private silentMs = 0;
+  private readonly redialDelaysMs: number[];
   private hasEnded = false;
   private isPaused = false;
   /** The epoch whose leader cannot mend our history with txns. */
@@ -28,11 +33,16 @@ export class Learner implements ChannelListener {
     private readonly context: Context,
     private readonly listener: RoleListener,
     readonly leaderId: number,
+    isAppointed: boolean,
   ) {
     const { ports, config, roster } = context;
     this.isObserver = roster.isObserver;
-    this.lastHeardMs = ports.clock.monotonicMs();
-    this.watchdog = repeat(ports.clock, config.tickMs / 2, () => this.checkSilence());
+    this.redialDelaysMs = isAppointed ? [...REDIAL_DELAYS_MS] : [];
+    this.watchdog = repeat(ports.clock, beatMs(config), () => this.beat());
+  }
+
+  get isLeaderSilent(): boolean {
+    return this.silentMs > this.silenceLimit.ms;
   }
 
   get step(): "awaitingEpoch" | Synchronization["step"]["name"] | "upToDate" {
@@ -46,6 +56,11 @@ export class Learner implements ChannelListener {
       this.channel.start(alreadyRead);
     };
     this.dial = dialLeader(this.context, this.leaderId, connected, (cause) => this.end(cause));
+  }
+
+  requestTransfer(target: number | undefined, refused: (cause: string) => void): void {
+    if (this.synchronization?.link.extension) this.broadcast?.forwarder.requestTransfer(target, refused);
+    else refused(`the leader, server ${this.leaderId}, runs ZooKeeper or an older Zabra`);
   }
 
   /** Once the leader has answered, its own link tells whether it leads. */
@@ -71,12 +86,14 @@ export class Learner implements ChannelListener {
   drained(): void {}
 
   closed(cause: string): void {
-    this.end(`the link to the leader ended: ${cause}`);
+    const delayMs = this.synchronization ? undefined : this.redialDelaysMs.shift();
+    if (delayMs === undefined) this.end(`the link to the leader ended: ${cause}`);
+    else this.dial = this.context.ports.clock.after(delayMs, () => this.start());
   }
 
   /** One piece of input may span several phases. */
   readable(): void {
-    this.lastHeardMs = this.context.ports.clock.monotonicMs();
+    this.silentMs = 0;
     if (!this.synchronization && this.channel?.next()) this.discover(this.channel);
     if (!this.broadcast && this.synchronization)
       this.synchronize(this.synchronization.link, this.synchronization.phase);
@@ -122,8 +139,7 @@ export class Learner implements ChannelListener {
     channel.destroy();
     this.channel = this.synchronization = undefined;
     this.isPaused = false;
-    this.context.history.flush();
-    this.start();
+    this.dial = this.context.history.whenDurable(() => this.start());
   }
 
   /** What the disk cannot take yet waits at the leader, not in this server's memory. */
@@ -136,12 +152,24 @@ export class Learner implements ChannelListener {
     else this.channel.stream.resume();
   }
 
-  private checkSilence(): void {
-    const { config, ports } = this.context;
-    if (this.step === "installing") return;
-    const limit = this.broadcast ? "syncLimit" : "initLimit";
-    if (ports.clock.monotonicMs() - this.lastHeardMs > config.tickMs * config[limit]) {
-      this.end(`the leader was silent for longer than ${limit}`);
+  private get silenceLimit(): TimeLimit {
+    const { config } = this.context;
+    if (!this.broadcast) return tickLimit(config, "initLimit");
+    return silenceLimit(config, this.synchronization?.link.extension?.silenceLimitMs);
+  }
+
+  private beat(): void {
+    // While we do not read, the silence is our own.
+    if (!this.isPaused) this.silentMs += beatMs(this.context.config);
+    if (this.isLeaderSilent) {
+      this.end(`the leader was silent for longer than ${this.silenceLimit.name}`);
+      return;
     }
+    // The leader's pings may be stuck behind a snapshot or a backlog, or wait for our disk.
+    const link = this.synchronization?.link;
+    if (!link?.extension) return;
+    if (!link.channel.hasSent) link.channel.send(Packet.heartbeat, NO_ZXID);
+    link.channel.flush();
+    link.channel.hasSent = false;
   }
 }

@@ -1,0 +1,28 @@
+import type { Reader } from "../../../protocol/jute.ts";
+import type { RequestProcessor } from "../context.ts";
+import type { Succession } from "../succession.ts";
+
+/** Renews the sessions that a learner lists as heard from. */
+export function touchAll(processor: RequestProcessor, touches: Reader): void {
+  while (touches.remaining > 0) processor.touch(touches.long(), touches.int());
+}
+
+/**
+ * The sessions' deadlines, on their way from the leader that handed over. The heir begins as any new leader does, with
+ * a whole timeout for each session. It takes up the old deadlines only when every learner of the old leader has said
+ * whom it last heard from, and counts them from that moment. So a handover can make no session expire early, and if a
+ * report never comes, the whole timeouts stand.
+ */
+export class Inheritance {
+  private readonly awaited: Set<number>;
+
+  constructor(private readonly succession: Succession) {
+    this.awaited = new Set(succession.reporters);
+  }
+
+  /** The touches of this member's report have been applied. */
+  reported(id: number, epoch: number, processor: RequestProcessor): void {
+    if (epoch !== this.succession.epoch || !this.awaited.delete(id) || this.awaited.size > 0) return;
+    processor.inheritDeadlines(this.succession.remainingMs);
+  }
+}
