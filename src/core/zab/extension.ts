@@ -24,7 +24,7 @@ export interface LearnerExtension extends VoteExtension {
   readonly lastTxn?: string | undefined;
   readonly isPristine?: boolean;
   /** See `silenceLimit`. */
-  readonly silenceLimitMs: number;
+  readonly silenceLimitMs?: number;
   /** Its `jute.maxbuffer`. */
   readonly maxPacketBytes?: number;
   /** Why it could not save a change of members. */
