@@ -31,17 +31,16 @@ interface Exchange {
 
 export class DigestMd5Client {
   complete = false;
-  private readonly user: string;
-  private readonly password: string;
-  private readonly random: Random;
   private readonly uri: string;
   private expectedProof: string | undefined;
 
   /** The exchange opens with an empty token from the client. */
-  constructor(user: string, password: string, random: Random, uri = CLIENT_URI) {
-    this.user = user;
-    this.password = password;
-    this.random = random;
+  constructor(
+    private readonly user: string,
+    private readonly password: string,
+    private readonly random: Random,
+    uri = CLIENT_URI,
+  ) {
     this.uri = uri;
   }
 
@@ -83,14 +82,16 @@ export class DigestMd5Client {
 export class DigestMd5Server {
   /** Set once the client has proved its password. A name that it asks to act as is never taken up. */
   user: string | undefined;
-  private readonly passwords: ReadonlyMap<string, string>;
   private readonly uri: string;
   private readonly realm: string;
   private readonly nonce: string;
   private steps = 0;
 
-  constructor(passwords: ReadonlyMap<string, string>, random: Random, uri = CLIENT_URI) {
-    this.passwords = passwords;
+  constructor(
+    private readonly passwords: ReadonlyMap<string, string>,
+    random: Random,
+    uri = CLIENT_URI,
+  ) {
     this.uri = uri;
     this.realm = uri.slice(uri.indexOf("/") + 1);
     this.nonce = newNonce(random);

@@ -3,11 +3,12 @@ import { DecodeError, Reader, viewOf, Writer } from "./jute.ts";
 /** A frame declares more bytes than the limit allows. */
 export class FrameTooLargeError extends DecodeError {
   override readonly name = "FrameTooLargeError";
-  readonly frameBytes: number;
 
-  constructor(frameBytes: number, limitBytes: number) {
+  constructor(
+    readonly frameBytes: number,
+    limitBytes: number,
+  ) {
     super(`a packet of ${frameBytes} bytes is over the limit of ${limitBytes}`);
-    this.frameBytes = frameBytes;
   }
 }
 

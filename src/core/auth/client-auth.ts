@@ -28,18 +28,15 @@ export class ClientAuth {
   identities: readonly Identity[] = [];
   /** `enforce.auth.*` is satisfied. */
   isAdmitted = false;
-  private readonly config: Config;
-  private readonly credentials: Credentials;
-  private readonly stream: Stream;
-  private readonly ports: Pick<Ports, "random" | "log">;
   private sasl: DigestMd5Server | GssapiServer | undefined;
   private hasLogged = false;
 
-  constructor(config: Config, credentials: Credentials, stream: Stream, ports: Pick<Ports, "random" | "log">) {
-    this.config = config;
-    this.credentials = credentials;
-    this.stream = stream;
-    this.ports = ports;
+  constructor(
+    private readonly config: Config,
+    private readonly credentials: Credentials,
+    private readonly stream: Stream,
+    private readonly ports: Pick<Ports, "random" | "log">,
+  ) {
     this.grant({ scheme: "ip", id: canonicalIp(stream.remote.host) }, false);
     const subject = stream.certificateSubject;
     if (subject !== undefined) this.grant({ scheme: "x509", id: subject }, subject === config.security.x509SuperUser);

@@ -6,11 +6,8 @@ const MAX_REMEMBERED = 1000;
 /** A refused peer redials for as long as it runs, so the same line is logged only once in a while. */
 export class PeerRefusals {
   private readonly loggedAtMs = new Map<string, number>();
-  private readonly log: Log;
 
-  constructor(log: Log) {
-    this.log = log;
-  }
+  constructor(private readonly log: Log) {}
 
   report(message: string, peer: string, cause: string, nowMs: number): void {
     const key = JSON.stringify([message, peer, cause]);

@@ -22,11 +22,11 @@ export function shown(text: string): string {
 
 /** A refusal that one key is to blame for. */
 export class SettingError extends FatalError {
-  readonly key: string;
-
-  constructor(key: string, message: string) {
+  constructor(
+    readonly key: string,
+    message: string,
+  ) {
     super(message);
-    this.key = key;
   }
 }
 

@@ -32,7 +32,6 @@ export class Storage {
   repairing = false;
   readonly stats = new StorageStats();
   readonly notes: Notes;
-  private readonly config: Config;
   private readonly ports: Pick<Ports, "clock" | "random" | "log"> & { readonly syncer: Syncer };
   private readonly directory: DataDirectory;
   private readonly epochs: Epochs;
@@ -47,8 +46,10 @@ export class Storage {
   private dueTxns = 0;
   private dueBytes = 0;
 
-  constructor(config: Config, ports: Pick<Ports, "clock" | "random" | "log" | "disk">) {
-    this.config = config;
+  constructor(
+    private readonly config: Config,
+    ports: Pick<Ports, "clock" | "random" | "log" | "disk">,
+  ) {
     this.directory = new DataDirectory(config, ports.disk);
     this.ports = { ...ports, syncer: new Syncer(this.directory.disk, ports.clock) };
     this.notes = new Notes(this.directory);

@@ -6,13 +6,11 @@ const MAX_WAITING = 512;
 /** Holds connections to a peer port until they say who they are. Strangers cost bounded time and memory. */
 export class PendingHandshakes {
   private readonly waiting = new Map<Stream, Timer>();
-  private readonly clock: Clock;
-  private readonly patienceMs: number;
 
-  constructor(clock: Clock, patienceMs: number) {
-    this.clock = clock;
-    this.patienceMs = patienceMs;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly patienceMs: number,
+  ) {}
 
   /** When it is full the oldest goes, so that idle connections cannot shut a real peer out. */
   enter(stream: Stream): void {

@@ -51,8 +51,6 @@ export class PendingNode {
 /** The tree as it will be: a layer over the store that holds every path which an unapplied txn has looked at. */
 export class PendingNodes {
   readonly digest: Digest;
-  private readonly store: Store;
-  private readonly extendedTypesEnabled: boolean;
   private readonly byHash = new Map<number, PendingNode>();
   /** In step: one item for each node that each txn looked at. */
   private readonly looked = new Queue<PendingNode>();
@@ -63,9 +61,10 @@ export class PendingNodes {
   private undo: (() => void)[] | undefined;
   private readonly key = new Span();
 
-  constructor(store: Store, extendedTypesEnabled: boolean) {
-    this.store = store;
-    this.extendedTypesEnabled = extendedTypesEnabled;
+  constructor(
+    private readonly store: Store,
+    private readonly extendedTypesEnabled: boolean,
+  ) {
     this.digest = new Digest(store.digest.isEnabled);
   }
 

@@ -16,13 +16,10 @@ interface PendingSession {
 
 /** What prepared txns that are not yet applied do to sessions. */
 export class PendingSessions {
-  private readonly applied: ReadonlyMap<SessionId, number>;
   private readonly sessions = new Map<SessionId, PendingSession>();
   private readonly changes = new Queue<Change>();
 
-  constructor(applied: ReadonlyMap<SessionId, number>) {
-    this.applied = applied;
-  }
+  constructor(private readonly applied: ReadonlyMap<SessionId, number>) {}
 
   isLive(session: SessionId): boolean {
     return (this.sessions.size > 0 ? this.sessions.get(session)?.isLive : undefined) ?? this.applied.has(session);

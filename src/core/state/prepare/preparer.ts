@@ -21,9 +21,6 @@ export type { PrepareHooks, Write };
 /** Turns each write into a txn that states its result, judged against the tree and the txns before it. One per leadership. */
 export class Preparer {
   readonly quotaRefusals: ReadonlyMap<string, number>;
-  private readonly tree: Tree;
-  private readonly config: Config;
-  private readonly hooks: PrepareHooks;
   private readonly nodes: PendingNodes;
   private readonly sessions: PendingSessions;
   private readonly draft: Draft;
@@ -32,10 +29,12 @@ export class Preparer {
   private readonly request = new NodeRequest();
 
   /** The tree must hold every txn of earlier leaderships by the first `prepare`. */
-  constructor(tree: Tree, config: Config, log: Log, hooks: PrepareHooks) {
-    this.tree = tree;
-    this.config = config;
-    this.hooks = hooks;
+  constructor(
+    private readonly tree: Tree,
+    private readonly config: Config,
+    log: Log,
+    private readonly hooks: PrepareHooks,
+  ) {
     this.nodes = new PendingNodes(tree.store, config.extendedTypesEnabled);
     this.sessions = new PendingSessions(tree.sessions);
     this.draft = new Draft(config.maxPacketBytes);

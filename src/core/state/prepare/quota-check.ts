@@ -9,16 +9,13 @@ const MAX_COUNTED_NAMESPACES = 1000;
 export class QuotaCheck {
   /** By the first name of the path, which ZooKeeper's metrics call its namespace. */
   readonly refusals = new Map<string, number>();
-  private readonly quotas: Quotas;
-  private readonly isEnforced: boolean;
-  private readonly log: Log;
   private warnedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(quotas: Quotas, isEnforced: boolean, log: Log) {
-    this.quotas = quotas;
-    this.isEnforced = isEnforced;
-    this.log = log;
-  }
+  constructor(
+    private readonly quotas: Quotas,
+    private readonly isEnforced: boolean,
+    private readonly log: Log,
+  ) {}
 
   /** False if the change would pass a hard limit that is enforced. Passing any limit is logged. */
   allows(path: Span, count: number, bytes: number, timeMs: number): boolean {

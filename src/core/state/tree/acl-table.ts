@@ -6,15 +6,13 @@ import { type AclRules, isAllowed } from "../../auth/acl.ts";
 
 /** An ACL, both decoded and as the jute vector that txns, snapshots and replies hold. */
 export class AccessList {
-  readonly entries: readonly Acl[];
   readonly encoded: Span;
   private readonly publicPermissions: number;
 
-  constructor(entries: readonly Acl[]) {
+  constructor(readonly entries: readonly Acl[]) {
     const out = new Writer().vector(entries, writeAcl);
     // A copy of its own, because a pooled buffer would pin its whole pool for as long as any node has this ACL.
     const own = new Reader(Buffer.allocUnsafeSlow(out.length).fill(out.written()));
-    this.entries = entries;
     this.encoded = new Span().point(own, 0, own.end);
     this.publicPermissions = entries.reduce(
       (sum, { perms, scheme, id }) => (scheme === "world" && id === "anyone" ? sum | perms : sum),

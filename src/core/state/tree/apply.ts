@@ -27,19 +27,18 @@ export class Applier {
   listener: TreeListener | undefined;
   /** After `apply`, this stands at the end of the txn's body. */
   readonly body = new Reader();
-  private readonly store: Store;
   private readonly nodes: Nodes;
-  private readonly quotas: Quotas;
   private readonly header = new Reader();
   private readonly part = new Reader();
   private readonly path = new Span();
   private readonly parentPath = new Span();
   private readonly fields = new Fields();
 
-  constructor(store: Store, quotas: Quotas) {
-    this.store = store;
+  constructor(
+    private readonly store: Store,
+    private readonly quotas: Quotas,
+  ) {
     this.nodes = store.nodes;
-    this.quotas = quotas;
   }
 
   apply(txn: Reader, reply: Writer | undefined): number {

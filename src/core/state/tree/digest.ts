@@ -7,13 +7,10 @@ const HALF = 2 ** 32;
 
 /** ZooKeeper's tree digest: the 64-bit sum of one CRC-32 per node, kept in halves because BigInt is slow. */
 export class Digest {
-  readonly isEnabled: boolean;
   private high = 0;
   private low = 0;
 
-  constructor(isEnabled: boolean) {
-    this.isEnabled = isEnabled;
-  }
+  constructor(readonly isEnabled: boolean) {}
 
   get value(): bigint {
     return (BigInt(this.high) << 32n) | BigInt(this.low >>> 0);

@@ -26,9 +26,7 @@ const CHUNK_BYTES = 64 * 1024;
  * only what changed since the last `write`, and never more than the snapshot itself.
  */
 export class Snapshot implements FrozenTree, ChangeObserver {
-  readonly zxid: Zxid;
   readonly digest: bigint;
-  private readonly store: Store;
   /** Ids from here on are newer than the snapshot. */
   private readonly limit: NodeId;
   /** One bit per id: written already, or not part of the snapshot. */
@@ -42,9 +40,10 @@ export class Snapshot implements FrozenTree, ChangeObserver {
   private pathOwner = NO_NODE;
   private readonly parentPath = new Writer();
 
-  constructor(store: Store, zxid: Zxid) {
-    this.store = store;
-    this.zxid = zxid;
+  constructor(
+    private readonly store: Store,
+    readonly zxid: Zxid,
+  ) {
     this.digest = store.digest.value;
     this.limit = store.nodes.records.limit;
     this.settled = new Uint8Array((this.limit >>> 3) + 1);

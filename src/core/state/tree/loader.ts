@@ -15,8 +15,6 @@ const UNKNOWN_ACL = worldAcl(0);
 
 /** Builds a tree from a snapshot's body, in whatever pieces that arrives. */
 export class TreeLoader {
-  private readonly config: Config;
-  private readonly log: Log;
   private readonly store: Store;
   private readonly maxFieldBytes: number;
   private section: "sessionCount" | "sessions" | "aclCount" | "acls" | "nodes" = "sessionCount";
@@ -30,9 +28,10 @@ export class TreeLoader {
   private readonly lastParentPath = new Writer();
   private lastParent = ROOT;
 
-  constructor(config: Config, log: Log) {
-    this.config = config;
-    this.log = log;
+  constructor(
+    private readonly config: Config,
+    private readonly log: Log,
+  ) {
     this.store = new Store(config);
     this.maxFieldBytes = javaBufferLimit(config.maxPacketBytes);
   }

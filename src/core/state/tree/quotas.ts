@@ -14,14 +14,11 @@ const STATS = "zookeeper_stats";
 export type QuotaFigures = ReadonlyMap<string, bigint>;
 
 export class Quotas {
-  private readonly store: Store;
   private readonly paths = new Set<string>();
   /** No quota's path has more bytes, so a search need not look further into a deep path. */
   private longestPath = 0;
 
-  constructor(store: Store) {
-    this.store = store;
-  }
+  constructor(private readonly store: Store) {}
 
   /** After loading a snapshot: finds the quotas, and counts what they cover afresh. */
   discover(): void {

@@ -20,7 +20,6 @@ function sizeOf(sizeClass: number): number {
 class Page implements Memory {
   readonly bytes: Buffer;
   readonly view: DataView;
-  readonly number: number;
   used = 0;
   /** Slots from here on were never handed out, so the system has not yet backed them with memory. */
   untouched = 0;
@@ -29,8 +28,10 @@ class Page implements Memory {
   /** Its place among its slab's pages that have room. */
   position = 0;
 
-  constructor(number: number, size: number) {
-    this.number = number;
+  constructor(
+    readonly number: number,
+    size: number,
+  ) {
     this.bytes = Buffer.allocUnsafeSlow(size);
     this.view = viewOf(this.bytes);
   }
@@ -38,15 +39,13 @@ class Page implements Memory {
 
 /** Slots of one size. An emptied page is given back, so that memory can move to other sizes. */
 class Slab {
-  private readonly slotBytes: number;
   private readonly slotBits: number;
   private readonly slotsPerPage: number;
   private readonly pages: (Page | undefined)[] = [];
   private readonly withRoom: Page[] = [];
   private readonly spareNumbers: number[] = [];
 
-  constructor(slotBytes: number) {
-    this.slotBytes = slotBytes;
+  constructor(private readonly slotBytes: number) {
     this.slotBits = Math.max(0, Math.floor(Math.log2(PAGE_BYTES / slotBytes)));
     this.slotsPerPage = 1 << this.slotBits;
   }

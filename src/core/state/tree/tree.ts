@@ -46,12 +46,14 @@ export class Tree {
   digestMismatches = 0;
   /** Oldest first. */
   readonly digestLog: { readonly zxid: Zxid; readonly digest: bigint }[] = [];
-  private readonly log: Log;
   private readonly applier: Applier;
 
   /** An empty store, unless the loader passes one that it has filled. */
-  constructor(config: Config, log: Log, loaded?: Store) {
-    this.log = log;
+  constructor(
+    config: Config,
+    private readonly log: Log,
+    loaded?: Store,
+  ) {
     this.store = loaded ?? new Store(config);
     this.quotas = new Quotas(this.store);
     this.applier = new Applier(this.store, this.quotas);

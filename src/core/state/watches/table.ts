@@ -1,10 +1,7 @@
 /** The watchers of a path that has several. They all refer to this one copy of its name. */
 class Crowd<Watcher> extends Set<Watcher> {
-  readonly path: string;
-
-  constructor(path: string) {
+  constructor(readonly path: string) {
     super();
-    this.path = path;
   }
 }
 

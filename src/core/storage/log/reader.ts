@@ -22,16 +22,15 @@ export class LogReader {
   isTorn = false;
   /** Once `next` has been called: how much of the file its header knows to be synced, if it says. */
   syncedLength: number | undefined;
-  private readonly file: DiskFile;
-  private readonly path: string;
   private readonly txn = new Reader();
   private window: Memory;
   private windowStart = 0;
   private windowEnd = 0;
 
-  constructor(file: DiskFile, path: string) {
-    this.file = file;
-    this.path = path;
+  constructor(
+    private readonly file: DiskFile,
+    private readonly path: string,
+  ) {
     this.window = allocate(Math.min(WINDOW_BYTES, file.size()));
   }
 
