@@ -1,4 +1,4 @@
-/** Mistakes in how a server treats its clients and their sessions. The seeds must find each of them. */
+/** Mistakes in how a server treats its clients and their sessions. */
 
 import type { PlantedFault } from "./fault.ts";
 
@@ -18,11 +18,13 @@ export const CLIENT_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a member that is cut off goes on answering pings",
+    scenario: "ping-while-cut-off",
     rule: "ping bound",
     edits: [["core/frontend/route.js", "return ageMs < timeoutMs / 3;", "return true;"]],
   },
   {
     name: "a client that does not read is never dropped",
+    scenario: "reader-over-budget",
     rule: "bounded memory",
     edits: [["core/frontend/connections.js", "this.heldBytes > budgetBytes", "false"]],
   },

@@ -2,6 +2,7 @@ import { SimRandom } from "../random.ts";
 import { judge, type RunResult } from "../run.ts";
 import { PLAIN_SETUP } from "../setup.ts";
 import { World } from "../world.ts";
+import { CLIENT_BOUNDS } from "./client-bounds.ts";
 import { DIVERGENCE } from "./divergence.ts";
 import { DURABILITY } from "./durability.ts";
 import { EDGES } from "./edges.ts";
@@ -9,7 +10,14 @@ import { HOLDING } from "./holding.ts";
 import { LIVENESS } from "./liveness.ts";
 import { type Scenario, Stage } from "./stage.ts";
 
-export const SCENARIOS: readonly Scenario[] = [...DURABILITY, ...DIVERGENCE, ...EDGES, ...HOLDING, ...LIVENESS];
+export const SCENARIOS: readonly Scenario[] = [
+  ...DURABILITY,
+  ...DIVERGENCE,
+  ...EDGES,
+  ...CLIENT_BOUNDS,
+  ...HOLDING,
+  ...LIVENESS,
+];
 
 /** Each take is played with this many seeds, which vary the delays and what a power loss keeps. */
 const SEEDS_PER_TAKE = 3;

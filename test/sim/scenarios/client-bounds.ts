@@ -1,0 +1,36 @@
+import { Op } from "../../../src/protocol/codes.ts";
+import { OPEN_ACL } from "../checks/access.ts";
+import { create, type Scenario } from "./stage.ts";
+
+/** What a server must stop doing for a client: vouching for its session, and holding its replies. */
+export const CLIENT_BOUNDS: readonly Scenario[] = [
+  {
+    name: "ping-while-cut-off",
+    what: "a client pings a follower that has yet to notice that it is cut off",
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, 300);
+      stage.isolate(1);
+      stage.wait(120);
+      const ping = client.send({ op: Op.ping });
+      stage.wait(50);
+      stage.expect("the ping is not answered", !ping.answer);
+    },
+  },
+  {
+    name: "reader-over-budget",
+    what: "a client that does not read has many long reads ahead of a write",
+    setup: { tuning: { congestedBytes: 64, budgetBytes: 24_000 } },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1);
+      stage.call(client, { op: Op.create, path: "/long", data: Buffer.alloc(10_000), acl: OPEN_ACL, flags: 0 });
+      client.stopReading(200);
+      client.send(create());
+      for (let left = 30; left > 0; left--) client.send({ op: Op.getData, path: "/long", watch: false });
+      client.send(create());
+      stage.wait(300);
+      stage.expectPath("client dropped for not reading");
+    },
+  },
+];
