@@ -82,3 +82,17 @@ test("all three are closed with the tree browser", async () => {
   }
   expect(await page.evaluate(async () => (await fetch("dashboard/api/changes?path=/")).status)).toBe(403);
 });
+
+test("of many changes among many of other nodes, the newest hundred show in their order", async () => {
+  await createMany(client, ["/log", "/noise"]);
+  const noise = Buffer.alloc(5000);
+  const writes = Array.from({ length: 150 }, (_, index) => [
+    client.create(`/log/${index}`),
+    client.set("/noise", noise),
+  ]);
+  await Promise.all([...writes.flat(), client.set("/noise", Buffer.alloc(200_000))]);
+  await openNode(server, "/log");
+  await textOf("#changes td:first-child").toBe(
+    String(Array.from({ length: 100 }, (_, index) => `created ${149 - index}`)),
+  );
+});

@@ -1,6 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { ADMIN_ON, prepareWithClientAddresses } from "../support/admin.ts";
+import { startLedByTwo } from "../support/ensembles.ts";
+import { faultyDisk } from "../support/faulty-disk.ts";
 import { zabra } from "../support/run.ts";
 import { memberRow, open, overflowing, page, textOf } from "./rig.ts";
 
@@ -18,9 +20,9 @@ test("a repair shows on the member's own page and on another's, until it is over
   await zabra(["repair", repaired.configFile]);
   await repaired.start();
   await open(repaired);
-  await textOf("#status [role=alert]").toContain("Its data is set aside");
+  await textOf("#status [role=alert]").toContain("It is under repair");
   await open(other);
-  await memberRow(repaired).toContain("Its data is set aside");
+  await memberRow(repaired).toContain("It is under repair");
   await third.start();
   await memberRow(repaired).toMatch(/^1 127\.0\.0\.1 follower/);
 });
@@ -40,4 +42,15 @@ test("a member with another history shows as refused, readably on a phone", asyn
   await open(first);
   await memberRow(stranger).toMatch(/It is kept out.* looking/);
   expect(await overflowing()).toEqual([]);
+});
+
+test("a hung disk shows on the leader's page", async () => {
+  const ensemble = await prepareThree();
+  const hung = ensemble.member(3);
+  const disk = faultyDisk(hung);
+  const leader = await startLedByTwo(ensemble);
+  await open(leader);
+  disk.hang();
+  await (await leader.connect()).create("/a");
+  await textOf(`#members tbody tr:nth-child(${hung.id}) .trouble`).toMatch(/disk/i);
 });
