@@ -2,6 +2,7 @@ import { Op } from "../../src/protocol/codes.ts";
 import type { PacketName } from "./checks/peer-link.ts";
 import { diskFaults, mendDisk, rotABit } from "./disk-faults.ts";
 import { blockQuorumPort } from "./lasting-faults.ts";
+import { linkFaults } from "./link-faults.ts";
 import type { Machine } from "./machine.ts";
 import type { SimHost } from "./network.ts";
 import type { Operator } from "./operator.ts";
@@ -57,6 +58,7 @@ export class Faults {
     timeline.note("fault", "the faults stop");
     this.isStopped = true;
     this.world.packetListeners.clear();
+    this.world.byteChanges.clear();
     this.operator.downMs = () => 10;
     network.heal();
     for (const machine of machines) {
@@ -98,6 +100,7 @@ export class Faults {
       "graceful stop": (target) => void target.stop(),
       "power loss": (target) => void target.losePower(random.pick(["some", "nothing"])),
       "power loss everywhere": () => everyone((machine) => machine.losePower(random.pick(["some", "nothing"]))),
+      ...linkFaults(world, random),
       ...diskFaults(random, (undo) => this.later(this.durationMs(), undo)),
     };
   }

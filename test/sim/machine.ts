@@ -26,6 +26,8 @@ const PATHS_IN_LOG: readonly (readonly [text: string, path: string])[] = [
   ["In step with the leader by=DIFF", "DIFF"],
   ["In step with the leader by=TRUNC", "TRUNC"],
   ["In step with the leader by=SNAP", "SNAP"],
+  ["changed on its way", "changed snapshot refused"],
+  ["It cannot join: the leader's txn", "undecodable txn refused"],
   ["counter is used up", "rollover"],
   ["Wrote a snapshot", "snapshot"],
   ["Purging old", "purge"],
@@ -60,6 +62,8 @@ export class Machine {
   mayFindDamage = false;
   /** Whether the checkers follow what its next process logs and applies. */
   isChecked = true;
+  /** Errors and forbidden lines that a fault gives it cause to log. */
+  readonly excuses: RegExp[] = [];
   onDown: () => void = () => undefined;
   private readonly random: SimRandom;
   private readonly log: Log;
@@ -77,7 +81,10 @@ export class Machine {
     this.disk.onBlockingSync = (path) => checkBlockingSync(this, path);
     this.host = world.network.addHost(this.name, this.clock);
     const note = (message: string, fields?: LogFields): void => this.logged(message, fields);
-    const error = (message: string): void => check(false, "no error is logged", () => `${this.name}: ${message}`);
+    const error = (message: string, fields?: LogFields): void => {
+      check(this.isExcused(message), "no error is logged", () => `${this.name}: ${message}`);
+      note(message, fields);
+    };
     this.log = { debug: () => undefined, info: note, warn: note, error };
   }
 
@@ -116,6 +123,12 @@ export class Machine {
       const options = { credentials: NO_CREDENTIALS, systemUser: "zabra", tuning: world.setup.tuning };
       const replica = new Replica(config ?? this.readConfig(), { clock, random, log, disk, network: host }, options);
       this.replica = replica;
+      replica.hub.listen({
+        loaded: () => {
+          const isIntact = ![...host.streams].some((stream) => stream.peer.hasChangedSnapshot);
+          check(isIntact, "integrity", () => `${this.name} installs a snapshot that changed on its way`);
+        },
+      });
       if (this.isChecked) world.replicas.watch(this.name, replica);
       host.listen(CLIENT_PORT, (stream) => replica.acceptClient(stream));
       host.listen(QUORUM_PORT, (stream) => replica.peer?.acceptQuorum(stream));
@@ -196,12 +209,16 @@ export class Machine {
     else this.kill();
   }
 
+  private isExcused(text: string): boolean {
+    return this.excuses.some((excuse) => excuse.test(text));
+  }
+
   private logged(message: string, fields: LogFields = {}): void {
     const { timeline } = this.world;
     const text = [message, ...Object.entries(fields).map(([key, value]) => `${key}=${value}`)].join(" ");
     timeline.note(this.name, text);
     check(
-      !FORBIDDEN_IN_LOG.test(text) || text.includes(FAULTY_CLIENT),
+      !FORBIDDEN_IN_LOG.test(text) || text.includes(FAULTY_CLIENT) || this.isExcused(text),
       "peers understand each other",
       () => `${this.name}: ${text}`,
     );

@@ -4,6 +4,7 @@ import { CLIENT_FAULTS } from "./planted/clients.ts";
 import type { PlantedFault } from "./planted/fault.ts";
 import { HOLDING_FAULTS } from "./planted/holding.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
+import { REPLICATION_FAULTS } from "./planted/replication.ts";
 import { STORAGE_FAULTS } from "./planted/storage.ts";
 
 const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\);/;
@@ -13,6 +14,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...CLIENT_FAULTS,
   ...STORAGE_FAULTS,
   ...HOLDING_FAULTS,
+  ...REPLICATION_FAULTS,
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",

@@ -2,6 +2,7 @@ import { messageOf } from "../../src/base/assert.ts";
 import { findLeak } from "./checks/memory.ts";
 import { Faults } from "./faults.ts";
 import { breakMinority } from "./lasting-faults.ts";
+import { playIncident } from "./incidents.ts";
 import { Lockers } from "./lockers.ts";
 import { Operator } from "./operator.ts";
 import { SimRandom } from "./random.ts";
@@ -87,6 +88,7 @@ class Run {
       await this.converge();
     }
     if (!world.setup.reconfig && !lockers && random.chance(0.4)) restoreRepeatedly(world);
+    if (random.chance(0.5)) playIncident(world);
   }
 
   /** A quorum heals, and the rest stay broken for as long as it takes that quorum to get writes through. */

@@ -21,6 +21,9 @@ export class SimStream implements Stream {
   peer: SimStream = this;
   /** Sees the bytes of each `write`, which are only lent. It may partition the network or crash a process later. */
   onWrite: ((bytes: Buffer) => void) | undefined;
+  /** `onWrite` may set this, to have the byte at that place of the write arrive changed. */
+  changeAt: number | undefined;
+  hasChangedSnapshot = false;
   /** Sees the bytes of each delivery, once the reader has had them. */
   onRead: ((bytes: Buffer) => void) | undefined;
   private readonly network: SimNetwork;
@@ -49,9 +52,13 @@ export class SimStream implements Stream {
     this.wake();
   }
 
-  write(bytes: Buffer): boolean {
-    if (this.state !== "open" || bytes.length === 0) return true;
-    this.onWrite?.(bytes);
+  write(written: Buffer): boolean {
+    if (this.state !== "open" || written.length === 0) return true;
+    this.onWrite?.(written);
+    const { changeAt } = this;
+    const bytes = changeAt === undefined ? written : Buffer.from(written);
+    if (changeAt !== undefined) bytes.writeUint8(bytes.readUint8(changeAt) ^ 0x10, changeAt);
+    this.changeAt = undefined;
     if (this.unsent.length === 0 && this.peer.incomingBytes + bytes.length <= this.network.windowBytes) {
       this.peer.receive(Buffer.from(bytes));
       return true;

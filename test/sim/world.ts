@@ -30,6 +30,8 @@ export class World {
   readonly sessions: SessionChecks;
   readonly machines: readonly Machine[];
   readonly clients: SimClient[] = [];
+  /** By "snapshot s1" or "txn s1": which byte changes in the next one that the server is sent. */
+  readonly byteChanges = new Map<string, (length: number) => number>();
   /** These hear of each quorum packet as it is written, inside the sender's turn. */
   readonly packetListeners = new Set<(packet: SentPacket) => void>();
 
@@ -94,13 +96,21 @@ export class World {
       if (name === "ping" && !isFromLeader) reports.pinged();
       for (const listener of this.packetListeners) listener({ name, from, to });
     });
-    acceptor.onWrite = (bytes) => checks.fromLeader(bytes);
     const { leaderRead, learnerRead } = this.confirmations.link(learner, leader);
     dialer.onRead = learnerRead;
     acceptor.onRead = (bytes) => {
       reports.wasRead(bytes);
       leaderRead();
     };
+    acceptor.onWrite = (bytes) =>
+      checks.fromLeader(bytes, (part, start, end) => {
+        const offsetIn = this.byteChanges.size > 0 && this.byteChanges.get(`${part} ${learner.name}`);
+        if (!offsetIn || acceptor.changeAt !== undefined) return;
+        this.byteChanges.delete(`${part} ${learner.name}`);
+        this.timeline.note("fault", `a byte changes in a ${part} for ${learner.name}`);
+        acceptor.changeAt = start + offsetIn(end - start);
+        acceptor.hasChangedSnapshot ||= part === "snapshot";
+      });
     dialer.onWrite = (bytes) => {
       reports.wrote(bytes);
       checks.fromLearner(bytes);

@@ -215,6 +215,7 @@ export class Database implements History {
         tree.isUnverified = !isVerified && !this.hasSuspectSnapshot;
         return this.storage.install(tree, () => {
           this.adopt(tree, undefined);
+          this.events.loaded?.();
           done();
         });
       },

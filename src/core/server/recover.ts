@@ -8,7 +8,7 @@ import { proposedMembershipFile } from "../config/membership-files.ts";
 import { clockEpoch } from "../storage/clock-epoch.ts";
 import { DataDirectory } from "../storage/directory.ts";
 import { MAX_EPOCH, writeEpoch } from "../storage/epochs.ts";
-import { endSessions } from "../storage/restore.ts";
+import { EPOCH_LEAP, endSessions } from "../storage/restore.ts";
 import { writeSnapshotNow } from "../storage/snapshot/writer.ts";
 import { Storage } from "../storage/storage.ts";
 import { ensembleIdText, makeEnsembleId } from "../zab/ensemble-id.ts";
@@ -36,7 +36,10 @@ export function recoverSurvivor(config: Config, ports: Pick<Ports, "clock" | "ra
   const { lastZxid } = tree;
   if (lastZxid === 0n) throw noData;
   // The lost members may have held elections that this one never saw, and clients have seen their zxids.
-  const epoch = Math.max(storage.acceptedEpoch + 1, clockEpoch(ports.clock.wallMs()));
+  const epoch = Math.max(
+    storage.acceptedEpoch + 1,
+    clockEpoch(ports.clock.wallMs()) || storage.acceptedEpoch + EPOCH_LEAP,
+  );
   if (epoch >= MAX_EPOCH) throw new FatalError(`${directory.snapshotDir}: there are no epochs left to recover into`);
   // The txns that are lost may have made a session's ephemerals, so no client can go on as if it held its locks.
   const endedSessions = tree.sessions.size;

@@ -18,7 +18,7 @@ import { readSnapshot } from "./snapshot/reader.ts";
 import { writeSnapshotNow } from "./snapshot/writer.ts";
 
 /** More elections than can have followed the backup. It serves where no clock helps, as when ZooKeeper leads first. */
-const EPOCH_LEAP = 1_000_000;
+export const EPOCH_LEAP = 1_000_000;
 
 /** A backup is an exact snapshot whose trailer holds its zxid. */
 export function readBackup(disk: Disk, path: string, config: Config, log: Log): Tree {

@@ -16,7 +16,7 @@ export type HoldReport = {
 
 /** The moments of a replica's life. The tracer, the metrics and the simulator's checkers listen, and change nothing. */
 export interface ReplicaEvents {
-  /** The tree has been read from the disk. */
+  /** The tree has been read from the disk, or replaced by a leader's. */
   loaded(): void;
   /** A client has opened its session on this server, or come back to it. */
   connected(sessionId: SessionId): void;

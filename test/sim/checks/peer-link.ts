@@ -8,6 +8,9 @@ export type PacketName = keyof typeof Packet;
 
 const NAMES = new Map(Object.entries(Packet).map(([name, type]) => [type as number, name as PacketName]));
 const RULE = "packet order";
+const PACKET_HEADER_BYTES = 16;
+
+type Found = (part: "snapshot" | "txn", start: number, end: number) => void;
 
 /** Reads one link between a leader and a learner, and holds both to the order that a Java peer insists on. */
 export class PeerLinkChecks {
@@ -21,10 +24,13 @@ export class PeerLinkChecks {
     private readonly saw: (packet: PacketName, isFromLeader: boolean) => void,
   ) {}
 
-  fromLeader(bytes: Buffer): void {
+  /** `found` hears where each txn and each piece of a snapshot lies. */
+  fromLeader(bytes: Buffer, found: Found): void {
     const reader = new Reader(bytes);
-    while (this.skipSnapshot(reader) && reader.remaining > 0) {
+    while (this.skipSnapshot(reader, found) && reader.remaining > 0) {
+      const start = reader.offset + PACKET_HEADER_BYTES;
       const [packet, zxid] = readPacket(reader);
+      if (packet === "proposal" || packet === "inform") found("txn", start, reader.offset - 4);
       if (packet === "proposal") {
         this.uncommitted.push(zxid);
       } else if (packet === "commit" || packet === "commitAndActivate") {
@@ -56,9 +62,11 @@ export class PeerLinkChecks {
   }
 
   /** False if the snapshot goes on past these bytes. */
-  private skipSnapshot(reader: Reader): boolean {
+  private skipSnapshot(reader: Reader, found: Found): boolean {
     if (!this.isInSnapshot) return true;
     const at = reader.bytes.indexOf(SNAP_SIGNATURE, reader.offset);
+    const end = at < 0 ? reader.end : at;
+    if (end > reader.offset) found("snapshot", reader.offset, end);
     if (at >= 0) reader.offset = at + SNAP_SIGNATURE.length;
     this.isInSnapshot = at < 0;
     return at >= 0;

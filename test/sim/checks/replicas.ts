@@ -17,6 +17,8 @@ const TXNS_PER_COMPARISON = 64;
 export class ReplicaChecks {
   /** The latest that any server has activated. */
   membership: Membership | undefined;
+  /** Trees that a fault has changed in memory. Their servers must find that out by themselves. */
+  readonly wrongTrees = new WeakSet<object>();
   private readonly leaders = new Map<number, string>();
   /** For each proposed membership, the version that it changes. */
   private readonly changes = new Map<Zxid, Zxid>();
@@ -49,6 +51,7 @@ export class ReplicaChecks {
       applied: () => {
         const entry = applying;
         if (entry.index % TXNS_PER_COMPARISON === 0) this.compare(who, replica.tree);
+        if (this.wrongTrees.has(replica.tree)) return;
         entry.digest ??= replica.tree.digest;
         check(entry.digest === replica.tree.digest, "equal replicas", () => `${who} differs at ${hex(entry.zxid)}`);
       },
@@ -71,6 +74,7 @@ export class ReplicaChecks {
   /** The whole tree must be the model's at its zxid. */
   compare(who: string, tree: Tree): Entry {
     const entry = this.proposals.entryOf(tree.lastZxid, who);
+    if (this.wrongTrees.has(tree)) return entry;
     const { nodes, sessions } = entry.step;
     const same = (isSame: boolean, what: string): void =>
       check(isSame, "equal replicas", () => `${who} differs from the model at ${hex(entry.zxid)} in ${what}`);

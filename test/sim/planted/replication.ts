@@ -1,0 +1,39 @@
+import type { PlantedFault } from "./fault.ts";
+
+const GATE = "core/zab/leader/gatekeeper.js";
+
+export const REPLICATION_FAULTS: readonly PlantedFault[] = [
+  {
+    name: "a follower logs a txn that it cannot decode",
+    rule: "integrity",
+    edits: [["core/zab/learner/proposals.js", "checkTxn(txn);", ""]],
+  },
+  {
+    name: "a snapshot's checksum is not compared",
+    rule: "integrity",
+    edits: [["core/zab/learner/synchronization.js", "channel.data.int() !== this.snapCrc", "false"]],
+  },
+  {
+    name: "a member serves on with a tree that differs",
+    rule: "a wrong tree is mended",
+    edits: [["core/server/database.js", "return this.tree.digestDifference;", "return 0n;"]],
+  },
+  {
+    name: "a wrong leader makes its followers resync",
+    rule: "no error is logged",
+    edits: [["core/zab/leader/arbiter.js", "!roster.isQuorum([roster.selfId, ...agreeing])", "false"]],
+  },
+  {
+    name: "ensemble ids are not compared",
+    rule: "strangers stay out",
+    edits: [["core/zab/ensemble-id.js", "a.id.token === b.id.token", "true"]],
+  },
+  {
+    name: "a leader admits a standalone server's data",
+    rule: "strangers stay out",
+    edits: [
+      [GATE, "zxid === 0n || epochOf(zxid) > 0", "true"],
+      ["core/zab/learner/synchronization.js", "epochOf(history.loggedZxid) === 0", "false"],
+    ],
+  },
+];
