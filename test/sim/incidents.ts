@@ -155,7 +155,7 @@ const INCIDENTS: Record<string, (incident: Incident) => void> = {
     incident.work(stage, ids, 1);
     const victim = (random.chance(0.5) && world.leader) || stage.server(random.pick(ids));
     const client = stage.client(random.pick(ids));
-    for (const machine of world.machines) machine.excuses.push(/Digest mismatch/);
+    for (const machine of world.machines) machine.excuses.push(/Digest mismatch|does not match the digest/);
     victim.excuses.push(/set its data aside/);
     world.replicas.wrongTrees.add(victim.replica?.tree ?? {});
     const stray = new Writer().long(0n).int(0).long(0n).long(0n).int(Op.setData).string("/").string("wrong").int(7);
@@ -213,7 +213,9 @@ const INCIDENTS: Record<string, (incident: Incident) => void> = {
 function filesOf({ disk }: Machine): Map<string, Buffer> {
   const folders = ["/data/version-2", "/log/version-2"].filter((folder) => disk.exists(folder));
   const paths = folders.flatMap((folder) => disk.list(folder).map((name) => `${folder}/${name}`));
-  return new Map(paths.map((path) => [path, Buffer.from(disk.readFile(path))]));
+  return new Map(
+    paths.filter((path) => !path.includes("set-aside")).map((path) => [path, Buffer.from(disk.readFile(path))]),
+  );
 }
 
 /** Stops the server, and gives it these files in place of its own. */

@@ -171,10 +171,10 @@ async function elect(kind: Kind, leader: 1 | 2, options: ServersOptions) {
 /** The script is the leader of epoch 1. It has had ACKEPOCH, and the first packet of the sync is its to send. */
 export async function scriptLeader(kind: Kind, options: ServersOptions = {}) {
   const scene = await elect(kind, 1, options);
-  const accept = async () => {
+  const accept = async (epoch = 1) => {
     const link = await waitFor(() => scene.learners.shift(), "the server to dial its leader");
     await link.expect("followerInfo");
-    link.send("leaderInfo", makeZxid(1, 0), new Writer().int(PROTOCOL_VERSION).raw(EXTENSION).written());
+    link.send("leaderInfo", makeZxid(epoch, 0), new Writer().int(PROTOCOL_VERSION).raw(EXTENSION).written());
     return { link, lastZxid: (await link.expect("ackEpoch")).zxid };
   };
   return { ...scene, accept, link: (await accept()).link };

@@ -4,16 +4,18 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseSrvr } from "../../src/node/ask-word.ts";
 import { LocalEnsemble, type Settings } from "../../src/testing/local-ensemble.ts";
-import { type Launch, Member } from "../../src/testing/member.ts";
+import { type Launch, Member, ZABRA_BIN } from "../../src/testing/member.ts";
 import { expectCheckToFailToo } from "./failed-starts.ts";
 import { apacheClasspath, SMALL_JVM } from "./java.ts";
+import { releasedBin } from "./released.ts";
 import { waitFor } from "./wait.ts";
 import { WireClient, type WireOptions } from "./wire.ts";
 
 export { peerAddress } from "../../src/testing/local-ensemble.ts";
 export { ZABRA_BIN } from "../../src/testing/member.ts";
 
-export type Kind = "zabra" | "apache";
+/** "released" is the last release of Zabra. */
+export type Kind = "zabra" | "apache" | "released";
 
 export interface ServersOptions {
   /** The voters, with ids from 1: their kinds, or a count of Zabra servers. One alone is standalone. */
@@ -101,6 +103,10 @@ export class TestServer extends Member {
   protected override launch(): Launch {
     const env = { ...process.env, SERVER_JVMFLAGS: this.jvmFlags.join(" "), ...this.env };
     if (this.kind === "zabra") return { ...super.launch(), env };
+    if (this.kind === "released") {
+      const { command, args } = super.launch();
+      return { command, args: args.map((word) => (word === ZABRA_BIN ? releasedBin() : word)), env };
+    }
     const main = "org.apache.zookeeper.server.quorum.QuorumPeerMain";
     const args = [...SMALL_JVM, ...this.jvmFlags, "-cp", apacheClasspath(), main, this.configFile];
     if (process.platform !== "linux") return { command: "java", args, env };

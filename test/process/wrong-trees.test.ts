@@ -1,0 +1,116 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { makeZxid } from "../../src/base/zxid.ts";
+import { Op } from "../../src/protocol/codes.ts";
+import { Writer } from "../../src/protocol/jute.ts";
+import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
+import { createAll, filesOf, garblingLink, logged, spoilTree, startAll, stopAll } from "../support/incidents.ts";
+import { zabra } from "../support/run.ts";
+import { finishSync, scriptLeader } from "../support/scripted-peer.ts";
+import type { TestServer } from "../support/servers.ts";
+import { withClient } from "../support/writers.ts";
+
+const SET_ASIDE = "has set its data aside";
+
+const valueAt = (server: TestServer, path: string) =>
+  withClient(server, async (client) => String((await client.sync().then(() => client.get(path))).data));
+
+test("bytes that change on a follower's link never reach its clients", async () => {
+  const ensemble = await prepareEnsemble({ servers: 3 });
+  const [one, two, three] = ensemble.members;
+  const link = await garblingLink(three, two);
+  await startLedByTwo(ensemble);
+
+  // The txn's type stands before the path's length.
+  link.change("/type0", -8);
+  await createAll(two, "type", 1);
+  await logged(three, "cannot be decoded: a txn has the unknown type");
+  expect(await valueAt(three, "/type0")).toBe("right");
+  expect(three.log()).not.toContain(SET_ASIDE);
+
+  link.change("right");
+  await createAll(two, "value", 1);
+  await logged(three, SET_ASIDE);
+  expect(await valueAt(three, "/value0")).toBe("right");
+
+  await three.stop();
+  await zabra(["repair", three.configFile]);
+  link.change("right");
+  await three.start();
+  await logged(three, "the snapshot changed on its way");
+  expect([await valueAt(three, "/type0"), await valueAt(three, "/value0")]).toEqual(["right", "right"]);
+  expect(one.log() + two.log()).not.toContain(SET_ASIDE);
+});
+
+test("a leader whose tree is wrong is the only one to set its data aside", async () => {
+  const ensemble = await prepareEnsemble({ servers: 3 });
+  const [one, two, three] = ensemble.members;
+  await ensemble.start();
+  await createAll(one, "n", 3);
+  for (const server of ensemble.members) await valueAt(server, "/n0");
+  // It stops last, so nobody is ahead of it. With server 1 alone, neither can be shown wrong.
+  await stopAll([one, two]);
+  await three.stop();
+  spoilTree(three, "/n0");
+  await startAll([one, three]);
+  await logged(one, "Digest mismatch");
+  expect([await one.mode(), await one.word("mntr")]).toEqual(["looking", expect.stringContaining("tree differs")]);
+
+  await two.start();
+  await logged(three, SET_ASIDE);
+  for (const server of ensemble.members) expect(await valueAt(server, "/n0")).toBe("right");
+  expect(ensemble.members.map((server) => filesOf(server).includes("diverged"))).toEqual([false, false, true]);
+});
+
+test("a follower neither logs nor acknowledges a txn that it cannot decode, from a leader of any kind", async () => {
+  const { link, accept, server } = await scriptLeader("zabra");
+  link.send("diff", 0n);
+  await finishSync(link);
+  link.propose(makeZxid(1, 1));
+  await link.expect("ack", makeZxid(1, 1));
+  const zxid = makeZxid(1, 2);
+  link.send("proposal", zxid, new Writer().long(1n).int(1).long(zxid).long(1n).int(Op.create).int(99).written());
+  link.send("commit", zxid);
+  link.propose(makeZxid(1, 3));
+  expect(await link.rest()).toEqual([]);
+  expect((await accept()).lastZxid).toBe(makeZxid(1, 1));
+  expect(await server.word("mntr")).toContain("0x100000002 cannot be decoded");
+});
+
+test("a snapshot that fails a Java leader's digests after UPTODATE is fetched again, once", async () => {
+  const scene = await scriptLeader("zabra");
+  const failDigests = async (link: typeof scene.link) => {
+    link.sendSnapshot(makeZxid(1, 1), ["/n1"]);
+    await finishSync(link);
+    link.propose(makeZxid(1, 2), 7n);
+    await link.expect("ack", makeZxid(1, 2));
+    link.send("commit", makeZxid(1, 2));
+  };
+  await failDigests(scene.link);
+  await scene.link.rest();
+  (await scene.accept()).link.send("diff", makeZxid(1, 2));
+  const { link, lastZxid } = await scene.accept();
+  expect(lastZxid).toBe(-1n);
+
+  await failDigests(link);
+  link.propose(makeZxid(1, 3), 7n);
+  await link.expect("ack", makeZxid(1, 3));
+  expect(await scene.server.mode()).toBe("follower");
+  expect(existsSync(join(scene.server.dataDir, "version-2/repairing"))).toBe(false);
+});
+
+test("the digests that Java gets wrong after a setData of the root are only logged", async () => {
+  const { link, server } = await scriptLeader("zabra");
+  link.sendSnapshot(makeZxid(1, 1), ["/n1"]);
+  await finishSync(link);
+  const zxid = makeZxid(1, 2);
+  const txn = new Writer().long(1n).int(1).long(zxid).long(1n).int(Op.setData).string("/").string("x").int(1);
+  link.send("proposal", zxid, txn.int(2).long(7n).written());
+  await link.expect("ack", zxid);
+  link.send("commit", zxid);
+  await logged(server, "Digest mismatch");
+  link.propose(makeZxid(1, 3), 7n);
+  await link.expect("ack", makeZxid(1, 3));
+  expect(await server.mode()).toBe("follower");
+});
