@@ -40,7 +40,7 @@ test.each(["an id", "no id"])("a member with %s from before a rebuild is kept ou
   await stopAll(ensemble.members);
   await startAll(ensemble.members);
   for (const server of others) await expectNodes(server, { new: 50 });
-  expect([await one.mode(), await one.word("mntr")]).toEqual(["looking", expect.stringContaining("zabra repair")]);
+  expect([await one.mode(), await one.word("srvr+")]).toEqual(["looking", expect.stringContaining("zabra repair")]);
 
   await one.stop();
   await run("repair", one);

@@ -9,6 +9,7 @@ import { createAll, filesOf, garblingLink, logged, spoilTree, startAll, stopAll 
 import { zabra } from "../support/run.ts";
 import { finishSync, scriptLeader } from "../support/scripted-peer.ts";
 import type { TestServer } from "../support/servers.ts";
+import { waitFor } from "../support/wait.ts";
 import { withClient } from "../support/writers.ts";
 
 const SET_ASIDE = "has set its data aside";
@@ -54,8 +55,8 @@ test("a leader whose tree is wrong is the only one to set its data aside", async
   await three.stop();
   spoilTree(three, "/n0");
   await startAll([one, three]);
-  await logged(one, "Digest mismatch");
-  expect([await one.mode(), await one.word("mntr")]).toEqual(["looking", expect.stringContaining("tree differs")]);
+  await waitFor(async () => (await one.word("srvr+")).includes("tree differs"));
+  expect(await one.mode()).toBe("looking");
 
   await two.start();
   await logged(three, SET_ASIDE);
@@ -75,7 +76,7 @@ test("a follower neither logs nor acknowledges a txn that it cannot decode, from
   link.propose(makeZxid(1, 3));
   expect(await link.rest()).toEqual([]);
   expect((await accept()).lastZxid).toBe(makeZxid(1, 1));
-  expect(await server.word("mntr")).toContain("0x100000002 cannot be decoded");
+  expect(await server.word("srvr+")).toContain("0x100000002 cannot be decoded");
 });
 
 test("a snapshot that fails a Java leader's digests after UPTODATE is fetched again, once", async () => {
@@ -84,7 +85,8 @@ test("a snapshot that fails a Java leader's digests after UPTODATE is fetched ag
     link.sendSnapshot(makeZxid(1, 1), ["/n1"]);
     await finishSync(link);
     link.propose(makeZxid(1, 2), 7n);
-    await link.expect("ack", makeZxid(1, 2));
+    // A server that has served before sends a sync first.
+    await waitFor(async () => (await link.next()).zxid === makeZxid(1, 2));
     link.send("commit", makeZxid(1, 2));
   };
   await failDigests(scene.link);

@@ -38,7 +38,7 @@ export class Lineage {
   /** A member under repair has heard from the survivor of a lost quorum, which needs its vote. */
   private backsSurvivor = false;
   private readonly candidacies = new Map<number, Candidate>();
-  private readonly reported = new Map<number, string>();
+  private readonly reported = new Map<string, string>();
 
   constructor(private readonly context: Parts) {
     context.troubles.watch("refused", () => {
@@ -122,7 +122,7 @@ export class Lineage {
   /** Such a server keeps trying, so each cause is logged once. */
   report(server: number, message: string, cause: string): void {
     const { ports, roster } = this.context;
-    const key = roster.member(server) ? server : -1;
+    const key = `${message} ${roster.member(server) ? server : ""}`;
     if (this.reported.get(key) !== cause) ports.log.warn(message, { server, cause });
     this.reported.set(key, cause);
   }

@@ -31,7 +31,7 @@ export function sendLearnerInfo(
 /** Why the leader has turned this server away, if its first packet says so. */
 export function readRefusal({ lineage }: Context, channel: Channel): string | undefined {
   if (channel.type !== Packet.refusal) return undefined;
-  const cause = channel.data.copyOfRest().toString();
+  const cause = channel.data.copyOfRest().toString("utf8", 0, MAX_CAUSE_LENGTH);
   const hasQuorum = channel.counter > 0;
   if (hasQuorum) lineage.keptOut(cause);
   else lineage.hindered(cause);
