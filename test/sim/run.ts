@@ -1,8 +1,8 @@
 import { messageOf } from "../../src/base/assert.ts";
 import { findLeak } from "./checks/memory.ts";
 import { Faults } from "./faults.ts";
-import { breakMinority } from "./lasting-faults.ts";
 import { playIncident } from "./incidents.ts";
+import { breakMinority } from "./lasting-faults.ts";
 import { Lockers } from "./lockers.ts";
 import { Operator } from "./operator.ts";
 import { SimRandom } from "./random.ts";
