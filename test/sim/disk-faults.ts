@@ -79,8 +79,7 @@ export function rotABit(machine: Machine, operator: Operator, random: SimRandom)
   return true;
 }
 
-/** The files of a reconfig are the exception: a member saves them before it does anything more, as ZooKeeper does. */
 export function checkBlockingSync({ name, replica }: Machine, path: string): void {
-  const isAllowed = !replica || replica.mode === "looking" || path.startsWith("/conf");
+  const isAllowed = !replica || replica.mode === "looking";
   check(isAllowed, "no fsync blocks a server that serves", () => `${name} waits for ${path}`);
 }

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { dirname } from "node:path";
 import { FatalError, messageOf } from "../../base/assert.ts";
+import { changeFilesNow, type FileChanges } from "../../base/file-changes.ts";
 import type { Disk } from "../../base/ports.ts";
 
 export const MAX_CONFIG_FILE_BYTES = 1024 * 1024;
@@ -33,17 +34,21 @@ function readBytes(disk: Disk, path: string): Buffer {
 
 /** After a crash the file holds either its old text or the new. */
 export function replaceTextFile(disk: Disk, path: string, text: string): void {
+  changeFilesNow(disk, replacingText(disk, path, text));
+}
+
+export function* replacingText(disk: Disk, path: string, text: string): FileChanges {
   const temporary = `${path}.tmp`;
   try {
     const file = disk.open(temporary, "create");
     try {
       file.write(Buffer.from(text), 0);
-      file.fsync();
     } finally {
       file.close();
     }
+    yield { file: temporary };
     disk.rename(temporary, path);
-    disk.fsyncDirectory(dirname(path));
+    yield { directory: dirname(path) };
   } catch (error) {
     throw new FatalError(`${path}: cannot be written: ${messageOf(error)}`);
   }

@@ -1,10 +1,11 @@
 import { dirname } from "node:path";
 import { type Pair, parseLines } from "dot-properties";
 import { FatalError } from "../../base/assert.ts";
+import type { FileChanges } from "../../base/file-changes.ts";
 import type { Disk } from "../../base/ports.ts";
 import { hexDigits } from "../../base/zxid.ts";
 import type { Config } from "./config.ts";
-import { readTextFile, replaceTextFile } from "./files.ts";
+import { readTextFile, replacingText } from "./files.ts";
 import { isMembershipKey, type Membership } from "./membership.ts";
 import { propertyLine } from "./properties.ts";
 
@@ -24,24 +25,24 @@ export class MembershipFiles {
     this.#proposedVersion = config.proposedMembership?.version;
   }
 
-  saveProposed(membership: Membership): void {
+  *savingProposed(membership: Membership): FileChanges {
     const { file } = this.#config;
     if (file === undefined || this.#staysUnsaved(membership)) return;
-    replaceTextFile(this.#disk, proposedMembershipFile(file), sortedLines(membership).join("\n"));
+    yield* replacingText(this.#disk, proposedMembershipFile(file), sortedLines(membership).join("\n"));
     this.#proposedVersion = membership.version;
   }
 
   /** The rewrite of zoo.cfg is the step that makes the change; a crash before it leaves the old membership. */
-  saveCommitted(membership: Membership): void {
+  *savingCommitted(membership: Membership): FileChanges {
     const { file, serverId } = this.#config;
     if (file === undefined || this.#staysUnsaved(membership)) return;
     const disk = this.#disk;
     // A removed server may be the only one that saw the commit. Given its line back, it must still insist on it.
     const isRemoved = !membership.members.has(serverId);
-    if (isRemoved && (this.#proposedVersion ?? -1n) < membership.version) this.saveProposed(membership);
+    if (isRemoved && (this.#proposedVersion ?? -1n) < membership.version) yield* this.savingProposed(membership);
     const dynamicFile = `${file}.dynamic.${hexDigits(membership.version)}`;
     const lines = sortedLines(membership).filter((line) => !line.startsWith("version="));
-    replaceTextFile(disk, dynamicFile, lines.join("\n"));
+    yield* replacingText(disk, dynamicFile, lines.join("\n"));
 
     const listsClientPort = membership.members.get(serverId)?.client !== undefined;
     const isSuperseded = (key: string): boolean =>
@@ -49,13 +50,13 @@ export class MembershipFiles {
       ["dynamicConfigFile", "peerType"].includes(key) ||
       (listsClientPort && ["clientPort", "clientPortAddress"].includes(key));
     const kept = linesExcept(readTextFile(disk, file), isSuperseded);
-    replaceTextFile(disk, file, `${[...kept, propertyLine("dynamicConfigFile", dynamicFile)].join("\n")}\n`);
+    yield* replacingText(disk, file, `${[...kept, propertyLine("dynamicConfigFile", dynamicFile)].join("\n")}\n`);
 
     const proposedFile = proposedMembershipFile(file);
     const laterIsPending = this.#proposedVersion !== undefined && this.#proposedVersion > membership.version;
     if (!isRemoved && !laterIsPending && disk.exists(proposedFile)) {
       disk.remove(proposedFile);
-      disk.fsyncDirectory(dirname(file));
+      yield { directory: dirname(file) };
     }
   }
 

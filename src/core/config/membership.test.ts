@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { SimClock } from "../../../test/sim/clock.ts";
 import { SimDisk } from "../../../test/sim/disk.ts";
 import { SimRandom } from "../../../test/sim/random.ts";
+import { changeFilesNow } from "../../base/file-changes.ts";
 import { loadConfig } from "./load.ts";
 import { Membership, MembershipError } from "./membership.ts";
 import { MembershipFiles } from "./membership-files.ts";
@@ -146,7 +147,7 @@ describe("files", () => {
 
   test("a commit moves the members into a dynamic file and keeps the rest of zoo.cfg as it was", () => {
     const { disk, load, files } = prepare();
-    files.saveCommitted(FOUR);
+    changeFilesNow(disk, files.savingCommitted(FOUR));
     expect(String(disk.readFile(FILE)).trim().split(/\n+/)).toEqual([
       ...KEPT.trim().split("\n"),
       `dynamicConfigFile=${FILE}.dynamic.100000005`,
@@ -156,17 +157,17 @@ describe("files", () => {
   });
 
   test("a proposal outlives earlier commits, and goes with its own", () => {
-    const { load, files } = prepare();
-    files.saveProposed(FIVE);
-    files.saveCommitted(FOUR);
+    const { disk, load, files } = prepare();
+    changeFilesNow(disk, files.savingProposed(FIVE));
+    changeFilesNow(disk, files.savingCommitted(FOUR));
     expect(String(load().proposedMembership)).toBe(String(FIVE));
-    files.saveCommitted(FIVE);
+    changeFilesNow(disk, files.savingCommitted(FIVE));
     expect(load().proposedMembership).toBeUndefined();
   });
 
   test("a proposal is remembered even before zoo.cfg has a dynamic file", () => {
-    const { load, files } = prepare();
-    files.saveProposed(FOUR);
+    const { disk, load, files } = prepare();
+    changeFilesNow(disk, files.savingProposed(FOUR));
     expect(String(load().proposedMembership)).toBe(String(FOUR));
   });
 
@@ -174,11 +175,11 @@ describe("files", () => {
     const seen = new Set();
     for (let step = 0; step < 100; step++) {
       const { disk, load, files } = prepare(step);
-      files.saveCommitted(FOUR);
-      files.saveProposed(FIVE);
+      changeFilesNow(disk, files.savingCommitted(FOUR));
+      changeFilesNow(disk, files.savingProposed(FIVE));
       disk.crashAfter(step % 20);
       try {
-        files.saveCommitted(FIVE);
+        changeFilesNow(disk, files.savingCommitted(FIVE));
       } catch {
         expect(disk.crashed).toBe(true);
       }

@@ -85,7 +85,7 @@ export class Replica implements Application {
     this.troubles.watch("disk", () => diskTrouble(config, this.database));
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
-    const roster = new Roster(config, config.membership, ports, events);
+    const roster = new Roster(config, config.membership, ports, events, this.database.storage.prerequisites);
     const auth = new PeerAuth(config, credentials, ports, () => roster.members);
     this.roster = roster;
     this.troubles.watch("repair", () => this.database.trouble);

@@ -12,6 +12,7 @@ import { DamageError } from "./errors.ts";
 import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
 import { Notes } from "./notes.ts";
+import { Prerequisites } from "./prerequisites.ts";
 import { Purger } from "./purger.ts";
 import { recover } from "./recovery.ts";
 import { beginResync, endRepair, repairMarkerPath, resumeRepair } from "./repair.ts";
@@ -32,6 +33,7 @@ export class Storage {
   repairing = false;
   readonly stats = new StorageStats();
   readonly notes: Notes;
+  readonly prerequisites: Prerequisites;
   private readonly ports: Pick<Ports, "clock" | "random" | "log"> & { readonly syncer: Syncer };
   private readonly directory: DataDirectory;
   private readonly epochs: Epochs;
@@ -55,7 +57,8 @@ export class Storage {
     this.notes = new Notes(this.directory);
     this.epochs = new Epochs(config.membership && this.directory);
     this.purger = new Purger(this.directory, config, ports);
-    this.txnLog = new LogWriter(this.directory, config, this.ports, this.stats, () => {
+    this.prerequisites = new Prerequisites(this.directory.disk, this.ports.syncer);
+    this.txnLog = new LogWriter(this.directory, config, this.ports, this.prerequisites, this.stats, () => {
       this.onDurable();
       this.publishIfCovered();
     });

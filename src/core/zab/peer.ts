@@ -188,6 +188,7 @@ export class Peer implements RoleListener {
 
   private assume(leaderId: number, supporters: readonly number[], isAppointed: boolean): void {
     this.context.application.standDown();
+    this.context.roster.saveNow();
     if (leaderId === this.context.roster.selfId) {
       const leader = new Leader(this.context, this, supporters, this.election.candidacy.patienceMs);
       this.role = leader;

@@ -1,4 +1,5 @@
 import { assert } from "../../base/assert.ts";
+import type { FileChanges } from "../../base/file-changes.ts";
 import type { Ports } from "../../base/ports.ts";
 import { hex } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
@@ -6,6 +7,16 @@ import type { Member, Membership } from "../config/membership.ts";
 import { MembershipFiles } from "../config/membership-files.ts";
 import type { Events } from "./events.ts";
 import { RequestLimits } from "./request-limits.ts";
+
+/** The txn log takes nothing more, and is not called durable, until these changes are. */
+export interface LogPrerequisites {
+  readonly areMet: boolean;
+  add(changes: FileChanges): void;
+  meetNow(): void;
+}
+
+/** When a change is durable. A server that may be serving clients must not block for it. */
+type When = "now" | "before the next txn";
 
 /** Who is in the ensemble, as this server knows it. Without `reconfigEnabled` it never changes. */
 export class Roster {
@@ -23,6 +34,7 @@ export class Roster {
     membership: Membership,
     private readonly ports: Ports,
     private readonly events: Events,
+    private readonly prerequisites: LogPrerequisites,
   ) {
     this.files = new MembershipFiles(config, ports.disk);
     this.limits = new RequestLimits(config);
@@ -38,6 +50,10 @@ export class Roster {
 
   get isObserver(): boolean {
     return this.committed.members.get(this.selfId)?.role === "observer";
+  }
+
+  get isSaved(): boolean {
+    return this.prerequisites.areMet;
   }
 
   get voters(): number[] {
@@ -61,20 +77,20 @@ export class Roster {
     return this.committed.isQuorum(ids) && (this.proposed?.isQuorum(ids) ?? true);
   }
 
-  /** Durable on return. One that is no newer than the committed membership withdraws any earlier proposal. */
-  propose(membership: Membership): void {
+  /** One that is no newer than the committed membership withdraws any earlier proposal. */
+  propose(membership: Membership, when: When = "now"): void {
     this.events.proposingMembership?.(membership);
     const proposed = membership.version > this.committed.version ? membership : undefined;
     if (!this.config.reconfigEnabled || proposed?.version === this.proposed?.version) return;
-    this.files.saveProposed(proposed ?? this.committed);
+    this.save(this.files.savingProposed(proposed ?? this.committed), when);
     this.proposed = proposed;
     this.updateLimits();
   }
 
-  /** Durable on return. False if the membership is no news. */
-  activate(membership: Membership): boolean {
+  /** False if the membership is no news. */
+  activate(membership: Membership, when: When = "now"): boolean {
     if (!this.config.reconfigEnabled || membership.version <= this.committed.version) return false;
-    this.files.saveCommitted(membership);
+    this.save(this.files.savingCommitted(membership), when);
     this.committed = membership;
     if (this.proposed && this.proposed.version <= membership.version) this.proposed = undefined;
     this.self = membership.members.get(this.selfId) ?? this.self;
@@ -86,6 +102,16 @@ export class Roster {
     });
     this.events.membershipActivated?.();
     return true;
+  }
+
+  /** Blocks until every change is durable. */
+  saveNow(): void {
+    this.prerequisites.meetNow();
+  }
+
+  private save(changes: FileChanges, when: When): void {
+    this.prerequisites.add(changes);
+    if (when === "now") this.saveNow();
   }
 
   private updateLimits(): void {

@@ -5,6 +5,7 @@ import { Reader, Writer } from "../../../protocol/jute.ts";
 import { txnZxid } from "../../../protocol/txn-header.ts";
 import type { Config } from "../../config/config.ts";
 import type { DataDirectory } from "../directory.ts";
+import type { Prerequisites } from "../prerequisites.ts";
 import type { StorageStats } from "../stats.ts";
 import type { Syncer } from "../syncer.ts";
 import { LogFile } from "./file.ts";
@@ -38,9 +39,15 @@ export class LogWriter {
     private readonly directory: DataDirectory,
     private readonly config: Config,
     private readonly ports: { readonly clock: Clock; readonly log: Log; readonly syncer: Syncer },
+    private readonly prerequisites: Prerequisites,
     private readonly stats: StorageStats,
     private readonly onDurable: () => void,
-  ) {}
+  ) {
+    prerequisites.onMet = () => {
+      this.schedule();
+      ports.clock.defer(this.wake);
+    };
+  }
 
   get loggedZxid(): Zxid {
     return makeZxid(this.epoch, this.counter);
@@ -88,6 +95,7 @@ export class LogWriter {
   }
 
   flush(): void {
+    this.prerequisites.meetNow();
     if (this.batch.length > 0) this.writeBatch();
     if (this.file && !this.file.isSynced) {
       const startMs = this.ports.clock.monotonicMs();
@@ -115,6 +123,7 @@ export class LogWriter {
 
   private readonly commitBatch = (): void => {
     this.isScheduled = false;
+    if (!this.prerequisites.areMet) return;
     const bytes = this.batch.length;
     const file = bytes > 0 ? this.writeBatch() : this.file;
     if (!file || file.isSynced) return;
@@ -164,7 +173,7 @@ export class LogWriter {
   private readonly wake = (): void => {
     if (this.waiting.size === 0) return;
     for (const waiter of [...this.waiting]) {
-      if (waiter.txns > this.syncedTxns) return;
+      if (waiter.txns > this.syncedTxns || !this.prerequisites.areMet) return;
       if (this.waiting.delete(waiter)) waiter.done();
     }
   };

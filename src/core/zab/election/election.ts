@@ -238,7 +238,7 @@ export class Election {
     if (!isKin && vote.state === "looking") return;
     const membership = isKin ? membershipOf(vote) : undefined;
     // Whoever has activated a membership knows that it was committed.
-    if (membership && this.roster.activate(membership)) this.look(this.historyEnd);
+    if (membership && this.roster.activate(membership, "before the next txn")) this.look(this.historyEnd);
     const isBehind = membership !== undefined && membership.version < this.roster.committed.version;
     if (isBehind && vote.state === "looking") this.tell(id);
     if (this.roster.isVoter(id) && vote.state !== "observing") this.hearVoter(id, vote);

@@ -30,7 +30,7 @@ export class Broadcast {
   /** Each follower's sender finds the txn in the history's window. */
   propose(txn: Reader): void {
     this.nextZxid++;
-    if (txnOp(txn) === Op.reconfig) this.context.roster.propose(membershipIn(txn));
+    if (txnOp(txn) === Op.reconfig) this.context.roster.propose(membershipIn(txn), "before the next txn");
     // Asked for first, so that the followers' copies leave before our own is written.
     this.flushSoon();
     this.context.history.append(txn);
@@ -47,7 +47,7 @@ export class Broadcast {
       this.commit(history.window.floor(proposed.version - 1n));
     } else {
       this.commit(proposed.version);
-      roster.activate(proposed);
+      roster.activate(proposed, "before the next txn");
       if (keepsOffice(roster.selfId, committed, proposed)) this.commitWhatIsAcknowledged();
       else this.handover.passOffice(proposed);
     }

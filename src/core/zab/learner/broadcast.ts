@@ -56,8 +56,14 @@ export class Broadcast {
   acknowledge(): void {
     const { channel } = this.link;
     const { acks, proposals } = this.caughtUp;
-    if (!acks) return;
-    const zxid = earlier(this.context.history.durableZxid, proposals.receivedZxid);
+    const { roster, history } = this.context;
+    if (!acks || !channel.isOpen) return;
+    // A reconfig txn that the leader sends again is in the log already, ahead of its membership's file.
+    if (!roster.isSaved) {
+      history.whenDurable(() => this.acknowledge());
+      return;
+    }
+    const zxid = earlier(history.durableZxid, proposals.receivedZxid);
     acks.through(zxid);
     for (let txn = acks.next(); txn; txn = acks.next()) channel.sendAbout(Packet.ack, txn);
     this.context.events.acknowledged?.(zxid);

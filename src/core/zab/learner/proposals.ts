@@ -106,7 +106,7 @@ export class Proposals {
     const { roster } = this.context;
     const membership = membershipIn(txn);
     this.changes.set(this.link.channel.zxid, membership);
-    if (membership.version > roster.committed.version) roster.propose(membership);
+    if (membership.version > roster.committed.version) roster.propose(membership, "before the next txn");
   }
 
   private commit(zxid: Zxid): void {
@@ -125,7 +125,7 @@ export class Proposals {
     // A later change may have been proposed, and sent, before the news of this one's commit.
     const membership = this.changes.get(zxid);
     this.changes.delete(zxid);
-    if (membership) roster.activate(membership);
+    if (membership) roster.activate(membership, "before the next txn");
     if (leaderId !== link.leaderId || roster.isObserver !== link.isObserver) {
       link.end("a reconfig changed the leader or this server's role", leaderId);
     }
