@@ -149,7 +149,7 @@ test(`${NODES} nodes go through a small heap, after a damaged file and an interr
     const peak = 'process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS>>10,"MiB"))';
     const node = [process.execPath, "--max-old-space-size=48", "--import", `data:text/javascript,${peak}`, ZABRA_BIN];
     const startMs = performance.now();
-    const { code, stderr } = await run("sh", ["-c", `"$@" ${command}`, "sh", ...node]);
+    const { code, stderr } = await run("sh", ["-c", `exec "$@" ${command}`, "sh", ...node]);
     expect(code, stderr).toBe(0);
     if (process.env.ZABRA_EXPORT_NODES)
       console.log(command, `${Math.round(performance.now() - startMs)} ms,`, stderr.match(/peak.*/)?.[0]);
