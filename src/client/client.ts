@@ -9,6 +9,7 @@ import { addressText, parseConnectString } from "./connect-string.ts";
 import { errorOf, hasCode, ignoring, ZooKeeperError } from "./errors.ts";
 import type { ClientPorts } from "./link.ts";
 import {
+  asRead,
   bytesOf,
   createRequest,
   multiPart,
@@ -17,6 +18,7 @@ import {
   readNodeData,
   versionOf,
 } from "./operations.ts";
+import { retrying } from "./retrying.ts";
 import type { Session } from "./session.ts";
 import { deleteDescendants } from "./subtree.ts";
 import type {
@@ -41,6 +43,8 @@ import type {
 import { WATCH_TYPES } from "./watch-table.ts";
 
 const CONFIG_PATH = "/zookeeper/config";
+/** How long `close` bears with a server that keeps the connection and says nothing. */
+const CLOSE_PATIENCE_MS = 5000;
 const NO_CHROOT = new Chroot("");
 
 const nothing = (): void => {};
@@ -60,6 +64,12 @@ export class Client implements AsyncDisposable {
   /** The clock and random source that recipes must share with their client. */
   static portsOf(client: Client): ClientPorts {
     return client.#ports;
+  }
+
+  /** Moves to another server if the present one has said nothing since the given time. */
+  static leaveIfSilent(client: Client, sinceMs: number): void {
+    const { link } = client.#session;
+    if (link && link.heardAtMs <= sinceMs) link.drop("it has not answered a lease's renewal");
   }
 
   constructor(session: Session, chroot: string, options: SessionOptions, ports: ClientPorts) {
@@ -151,6 +161,35 @@ export class Client implements AsyncDisposable {
   async set(path: string, data: Data, { version, signal }: VersionOptions = {}): Promise<Stat> {
     const request = multiPart(this.#chroot, { op: "set", path, data, version }, this.#defaultAcl);
     return await this.#caller.call(request, path, signal, readStat);
+  }
+
+  /** Replaces the node's data, or creates the node and its missing parents. */
+  async put(path: string, data: Data, { signal }: Abortable = {}): Promise<Stat> {
+    for (;;) {
+      const stat =
+        (await this.set(path, data, { signal }).catch(ignoring("NoNode"))) ??
+        (await this.#createIfMissing(path, data, signal));
+      if (stat) return stat;
+    }
+  }
+
+  /**
+   * Compare-and-set: writes what `change` makes of the node's data, and calls it again if another wrote in between.
+   * A missing node is given as undefined, and is created with its parents. Returns what was written.
+   */
+  async update(
+    path: string,
+    change: (data: Buffer | undefined, stat: Stat | undefined) => Data | Promise<Data>,
+    { signal }: Abortable = {},
+  ): Promise<NodeData> {
+    for (;;) {
+      const old = await retrying(() => this.get(path, { signal }), signal).catch(ignoring("NoNode"));
+      const data = await change(old?.data, old?.stat);
+      const stat = old
+        ? await this.set(path, data, { version: old.stat.version, signal }).catch(ignoring("BadVersion", "NoNode"))
+        : await this.#createIfMissing(path, data, signal);
+      if (stat) return { data: asRead(bytesOf(data)), stat };
+    }
   }
 
   async delete(path: string, options: DeleteOptions = {}): Promise<void> {
@@ -264,7 +303,16 @@ export class Client implements AsyncDisposable {
 
   /** Lets earlier calls finish, then ends the session, which deletes its ephemeral nodes. It never rejects. */
   close(): Promise<void> {
-    this.#closed ??= new Promise((resolve) => this.#session.close(resolve));
+    this.#closed ??= new Promise((resolve) => {
+      const { clock } = this.#ports;
+      const giveUpIfSilent = (): void => {
+        const leftMs = (this.#session.link?.heardAtMs ?? -Infinity) + CLOSE_PATIENCE_MS - clock.monotonicMs();
+        if (leftMs > 0) patience = clock.after(Math.ceil(leftMs), giveUpIfSilent);
+        else this.#session.end({ code: "SessionClosed", reason: "closed while no server answered" });
+      };
+      let patience = clock.after(CLOSE_PATIENCE_MS, giveUpIfSilent);
+      this.#session.close(() => resolve(patience.cancel()));
+    });
     return this.#closed;
   }
 
@@ -284,6 +332,10 @@ export class Client implements AsyncDisposable {
     return this.#caller.call({ op, parts }, undefined, signal, (body) =>
       readMultiResults(body, this.#chroot, operations),
     );
+  }
+
+  async #createIfMissing(path: string, data: Data, signal: AbortSignal | undefined): Promise<Stat | undefined> {
+    return (await this.create(path, data, { recursive: true, signal }).catch(ignoring("NodeExists")))?.stat;
   }
 
   /** Works upwards, so that it needs no permission on the nodes that exist. The chroot is created too. */

@@ -1,10 +1,14 @@
 import { isIP } from "node:net";
 import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
 import { NodeClock, nodeRandom } from "../node/ports/clock.ts";
-import { NodeNetwork, type Upgrade } from "../node/ports/network.ts";
+import { NodeNetwork, ownError, type Upgrade } from "../node/ports/network.ts";
 import { SocketStream } from "../node/ports/socket-stream.ts";
+import { abortable } from "./abort.ts";
 import type { Client } from "./client.ts";
+import { parseConnectString } from "./connect-string.ts";
 import { errorOf } from "./errors.ts";
+import { followMembership } from "./follow-membership.ts";
+import { runSessions } from "./keep-session.ts";
 import { Names } from "./names.ts";
 import { openClient } from "./open.ts";
 import type { KerberosOptions, SessionOptions } from "./types.ts";
@@ -14,6 +18,8 @@ export interface ConnectOptions extends SessionOptions {
   readonly tls?: boolean | ConnectionOptions;
   /** SASL GSSAPI, in place of `sasl`. `{}` uses the tickets that `kinit` got. */
   readonly kerberos?: KerberosOptions;
+  /** Also connect to the members that the ensemble itself names, now and after each reconfiguration. */
+  readonly followMembership?: boolean;
 }
 
 /** Opens a session with one of the servers in `host:port,host:port/chroot`. */
@@ -24,12 +30,29 @@ export async function connect(connectString: string, options: ConnectOptions = {
   const kerberos = options.kerberos && new (await import("./kerberos.ts")).KerberosLogins(options.kerberos);
   const { lookup, serversBehind } = new Names(nodeRandom);
   const network = new NodeNetwork(kerberos?.before(upgrade) ?? upgrade, lookup);
-  return await openClient(
-    { clock: new NodeClock(), random: nodeRandom, network, serversBehind },
-    connectString,
-    options,
-    kerberos?.start,
-  );
+  const ports = { clock: new NodeClock(), random: nodeRandom, network, serversBehind };
+  const zk = await openClient(ports, connectString, options, kerberos?.start);
+  if (!options.followMembership) return zk;
+  try {
+    await abortable(followMembership(zk, parseConnectString(connectString).addresses, Boolean(tls)), options.signal);
+    return zk;
+  } catch (error) {
+    void zk.close();
+    throw error;
+  }
+}
+
+/**
+ * Runs `work` with a client. Each time the session expires, it waits for `work` to end and starts it anew with a new
+ * client, once the old session's ephemeral nodes are gone. It closes the client and resolves when `work` returns
+ * uninterrupted or the `signal` aborts.
+ */
+export function keepSession(
+  connectString: string,
+  work: (zk: Client) => unknown,
+  options: ConnectOptions = {},
+): Promise<void> {
+  return runSessions((settings) => connect(connectString, settings), work, options);
 }
 
 function tlsUpgrade(options: ConnectionOptions): Upgrade {
@@ -38,6 +61,7 @@ function tlsUpgrade(options: ConnectionOptions): Upgrade {
   return (socket, done, dialled) => {
     const host = dialled?.host ?? "";
     const secure = connectTls({ servername: isIP(host) ? undefined : host, ...options, secureContext, host, socket });
-    secure.once("error", done).once("secureConnect", () => done(SocketStream.over(secure.off("error", done))));
+    const fail = (error: Error) => done(ownError(error));
+    secure.once("error", fail).once("secureConnect", () => done(SocketStream.over(secure.off("error", fail))));
   };
 }

@@ -105,3 +105,10 @@ export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
     return undefined;
   };
 }
+
+/** Whether work failed only because the signal aborted. Node's own calls give the signal's reason as a `cause`. */
+export function isInterruption(error: unknown, signal: AbortSignal): boolean {
+  const causes = [error, (error as Error | undefined)?.cause];
+  const isOfSession = (cause: unknown) => hasCode(cause, "ConnectionLoss", "SessionExpired", "SessionClosed");
+  return signal.aborted && causes.some((cause) => cause === signal.reason || isOfSession(cause));
+}

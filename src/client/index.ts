@@ -4,7 +4,7 @@ export { Permission } from "../protocol/codes.ts";
 export type { Acl, Stat } from "../protocol/records.ts";
 export { acl } from "./acl.ts";
 export type { Client } from "./client.ts";
-export { type ConnectOptions, connect } from "./connect.ts";
+export { type ConnectOptions, connect, keepSession } from "./connect.ts";
 export {
   BadVersionError,
   ConnectionLossError,
@@ -16,6 +16,7 @@ export {
   SessionExpiredError,
   ZooKeeperError,
 } from "./errors.ts";
+export { isNullData } from "./operations.ts";
 export type {
   ChangeEvent,
   CreateOptions,

@@ -1,5 +1,6 @@
 /** From the caller's arguments to requests, and from reply bodies to results. */
 
+import { types } from "node:util";
 import { Code, CreateMode, Op } from "../protocol/codes.ts";
 import { DecodeError, type Reader } from "../protocol/jute.ts";
 import { type Acl, readStat, readString } from "../protocol/records.ts";
@@ -8,16 +9,21 @@ import type { Chroot } from "./chroot.ts";
 import { errorCodeOf, errorOf, type ZooKeeperError } from "./errors.ts";
 import type { Data, NodeData, NodeOptions, ReadOperation, WriteOperation } from "./types.ts";
 
-/** The data of a node that holds Java's null. The shell tells it from other empty data by identity. */
-export const NULL_DATA: Buffer = Buffer.alloc(0);
+/** The data of a node that holds Java's null. Only its identity tells it from other empty data. */
+const NULL_DATA: Buffer = Buffer.alloc(0);
 
 const MAX_TTL_MS = 2 ** 40 - 1;
 const ANY_VERSION = -1;
 
+/** Whether the `data` of a read is Java's null. It must be the very Buffer that the read gave, not a copy. */
+export function isNullData(data: Uint8Array): boolean {
+  return data === NULL_DATA;
+}
+
 export function bytesOf(data: Data): Buffer | null {
   if (data === null) return null;
   if (typeof data === "string") return Buffer.from(data);
-  if (data instanceof Uint8Array) return Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+  if (types.isUint8Array(data)) return Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   throw errorOf("BadArguments", { reason: `data must be a string, a Uint8Array or null, not ${typeof data}` });
 }
 
@@ -84,9 +90,13 @@ export function multiPart(
   }
 }
 
+/** A copy of the bytes, as a read gives them. */
+export function asRead(bytes: Buffer | null): Buffer {
+  return bytes ? Buffer.from(bytes) : NULL_DATA;
+}
+
 export function readNodeData(body: Reader): NodeData {
-  const data = body.buffer();
-  return { data: data ? Buffer.from(data) : NULL_DATA, stat: readStat(body) };
+  return { data: asRead(body.buffer()), stat: readStat(body) };
 }
 
 /** Sorted, because the server's order is that of a hash table. */

@@ -1,12 +1,19 @@
 /** Operations on whole subtrees, made of single ones. */
 
 import { childOf } from "../protocol/paths.ts";
-import type { Client } from "./client.ts";
+import type { Stat } from "../protocol/records.ts";
 import { errorOf, ignoring } from "./errors.ts";
-import type { VersionOptions } from "./types.ts";
+import type { Abortable, VersionOptions } from "./types.ts";
 
 /** The server's default `globalOutstandingLimit`: more at once would only queue. */
 const PIPELINE_DEPTH = 1000;
+
+/** The part of a client that is needed here. */
+interface Tree {
+  exists(path: string, options: Abortable): Promise<Stat | null>;
+  children(path: string, options: Abortable): Promise<string[]>;
+  delete(path: string, options: Abortable): Promise<void>;
+}
 
 /** Like `Promise.all` over a map, with a bounded number of calls in flight. */
 export async function pipelined<T, R>(items: readonly T[], call: (item: T) => Promise<R>): Promise<R[]> {
@@ -35,7 +42,7 @@ export async function listSubtree(
 }
 
 export async function deleteDescendants(
-  client: Client,
+  client: Tree,
   root: string,
   { version, signal }: VersionOptions,
 ): Promise<void> {

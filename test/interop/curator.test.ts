@@ -2,7 +2,14 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
-import { acquireLock, tryLock } from "../../src/client/recipes/index.ts";
+import {
+  acquireLock,
+  acquirePermit,
+  removeBarrier,
+  setBarrier,
+  tryLock,
+  waitOnBarrier,
+} from "../../src/client/recipes/index.ts";
 import { askWord } from "../../src/node/ask-word.ts";
 import { startEnsemble } from "../../src/testing/index.ts";
 import { untilChildren } from "../support/client/fixture.ts";
@@ -13,7 +20,7 @@ const JARS = ["curator-client", "curator-framework", "curator-recipes", "guava"]
   (name) => `/usr/share/java/${name}.jar`,
 );
 
-test("Curator's locks and ours exclude each other on Zabra, and CuratorCache follows through a leader's death", async () => {
+test("Curator's locks, semaphore and barrier share paths with ours, and CuratorCache follows through a leader's death", async () => {
   if (!JARS.every(existsSync))
     throw new Error("This test needs: apt-get install libcurator-recipes-java default-jdk-headless");
   const ensemble = await startEnsemble({ servers: 3 });
@@ -53,6 +60,22 @@ test("Curator's locks and ours exclude each other on Zabra, and CuratorCache fol
   await tell("acquire read");
   expect(await tryLock(zk, "/locks/rw", { mode: "read" })).toBeDefined();
 
+  // Of two permits each side takes one, and then each waits for one that the other returns.
+  await tell("take-permit");
+  const permit = await acquirePermit(zk, "/semaphore", 2);
+  await expectToWait(tell("take-permit"), () => untilChildren(zk, "/semaphore/leases", 3), permit.release);
+  await expectToWait(
+    acquirePermit(zk, "/semaphore", 2),
+    () => untilChildren(zk, "/semaphore/leases", 3),
+    () => tell("return-permit"),
+  );
+
+  const untilWatched = () => expect.poll(() => watchersOf("/barrier"), { timeout: 30_000 }).toBe(1);
+  await tell("set-barrier");
+  await expectToWait(waitOnBarrier(zk, "/barrier"), untilWatched, () => tell("remove-barrier"));
+  await setBarrier(zk, "/barrier");
+  await expectToWait(tell("wait-on-barrier"), untilWatched, () => removeBarrier(zk, "/barrier"));
+
   await zk.create("/cached/a", "1", { recursive: true });
   await tell("cache /cached");
   await curator.printed(/^NODE_CREATED \/cached\/a 1$/m);
@@ -64,6 +87,19 @@ test("Curator's locks and ours exclude each other on Zabra, and CuratorCache fol
   await curator.printed(/^NODE_CREATED \/cached\/b 3$/m);
   await zk.delete("/cached/a");
   await curator.printed(/^NODE_DELETED \/cached\/a 2$/m);
+
+  async function expectToWait(
+    waiter: Promise<unknown>,
+    untilInLine: () => Promise<unknown>,
+    letIn: () => Promise<unknown>,
+  ) {
+    await untilInLine();
+    // Each of these is a round trip, in which a waiter that did not wait would be through.
+    for (let trip = 0; trip < 20; trip++)
+      expect(await Promise.race([waiter, zk.sync().then(() => "waits")])).toBe("waits");
+    await letIn();
+    await waiter;
+  }
 
   async function watchersOf(path: string) {
     const ports = ensemble.servers.map(({ address }) => Number(address.split(":")[1]));

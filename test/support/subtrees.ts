@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { acl, type Client, type ConnectOptions, connect } from "../../src/client/index.ts";
-import { NULL_DATA } from "../../src/client/operations.ts";
+import { isNullData } from "../../src/client/operations.ts";
 import { listSubtree, pipelined } from "../../src/client/subtree.ts";
 import { scratchDirectory, zabra } from "./run.ts";
 
@@ -43,7 +43,7 @@ export async function subtreeOf(zk: Client, top: string) {
   const paths = await listSubtree(top, (path) => zk.children(path));
   const nodes = await pipelined(paths, async (path) => {
     const [{ data, stat }, { acl }] = await Promise.all([zk.get(path), zk.getAcl(path)]);
-    const content = JSON.stringify([path.slice(top.length), data === NULL_DATA ? null : data.toString("hex"), acl]);
+    const content = JSON.stringify([path.slice(top.length), isNullData(data) ? null : data.toString("hex"), acl]);
     return stat.ephemeralOwner === 0n ? [content] : [];
   });
   return nodes.flat();

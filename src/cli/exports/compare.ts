@@ -1,6 +1,6 @@
 import type { Client } from "../../client/client.ts";
 import { hasCode, ignoring } from "../../client/errors.ts";
-import { NULL_DATA } from "../../client/operations.ts";
+import { isNullData } from "../../client/operations.ts";
 import type { Acl, Stat } from "../../protocol/records.ts";
 import { aclText, type ExportedNode, isMasked } from "./format.ts";
 
@@ -16,7 +16,7 @@ export interface Existing {
 export async function lookAt(zk: Client, node: ExportedNode): Promise<Existing | undefined> {
   try {
     const [hasSameData, found] = await Promise.all([
-      zk.get(node.path).then(({ data }) => isSameData(data === NULL_DATA ? null : data, node.data), ignoring("NoAuth")),
+      zk.get(node.path).then(({ data }) => isSameData(isNullData(data) ? null : data, node.data), ignoring("NoAuth")),
       zk.getAcl(node.path).catch(ignoring("NoAuth")),
     ]);
     return { stat: found?.stat, acl: found?.acl, hasSameData };

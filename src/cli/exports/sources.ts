@@ -3,7 +3,7 @@
 import { FatalError } from "../../base/assert.ts";
 import type { Client } from "../../client/client.ts";
 import { hasCode } from "../../client/errors.ts";
-import { NULL_DATA } from "../../client/operations.ts";
+import { isNullData } from "../../client/operations.ts";
 import { Kind } from "../../core/state/tree/stat.ts";
 import type { Tree } from "../../core/state/tree/tree.ts";
 import { counterOf, type ExportedNode, isMasked, nextSequenceOf } from "./format.ts";
@@ -20,7 +20,7 @@ export function liveSource(zk: Client): Source {
       const listed = stat.numChildren > 0 ? await zk.childrenWithStat(path) : { children: [], stat };
       return {
         path,
-        data: data === NULL_DATA ? null : data,
+        data: isNullData(data) ? null : data,
         acl,
         kind: stat.ephemeralOwner === 0n ? "persistent" : "ephemeral",
         nextSequence: nextSequenceOf(listed.children, counterOf(listed.stat)),

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { messageOf } from "../../base/assert.ts";
 import { errorOf, ignoring } from "../../client/errors.ts";
-import { NULL_DATA } from "../../client/operations.ts";
+import { isNullData } from "../../client/operations.ts";
 import { parseAcl } from "./acl-commands.ts";
 import { type Commands, type Invocation, withStat } from "./command.ts";
 import { hexDump, listText, statText } from "./format.ts";
@@ -42,10 +42,10 @@ export const NODE_COMMANDS: Commands = {
     async run(call) {
       const { shell, path, flags } = call;
       const { data, stat } = await shell.read("data", path, watches(call), (options) => shell.zk.get(path, options));
-      const bytes = data === NULL_DATA ? Buffer.from("null") : data;
+      const bytes = isNullData(data) ? Buffer.from("null") : data;
       const text = flags.has("x") ? hexDump(bytes) : bytes.toString(flags.has("b") ? "base64" : "utf8");
       const encoding = flags.has("b") || !isUtf8(data) ? "base64" : "utf8";
-      const json = { data: data === NULL_DATA ? null : data.toString(encoding), encoding, stat };
+      const json = { data: isNullData(data) ? null : data.toString(encoding), encoding, stat };
       return { text: withStat(call, text, stat), json };
     },
   },

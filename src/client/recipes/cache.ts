@@ -2,9 +2,9 @@ import { nameOf, parentOf } from "../../protocol/paths.ts";
 import type { Client } from "../client.ts";
 import { hasCode, ignoring } from "../errors.ts";
 import { EventStream } from "../event-stream.ts";
+import { retrying } from "../retrying.ts";
 import { listSubtree, pipelined } from "../subtree.ts";
 import type { Abortable, NodeData, Subscription, WatchEvent } from "../types.ts";
-import { retrying } from "./owned-node.ts";
 
 /** "deleted" has the node as it last was. "resync" stands for a backlog that was dropped: read the cache again. */
 export type CacheEvent =
@@ -116,7 +116,7 @@ export class Cache implements SubtreeCache {
 
   private async refresh(): Promise<void> {
     const { zk, signal } = this;
-    const read = <T>(call: () => Promise<T>) => retrying(call).catch(ignoring("NoNode", "NoAuth"));
+    const read = <T>(call: () => Promise<T>) => retrying(call, signal).catch(ignoring("NoNode", "NoAuth"));
     while (!this.ending && (this.allDirty || this.dirty.size > 0)) {
       let paths = [...this.dirty];
       this.dirty.clear();
@@ -126,6 +126,8 @@ export class Cache implements SubtreeCache {
         paths = [...new Set([...this.nodes.keys(), ...present])];
       }
       const fresh = await pipelined(paths.sort(), (path) => read(() => zk.get(path, { signal })));
+      // The signal's reason may be a NoNode, which must not be taken for a deletion.
+      signal?.throwIfAborted();
       if (!this.ending) this.apply(paths, fresh);
     }
     this.refreshing = undefined;

@@ -1,6 +1,7 @@
 import { childOf } from "../../protocol/paths.ts";
 import type { Client } from "../client.ts";
 import type { Abortable } from "../types.ts";
+import type { Release } from "./holding.ts";
 import { lineOf } from "./line.ts";
 import { acquireLock } from "./lock.ts";
 import { watchView } from "./views.ts";
@@ -12,9 +13,9 @@ export interface Leader {
 }
 
 export interface Leadership extends Leader, AsyncDisposable {
-  /** Aborts as soon as another may lead. Stop the work and call `resign`. */
+  /** Aborts before another can lead. Stop the work and call `resign`. */
   readonly signal: AbortSignal;
-  resign(): Promise<void>;
+  resign: Release;
 }
 
 /** Resolves once this candidate leads. Candidates take turns in order of arrival, as in Curator's LeaderSelector. */

@@ -3,14 +3,20 @@ import { abortable } from "../abort.ts";
 import type { Client } from "../client.ts";
 import { errorOf } from "../errors.ts";
 import type { Abortable, Data, NodeData } from "../types.ts";
+import { confirmed, hold, type Release } from "./holding.ts";
 import { createOwned, deleteIfStillOwned, findOwned } from "./owned-node.ts";
 import { watchView } from "./views.ts";
 
 export interface Membership extends AsyncDisposable {
   /** The member's node. Set its data to tell the group something new. */
   readonly path: string;
-  leave(): Promise<void>;
+  /** Aborts when the node is deleted, before its session can expire, and at `leave`. */
+  readonly signal: AbortSignal;
+  leave: Release;
 }
+
+/** Departures that go on in the background, by client and path. A client that joins again waits for its own. */
+const departures = new WeakMap<Client, Map<string, Promise<unknown>>>();
 
 /** A member until `leave` or the end of the session. Fails with NodeExists while another has the id. */
 export async function joinGroup(
@@ -22,15 +28,26 @@ export async function joinGroup(
   signal?.throwIfAborted();
   if (id.includes("/")) throw errorOf("BadArguments", { path: group, reason: `the id "${id}" has a slash` });
   const path = childOf(group, id);
-  const joining = createOwned(zk, path, data, {}, () => findOwned(zk, path));
-  const leave = async () => deleteIfStillOwned(zk, await joining);
+  const leaving = departures.get(zk) ?? new Map<string, Promise<unknown>>();
+  departures.set(zk, leaving);
+  const create = () => createOwned(zk, path, data, {}, () => findOwned(zk, path));
+  const joining = leaving.get(path)?.then(create) ?? create();
+  const depart = (): Promise<void> => {
+    const departure = joining.then((node) => deleteIfStillOwned(zk, node));
+    const settled: Promise<unknown> = Promise.allSettled([departure]).then(
+      () => leaving.get(path) === settled && leaving.delete(path),
+    );
+    leaving.set(path, settled);
+    return departure;
+  };
   try {
-    await abortable(joining, signal);
+    const { value: node, atMs } = await confirmed(zk, () => abortable(joining, signal), signal);
+    const held = hold(zk, node, atMs, depart);
+    return { path, signal: held.signal, leave: held.release, [Symbol.asyncDispose]: held.release };
   } catch (error) {
-    leave().catch(() => {});
+    depart().catch(() => {});
     throw error;
   }
-  return { path, leave, [Symbol.asyncDispose]: leave };
 }
 
 /** Yields the members' data by id, now and at each change. */

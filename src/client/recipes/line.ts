@@ -4,17 +4,19 @@ import type { Random } from "../../base/ports.ts";
 
 export type LockMode = "exclusive" | "read" | "write";
 
-/** Those of InterProcessMutex and InterProcessReadWriteLock. */
-const MARKS: Readonly<Record<LockMode, string>> = { exclusive: "lock-", read: "__READ__", write: "__WRIT__" };
+export type ContenderKind = LockMode | "permit";
+
+/** Those of InterProcessMutex, InterProcessReadWriteLock and InterProcessSemaphoreV2. */
+const MARKS = { exclusive: "lock-", read: "__READ__", write: "__WRIT__", permit: "lease-" } as const;
 const PLACE = /(?:lock-|__READ__|__WRIT__)(-?\d{9,10})$/;
 
 /** The random part lets a contender find its node after a lost reply. */
-export function newNamePrefix(mode: LockMode, random: Random): string {
+export function newNamePrefix(kind: ContenderKind, random: Random): string {
   const uuid = random
     .bytes(16)
     .toString("hex")
     .replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
-  return `_c_${uuid}-${MARKS[mode]}`;
+  return `_c_${uuid}-${MARKS[kind]}`;
 }
 
 /** The contenders among a node's children, first in line first. */

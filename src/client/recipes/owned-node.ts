@@ -4,22 +4,12 @@ import { parentOf } from "../../protocol/paths.ts";
 import type { Stat } from "../../protocol/records.ts";
 import type { Client } from "../client.ts";
 import { hasCode, ignoring } from "../errors.ts";
+import { retrying } from "../retrying.ts";
 import type { CreateOptions, Data } from "../types.ts";
 
 export interface OwnedNode {
   readonly path: string;
   readonly stat: Stat;
-}
-
-/** Repeats an action that is safe to repeat. The session's end stops it, with another code. */
-export async function retrying<T>(action: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await action();
-    } catch (error) {
-      if (!hasCode(error, "ConnectionLoss")) throw error;
-    }
-  }
 }
 
 /** After a lost reply, `find` tells whether the node was made. A missing parent is made as a container. */

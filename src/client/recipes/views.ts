@@ -1,5 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import { abortable } from "../abort.ts";
 import type { Client } from "../client.ts";
+import { retrying } from "../retrying.ts";
+import type { ChangeEvent, ReadOptions } from "../types.ts";
 import { Cache, type SubtreeCache } from "./cache.ts";
 
 /** Yields a view of the subtree now and whenever it differs. A slow reader gets the newest and skips the rest. */
@@ -26,4 +29,20 @@ export async function* watchView<T>(
   } finally {
     cache.close();
   }
+}
+
+/**
+ * Runs a read that sets a one-time watch and, if its result is truthy, waits for that watch to fire. No watch is
+ * left behind.
+ */
+export async function changeAfter(
+  read: (options: ReadOptions) => Promise<unknown>,
+  signal: AbortSignal | undefined,
+): Promise<ChangeEvent | undefined> {
+  const watching = new AbortController();
+  const change = new Promise<ChangeEvent | undefined>((resolve, reject) => {
+    const reading = retrying(() => read({ signal: watching.signal, onChange: resolve }));
+    reading.then((mustWait) => mustWait || resolve(undefined), reject);
+  });
+  return await abortable(change, signal).finally(() => watching.abort());
 }

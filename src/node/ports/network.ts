@@ -43,11 +43,19 @@ export class NodeNetwork implements Network {
       done(result);
     };
     const timeout = setTimeout(() => finish(new Error(`no connection within ${timeoutMs} ms`)), timeoutMs);
-    // A name with several addresses fails with an AggregateError, whose message is empty.
-    socket.on("error", (error) => finish(error instanceof AggregateError ? error.errors[0] : error));
+    socket.on("error", (error) => finish(ownError(error)));
     socket.on("connect", () => this.upgrade(socket, finish, address));
     return { cancel };
   }
+}
+
+/**
+ * A socket's error as one that passes `instanceof Error`, which Node's own do not inside a sandbox such as Jest's.
+ * A name with several addresses fails with an AggregateError, whose message is empty.
+ */
+export function ownError(error: Error & { errors?: Error[] }): Error {
+  const cause = error.errors?.[0] ?? error;
+  return new Error(cause.message, { cause });
 }
 
 export function createStreamServer(upgrade: Upgrade, accept: (stream: Stream) => void): Server {
