@@ -3,6 +3,7 @@ import { type ConnectOptions, connect } from "../client/connect.ts";
 import { ignoring } from "../client/errors.ts";
 import { LocalEnsemble, type Settings } from "./local-ensemble.ts";
 import { Member, type Mode, START_TIMEOUT_MS } from "./member.ts";
+import { ClientProxy } from "./proxy.ts";
 import { poll } from "./wait.ts";
 
 export interface EnsembleOptions {
@@ -51,6 +52,7 @@ export async function startEnsemble({ servers = 1, observers = 0, config }: Ense
 /** Each call that stops or starts a server resolves once those that run serve again, if they are a quorum. */
 export class Ensemble implements AsyncDisposable {
   readonly #local: LocalEnsemble<Member>;
+  readonly #proxies: ClientProxy[] = [];
 
   constructor(local: LocalEnsemble<Member>) {
     this.#local = local;
@@ -96,6 +98,24 @@ export class Ensemble implements AsyncDisposable {
     await this.#settle();
   }
 
+  /** Freezes its process, as a long pause of the machine would. Its connections stay open and silent. */
+  async pauseServer(id: number): Promise<void> {
+    this.#local.member(id).pause();
+    await this.#settle();
+  }
+
+  async resumeServer(id: number): Promise<void> {
+    this.#local.member(id).resume();
+    await this.#settle();
+  }
+
+  /** Another way to the same servers, whose network a test can break. It ends with the ensemble. */
+  async proxy(): Promise<ClientProxy> {
+    const proxy = await ClientProxy.to(this.#local.members.map((member) => member.ports.client));
+    this.#proxies.push(proxy);
+    return proxy;
+  }
+
   /** Ends the session on the servers, and resolves once the client knows. `options` are what they ask of any client. */
   async expireSession(client: Client, options: ConnectOptions = {}): Promise<void> {
     const session = { id: client.sessionId, password: client.sessionPassword };
@@ -110,6 +130,7 @@ export class Ensemble implements AsyncDisposable {
 
   /** Ends every server and removes their directory. */
   stop(): Promise<void> {
+    for (const proxy of this.#proxies.splice(0)) proxy.close();
     return this.#local.stop();
   }
 
@@ -119,7 +140,7 @@ export class Ensemble implements AsyncDisposable {
 
   #hasQuorum(): boolean {
     const voters = this.#local.members.filter((member) => !member.observer);
-    return voters.filter((member) => member.running).length > voters.length / 2;
+    return voters.filter((member) => member.running && !member.paused).length > voters.length / 2;
   }
 
   async #settle(): Promise<void> {

@@ -1,3 +1,4 @@
 /// <reference types="node" preserve="true" />
 
 export { type Ensemble, type EnsembleOptions, type Server, startEnsemble } from "./ensemble.ts";
+export type { ClientProxy } from "./proxy.ts";

@@ -1,7 +1,9 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { zabra } from "../run.ts";
 import { peerAddress } from "../servers.ts";
+import { waitFor } from "../wait.ts";
 import { type Fixture, untilState } from "./fixture.ts";
+import { Relay } from "./relay.ts";
 
 export function testMembership(fixture: Fixture) {
   const status = () => zabra(["status", "--server", fixture.servers.connectString, "--json"]);
@@ -47,7 +49,7 @@ export function testMembership(fixture: Fixture) {
     await reader.set("/kept", "written");
   });
 
-  test("reconfig removes a member from the client, and adds it from the shell", async () => {
+  test("reconfig removes a member from the client, adds it from the shell, and a client follows", async () => {
     const leader = await fixture.control.leader();
     const follower = fixture.servers.member(leader.id === 3 ? 2 : 3);
     const admin = await fixture.connect(`${leader.address}/chroot`);
@@ -59,6 +61,11 @@ export function testMembership(fixture: Fixture) {
     const after = await admin.reconfig({ remove: [follower.id] });
     expect([before, after].map(({ data }) => `${data}`.includes(`server.${follower.id}=`))).toEqual([true, false]);
     await expect.poll(() => changes, { timeout: 30_000 }).toEqual(["changed"]);
+    const relay = await Relay.to(fixture.servers.member(leader.id).ports.client);
+    onTestFinished(() => relay.close());
+    const following = await fixture.connect(relay.address, { followMembership: true });
+    // The servers may have local sessions by now, and only a session with an ephemeral node can then move.
+    await following.create("/following-", "", { ephemeral: true, sequential: true });
     const version = /version=(\w+)/.exec(`${after.data}`)?.[1];
     const line = `server.${follower.id}=${peerAddress(follower)}:participant;${follower.address}`;
     const input = `addauth digest super:secret\nreconfig -v ${version} -add ${line}\nconfig -c\n`;
@@ -71,5 +78,10 @@ export function testMembership(fixture: Fixture) {
         expect.stringContaining(` ${follower.address}`),
       ]),
     );
+    // The first answer comes behind the change's event, and the second behind the reading that it set off.
+    await following.sync();
+    await following.sync();
+    relay.close();
+    await waitFor(() => following.server !== undefined && following.server !== relay.address);
   });
 }

@@ -1,5 +1,6 @@
 import { describe } from "vitest";
 import type { Kind } from "../servers.ts";
+import { testEveryday } from "./everyday.ts";
 import { testFailures } from "./failures.ts";
 import { Fixture } from "./fixture.ts";
 import { testMembership } from "./membership.ts";
@@ -15,6 +16,7 @@ export function describeClient(kind: Kind) {
     describe("the client under faults", () => testFailures(fixture));
     describe("locks", () => testLocks(fixture));
     describe("election, group and cache", () => testViews(fixture));
+    describe("everyday needs", () => testEveryday(fixture));
     describe("TLS and SASL", () => testSecurity(fixture));
     describe("a changing ensemble", () => testMembership(fixture));
   });
