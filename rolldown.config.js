@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { isAbsolute, relative } from "node:path";
+import { dirname, isAbsolute, relative } from "node:path";
 import { defineConfig } from "rolldown";
 
 /** Joins the compiled modules of `zabra server` into one file. Loading them one by one was most of a start. */
@@ -44,4 +44,40 @@ const dashboard = {
   ],
 };
 
-export default defineConfig([server, dashboard]);
+/**
+ * The library as CommonJS, for tools with a loader of their own, such as Jest, and its types for TypeScript's CommonJS
+ * modes. Node itself can `require` the ES modules, so a process never holds two copies of a class.
+ */
+const commonJs = {
+  input: Object.fromEntries(
+    ["client", "client/recipes", "testing"].map((folder) => [`${folder}/index`, `dist/${folder}/index.js`]),
+  ),
+  platform: "node",
+  external: server.external,
+  preserveEntrySignatures: "allow-extension",
+  output: { dir: "dist/cjs", cleanDir: true, format: "cjs", dynamicImportInCjs: false },
+  plugins: [
+    {
+      name: "keep-module-urls",
+      renderChunk: (code, { fileName }) =>
+        code.replaceAll("DIST_DIRECTORY", `__dirname + "/${relative(dirname(`dist/cjs/${fileName}`), "dist")}"`),
+      transform: (code, file) =>
+        code.replaceAll(
+          "import.meta.url",
+          `require("node:url").pathToFileURL(DIST_DIRECTORY + "/${relative("dist", file)}")`,
+        ),
+    },
+    {
+      name: "types",
+      generateBundle() {
+        const emit = (fileName, source) => this.emitFile({ type: "asset", fileName, source });
+        emit("package.json", '{ "type": "commonjs" }\n');
+        for (const name of readdirSync("dist", { recursive: true })) {
+          if (/^(base|protocol|client|testing|node.ports)\b.*\.d\.ts$/.test(name)) emit(name, read(`dist/${name}`));
+        }
+      },
+    },
+  ],
+};
+
+export default defineConfig([server, dashboard, commonJs]);

@@ -8,7 +8,7 @@ export default defineConfig({
     projects: [
       { test: { name: "unit", include: ["src/**/*.test.ts", "test/*.test.ts"], testTimeout: 60_000 } },
       { test: { name: "sim", include: ["test/sim/**/*.test.ts"], ...realProcesses } },
-      { test: { name: "process", include: ["test/process/**/*.test.ts"], ...realProcesses } },
+      { test: { name: "process", include: ["test/process/**/*.test.ts", "examples/**/*.test.ts"], ...realProcesses } },
       { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...realProcesses } },
       { test: { name: "crash", include: ["test/crash/**/*.test.ts"], ...realProcesses } },
       { test: { name: "browser", include: ["test/browser/**/*.test.ts"], ...realProcesses } },

@@ -36,6 +36,29 @@ made.mzxid;
 const text: string = data;
 `;
 
+const COMMON_JS = `
+import { connect, NoNodeError } from "zabra";
+import { withLock } from "zabra/recipes";
+import { startEnsemble } from "zabra/testing";
+
+export async function main(): Promise<[bigint, boolean]> {
+  const ensemble = await startEnsemble();
+  const zk = await connect(ensemble.connectString);
+  const token = await withLock(zk, "/l", (lock) => lock.token);
+  await zk.put("/bytes", Buffer.from("a"));
+  // The client meets a refused connection on the way.
+  await ensemble.restartServer(1);
+  const isOwnClass = await zk.get("/none").then(() => false, (error) => error instanceof NoNodeError);
+  await zk.close();
+  await ensemble.stop();
+  return [token, isOwnClass];
+}
+`;
+
+const JEST_TEST = `
+test("works", async () => expect(String(await require("./program.js").main())).toMatch(/^\\d+,true$/), 120000);
+`;
+
 async function succeed(cwd: string, command: string, ...args: string[]) {
   const { code, stdout, stderr } = await run(command, args, { cwd });
   expect(code, stdout + stderr).toBe(0);
@@ -52,11 +75,11 @@ async function copyOfSource() {
   return source;
 }
 
-async function projectWith(specifier: string) {
+async function projectWith(type: string, ...specifiers: string[]) {
   const project = join(scratchDirectory(), "new project");
   mkdirSync(project);
-  writeFileSync(join(project, "package.json"), '{ "type": "module", "private": true }');
-  await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", specifier);
+  writeFileSync(join(project, "package.json"), JSON.stringify({ type, private: true }));
+  await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", ...specifiers);
   return project;
 }
 
@@ -75,7 +98,7 @@ test("from npm pack: the cluster serves, and a program type-checks, runs and exi
   const source = await copyOfSource();
   symlinkSync(join(CHECKOUT, "node_modules"), join(source, "node_modules"));
   const tarball = (await succeed(source, "npm", "pack", "--silent")).trim().split("\n").at(-1) ?? "";
-  const project = await projectWith(join(source, tarball));
+  const project = await projectWith("module", join(source, tarball));
   await expectClusterToServe(project);
   writeFileSync(join(project, "program.js"), PROGRAM);
   expect(await run(process.execPath, ["program.js"], { cwd: project })).toEqual({ code: 0, stdout: "", stderr: "" });
@@ -84,10 +107,39 @@ test("from npm pack: the cluster serves, and a program type-checks, runs and exi
   await succeed(project, join(CHECKOUT, "node_modules/.bin/tsc"), ...flags, "typed.ts");
 });
 
+test("in a CommonJS project: a program compiles in both of TypeScript's modes, and runs under Node and Jest", async () => {
+  // Without scripts, packing takes what is already built.
+  const source = await copyOfSource();
+  cpSync(join(CHECKOUT, "dist"), join(source, "dist"), { recursive: true });
+  await succeed(source, "npm", "pkg", "delete", "scripts");
+  const tarball = (await succeed(source, "npm", "pack", "--silent")).trim();
+  const project = await projectWith("commonjs", join(source, tarball), "typescript@5.9.3", "jest@29.7.0");
+  writeFileSync(join(project, "program.ts"), COMMON_JS);
+  for (const mode of ["node16", "commonjs"]) {
+    await succeed(
+      project,
+      "node_modules/.bin/tsc",
+      "--strict",
+      "--module",
+      mode,
+      "--target",
+      "es2022",
+      "--types",
+      "node",
+      "program.ts",
+    );
+  }
+  const script = `require("./program.js").main().then(async ([, isOwnClass]) =>
+    console.log(isOwnClass, require("zabra").NoNodeError === (await import("zabra")).NoNodeError))`;
+  expect(await succeed(project, process.execPath, "--eval", script)).toMatch(/true.* .*true/);
+  writeFileSync(join(project, "program.test.js"), JEST_TEST);
+  await succeed(project, "node_modules/.bin/jest");
+});
+
 test("from a git URL: the cluster serves", async () => {
   const source = await copyOfSource();
   await succeed(source, "git", "init", "--quiet");
   await succeed(source, "git", "add", "--all");
   await succeed(source, "git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "Copy");
-  await expectClusterToServe(await projectWith(`git+file://${source}`));
+  await expectClusterToServe(await projectWith("module", `git+file://${source}`));
 });

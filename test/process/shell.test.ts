@@ -173,10 +173,13 @@ describe("examples", () => {
       .replaceAll(" ", " /example-watch"),
     "workers.js": "first leads: first, second\nsecond leads: second\n",
   };
-  test.each(readdirSync(join(CHECKOUT, "examples")))("%s runs and exits by itself", async (name) => {
-    const result = await run(process.execPath, [join(CHECKOUT, "examples", name), ensemble.connectString]);
-    expect(result).toEqual({ code: 0, stdout: outputs[name], stderr: "" });
-  });
+  test.each(readdirSync(join(CHECKOUT, "examples")).filter((name) => name.endsWith(".js")))(
+    "%s runs and exits by itself",
+    async (name) => {
+      const result = await run(process.execPath, [join(CHECKOUT, "examples", name), ensemble.connectString]);
+      expect(result).toEqual({ code: 0, stdout: outputs[name], stderr: "" });
+    },
+  );
 });
 
 test("zabra/testing restarts a server on its data, and the shell says when none answers", async () => {
