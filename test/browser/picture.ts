@@ -10,13 +10,14 @@ const ensemble = await prepareWithClientAddresses({ servers: 3, settings: ADMIN_
 const browser = await launchChromium();
 try {
   const firstLeader = await ensemble.start();
+  await Promise.all(ensemble.members.flatMap((member) => [member.connect(), member.connect()]));
   await firstLeader.kill();
   const leader = await ensemble.waitForLeader();
   await ensemble.start();
   const client = await leader.connect();
   await createMany(client, ["/app", ...Array.from({ length: 2000 }, (_, index) => `/app/${index}`)]);
 
-  const page = await browser.newPage({ viewport: { width: 1100, height: 700 } });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 680 } });
   await page.goto(originOf(leader));
   for (const startMs = Date.now(); Date.now() - startMs < LOAD_MS; await sleep(20)) {
     const wave = Array.from(
