@@ -37,7 +37,7 @@ test("an observer does not make the leader keep every txn", async () => {
 });
 
 test.for(["leader", "follower"])("a %s whose fsync hangs steps aside and says so, until it answers", async (role) => {
-  const ensemble = await prepareEnsemble({ servers: 3, settings: { syncLimit: 12 } });
+  const ensemble = await prepareEnsemble({ servers: 3, settings: { syncLimit: 12, "admin.enableServer": true } });
   const victim = ensemble.members[role === "leader" ? 1 : 0];
   const others = ensemble.members.filter((server) => server !== victim);
   const disk = faultyDisk(victim);
@@ -45,6 +45,9 @@ test.for(["leader", "follower"])("a %s whose fsync hangs steps aside and says so
   disk.hang();
   await create(others[0], "/during");
   await waitFor(async () => /disk has not answered/.test(await victim.word("ruok")));
+  for (const path of ["healthz", "readyz"]) {
+    expect((await fetch(`http://127.0.0.1:${victim.ports.admin}/${path}`)).status).toBe(503);
+  }
   await waitFor(async () => /not currently serving/.test(await victim.word("srvr")));
   await ensemble.waitForLeader(others);
   await create(others[0], "/after");

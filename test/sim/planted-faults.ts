@@ -86,7 +86,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     name: "a new role starts while the log is still being written",
     scenario: "ZOOKEEPER-4712",
     rule: "committed txns survive",
-    edits: [["core/zab/peer.js", "history.whenDurable(", "ports.clock.after(0, "]],
+    edits: [["core/zab/peer.js", "this.whenDiskAnswers(next)", "next()"]],
   },
   {
     name: "a failed fsync is taken for a good one",
@@ -115,7 +115,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     scenario: "repair",
     rule: "committed txns survive",
     edits: [
-      ["core/zab/peer.js", "history.repairing ? undefined : ", ""],
+      ["core/zab/peer.js", "lineage.mayVote && !divergence.isProven", "true"],
       ["core/zab/learner/discovery.js", "history.repairing || ", ""],
     ],
   },

@@ -160,6 +160,10 @@ export class Database implements History {
     return this.storage.whenDurable(done);
   }
 
+  probeDisk(done: () => void): Timer {
+    return this.storage.probeDisk(done);
+  }
+
   flush(): void {
     this.storage.flush();
   }

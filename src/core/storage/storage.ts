@@ -128,6 +128,17 @@ export class Storage {
     return this.txnLog.whenDurable(done);
   }
 
+  /** Syncs the directory of the epoch files in the background, to learn whether its disk answers. */
+  probeDisk(done: () => void): Timer {
+    let isCancelled = false;
+    this.ports.syncer.syncDirectory(this.directory.snapshotDir, () => isCancelled || done());
+    return {
+      cancel() {
+        isCancelled = true;
+      },
+    };
+  }
+
   /** Blocks until all that was appended is durable. `onDurable` is not called for it. */
   flush(): void {
     this.txnLog.flush();

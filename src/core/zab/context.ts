@@ -71,6 +71,8 @@ export interface History extends Provenance, TreeChecks {
   append(txn: Reader): void;
   /** Calls back, in a later turn, once all that is logged by now is durable. It never blocks. */
   whenDurable(done: () => void): Timer;
+  /** Calls back once the disk has answered an fsync, even if nothing waits to be synced. It never blocks. */
+  probeDisk(done: () => void): Timer;
   /** Returns once all that is logged is durable. */
   flush(): void;
   applyThrough(zxid: Zxid): void;

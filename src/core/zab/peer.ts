@@ -28,6 +28,7 @@ export class Peer implements RoleListener {
   /** Between roles: the wait for the disk, or the backoff. */
   private pause: Timer | undefined;
   private diskWatch: Timer | undefined;
+  private hasStarted = false;
   private wasDiskStalled = false;
   private onStopped: (() => void) | undefined;
 
@@ -55,6 +56,7 @@ export class Peer implements RoleListener {
     const { ports, config } = this.context;
     this.diskWatch = repeat(ports.clock, config.tickMs / 2, () => this.checkDisk());
     this.ended("the server started");
+    this.hasStarted = true;
   }
 
   acceptElection(stream: Stream): void {
@@ -129,7 +131,7 @@ export class Peer implements RoleListener {
     this.backoffMs = Math.min(Math.max(2 * delayMs, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
     // A leader that has lost its followers may be one that can send but not receive.
     const look = (): void => this.look(role instanceof Leader);
-    this.whenDiskAnswers(() => {
+    const next = (): void => {
       if (successor !== undefined) {
         election.appoint(successor);
         this.assume(successor, this.bequest?.succession.supporters ?? roster.voters, true);
@@ -138,7 +140,10 @@ export class Peer implements RoleListener {
       } else {
         this.pause = ports.clock.after(delayMs * (0.5 + ports.random.fraction()), look);
       }
-    });
+    };
+    // A start has just synced all that it read.
+    if (this.hasStarted) this.whenDiskAnswers(next);
+    else next();
   }
 
   private get wait(): string | undefined {
@@ -167,13 +172,17 @@ export class Peer implements RoleListener {
 
   /**
    * The next role announces its last zxid, which must be on disk and must not move (ZOOKEEPER-4712, 4882).
-   * Until then this server neither stands nor votes.
+   * It also saves an epoch, which would stop the whole server on a hung disk. So until the disk has answered, this
+   * server neither stands nor votes.
    */
   private whenDiskAnswers(next: () => void): void {
     const { config, history, ports } = this.context;
-    this.pause = history.whenDurable(() => {
+    const answered = (): void => {
       if (!diskTrouble(config, history)) next();
-      else this.pause = ports.clock.after(config.tickMs / 2, () => this.whenDiskAnswers(next));
+      else this.pause = ports.clock.after(config.tickMs / 2, answered);
+    };
+    this.pause = history.whenDurable(() => {
+      this.pause = history.probeDisk(answered);
     });
   }
 

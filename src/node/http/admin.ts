@@ -12,7 +12,10 @@ export function adminHandler(subject: Subject): Handler {
   let dashboard: Promise<Handler> | undefined;
   return async (url, request, response) => {
     const path = url.pathname;
-    if (path === "/healthz") {
+    const diskTrouble = replica.troubles.of("disk");
+    if (diskTrouble && (path === "/healthz" || path === "/readyz")) {
+      sendText(response, 503, diskTrouble);
+    } else if (path === "/healthz") {
       sendText(response, 200, "ok");
     } else if (path === "/readyz") {
       if (replica.clients.route.isDraining) sendText(response, 503, "stopping");

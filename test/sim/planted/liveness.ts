@@ -15,6 +15,12 @@ export const LIVENESS_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/peer.js", "isStalled && this.wasDiskStalled", "false"]],
   },
   {
+    name: "a member stands without trying its disk",
+    scenario: "hung-idle-disk",
+    rule: COURSE,
+    edits: [["core/zab/peer.js", "history.probeDisk(answered)", "ports.clock.after(0, answered)"]],
+  },
+  {
     name: "a member that nobody can connect to stands again and again",
     scenario: "blocked-quorum-port",
     rule: "progress",

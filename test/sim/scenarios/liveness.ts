@@ -108,6 +108,23 @@ export const LIVENESS: readonly Scenario[] = [
     },
   },
   {
+    name: "hung-idle-disk",
+    what: "the best candidate's disk hangs while it has nothing to write, and then the leader restarts",
+    setup: USUAL,
+    play(stage) {
+      stage.serve(1, 2);
+      stage.serve(1, 2, 3);
+      stage.write(2);
+      stage.wait(500);
+      stage.server(3).disk.hang();
+      stage.kill(2);
+      stage.start(2);
+      within(stage, 1500, "the others serve", othersServe(stage));
+      stage.expect("s3 runs", !stage.server(3).clock.paused);
+      stage.server(3).disk.answer();
+    },
+  },
+  {
     name: "blocked-quorum-port",
     what: "the member with the latest history wins each election, and nobody can connect to it",
     setup: USUAL,
