@@ -58,7 +58,10 @@ export const COMMANDS: readonly Command[] = [
     about: "That the server runs, and that its disk answers",
     whileLooking: ["text"],
     text: ({ troubles }) => [troubles.of("disk") ?? "imok"],
-    json: ({ troubles }) => ({ error: troubles.of("disk") ?? null }),
+    json: ({ troubles }) => {
+      const error = troubles.of("disk");
+      return error === undefined ? {} : { error };
+    },
   },
   {
     word: "isro",

@@ -57,6 +57,12 @@ export const LIVENESS_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/leader/leader.js", "[...this.learners.values()].some(isSyncing)", "false"]],
   },
   {
+    name: "a handover gives every session a whole new timeout",
+    scenario: "handover-deadlines",
+    rule: COURSE,
+    edits: [["core/zab/leader/handover.js", "learner === heir && canAllReport", "false"]],
+  },
+  {
     name: "a handover loses the touches that a follower has not reported",
     scenario: "handover-deadlines",
     rule: COURSE,

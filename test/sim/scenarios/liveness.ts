@@ -224,12 +224,16 @@ export const LIVENESS: readonly Scenario[] = [
       heard.host.clock.pause();
       stage.wait(6000);
       heard.host.clock.resume();
-      stage.untilSent("ping", 1);
+      stage.call(heard, { op: Op.exists, path: "/", watch: false });
+      stage.wait(2500);
+      // The leader never reads this follower's last answers.
+      stage.world.network.block(stage.server(1).host, stage.server(3).host);
       stage.call(heard, { op: Op.exists, path: "/", watch: false });
       heard.disconnect();
       transfer(stage, 3, 2);
-      within(stage, 6100, "the dead client's session ends", () => !sessions().has(deadId));
-      stage.wait(3000);
+      const handedOverMs = stage.world.scheduler.nowMs;
+      within(stage, 3000, "the dead client's session ends", () => !sessions().has(deadId));
+      stage.wait(handedOverMs + 9900 - stage.world.scheduler.nowMs);
       stage.expect("the other session has its whole timeout", sessions().has(heardId));
     },
   },
