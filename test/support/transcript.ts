@@ -14,7 +14,7 @@
 import { expect } from "vitest";
 import { counterOf, epochOf, makeZxid } from "../../src/base/zxid.ts";
 import { Packet, PROTOCOL_VERSION, SNAP_SIGNATURE } from "../../src/core/zab/channel.ts";
-import { encodeVote, readGreeting, readVote } from "../../src/core/zab/election/vote.ts";
+import { encodeVote, NOBODY, readGreeting, readVote } from "../../src/core/zab/election/vote.ts";
 import { codeName, Op, opName, Xid } from "../../src/protocol/codes.ts";
 import { writeConnectRequest } from "../../src/protocol/handshake.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
@@ -143,6 +143,12 @@ class Player {
       else vote = readVote(new Reader(input.buffer()));
       return undefined;
     });
+    if (vote.leader === NOBODY.leader) {
+      // A replica that has just led stands only once it hears from a quorum.
+      this.election.stream.write(encodeVote({ ...vote, extension: undefined }));
+      this.settle();
+      return this.elect(leader);
+    }
     const epoch = vote.epoch + Number(leader === 1);
     this.election.stream.write(encodeVote({ ...vote, leader, epoch, extension: undefined }));
     if (leader === 2) this.peer = this.dial(this.peerHost, QUORUM_PORT);
