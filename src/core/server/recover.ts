@@ -8,7 +8,7 @@ import { proposedMembershipFile } from "../config/membership-files.ts";
 import { clockEpoch } from "../storage/clock-epoch.ts";
 import { DataDirectory } from "../storage/directory.ts";
 import { MAX_EPOCH, writeEpoch } from "../storage/epochs.ts";
-import { EPOCH_LEAP, endSessions } from "../storage/restore.ts";
+import { EPOCH_LEAP, endSessions, refuseUnknownTtlNodes } from "../storage/restore.ts";
 import { writeSnapshotNow } from "../storage/snapshot/writer.ts";
 import { Storage } from "../storage/storage.ts";
 import { ensembleIdText, makeEnsembleId } from "../zab/ensemble-id.ts";
@@ -35,6 +35,7 @@ export function recoverSurvivor(config: Config, ports: Pick<Ports, "clock" | "ra
   });
   const { lastZxid } = tree;
   if (lastZxid === 0n) throw noData;
+  refuseUnknownTtlNodes(tree, directory.snapshotDir);
   // The lost members may have held elections that this one never saw, and clients have seen their zxids.
   const epoch = Math.max(
     storage.acceptedEpoch + 1,
@@ -53,6 +54,7 @@ export function recoverSurvivor(config: Config, ports: Pick<Ports, "clock" | "ra
   // A change of members that was under way would need a quorum of its own.
   const pending = config.file && proposedMembershipFile(config.file);
   if (pending && directory.disk.exists(pending)) directory.removeDurably(pending);
+  storage.finishRepair();
   storage.notes.set("refused", undefined);
   storage.notes.set("recovering", "waiting for a quorum of members that are empty or under repair");
   return { lastZxid, lastTimeMs, nodes: tree.nodeCount, endedSessions, epoch };

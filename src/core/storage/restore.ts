@@ -30,14 +30,18 @@ export function readBackup(disk: Disk, path: string, config: Config, log: Log): 
   if (config.digestEnabled && digest && digest.value !== tree.digest) {
     throw new FatalError(`${path}: its tree does not match its digest. A fuzzy snapshot is no backup without its logs`);
   }
+  refuseUnknownTtlNodes(tree, path);
+  tree.lastZxid = endZxid;
+  tree.fuzzy = false;
+  return tree;
+}
+
+export function refuseUnknownTtlNodes(tree: Tree, path: string): void {
   // Without the setting they pass for ephemerals, and would be dropped.
   const isTtl = (owner: SessionId): boolean => owner >> 56n === -1n && !tree.sessions.has(owner);
   if ([...tree.ephemeralOwners()].some(isTtl)) {
     throw new FatalError(`${path}: it holds TTL nodes, so extendedTypesEnabled must be true`);
   }
-  tree.lastZxid = endZxid;
-  tree.fuzzy = false;
-  return tree;
 }
 
 export function refuseUsedDirectory(directory: DataDirectory): void {

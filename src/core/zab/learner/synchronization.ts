@@ -89,7 +89,7 @@ export class Synchronization {
       throw new GapError("the snapshot that it was sent does not match the leader's digests");
     } else if (channel.type === Packet.diff) {
       this.catchUp("DIFF", history.loggedZxid);
-    } else if (channel.type === Packet.trunc && epochOf(history.loggedZxid) === 0) {
+    } else if (channel.type === Packet.trunc && zxid < history.loggedZxid && epochOf(history.loggedZxid) === 0) {
       // A Zabra leader would have refused. Only a standalone server writes in epoch 0, and it commits by itself.
       const cause = "it has txns of a standalone server that the leader lacks";
       this.context.lineage.hindered(cause);
