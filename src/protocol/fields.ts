@@ -19,13 +19,14 @@ const INT: Codec = { read: (body) => body.int(), write: (out, value) => out.int(
 const LONG: Codec = { read: (body) => body.long(), write: (out, value) => out.long(value ?? -1n) };
 const PATHS: Codec = { read: (body) => body.vector(readString), write: (out, value) => out.vector(value, writeString) };
 
-/** The first form of the create txn ends before it. */
+/** The first form of the create txn ends before it. ZooKeeper reads no later kind of create without it. */
 const readParentCversion = (body: Reader): number => (body.remaining === 0 ? -1 : body.int());
 
 const CODECS = {
   ...{ path: STRING, data: BUFFER, version: INT, flags: INT, ttlMs: LONG, ephemeral: BOOLEAN },
   acl: { read: (body) => body.vector(readAcl), write: (out, value) => out.vector(value, writeAcl) },
-  parentCversion: { ...INT, read: readParentCversion },
+  parentCversion: INT,
+  parentCversionIfAny: { ...INT, key: "parentCversion", read: readParentCversion },
   ...{ timeoutMs: INT, code: INT, watch: BOOLEAN, mode: INT, relativeZxid: LONG },
   ...{ joining: NULLABLE_STRING, leaving: NULLABLE_STRING, members: NULLABLE_STRING, fromVersion: LONG },
   ...{ authType: { ...INT, key: null }, scheme: STRING, credential: BUFFER, token: BUFFER },
@@ -81,7 +82,8 @@ export class Fields {
       else if (field === "acl") this.acl.readAcl(body);
       else if (field === "flags") this.flags = body.int();
       else if (field === "ephemeral") this.ephemeral = body.boolean();
-      else if (field === "parentCversion") this.parentCversion = readParentCversion(body);
+      else if (field === "parentCversionIfAny") this.parentCversion = readParentCversion(body);
+      else if (field === "parentCversion") this.parentCversion = body.int();
       else if (field === "ttlMs") this.ttlMs = body.longNumber();
       else if (field === "timeoutMs") this.timeoutMs = body.int();
       else if (field === "code") this.code = body.int();

@@ -14,7 +14,7 @@ export interface Operation {
 }
 
 const CREATE: Layout = ["path", "data", "acl", "flags"];
-const CREATED: Layout = ["path", "data", "acl", "ephemeral", "parentCversion"];
+const CREATED: Layout = ["path", "data", "acl", "ephemeral"];
 const SET_DATA: Layout = ["path", "data", "version"];
 const SET_ACL: Layout = ["path", "acl", "version"];
 const WATCHES: Layout = ["relativeZxid", "dataWatches", "existWatches", "childWatches"];
@@ -25,8 +25,8 @@ const part = (operation: Operation, partOf: number = Op.multi): Operation => ({ 
 
 /** The parts of a multi, and the paths in the txn of a closeSession, follow the fields that are listed here. */
 const OPERATIONS: Readonly<Record<keyof typeof Op, Operation>> = {
-  create: part(write(CREATE, CREATED)),
-  create2: part(write(CREATE, CREATED)),
+  create: part(write(CREATE, [...CREATED, "parentCversionIfAny"])),
+  create2: part(write(CREATE, [...CREATED, "parentCversion"])),
   createContainer: part(write(CREATE, ["path", "data", "acl", "parentCversion"])),
   createTTL: part(write([...CREATE, "ttlMs"], ["path", "data", "acl", "parentCversion", "ttlMs"])),
   delete: part(write(["path", "version"], ["path"])),
