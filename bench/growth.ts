@@ -7,8 +7,9 @@ import { Op } from "../src/protocol/codes.ts";
 import { poll } from "../src/testing/wait.ts";
 import { WireClient } from "../test/support/wire.ts";
 import { median } from "./results.ts";
-import { type Figures, type Rig, type Scenario, type Server, SNAP_COUNT, timeMs, withCpu } from "./rig.ts";
+import { type Figures, type Rig, type Scenario, SNAP_COUNT, timeMs, withCpu } from "./rig.ts";
 import { bigTree } from "./scenarios.ts";
+import type { Server } from "./servers.ts";
 
 const IN_FLIGHT = 500;
 const EPHEMERAL = 1;

@@ -1,32 +1,37 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual } from "node:util";
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../src/base/assert.ts";
-import { VERSION } from "../src/base/version.ts";
 import { chartOf } from "./chart.ts";
+import { type Choice, contendersOf } from "./contenders.ts";
 import { GROWTH_SCENARIOS } from "./growth.ts";
+import { LEADER_CHANGE } from "./leader-change.ts";
 import { type Run, rowsOf, type ScenarioResult, STOLEN_CPU } from "./results.ts";
-import { type Durations, type Figures, JVM_FLAGS, type Kind, Rig, type Scenario } from "./rig.ts";
+import { type Durations, type Figures, Rig, type Scenario } from "./rig.ts";
+import { SATURATION } from "./saturation.ts";
 import { SPEED_SCENARIOS } from "./scenarios.ts";
 import { markdownOf } from "./table.ts";
 
-interface Options extends Durations {
+interface Options extends Durations, Choice {
   readonly rounds: number;
   readonly size?: Readonly<Record<string, number>>;
-  readonly candidateOnly?: boolean;
   readonly json?: boolean;
   readonly out?: string;
   readonly from?: readonly string[];
 }
 
-const SCENARIOS = new Map(Object.entries({ ...SPEED_SCENARIOS, ...GROWTH_SCENARIOS }));
+const FAULT_SCENARIOS = { "leader-change": LEADER_CHANGE, saturation: SATURATION };
+const SCENARIOS = new Map<string, Scenario>(
+  Object.entries({ ...SPEED_SCENARIOS, ...GROWTH_SCENARIOS, ...FAULT_SCENARIOS }),
+);
 const GROUPS = new Map([
   ["speed", Object.keys(SPEED_SCENARIOS)],
   ["growth", Object.keys(GROWTH_SCENARIOS)],
+  ["faults", Object.keys(FAULT_SCENARIOS)],
 ]);
 
 const here = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
@@ -62,7 +67,7 @@ async function compare(name: string, scenario: Scenario, rigs: Rig[], options: O
   const rounds: ScenarioResult["rounds"] = {};
   const failures: ScenarioResult["failures"] = {};
   for (let round = 1; round <= options.rounds; round++) {
-    for (const rig of rigs.filter(({ kind }) => !failures[kind])) {
+    for (const rig of rigs.filter(({ kind }) => !failures[kind] && (kind !== "etcd" || scenario.hasEtcd))) {
       console.error(`${name} on ${rig.kind}, round ${round} of ${options.rounds}`);
       try {
         rounds[rig.kind] = [...(rounds[rig.kind] ?? []), await measure(rig, scenario, size)];
@@ -74,15 +79,6 @@ async function compare(name: string, scenario: Scenario, rigs: Rig[], options: O
     }
   }
   return { size: scenario.size && `${size.toLocaleString("en-US")} ${scenario.size.of}`, rounds, failures };
-}
-
-async function describe(rig: Rig): Promise<string> {
-  if (rig.kind === "zabra") return `Zabra ${VERSION} on Node ${process.versions.node}`;
-  const version = await rig.withEnsemble({ servers: 1 }, async (ensemble) => {
-    return (await ensemble.settle()).leader.srvr("Zookeeper version");
-  });
-  const java = spawnSync("java", ["--version"], { encoding: "utf8" }).stdout.split("\n")[0];
-  return `Apache ZooKeeper ${version.split(/[-,]/)[0]} on ${java}, with ${JVM_FLAGS.join(" ")}`;
 }
 
 function jsonOf(run: Run): string {
@@ -99,14 +95,20 @@ function save(run: Run, directory: string): void {
 }
 
 async function runAll(names: readonly string[], options: Options, directory: string): Promise<Run> {
+  const scenarios = [...SCENARIOS].filter(([name]) => names.includes(name));
+  const hasEtcd = scenarios.some(([, scenario]) => scenario.hasEtcd);
+  const contenders = contendersOf({ ...options, etcd: options.etcd && hasEtcd });
   const scratch = mkdtempSync(join(tmpdir(), "zabra-bench-"));
   process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
   const generator = join(scratch, "load");
   execFileSync("cc", ["-O2", "-o", generator, here("load.c")], { stdio: "inherit" });
 
   const { rounds, warmup, seconds, repeats } = options;
-  const kinds: Kind[] = options.candidateOnly ? ["zabra"] : ["zookeeper", "zabra"];
-  const rigs = kinds.map((kind) => new Rig(kind, generator, { warmup, seconds, repeats }));
+  const entries = contenders.map(({ kind, makeServer, describe }) => ({
+    rig: new Rig(kind, makeServer, generator, { warmup, seconds, repeats }),
+    describe,
+  }));
+  const rigs = entries.map(({ rig }) => rig);
   let interrupted = false;
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(signal, async () => {
@@ -118,10 +120,10 @@ async function runAll(names: readonly string[], options: Options, directory: str
   }
 
   const servers: Run["setup"]["servers"] = {};
-  for (const rig of rigs) servers[rig.kind] = await describe(rig);
+  for (const { rig, describe } of entries) servers[rig.kind] = await describe(rig);
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
   const run: Run = { setup: { machine, servers, rounds, warmup, seconds, repeats }, scenarios: {} };
-  for (const [name, scenario] of [...SCENARIOS].filter(([name]) => names.includes(name))) {
+  for (const [name, scenario] of scenarios) {
     const result = await compare(name, scenario, rigs, options);
     if (interrupted) break;
     run.scenarios[name] = result;
@@ -134,8 +136,12 @@ async function runAll(names: readonly string[], options: Options, directory: str
 function merge(files: readonly string[]): Run {
   const runs: Run[] = files.map((file) => JSON.parse(readFileSync(file, "utf8")));
   const joined = runs.reduce((merged, { setup, scenarios }) => {
-    if (!isDeepStrictEqual(setup, merged.setup)) throw new Error("These runs differ in machine, versions or durations");
-    return { setup, scenarios: { ...merged.scenarios, ...scenarios } };
+    // Only some runs have etcd.
+    const ours = { ...merged.setup, servers: { ...setup.servers, ...merged.setup.servers } };
+    const theirs = { ...setup, servers: { ...merged.setup.servers, ...setup.servers } };
+    if (!isDeepStrictEqual(ours, theirs)) throw new Error("These runs differ in machine, versions or durations");
+    if (ours.servers.zookeeper && ours.servers.baseline) throw new Error("Only some of these runs have a baseline");
+    return { setup: ours, scenarios: { ...merged.scenarios, ...scenarios } };
   });
   const order = [...SCENARIOS.keys()];
   const sorted = Object.entries(joined.scenarios).sort(([a], [b]) => order.indexOf(a) - order.indexOf(b));
@@ -150,10 +156,16 @@ const program: Command = new Command("npm run bench --")
   ])
   .option("--rounds <n>", "turns for each server; medians are shown", upTo(100), 1)
   .option("--warmup <seconds>", "load before measuring", upTo(600), 60)
-  .option("--seconds <seconds>", "measured load", upTo(300), 15)
+  .option("--seconds <seconds>", "measured load", upTo(3600), 15)
   .option("--repeats <n>", "failovers or starts in each round", upTo(100), 5)
   .option("--size <scenario=n>", "another size for a scenario; may be repeated", addSize)
-  .option("--candidate-only", "leave ZooKeeper out")
+  .option("--candidate-only", "measure this build of Zabra alone")
+  .addOption(
+    new Option("--baseline <main.js>", "another build of Zabra, in place of ZooKeeper and etcd").conflicts(
+      "candidateOnly",
+    ),
+  )
+  .option("--no-etcd", "leave etcd out of the scenarios that have it")
   .option("--json", "print JSON, with each round's figures, in place of the tables")
   .option(
     "--out <directory>",
@@ -163,6 +175,7 @@ const program: Command = new Command("npm run bench --")
   .addHelpText(
     "after",
     `\nSizes:\n${sizes.join("\n")}\n\nZK_CLASSPATH chooses the ZooKeeper (default: Debian's), ZK_JVM_FLAGS its flags (default: -Xmx2g).` +
+      "\nETCD chooses the etcd program (default: the one on PATH)." +
       "\nData goes under TMPDIR, which should be a real disk with tens of gigabytes free.",
   )
   .parse();

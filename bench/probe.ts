@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WireClient, WireError, type WireOptions } from "../test/support/wire.ts";
-import type { Server } from "./rig.ts";
+import type { Server } from "./servers.ts";
 
 const ATTEMPT_TIMEOUT_MS = 1000;
 const RETRY_PAUSE_MS = 5;

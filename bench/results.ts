@@ -31,12 +31,11 @@ export interface Target {
   readonly ratio: number;
 }
 
-export interface Row {
+export interface Row extends Readonly<Record<Kind, Summary | undefined>> {
   readonly scenario: string;
   readonly size: string | undefined;
   readonly figure: string;
-  readonly zookeeper: Summary | undefined;
-  readonly zabra: Summary | undefined;
+  /** Zabra's figure over ZooKeeper's, or over that of the baseline in its place. */
   readonly ratio: number | undefined;
   readonly target: Target | undefined;
   readonly met: boolean | undefined;
@@ -70,13 +69,16 @@ export function median(values: readonly number[]): number {
 
 export function rowsOf(run: Run): Row[] {
   return Object.entries(run.scenarios).flatMap(([scenario, { size, rounds }]) =>
-    Object.keys(rounds.zabra?.[0] ?? rounds.zookeeper?.[0] ?? {}).map((figure) => {
+    Object.keys(rounds.zabra?.[0] ?? Object.values(rounds)[0]?.[0] ?? {}).map((figure) => {
       const zookeeper = spreadOf(rounds.zookeeper, figure);
       const zabra = spreadOf(rounds.zabra, figure);
-      const ratio = zabra && zookeeper?.median && figure !== STOLEN_CPU ? zabra.median / zookeeper.median : undefined;
-      const target = TARGETS[scenario]?.[figure];
+      const baseline = spreadOf(rounds.baseline, figure);
+      const etcd = spreadOf(rounds.etcd, figure);
+      const rival = zookeeper ?? baseline;
+      const ratio = zabra && rival?.median && figure !== STOLEN_CPU ? zabra.median / rival.median : undefined;
+      const target = run.setup.servers.baseline ? undefined : TARGETS[scenario]?.[figure];
       const met = target && ratio !== undefined ? meets(ratio, target) : undefined;
-      return { scenario, size, figure, zookeeper, zabra, ratio, target, met };
+      return { scenario, size, figure, zookeeper, baseline, etcd, zabra, ratio, target, met };
     }),
   );
 }

@@ -1,15 +1,14 @@
-/** One kind of server, and the means to start it and put load on it. Linux only: figures come from /proc. */
+/** One kind of server, and the means to start it and put load on it. */
 
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { promisify } from "node:util";
-import { parseSrvr } from "../src/node/ask-word.ts";
 import { LocalEnsemble, type Settings } from "../src/testing/local-ensemble.ts";
-import { type Launch, Member, type MemberPlan } from "../src/testing/member.ts";
-import { apacheClasspath } from "../test/support/java.ts";
+import type { MemberPlan } from "../src/testing/member.ts";
+import type { Server } from "./servers.ts";
 
-export type Kind = "zookeeper" | "zabra";
+/** "baseline" is another build of Zabra. */
+export type Kind = "zookeeper" | "baseline" | "etcd" | "zabra";
+export type MakeServer = (plan: MemberPlan, members: readonly Server[]) => Server;
 export type Figures = Record<string, number>;
 
 export interface Durations {
@@ -23,6 +22,8 @@ export interface Durations {
 export interface Scenario {
   /** What `--size` sets, and its usual value. */
   readonly size?: { readonly of: string; readonly usual: number };
+  /** It runs on etcd too, so it uses neither `Rig.load` nor ZooKeeper's protocol there. */
+  readonly hasEtcd?: boolean;
   run(rig: Rig, size: number): Promise<Figures>;
 }
 
@@ -46,9 +47,7 @@ export interface Shape {
   readonly settings?: Settings;
 }
 
-export const JVM_FLAGS = (process.env.ZK_JVM_FLAGS ?? "-Xmx2g").match(/\S+/g) ?? [];
 export const SNAP_COUNT = 100_000;
-const TICKS_PER_SECOND = 100;
 const SETTINGS: Settings = {
   forceSync: "yes",
   snapCount: SNAP_COUNT,
@@ -56,51 +55,6 @@ const SETTINGS: Settings = {
   "admin.enableServer": false,
   "4lw.commands.whitelist": "srvr",
 };
-
-export class Server extends Member {
-  readonly #launch: Launch;
-
-  constructor(plan: MemberPlan, classpath: string | undefined) {
-    super(plan);
-    // These would reach Zabra alone. Node parses extra certificates at every start, needed or not.
-    const env = { ...process.env, SERVER_JVMFLAGS: "", JVMFLAGS: "", NODE_EXTRA_CA_CERTS: undefined };
-    const java = ["java", ...JVM_FLAGS, "-XX:+ExitOnOutOfMemoryError", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
-    const main = ["org.apache.zookeeper.server.quorum.QuorumPeerMain", this.configFile];
-    this.#launch = classpath
-      ? { command: "setpriv", args: ["--pdeathsig", "KILL", ...java, "-cp", classpath, ...main], env }
-      : { ...super.launch(), env };
-  }
-
-  protected override launch(): Launch {
-    return this.#launch;
-  }
-
-  checkAlive(): void {
-    if (!this.running) throw this.failure("has ended");
-  }
-
-  cpuSeconds(): number {
-    const fields = this.#proc("stat").split(") ").at(-1)?.split(" ") ?? [];
-    return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND;
-  }
-
-  rssMib(): number {
-    return Number(/VmRSS:\s*(\d+)/.exec(this.#proc("status"))?.[1]) / 1024;
-  }
-
-  snapshots(): string[] {
-    return readdirSync(join(this.dataDir, "version-2")).filter((name) => /^snapshot\.[\da-f]+$/.test(name));
-  }
-
-  async srvr(line: string): Promise<string> {
-    return parseSrvr(await this.word("srvr", 60_000)).get(line) ?? "";
-  }
-
-  #proc(file: string): string {
-    this.checkAlive();
-    return readFileSync(`/proc/${this.pid}/${file}`, "utf8");
-  }
-}
 
 export class Ensemble extends LocalEnsemble<Server> {
   startedAtMs = 0;
@@ -120,15 +74,15 @@ export class Rig {
   readonly kind: Kind;
   readonly durations: Durations;
   readonly #generator: string;
-  readonly #classpath: string | undefined;
+  readonly #makeServer: MakeServer;
   readonly #interruption = new AbortController();
   #ensemble: Ensemble | undefined;
 
-  constructor(kind: Kind, generator: string, durations: Durations) {
+  constructor(kind: Kind, makeServer: MakeServer, generator: string, durations: Durations) {
     this.kind = kind;
     this.durations = durations;
     this.#generator = generator;
-    this.#classpath = kind === "zookeeper" ? apacheClasspath() : undefined;
+    this.#makeServer = makeServer;
   }
 
   /** Runs `use` as soon as the processes are spawned, on fresh directories, and leaves nothing behind. */
@@ -136,7 +90,8 @@ export class Rig {
     { servers, observers = 0, settings }: Shape,
     use: (ensemble: Ensemble) => Promise<T>,
   ): Promise<T> {
-    const ensemble = new Ensemble({ servers, observers, makeMember: (plan) => new Server(plan, this.#classpath) });
+    const makeMember = (plan: MemberPlan): Server => this.#makeServer(plan, ensemble.members);
+    const ensemble: Ensemble = new Ensemble({ servers, observers, makeMember });
     this.#ensemble = ensemble;
     try {
       await ensemble.prepare(() => ({ ...SETTINGS, ...settings }));
