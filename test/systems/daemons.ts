@@ -1,0 +1,72 @@
+/** What Spark's and Flink's processes have in common here. */
+
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { reservePorts } from "../../src/testing/free-ports.ts";
+import { launch } from "../support/run.ts";
+import { waitFor } from "../support/wait.ts";
+
+export const JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true"];
+
+const START_TIMEOUT_MS = 300_000;
+
+/** The directory that a variable names, if it has this entry. */
+export function homeFrom(variable: string, entry: string) {
+  const home = process.env[variable];
+  if (home && existsSync(join(home, entry))) return home;
+  throw new Error(
+    `This test needs ${variable}, a directory that has ${entry}. Run\n` +
+      "  micromamba create -p DIRECTORY -c conda-forge --no-deps pyspark apache-flink-libraries\n" +
+      "and set SPARK_HOME=DIRECTORY/pyspark and FLINK_HOME=DIRECTORY/pyflink.",
+  );
+}
+
+export async function freePorts() {
+  const { ports, release } = await reservePorts();
+  onTestFinished(release);
+  return Object.values(ports);
+}
+
+export async function getJson(port: number, path: string) {
+  const response = await fetch(`http://127.0.0.1:${port}${path}`, { signal: AbortSignal.timeout(30_000) });
+  if (!response.ok) throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
+  return response.json();
+}
+
+/** A process that ends with the test, even if that is killed. */
+export function startDaemon(name: string, words: string[], env: Record<string, string> = {}) {
+  const { child } = launch("setpriv", ["--pdeathsig", "KILL", ...words], { env });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let log = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += text));
+  const isRunning = () => child.exitCode === null && child.signalCode === null;
+  const tail = () => `${name}, whose log ends:\n${log.slice(-4000)}`;
+  return {
+    /** Its ZooKeeper client is Curator, which logs each change of its connection's state. */
+    expectUndisturbed() {
+      expect(isRunning(), tail()).toBe(true);
+      expect(
+        log.match(/(?<=State change: )\w+/g)?.filter((state) => state !== "CONNECTED"),
+        tail(),
+      ).toEqual([]);
+    },
+
+    /** Both systems listen on every address unless they are told otherwise, port by port. */
+    expectOnLoopbackOnly() {
+      const sockets = execFileSync("ss", ["-Hlntup"], { encoding: "utf8" }).split("\n");
+      const own = sockets.filter((line) => line.includes(`pid=${child.pid},`));
+      expect(new Set(own.map((line) => line.split(/\s+/)[4].replace(/:\d+$/, ""))), name).toEqual(
+        new Set(["127.0.0.1"]),
+      );
+    },
+
+    async until(condition: () => Promise<unknown>) {
+      await waitFor(() => !isRunning() || condition(), name, START_TIMEOUT_MS).catch((cause) => {
+        throw new Error(`Timed out waiting for ${tail()}`, { cause });
+      });
+      expect(isRunning(), tail()).toBe(true);
+    },
+  };
+}
