@@ -40,6 +40,9 @@ export async function startFlinkJob(connectString: string) {
     ...Object.fromEntries(LOOPBACK_KEYS.map((key) => [key, "127.0.0.1"])),
     ...RESOURCES,
     "rest.port": restPort,
+    // The usual ten seconds for its own calls are too few when four JVMs start on a small machine.
+    "pekko.ask.timeout": "2 min",
+    "pekko.lookup.timeout": "2 min",
     "high-availability.type": "zookeeper",
     "high-availability.zookeeper.quorum": connectString,
     "high-availability.storageDir": `file://${directory}/state`,
