@@ -9,21 +9,11 @@ import { type Call, encodeRequest } from "./link.ts";
 import type { Session } from "./session.ts";
 import type { ChangeEvent, ReadOptions, Subscription, WatchEvent, WatchOptions } from "./types.ts";
 import { ADD_WATCH_MODES, type Subscriber } from "./watch-table.ts";
+import { isWrite } from "./writes-in-doubt.ts";
 
 /** A read that loses this many connections in a row may be what breaks them. */
 const READ_RETRIES = 10;
 const XID_BYTES = 4;
-
-const WRITES: ReadonlySet<number> = new Set([
-  Op.create2,
-  Op.createContainer,
-  Op.createTTL,
-  Op.delete,
-  Op.setData,
-  Op.setACL,
-  Op.multi,
-  Op.reconfig,
-]);
 
 /** Runs as the reply arrives, before any later event. It is only given a failure if that is `exists` finding no node. */
 type Decode<T> = (body: Reader, found: boolean) => T;
@@ -58,7 +48,7 @@ export class Caller {
         const fail = (code: ErrorCode, reason?: string) => reject(errorOf(code, { path, reason }));
         const call: Call = {
           bytes,
-          retries: WRITES.has(request.op) ? 0 : READ_RETRIES,
+          retries: isWrite(request.op) ? 0 : READ_RETRIES,
           onReply(code, body) {
             const missing = code === Code.NoNode && request.op === Op.exists;
             if (code === Code.Ok || missing) resolve(decode(body, !missing));
@@ -116,7 +106,11 @@ export class Caller {
     return result;
   }
 
-  watch(chroot: Chroot, path: string, { recursive, signal }: WatchOptions): Promise<Subscription<WatchEvent>> {
+  watch(chroot: Chroot, path: string, options: WatchOptions): Promise<Subscription<WatchEvent>> {
+    const { recursive, afterZxid, signal } = options;
+    if (afterZxid !== undefined && (typeof afterZxid !== "bigint" || afterZxid !== BigInt.asUintN(63, afterZxid))) {
+      throw errorOf("BadArguments", { path, reason: "afterZxid must be a zxid: a bigint from 0" });
+    }
     const kind = recursive ? "recursive" : "persistent";
     const request = { op: Op.addWatch, path: chroot.toServer(path), mode: ADD_WATCH_MODES[kind] };
     const resync = { type: "resync", path } as const;
@@ -129,6 +123,7 @@ export class Caller {
       path: request.path,
       kind: undefined,
       onEvent: (event) => events.push({ ...event, path: chroot.toClient(event.path) }),
+      afterZxid,
       onGap: () => events.push(resync),
       onEnd(ending) {
         const error = ending && errorOf(ending.code, { path, reason: ending.reason });
@@ -137,6 +132,7 @@ export class Caller {
     };
     return this.subscribe(subscriber, request, path, signal, stopListening, () => {
       subscriber.kind = kind;
+      this.session.watches.begin(subscriber);
       return events;
     });
   }

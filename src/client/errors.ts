@@ -112,3 +112,9 @@ export function isInterruption(error: unknown, signal: AbortSignal): boolean {
   const isOfSession = (cause: unknown) => hasCode(cause, "ConnectionLoss", "SessionExpired", "SessionClosed");
   return signal.aborted && causes.some((cause) => cause === signal.reason || isOfSession(cause));
 }
+
+/** Why a session is over. */
+export interface Ending {
+  readonly code: ErrorCode;
+  readonly reason?: string;
+}

@@ -11,6 +11,7 @@ import {
 import { FrameTooLargeError, Inbox } from "../protocol/inbox.ts";
 import { DecodeError, type Reader, Writer } from "../protocol/jute.ts";
 import { type Request, writeRequest } from "../protocol/requests.ts";
+import type { Grant } from "../protocol/resumption.ts";
 import type { ErrorCode } from "./errors.ts";
 
 const REPLY_HEADER_BYTES = 16;
@@ -31,13 +32,20 @@ export interface ClientPorts {
 export interface Call {
   /** The opcode and the body. */
   readonly bytes: Buffer;
-  /** How many more times it may be sent after a lost connection: none for a write. */
+  /** How many more times it may be sent after a lost connection, whatever became of it: none for a write. */
   retries: number;
+  /** How often a write has been found not to have happened. */
+  resends?: number;
   /** The caller has given up, so it need not be sent. */
   abandoned?: boolean;
   /** The body is lent. */
   onReply(code: number, body: Reader): void;
   onFailure(code: ErrorCode, reason?: string): void;
+}
+
+export interface SentCall {
+  readonly xid: number;
+  readonly call: Call;
 }
 
 export interface LinkListener {
@@ -58,6 +66,10 @@ export class Link {
   readonly address: Address;
   /** When bytes last came from the server. */
   heardAtMs: number;
+  /** Set if the server speaks Zabra's extension. */
+  grant: Grant | undefined;
+  /** With a grant: every reply and event that this link is due for the txns up to here has been handed on. */
+  throughZxid: Zxid = 0n;
   private readonly clock: Clock;
   private readonly listener: LinkListener;
   private readonly inbox = new Inbox();
@@ -105,8 +117,12 @@ export class Link {
   }
 
   /** The calls that have no reply. Credentials come first, since the others may depend on them. */
-  unanswered(): Call[] {
-    return [...this.sentAuth, ...this.sent];
+  unanswered(): SentCall[] {
+    const first = this.sentCount - this.sent.length;
+    return [
+      ...Array.from(this.sentAuth, (call) => ({ xid: Xid.auth, call })),
+      ...Array.from(this.sent, (call, index) => ({ xid: xidAt(first + index), call })),
+    ];
   }
 
   drop(cause: string): void {
@@ -162,6 +178,8 @@ export class Link {
 
   private open(response: ConnectResponse): void {
     this.phase = "open";
+    this.grant = response.grant;
+    this.throughZxid = response.grant?.zxid ?? 0n;
     this.watchdog.cancel();
     if (response.timeoutMs > 0) {
       this.watchSilence(response.timeoutMs);
@@ -174,7 +192,10 @@ export class Link {
     const xid = frame.int();
     const zxid = frame.long();
     const code = frame.int();
-    if (xid === Xid.ping) return;
+    if (xid === Xid.ping) {
+      this.reach(zxid);
+      return;
+    }
     if (xid === Xid.notification) {
       const type = frame.int();
       frame.int(); // The keeper state, which is always "connected".
@@ -197,6 +218,12 @@ export class Link {
     // The call stays queued until its reply has been decoded, so that a garbled reply cannot strand it.
     call.onReply(code, frame);
     queue.shift();
+    this.reach(zxid);
+  }
+
+  /** Only a reply shows this. An event does not: its txn may fire others, and then answer a write. */
+  private reach(zxid: Zxid): void {
+    if (zxid > this.throughZxid) this.throughZxid = zxid;
   }
 
   /** Gives up on the server with a third of the timeout left, which is the time to find another. */

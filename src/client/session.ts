@@ -1,13 +1,15 @@
 import type { Address, Timer } from "../base/ports.ts";
-import type { SessionId, Zxid } from "../base/zxid.ts";
+import { later, type SessionId, type Zxid } from "../base/zxid.ts";
 import { Code, Op } from "../protocol/codes.ts";
 import type { ConnectResponse } from "../protocol/handshake.ts";
+import { type Grant, readRecalled } from "../protocol/resumption.ts";
 import { addressText } from "./connect-string.ts";
-import { type ErrorCode, errorCodeOf } from "./errors.ts";
+import { type Ending, type ErrorCode, errorCodeOf } from "./errors.ts";
 import { type Call, type ClientPorts, encodeRequest, Link } from "./link.ts";
 import { type Credentials, logIn } from "./login.ts";
 import type { SessionState } from "./types.ts";
 import { WatchTable } from "./watch-table.ts";
+import { WritesInDoubt } from "./writes-in-doubt.ts";
 
 const MAX_PENDING_CALLS = 1_000_000;
 const FIRST_BACKOFF_MS = 20;
@@ -23,11 +25,6 @@ export interface SessionSettings {
   readonly readOnly: boolean;
   readonly credentials: Credentials;
   readonly resume: { readonly id: SessionId; readonly password: Buffer } | undefined;
-}
-
-export interface Ending {
-  readonly code: ErrorCode;
-  readonly reason?: string;
 }
 
 /** Keeps one session alive across connections, until it is closed or lost. */
@@ -51,6 +48,10 @@ export class Session {
   /** A link that is still opening or logging in. */
   private candidate: Link | undefined;
   private waiting: Call[] = [];
+  /** Until these are settled no later call is sent, however many connections that takes. */
+  private doubts: WritesInDoubt | undefined;
+  /** Servers left for having too short a history, since the last that was taken. */
+  private passedOver = 0;
   /** Every watch event up to here has arrived. A notification proves no such thing: its txn may have fired others. */
   private watchedZxid: Zxid = 0n;
   /** A session that a read-only server made is unknown to the quorum. */
@@ -93,10 +94,11 @@ export class Session {
   }
 
   submit(call: Call): void {
+    const link = this.doubts ? undefined : this.link;
     if (this.ending) call.onFailure(this.ending.code, this.ending.reason);
-    else if ((this.link?.unansweredCount ?? this.waiting.length) >= MAX_PENDING_CALLS) {
+    else if ((link?.unansweredCount ?? this.waiting.length) >= MAX_PENDING_CALLS) {
       call.onFailure("Throttled", `${MAX_PENDING_CALLS} calls are already waiting for a reply`);
-    } else if (this.link) this.link.send(call);
+    } else if (link) link.send(call);
     else this.waiting.push(call);
   }
 
@@ -116,15 +118,17 @@ export class Session {
 
   /** Stops at once, and tells no server. */
   end(ending: Ending): void {
-    const { link, waiting, onClosed } = this;
-    this.link = this.onClosed = undefined;
+    const { link, doubts, waiting, onClosed } = this;
+    this.link = this.doubts = this.onClosed = undefined;
     this.waiting = [];
     link?.destroy();
     this.candidate?.destroy();
     this.retry?.cancel();
     this.deadline?.cancel();
     this.refuseCalls(ending);
-    for (const call of [...(link?.unanswered() ?? []), ...waiting]) call.onFailure(ending.code, ending.reason);
+    const sent = link?.unanswered().map(({ call }) => call) ?? [];
+    const reads = doubts?.giveUp("the session ended before its result was known") ?? [];
+    for (const call of [...sent, ...reads, ...waiting]) call.onFailure(ending.code, ending.reason);
     onClosed?.();
   }
 
@@ -162,6 +166,7 @@ export class Session {
       password: this.knownToQuorum ? this.password : NO_PASSWORD,
       // A server that can write is preferred: each has a turn before a read-only one is accepted.
       readOnly: settings.readOnly && !this.link && this.failures >= addresses.length,
+      wantsGrant: true as const,
     };
     const budgetMs = this.connectedAtMs === undefined ? settings.connectTimeoutMs : this.timeoutMs;
     const link: Link = new Link(address, hello, budgetMs / Math.max(2, addresses.length), this.ports, {
@@ -198,6 +203,9 @@ export class Session {
       return;
     }
     if (this.link) this.disconnect(this.link, "a server that can write was found");
+    else if (link.grant && this.passOver(link, link.grant)) return;
+    // No server that is behind this connection's start may take the next, or it could mistake which resume is the later.
+    if (link.grant) this.lastZxid = later(this.lastZxid, link.grant.zxid);
     this.id = response.sessionId;
     this.password = response.password;
     this.timeoutMs = response.timeoutMs;
@@ -208,18 +216,51 @@ export class Session {
     });
   }
 
+  /** A server that has just restarted may lack the history that we need, which the others still have. */
+  private passOver(link: Link, { resultsAfter, eventsAfter }: Grant): boolean {
+    const isShort = (this.doubts && this.doubts.afterZxid < resultsAfter) || this.watches.isBehind(eventsAfter);
+    // One server is lost, and the last that is left is taken as it is.
+    if (!isShort || this.ending || this.passedOver >= this.addresses.length - 2) return false;
+    this.passedOver++;
+    this.expireAfter(link);
+    link.drop("its history is too short");
+    return true;
+  }
+
   private serve(link: Link, readOnly: boolean): void {
     this.link = link;
     this.candidate = undefined;
     this.connectedAtMs = this.ports.clock.monotonicMs();
     this.deadline?.cancel();
     this.causes.clear();
-    for (const call of this.watches.restoringCalls(this.watchedZxid)) link.send(call);
-    for (const call of this.waiting.splice(0)) if (!call.abandoned) link.send(call);
+    this.passedOver = 0;
+    this.watches.restore(link, this.watchedZxid);
+    if (this.doubts && link.grant) this.recall(link, this.doubts);
+    else this.proceed(link, this.doubts?.giveUp("the next server cannot tell what became of it") ?? []);
     if (this.ending) return;
     this.enter(readOnly ? "read-only" : "connected");
-    this.watches.announceGap();
     if (readOnly) this.dialLater();
+  }
+
+  private recall(link: Link, doubts: WritesInDoubt): void {
+    link.send({
+      bytes: doubts.question,
+      retries: 0,
+      onReply: (code, body) =>
+        this.proceed(link, code === Code.Ok ? doubts.settle(readRecalled(body)) : doubts.giveUp(errorCodeOf(code))),
+      onFailure() {},
+    });
+  }
+
+  /** Sends what is left from the last connection, and then the calls that were made since. */
+  private proceed(link: Link, left: readonly Call[]): void {
+    this.doubts = undefined;
+    for (const call of [...left, ...this.waiting.splice(0)]) if (!call.abandoned) link.send(call);
+  }
+
+  private expireAfter({ heardAtMs }: Link): void {
+    const summary = `no server was reachable for the session timeout of ${this.timeoutMs} ms`;
+    this.giveUpAfter(heardAtMs + this.timeoutMs - this.ports.clock.monotonicMs(), "SessionExpired", summary);
   }
 
   private noteReply(op: number, code: number, zxid: Zxid): void {
@@ -240,14 +281,19 @@ export class Session {
     this.failures = now - (this.connectedAtMs ?? now) < MAX_BACKOFF_MS ? this.failures + 1 : 0;
     if (this.ending) this.giveUpAfter(CLOSE_GRACE_MS, "SessionClosed", "closed while no server was reachable");
     else {
-      const summary = `no server was reachable for the session timeout of ${this.timeoutMs} ms`;
-      this.giveUpAfter(link.heardAtMs + this.timeoutMs - now, "SessionExpired", summary);
+      this.expireAfter(link);
       this.enter("disconnected");
     }
-    const calls = link.unanswered();
+    this.watches.suspend(link);
+    // This link carried no call of the program's.
+    if (this.doubts) return;
+    const sent = link.unanswered();
+    const reason = `the connection to ${addressText(link.address)} was lost before the reply (${cause})`;
+    this.doubts = link.grant && WritesInDoubt.among(sent, link.grant.serverId, link.throughZxid, reason);
+    if (this.doubts) return;
+    const calls = sent.map(({ call }) => call);
     const lost = calls.filter((call) => call.retries === 0);
     this.waiting = calls.filter((call) => call.retries-- > 0);
-    const reason = `the connection to ${addressText(link.address)} was lost before the reply (${cause})`;
     for (const call of lost) call.onFailure("ConnectionLoss", reason);
   }
 }

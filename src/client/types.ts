@@ -36,7 +36,7 @@ export interface SessionOptions extends Abortable {
 export interface NodeEvent {
   readonly type: "created" | "changed" | "deleted" | "children";
   readonly path: string;
-  /** The txn that caused it. Servers before 3.9 do not say, nor does any for a change made while disconnected. */
+  /** The txn that caused it. Servers before 3.9 do not say, nor does any for what a one-time watch missed while disconnected. */
   readonly zxid: bigint | undefined;
 }
 
@@ -61,6 +61,8 @@ export interface ReadOptions extends Abortable {
 export interface WatchOptions extends Abortable {
   /** Report on every node below the path too. Such a watch has no "children" events. */
   readonly recursive?: boolean;
+  /** Begin with the events of the txns after this one, or with "resync" if the server cannot tell them. */
+  readonly afterZxid?: bigint;
 }
 
 export interface NodeOptions {

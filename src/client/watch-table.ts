@@ -1,10 +1,12 @@
-import type { Zxid } from "../base/zxid.ts";
-import { EventType, Op } from "../protocol/codes.ts";
+import { earlier, type Zxid } from "../base/zxid.ts";
+import { Code, EventType, Op } from "../protocol/codes.ts";
 import { parentOf } from "../protocol/paths.ts";
 import type { Request } from "../protocol/requests.ts";
-import { type Call, encodeRequest } from "./link.ts";
-import type { Ending } from "./session.ts";
+import { encodeReplay, type Replayed, readReplayed } from "../protocol/resumption.ts";
+import type { Ending } from "./errors.ts";
+import { type Call, encodeRequest, type Link } from "./link.ts";
 import type { NodeEvent, WatchType } from "./types.ts";
+import { WatchPlace } from "./watch-place.ts";
 
 /** "exist" is a data watch on a node that was missing. The two differ only in how they are restored. */
 export type WatchKind = "data" | "exist" | "child" | "persistent" | "recursive";
@@ -12,7 +14,7 @@ export type WatchKind = "data" | "exist" | "child" | "persistent" | "recursive";
 export const WATCH_TYPES = { children: 1, data: 2, any: 3, persistent: 4, recursive: 5 } as const;
 export const ADD_WATCH_MODES = { persistent: 0, recursive: 1 } as const;
 
-/** Keeps each setWatches request well under `jute.maxbuffer`, at up to three bytes a character. */
+/** Keeps each request that lists watches well under `jute.maxbuffer`, at up to three bytes a character. */
 const RESTORE_BATCH_CHARACTERS = 64 * 1024;
 
 const EVENTS: Readonly<Record<number, { type: NodeEvent["type"]; fires: readonly WatchKind[] }>> = {
@@ -34,8 +36,12 @@ export interface Subscriber {
   readonly path: string;
   /** Undefined until the server has confirmed the watch. */
   kind: WatchKind | undefined;
+  /** A lasting watch wants the events of the txns after this one, even those that are past. */
+  readonly afterZxid?: Zxid;
+  /** Of a lasting watch, if the server that it last heard from says which txn each event is of. */
+  place?: WatchPlace;
   onEvent(event: NodeEvent): void;
-  /** The watch was restored on a new connection. The server does not replay events for a lasting watch. */
+  /** A lasting watch may have missed events, and the server cannot replay them. */
   onGap?(): void;
   /** There is no ending when the watch alone was removed. */
   onEnd(ending?: Ending): void;
@@ -46,6 +52,9 @@ export class WatchTable {
   private readonly byPath = new Map<string, Set<Subscriber>>();
   /** Paths where the server may hold a watch that nobody here wants, but others on the path still need theirs. */
   private readonly stale = new Set<string>();
+  /** Lasting watches that have yet to be told what they missed. */
+  private readonly behind = new Set<Subscriber>();
+  private link: Link | undefined;
   private readonly submit: (call: Call) => void;
 
   constructor(submit: (call: Call) => void) {
@@ -61,6 +70,7 @@ export class WatchTable {
   forget(subscriber: Subscriber): void {
     const { path } = subscriber;
     const subscribers = this.byPath.get(path);
+    this.behind.delete(subscriber);
     if (!subscribers?.delete(subscriber) || subscribers.size > 0) return;
     this.byPath.delete(path);
     // Before 3.9 only the type "any" removes a lasting watch, so this waits until the path has no listener.
@@ -83,18 +93,47 @@ export class WatchTable {
   }
 
   deliver(wireType: number, path: string, zxid: Zxid): void {
-    const meaning = EVENTS[wireType];
-    if (!meaning) return;
-    const event = { type: meaning.type, path, zxid: zxid > 0n ? zxid : undefined };
-    const subscribers = this.matching(path, meaning.fires);
-    for (let above = path; above !== "/" && meaning.fires.includes("recursive"); ) {
-      above = parentOf(above);
-      subscribers.push(...this.matching(above, ["recursive"]));
+    for (const subscriber of this.audience(wireType, path)) {
+      if (!isLasting(subscriber)) this.forget(subscriber);
+      // The replay that it waits for will have this event too.
+      else if (this.behind.has(subscriber)) continue;
+      this.tell(subscriber, wireType, path, zxid);
     }
-    for (const subscriber of subscribers) {
-      if (subscriber.kind !== "persistent" && subscriber.kind !== "recursive") this.forget(subscriber);
-      subscriber.onEvent(event);
+  }
+
+  /** The server has set a lasting watch. */
+  begin(subscriber: Subscriber): void {
+    const { link } = this;
+    const { afterZxid } = subscriber;
+    if (link?.grant) subscriber.place = new WatchPlace(afterZxid ?? 0n);
+    if (link && afterZxid !== undefined) this.catchUp(link, [subscriber]);
+  }
+
+  /** The link is lost. Each lasting watch that was up to date on it notes how far it has got. */
+  suspend(link: Link): void {
+    this.link = undefined;
+    for (const subscriber of this.confirmed().filter(isLasting)) {
+      if (this.behind.has(subscriber)) continue;
+      this.behind.add(subscriber);
+      if (link.grant) subscriber.place?.reach(link.throughZxid);
     }
+  }
+
+  /** Whether a watch needs events from before this zxid. */
+  isBehind(zxid: Zxid): boolean {
+    return [...this.behind].some(({ place }) => place && place.afterZxid < zxid);
+  }
+
+  /** Sets every watch on a new link. One-time watches fire if their node changed after `relativeZxid`. */
+  restore(link: Link, relativeZxid: Zxid): void {
+    this.link = link;
+    for (const paths of inBatches([...this.byPath.keys()], (path) => (path.length + 4) * this.kindsAt(path).size)) {
+      const batch: Record<WatchKind, string[]> = { data: [], exist: [], child: [], persistent: [], recursive: [] };
+      for (const path of paths) for (const kind of this.kindsAt(path)) batch[kind].push(path);
+      const op = batch.persistent.length + batch.recursive.length > 0 ? Op.setWatches2 : Op.setWatches;
+      link.send(chore({ op, relativeZxid, ...batch }));
+    }
+    this.catchUp(link, [...this.behind]);
   }
 
   /** The server has removed these watches. */
@@ -105,32 +144,70 @@ export class WatchTable {
     }
   }
 
-  /** The requests that set every watch on a new connection, and fire those whose node changed after `relativeZxid`. */
-  *restoringCalls(relativeZxid: Zxid): Generator<Call> {
-    const paths = [...this.byPath.keys()];
-    for (let next = 0; next < paths.length; ) {
-      const batch: Record<WatchKind, string[]> = { data: [], exist: [], child: [], persistent: [], recursive: [] };
-      for (let size = 0; size < RESTORE_BATCH_CHARACTERS && next < paths.length; ) {
-        const path = paths[next++] as string;
-        for (const kind of this.kindsAt(path)) {
-          batch[kind].push(path);
-          size += path.length + 4;
-        }
-      }
-      const op = batch.persistent.length + batch.recursive.length > 0 ? Op.setWatches2 : Op.setWatches;
-      yield chore({ op, relativeZxid, ...batch });
-    }
-  }
-
-  announceGap(): void {
-    for (const subscriber of this.confirmed()) subscriber.onGap?.();
-  }
-
   endAll(ending: Ending): void {
     const subscribers = this.confirmed();
     this.byPath.clear();
     this.stale.clear();
+    this.behind.clear();
+    this.link = undefined;
     for (const subscriber of subscribers) subscriber.onEnd(ending);
+  }
+
+  /** The watches must already be set, or be on their way, so that a replay ends where their own events begin. */
+  private catchUp(link: Link, subscribers: readonly Subscriber[]): void {
+    const placed = new Map<Subscriber, WatchPlace>();
+    for (const subscriber of subscribers) {
+      if (link.grant && subscriber.place) {
+        this.behind.add(subscriber);
+        placed.set(subscriber, subscriber.place);
+      } else {
+        this.behind.delete(subscriber);
+        subscriber.place = link.grant && new WatchPlace(0n);
+        subscriber.onGap?.();
+      }
+    }
+    for (const batch of inBatches([...placed], ([{ path }]) => path.length + 4)) {
+      const afterZxid = batch.map(([, place]) => place.afterZxid).reduce(earlier);
+      const pathsOf = (wanted: WatchKind) => batch.flatMap(([{ kind, path }]) => (kind === wanted ? path : []));
+      link.send({
+        bytes: encodeReplay({ afterZxid, persistent: pathsOf("persistent"), recursive: pathsOf("recursive") }),
+        retries: 0,
+        onReply: (code, body) => this.replay(batch, code === Code.Ok ? readReplayed(body) : undefined),
+        onFailure() {},
+      });
+    }
+  }
+
+  private replay(batch: readonly (readonly [Subscriber, WatchPlace])[], past: Replayed | undefined): void {
+    const filters = new Map<Subscriber, (zxid: Zxid) => boolean>();
+    for (const [subscriber, place] of batch) {
+      if (!this.behind.delete(subscriber)) continue;
+      if (past && place.afterZxid >= past.afterZxid) filters.set(subscriber, place.newsFilter());
+      else subscriber.onGap?.();
+    }
+    for (const { type, path, zxid } of past?.events ?? []) {
+      for (const subscriber of this.audience(type, path)) {
+        if (filters.get(subscriber)?.(zxid)) this.tell(subscriber, type, path, zxid);
+      }
+    }
+  }
+
+  private audience(wireType: number, path: string): Subscriber[] {
+    const fires = EVENTS[wireType]?.fires ?? [];
+    const subscribers = this.matching(path, fires);
+    for (let above = path; above !== "/" && fires.includes("recursive"); ) {
+      above = parentOf(above);
+      subscribers.push(...this.matching(above, ["recursive"]));
+    }
+    return subscribers;
+  }
+
+  private tell(subscriber: Subscriber, wireType: number, path: string, zxid: Zxid): void {
+    const type = EVENTS[wireType]?.type;
+    // A zxid that was read elsewhere may be ahead of this server.
+    if (!type || (zxid > 0n && zxid <= (subscriber.afterZxid ?? 0n))) return;
+    subscriber.place?.pass(zxid);
+    subscriber.onEvent({ type, path, zxid: zxid > 0n ? zxid : undefined });
   }
 
   private confirmed(): Subscriber[] {
@@ -143,6 +220,20 @@ export class WatchTable {
 
   private kindsAt(path: string): Set<WatchKind> {
     return new Set([...(this.byPath.get(path) ?? [])].flatMap(({ kind }) => kind ?? []));
+  }
+}
+
+function isLasting({ kind }: Subscriber): boolean {
+  return kind === "persistent" || kind === "recursive";
+}
+
+function* inBatches<Item>(items: readonly Item[], charactersOf: (item: Item) => number): Generator<Item[]> {
+  for (let next = 0; next < items.length; ) {
+    const start = next;
+    for (let size = 0; size < RESTORE_BATCH_CHARACTERS && next < items.length; ) {
+      size += charactersOf(items[next++] as Item);
+    }
+    yield items.slice(start, next);
   }
 }
 

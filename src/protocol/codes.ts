@@ -30,6 +30,9 @@ export const Op = {
   setWatches2: 105,
   addWatch: 106,
   whoAmI: 107,
+  // Zabra's own two, for a connection that was granted them. See resumption.ts.
+  recallWrites: 200,
+  replayEvents: 201,
   createSession: -10,
   closeSession: -11,
   error: -1,

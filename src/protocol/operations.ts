@@ -6,7 +6,7 @@ import { DecodeError } from "./jute.ts";
 
 export interface Operation {
   /** Undefined if a client may not send it on its own. */
-  readonly kind?: "read" | "write" | "sync" | "auth";
+  readonly kind?: "read" | "write" | "sync" | "auth" | "resumption";
   readonly request?: Layout;
   readonly txn?: Layout;
   /** The operation of which it may be a part. */
@@ -56,6 +56,9 @@ const OPERATIONS: Readonly<Record<keyof typeof Op, Operation>> = {
   removeWatches: read("path", "mode"),
   setWatches: read(...WATCHES),
   setWatches2: read(...WATCHES, "persistentWatches", "recursiveWatches"),
+  // Their bodies are in resumption.ts.
+  recallWrites: { kind: "resumption" },
+  replayEvents: { kind: "resumption" },
   sync: { kind: "sync", request: ["path"] },
   auth: { kind: "auth", request: ["authType", "scheme", "credential"] },
   sasl: { kind: "auth", request: ["token"] },

@@ -1,52 +1,25 @@
-import { setImmediate } from "node:timers/promises";
 import { hex } from "../../src/base/zxid.ts";
 import type { Client } from "../../src/client/client.ts";
 import { ZooKeeperError } from "../../src/client/errors.ts";
 import { openClient } from "../../src/client/open.ts";
 import { acquireLock, type Lock } from "../../src/client/recipes/lock.ts";
 import { LockChecks } from "./checks/lock.ts";
-import { SimClock } from "./clock.ts";
+import type { PromiseClock } from "./promise-clock.ts";
 import { CLIENT_PORT } from "./setup.ts";
 import type { World } from "./world.ts";
-
-/** The shipped client runs on promises, which must settle before simulated time moves on. */
-class PromiseClock extends SimClock {
-  hasRun = true;
-
-  override run(action: () => void): void {
-    this.hasRun = true;
-    super.run(action);
-  }
-}
 
 /** Shipped clients that take turns at one lock, checked for mutual exclusion and for rising fencing tokens. */
 export class Lockers {
   acquisitions = 0;
-  private readonly clock: PromiseClock;
   private readonly checks = new LockChecks();
-  private failure: unknown;
   private readonly stopped = new AbortController();
 
   constructor(
     private readonly world: World,
+    private readonly clock: PromiseClock,
     count: number,
   ) {
-    this.clock = new PromiseClock(world.scheduler);
-    for (let number = 1; number <= count; number++) {
-      this.contend(`lock${number}`).catch((error) => {
-        this.failure ??= error;
-      });
-    }
-  }
-
-  get hasWorkToSettle(): boolean {
-    return this.clock.hasRun;
-  }
-
-  async settle(): Promise<void> {
-    this.clock.hasRun = false;
-    await setImmediate();
-    if (this.failure) throw this.failure;
+    for (let number = 1; number <= count; number++) clock.spawn(this.contend(`lock${number}`));
   }
 
   stop(): void {
@@ -59,7 +32,6 @@ export class Lockers {
     const ports = { clock, network: world.network.addHost(name, clock), random: world.random.fork() };
     const servers = world.machines.map((machine) => `${machine.name}:${CLIENT_PORT}`).join();
     const sessionTimeoutMs = ports.random.between(8, 20) * world.setup.tickMs;
-    const sleep = (ms: number) => new Promise<void>((resolve) => clock.after(ms, resolve));
     while (!signal.aborted) {
       let zk: Client | undefined;
       try {
@@ -67,12 +39,12 @@ export class Lockers {
         while (!signal.aborted) {
           const lock = await acquireLock(zk, "/lock", { signal });
           this.acquired(name, lock);
-          await sleep(ports.random.scaled(30, 3000));
+          await clock.sleep(ports.random.scaled(30, 3000));
           await lock.release();
         }
       } catch (error) {
         if (!(error instanceof ZooKeeperError) && error !== signal.reason) throw error;
-        await sleep(50);
+        await clock.sleep(50);
       }
       await zk?.close();
     }

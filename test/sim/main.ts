@@ -16,6 +16,7 @@ interface Options {
   readonly seed?: number;
   readonly seeds: number;
   readonly first: number;
+  readonly step: number;
   readonly jobs: number;
   readonly bail?: true | string;
   readonly scenarios?: true | readonly string[];
@@ -50,7 +51,7 @@ async function playScenarios(names: true | readonly string[]): Promise<boolean> 
   return hasPassed;
 }
 
-async function runMany({ seeds, first, jobs, bail }: Options): Promise<boolean> {
+async function runMany({ seeds, first, step, jobs, bail }: Options): Promise<boolean> {
   const total: Counts = { faults: {}, work: {}, paths: {} };
   const failed: RunResult[] = [];
   let started = 0;
@@ -70,7 +71,7 @@ async function runMany({ seeds, first, jobs, bail }: Options): Promise<boolean> 
   const work = (done: () => void, fail: (error: Error) => void): void => {
     const worker = new Worker(new URL(import.meta.url)).on("error", fail).on("exit", done);
     const handOut = (): void => {
-      if (started < seeds && !hasSeenEnough()) worker.postMessage(first + started++);
+      if (started < seeds && !hasSeenEnough()) worker.postMessage(first + step * started++);
       else void worker.terminate();
     };
     worker.on("message", record).on("message", handOut);
@@ -78,7 +79,9 @@ async function runMany({ seeds, first, jobs, bail }: Options): Promise<boolean> 
   };
   await Promise.all(Array.from({ length: Math.min(jobs, seeds) }, () => new Promise<void>(work)));
   printCounts(total);
-  console.log(`${started - failed.length} of ${started} seeds passed, from ${first} to ${first + started - 1}`);
+  console.log(
+    `${started - failed.length} of ${started} seeds passed, from ${first} to ${first + step * (started - 1)}`,
+  );
   if (failed[0]) console.log(`To replay a failure: npm run sim -- --seed ${failed[0].seed}`);
   return failed.length === 0;
 }
@@ -88,6 +91,7 @@ if (isMainThread) {
     .description("Runs Zabra's servers and clients under seeded faults, and checks every promise")
     .option("--seeds <count>", "how many seeds to run", wholeNumber(1), 200)
     .option("--first <seed>", "the first of them", wholeNumber(0), 1)
+    .option("--step <count>", "how far apart they are", wholeNumber(1), 1)
     .option("--jobs <count>", "how many threads to use", wholeNumber(1), availableParallelism())
     .option("--bail [rule]", `stop at the first failure, or the first of this rule, not after ${MAX_FAILURES}`)
     .addOption(

@@ -5,6 +5,7 @@ import type { PlantedFault } from "./planted/fault.ts";
 import { HOLDING_FAULTS } from "./planted/holding.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
 import { REPLICATION_FAULTS } from "./planted/replication.ts";
+import { RESUME_FAULTS } from "./planted/resume.ts";
 import { STORAGE_FAULTS } from "./planted/storage.ts";
 
 const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\);/;
@@ -15,6 +16,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...STORAGE_FAULTS,
   ...HOLDING_FAULTS,
   ...REPLICATION_FAULTS,
+  ...RESUME_FAULTS,
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",

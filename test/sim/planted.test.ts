@@ -7,7 +7,7 @@ import { PLANTED_FAULTS } from "./planted-faults.ts";
 /** The same seeds pass without a planted fault, in seeds.test.ts. */
 const SEEDS = ["--seeds", "300", "--jobs", "1"];
 
-test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, scenario, rule }) => {
+test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, scenario, step = 1, rule }) => {
   const copy = scratchDirectory();
   for (const name of ["build", "package.json"]) cpSync(join(CHECKOUT, name), join(copy, name), { recursive: true });
   symlinkSync(join(CHECKOUT, "node_modules"), join(copy, "node_modules"));
@@ -17,7 +17,9 @@ test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, 
     expect(parts.length - 1, `places in ${name} that read ${right}`).toBe(1);
     writeFileSync(file, parts.join(wrong));
   }
-  const choice = scenario ? ["--scenarios", scenario] : [...SEEDS, "--bail", rule];
+  const choice = scenario
+    ? ["--scenarios", scenario]
+    : [...SEEDS, "--first", `${step}`, "--step", `${step}`, "--bail", rule];
   const { code, stdout } = await run(process.execPath, [join(copy, "build/test/sim/main.js"), ...choice]);
   // One mistake can break several rules, and which is first depends on the seed.
   expect(stdout.match(/^.* FAILED: .*/gm)?.at(-1)).toContain(`FAILED: ${rule}:`);

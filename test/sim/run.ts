@@ -5,8 +5,10 @@ import { playIncident } from "./incidents.ts";
 import { breakMinority } from "./lasting-faults.ts";
 import { Lockers } from "./lockers.ts";
 import { Operator } from "./operator.ts";
+import { PromiseClock } from "./promise-clock.ts";
 import { SimRandom } from "./random.ts";
 import { restoreRepeatedly } from "./restores.ts";
+import { RESUMER_SEEDS, Resumers } from "./resumers.ts";
 import { pickSetup } from "./setup.ts";
 import { type Counts, check, Violation } from "./timeline.ts";
 import { Visitors } from "./visitors.ts";
@@ -28,7 +30,7 @@ export interface RunResult {
 export function runSeed(seed: number): Promise<RunResult> {
   const random = new SimRandom(seed);
   const world = new World(pickSetup(random), random);
-  return judge(world, seed, () => new Run(world).play());
+  return judge(world, seed, () => new Run(world, seed % RESUMER_SEEDS === 0).play());
 }
 
 export async function judge(world: World, seed: number, play: () => Promise<void>): Promise<RunResult> {
@@ -49,19 +51,26 @@ export async function judge(world: World, seed: number, play: () => Promise<void
 /** Clients work through a spell of faults. Then the faults stop, and the ensemble must serve and converge. */
 class Run {
   private readonly lockers: Lockers | undefined;
+  private readonly resumers: Resumers | undefined;
+  private readonly shipped: PromiseClock;
 
-  constructor(private readonly world: World) {
+  constructor(
+    private readonly world: World,
+    hasResumers: boolean,
+  ) {
     const { random, network, machines } = world;
     const latencyMs = random.pick([0.3, 1, 1, 5]);
     network.latencyMs = () => latencyMs * (network.random.chance(0.01) ? 10 : 0.1 + network.random.fraction());
     network.splitChance = random.pick([0, 0.05, 0.3]);
     network.windowBytes = random.pick([1024, 65_536, 65_536]);
     for (const { clock } of machines) clock.turnMs = random.pick([0.01, 0.01, 0.5]);
-    this.lockers = random.chance(0.15) ? new Lockers(world, random.between(2, 3)) : undefined;
+    this.shipped = new PromiseClock(world.scheduler);
+    this.lockers = random.chance(0.15) ? new Lockers(world, this.shipped, random.between(2, 3)) : undefined;
+    this.resumers = hasResumers ? new Resumers(world, this.shipped) : undefined;
   }
 
   async play(): Promise<void> {
-    const { world, lockers } = this;
+    const { world, lockers, resumers } = this;
     const { random, scheduler, proposals } = world;
     const workloads = Array.from({ length: random.between(2, 4) }, () => new Workload(world, random.pick([60, 150])));
     if (random.chance(0.3)) new Visitors(world);
@@ -73,6 +82,7 @@ class Run {
     if (!world.setup.reconfig && random.chance(0.6)) await this.outlastMinority(faults);
     for (const workload of workloads) workload.calmSinceMs = scheduler.nowMs;
     const before = world.clients.map((client) => client.acknowledgedWrites);
+    const resumedBefore = resumers?.successes ?? 0;
     const lockedBefore = lockers?.acquisitions ?? 0;
     await this.require("every client gets a write through", () =>
       world.clients.every((client, index) => client.acknowledgedWrites > (before[index] ?? 0)),
@@ -80,6 +90,8 @@ class Run {
     for (const workload of workloads) workload.stop();
     await this.require("the lock is taken again", () => !lockers || lockers.acquisitions > lockedBefore);
     lockers?.stop();
+    await this.require("a shipped client writes again", () => !resumers || resumers.successes > resumedBefore);
+    resumers?.stop();
     await this.require("every session ends", () => proposals.last.step.sessions.size === 0);
     await this.converge();
     await this.requireRest();
@@ -87,7 +99,7 @@ class Run {
       for (const machine of world.machines) machine.losePower("nothing");
       await this.converge();
     }
-    if (!world.setup.reconfig && !lockers && random.chance(0.4)) restoreRepeatedly(world);
+    if (!world.setup.reconfig && !lockers && !resumers && random.chance(0.4)) restoreRepeatedly(world);
     if (random.chance(0.5)) playIncident(world);
   }
 
@@ -138,12 +150,12 @@ class Run {
 
   /** The condition is looked at every few simulated milliseconds. */
   private async runUntil(condition: () => boolean, limitMs: number): Promise<boolean> {
-    const { lockers } = this;
+    const { shipped } = this;
     const { scheduler } = this.world;
     for (const endMs = scheduler.nowMs + limitMs; !condition(); ) {
       if (scheduler.nowMs >= endMs) return false;
       const nextLookMs = scheduler.nowMs + 20;
-      do if (lockers?.hasWorkToSettle) await lockers.settle();
+      do if (shipped.hasWorkToSettle) await shipped.settle();
       while (scheduler.step(nextLookMs));
     }
     return true;

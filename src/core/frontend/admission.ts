@@ -1,9 +1,13 @@
 import type { Ports } from "../../base/ports.ts";
 import { hex, later, type SessionId } from "../../base/zxid.ts";
+import { Op } from "../../protocol/codes.ts";
 import { type ConnectRequest, type ConnectResponse, writeConnectResponse } from "../../protocol/handshake.ts";
+import { Reader } from "../../protocol/jute.ts";
+import { type Grant, MAX_RESUMING_SERVER_ID } from "../../protocol/resumption.ts";
 import { ClientAuth } from "../auth/client-auth.ts";
 import type { Credentials } from "../auth/credentials.ts";
 import { firstSessionId, isPasswordOf, PASSWORD_BYTES, sessionPassword } from "../sessions/ids.ts";
+import type { LeaderRoute } from "../zab/context.ts";
 import type { Connection } from "./connection.ts";
 import { Session, type SessionParts } from "./session.ts";
 
@@ -45,6 +49,7 @@ export class Admission {
   proceed(session: Session): void {
     const request = this.opening.get(session);
     if (!request) return;
+    session.isGranted = request.wantsGrant === true && this.canGrant;
     if (this.isAhead(session.connection, request)) session.connection.close();
     else if (request.sessionId === 0n) this.create(session);
     else this.resume(session, request);
@@ -54,6 +59,13 @@ export class Admission {
   created(session: Session): void {
     session.created();
     if (this.opening.get(session)?.sessionId === 0n) this.open(session);
+  }
+
+  /** A lost write is known never to land only behind a logged resume, and a Java leader logs none. */
+  private get canGrant(): boolean {
+    const { config, route } = this.parts;
+    const logsResumes = route.leader && (!config.membership || route.leader.resumesLoggedAfter !== undefined);
+    return logsResumes === true && config.serverId >= 0 && config.serverId <= MAX_RESUMING_SERVER_ID;
   }
 
   private isAhead(connection: Connection, { lastZxidSeen }: ConnectRequest): boolean {
@@ -78,12 +90,37 @@ export class Admission {
     const { sessionId, timeoutMs, connection } = session;
     const { leader } = this.parts.route;
     // The sync applies the writes that it sent on its last connection, and keeps a deposed leader from answering.
-    const answer = (isLive: boolean): void =>
-      leader?.sync(sessionId, () => (isLive ? this.open(session) : this.tellExpired(connection, request)));
+    const answer = (isLive: boolean): void => {
+      if (leader && isLive && session.isGranted) this.logResume(session, leader);
+      leader?.sync(sessionId, () => (isLive ? this.reopen(session) : this.tellExpired(connection, request)));
+    };
+    session.isResumeLogged = false;
     session.isLocal = this.parts.localSessions.touch(sessionId, timeoutMs) !== undefined;
     if (!leader) session.isLocal ? this.open(session) : connection.close();
     else if (session.isLocal) answer(true);
     else leader.revalidate(sessionId, timeoutMs, answer);
+  }
+
+  /** The leader of an ensemble logs each revalidation. These two kinds of resume would otherwise leave no record. */
+  private logResume({ sessionId, timeoutMs, isLocal }: Session, leader: LeaderRoute): void {
+    const { membership, serverId } = this.parts.config;
+    if (!membership) leader.submit({ sessionId, cxid: ~serverId, op: Op.error, body: new Reader(), identities: [] });
+    else if (isLocal) leader.revalidate(sessionId, timeoutMs, () => {});
+  }
+
+  /** A leader that is stepping down logs nothing, and then its client must ask the next. */
+  private reopen(session: Session): void {
+    if (!session.isResumeLogged && session.isLocal) session.isGranted = false;
+    if (!session.isResumeLogged && session.isGranted) session.connection.close();
+    else this.open(session);
+  }
+
+  private grant(): Grant | undefined {
+    const { journal, lastZxid: zxid } = this.parts.state.tree;
+    const { serverId } = this.parts.config;
+    return (
+      journal && { serverId, zxid, resultsAfter: journal.results.afterZxid, eventsAfter: journal.events.afterZxid }
+    );
   }
 
   private attach(connection: Connection, id: SessionId, request: ConnectRequest): Session {
@@ -109,9 +146,10 @@ export class Admission {
     this.opening.delete(session);
     const { sessionId, timeoutMs, connection } = session;
     const password = sessionPassword(sessionId, this.parts.config.sessionSecret);
+    const grant = session.isGranted ? this.grant() : undefined;
     session.isOpen = true;
     this.parts.events.connected?.(sessionId);
-    this.respond(connection, request, { sessionId, timeoutMs, password });
+    this.respond(connection, request, { sessionId, timeoutMs, password, grant });
   }
 
   private tellExpired(connection: Connection, request: ConnectRequest): void {

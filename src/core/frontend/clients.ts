@@ -83,6 +83,7 @@ export class Clients {
     const isSameTree = tree.listener === this.watches;
     tree.listener = this.watches;
     if (!leader) this.dismiss();
+    else if (tree.journal) tree.journal.isTreeExact = true;
     this.route.open(leader, epochZxid);
     if (leader && this.route.isHeld) this.hold.resume(leader, isSameTree);
   }

@@ -9,14 +9,16 @@ import {
   writeMultiEnd,
   writeMultiHeader,
 } from "../../protocol/requests.ts";
+import { readRecall, readReplay, writeRecalled, writeReplayed } from "../../protocol/resumption.ts";
 import { Span } from "../../protocol/span.ts";
-import { type AclRules, describeIdentities } from "../auth/acl.ts";
+import { type AclRules, describeIdentities, isAllowed } from "../auth/acl.ts";
 import type { Config } from "../config/config.ts";
 import { NO_NODE, type NodeId, ROOT } from "../state/tree/records.ts";
 import type { Store } from "../state/tree/store.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
 import { changeWatch, type Missed, restoreWatches, TOO_MANY_WATCHES } from "./reads-watches.ts";
+import { recallWrites, replayEvents } from "./recall.ts";
 import { hasMisplacedPart } from "./request-checks.ts";
 
 /**
@@ -73,9 +75,21 @@ export class Reads {
       case Op.checkWatches:
       case Op.removeWatches:
         return changeWatch(this.watches, readRequest(op, body) as WatchRequest, watcher, out);
+      case Op.recallWrites:
+      case Op.replayEvents:
+        return this.catchUp(tree, op, body, watcher, out);
       default:
         return undefined;
     }
+  }
+
+  private catchUp({ journal }: Tree, op: number, body: Reader, watcher: Watcher, out: Writer): number {
+    if (!journal) return Code.Unimplemented;
+    const mayRead = (acl: Acl[]): boolean =>
+      this.skipAcl || isAllowed(acl, Permission.read, watcher.identities, this.aclRules);
+    if (op === Op.recallWrites) writeRecalled(out, recallWrites(journal, watcher.sessionId, readRecall(body)));
+    else writeReplayed(out, replayEvents(journal, readReplay(body), mayRead));
+    return Code.Ok;
   }
 
   private getData(store: Store, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {

@@ -1,9 +1,8 @@
 import type { Clock, Random } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
+import { CXID_NUMBER, plainCxid } from "../../protocol/resumption.ts";
 import type { LeaderRoute } from "../zab/context.ts";
 import type { Connection } from "./connection.ts";
-
-const CXID_COUNTER = 0x7f_ffff;
 
 /** The way from this server's clients to whoever leads. It outlives roles. */
 export class Route {
@@ -27,7 +26,7 @@ export class Route {
     private readonly clock: Clock,
     random: Random,
   ) {
-    this.cxidCount = Math.floor(random.fraction() * CXID_COUNTER);
+    this.cxidCount = Math.floor(random.fraction() * CXID_NUMBER);
   }
 
   open(leader: LeaderRoute | undefined, epochZxid: Zxid): void {
@@ -44,11 +43,11 @@ export class Route {
   /**
    * A txn finds its request by session and cxid. A client's own xid will not do for that: clients count from 1 again on
    * each connection, and a write sent on an earlier one may still be on its way, through this server or another.
-   * So the top byte is the server's id, and the bit below it keeps clear of the xids that Java members forward.
+   * So the cxid has this server's id, and a number of its own.
    */
   nextCxid(): number {
-    this.cxidCount = (this.cxidCount + 1) & CXID_COUNTER;
-    return (this.serverId << 24) | (CXID_COUNTER + 1) | this.cxidCount;
+    this.cxidCount = (this.cxidCount + 1) & CXID_NUMBER;
+    return plainCxid(this.serverId, this.cxidCount);
   }
 
   /**

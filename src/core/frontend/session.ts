@@ -3,6 +3,7 @@ import type { SessionId } from "../../base/zxid.ts";
 import { Code, Op } from "../../protocol/codes.ts";
 import type { Reader, Writer } from "../../protocol/jute.ts";
 import { operationOf } from "../../protocol/operations.ts";
+import { recallableCxid } from "../../protocol/resumption.ts";
 import type { ClientAuth } from "../auth/client-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
@@ -36,6 +37,10 @@ export class Session implements RequestHandler {
   isLocal = false;
   /** The client has since resumed the session at another server, so this connection must not outlive the leader. */
   hasMoved = false;
+  /** The client is granted Zabra's extension: any server can tell it what became of this connection's writes. */
+  isGranted = false;
+  /** The record of its resume at this server has been applied. */
+  isResumeLogged = false;
   private readonly replies: Replies;
   private readonly queue: RequestQueue;
   private readonly writes: PendingWrites;
@@ -98,7 +103,8 @@ export class Session implements RequestHandler {
     if (route.isHeld) return route.wait(this.connection);
     const xid = frame.int();
     const op = frame.int();
-    const kind = operationOf(op)?.kind;
+    let kind = operationOf(op)?.kind;
+    if (kind === "resumption") kind = this.isGranted ? "read" : undefined;
     const isFirst = this.outstanding === 0;
     if (!this.auth.isAdmitted && kind !== "auth") {
       this.auth.logNotAdmitted();
@@ -160,6 +166,12 @@ export class Session implements RequestHandler {
     this.writes.isCreating = false;
   }
 
+  /** The record of a resume of the session has been applied. */
+  resumed(isHere: boolean): void {
+    this.hasMoved = !isHere;
+    this.isResumeLogged ||= isHere;
+  }
+
   /** After a change of leader. Returns how many writes were sent again. */
   resend(leader: LeaderRoute): number {
     if (this.outstanding > 0) this.touch();
@@ -195,7 +207,9 @@ export class Session implements RequestHandler {
     // A member keeps the body to send it again.
     queue.addForwarded(runStartMs, xid, op, body, config.membership !== undefined || audit !== undefined);
     events.received?.(sessionId, op, body);
-    this.writes.forward(route.leader, route.nextCxid(), op, body);
+    // A resume has flushed out this server's earlier connections, so here the client's own xid is safe to use.
+    const cxid = this.isGranted && op !== Op.closeSession ? recallableCxid(config.serverId, xid) : route.nextCxid();
+    this.writes.forward(route.leader, cxid, op, body);
     return true;
   }
 

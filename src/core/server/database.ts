@@ -3,6 +3,7 @@ import type { Ports, Timer } from "../../base/ports.ts";
 import { epochOf, hex, type Zxid } from "../../base/zxid.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
+import { Journal } from "../state/tree/journal.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { type FrozenTree, Tree } from "../state/tree/tree.ts";
 import type { Notes } from "../storage/notes.ts";
@@ -129,11 +130,12 @@ export class Database implements History {
   load(): void {
     const { windowBytes } = this.tuning;
     let window: TxnWindow | undefined;
-    const tree = this.storage.recover((txn, previousZxid) => {
+    const replayed = (txn: Reader, previousZxid: Zxid): void => {
       window ??= new TxnWindow(previousZxid, windowBytes);
       window.append(txn);
       window.trim(window.endPosition);
-    });
+    };
+    const tree = this.storage.recover(replayed, (loaded) => this.startJournal(loaded));
     this.adopt(tree, window);
     this.events.loaded?.();
   }
@@ -218,12 +220,17 @@ export class Database implements History {
         // A second copy is not suspected: if that fails too, the fault is in the leader's digests.
         tree.isUnverified = !isVerified && !this.hasSuspectSnapshot;
         return this.storage.install(tree, () => {
+          this.startJournal(tree);
           this.adopt(tree, undefined);
           this.events.loaded?.();
           done();
         });
       },
     };
+  }
+
+  private startJournal(tree: Tree): void {
+    tree.journal = new Journal(tree.lastZxid, this.tuning.windowBytes);
   }
 
   private adopt(tree: Tree, window: TxnWindow | undefined): void {

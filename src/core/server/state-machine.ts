@@ -30,7 +30,7 @@ export class StateMachine {
     tree.apply(txn);
     if (!session) return;
     const resumedAt = txnResumedAt(txn);
-    if (resumedAt !== undefined) session.hasMoved = resumedAt !== (this.serverId | 0);
+    if (resumedAt !== undefined) session.resumed(resumedAt === (this.serverId | 0));
     else if (op === Op.createSession) admission.created(session);
     // One that is still opening is about to be told that it has expired.
     else if (session.isOpen && op === Op.closeSession) session.connection.close();

@@ -50,15 +50,17 @@ interface Base {
   readonly damaged: readonly DamagedSnapshot[];
 }
 
-/** Throws DamageError. `replayed` hears each txn after the snapshot, once it is applied. */
+/** Throws DamageError. `loaded` is shown the snapshot's tree, and `replayed` each later txn, once it is applied. */
 export function recover(
   directory: DataDirectory,
   config: Config,
   log: Log,
   replayed: (txn: Reader, previousZxid: Zxid) => void,
+  loaded?: (tree: Tree) => void,
 ): Recovery {
   directory.refuseMisplacedFiles();
   const base = loadNewestSnapshot(directory, config, log);
+  loaded?.(base.tree);
   const replay = new Replay(base, config, log, replayed);
   const logs = logsAfter(directory, base.tree.lastZxid).map((file) => replay.readLog(directory, file));
   const lastLog = logs.findLast((file) => file.records > 0);

@@ -100,9 +100,9 @@ export class Storage {
   }
 
   /** Loads the newest good snapshot and the log after it, and makes all of that durable. */
-  recover(replayed: (txn: Reader, previousZxid: Zxid) => void): Tree {
+  recover(replayed: (txn: Reader, previousZxid: Zxid) => void, loaded?: (tree: Tree) => void): Tree {
     try {
-      return this.load(replayed);
+      return this.load(replayed, loaded);
     } catch (error) {
       throw error instanceof DamageError ? error.withAdvice(this.config) : error;
     }
@@ -210,14 +210,14 @@ export class Storage {
     this.settle();
   }
 
-  private load(replayed: (txn: Reader, previousZxid: Zxid) => void): Tree {
+  private load(replayed: (txn: Reader, previousZxid: Zxid) => void, loaded?: (tree: Tree) => void): Tree {
     const { directory, config, stats } = this;
     const { clock, log } = this.ports;
     const startMs = clock.monotonicMs();
     this.settle();
     directory.prepare();
     this.repairing = resumeRepair(directory);
-    const recovery = recover(directory, config, log, replayed);
+    const recovery = recover(directory, config, log, replayed, loaded);
     const { tree, snapshot } = recovery;
     if (recovery.digestDisagrees) {
       log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });

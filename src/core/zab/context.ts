@@ -18,7 +18,7 @@ import type { TxnWindow } from "./window.ts";
 
 /** Sizes that no operator needs to set. Any values are safe; the simulator picks small ones to reach rare paths. */
 export interface Tuning {
-  /** The recent txns kept in memory. A peer that is further behind gets a snapshot. */
+  /** The recent txns kept in memory. A peer that is further behind gets a snapshot. Their results and their events get as much again, each. */
   readonly windowBytes: number;
   /** How far a learner may fall behind before the leader drops it. */
   readonly maxLagBytes: number;

@@ -4,13 +4,39 @@ import { waitFor } from "../wait.ts";
 import { type Fixture, take, untilState } from "./fixture.ts";
 
 export function testFailures(fixture: Fixture) {
+  const isZabra = () => fixture.servers.member(1).kind === "zabra";
+
   test("repeats a read whose reply was lost, and never a write", async () => {
     const { relay, cutOff } = await (await fixture.scene()).relayed();
     relay.loseReplyWith = "/once-";
-    await expect(cutOff.create("/once-", "", { sequential: true })).rejects.toBeInstanceOf(ConnectionLossError);
+    const creating = cutOff.create("/once-", "", { sequential: true });
+    if (isZabra())
+      expect(await creating).toEqual({ path: "/once-0000000000", stat: await cutOff.exists("/once-0000000000") });
+    else await expect(creating).rejects.toBeInstanceOf(ConnectionLossError);
     relay.loseReplyWith = "once-";
     expect(await cutOff.children("/")).toEqual(["once-0000000000"]);
     expect(relay.loseReplyWith).toBeUndefined();
+  });
+
+  test("sends a lost write again only where it can tell that it did not happen", async () => {
+    const { relay, cutOff } = await (await fixture.scene()).relayed();
+    relay.loseRequestWith = "/lost-";
+    const [outcome] = await Promise.allSettled([cutOff.create("/lost-", "", { sequential: true })]);
+    expect(outcome).toMatchObject(isZabra() ? { status: "fulfilled" } : { reason: { code: "ConnectionLoss" } });
+    expect(await cutOff.children("/")).toEqual(isZabra() ? ["lost-0000000000"] : []);
+  });
+
+  test("starts a watch after a zxid, or says that it cannot", async () => {
+    const { zk } = await fixture.scene();
+    const afterZxid = (await zk.create("/old")).stat.czxid;
+    await zk.create("/missed");
+    const events = await zk.watch("/", { recursive: true, afterZxid });
+    await zk.create("/new");
+    expect(await take(events, 2)).toMatchObject([
+      isZabra() ? { path: "/missed" } : { type: "resync" },
+      { path: "/new" },
+    ]);
+    await expect(zk.watch("/", { afterZxid: -1n })).rejects.toMatchObject({ code: "BadArguments" });
   });
 
   test("restores auth and watches, and reports what happened while it was away", async () => {
@@ -31,12 +57,13 @@ export function testFailures(fixture: Fixture) {
     await untilState(cutOff, "disconnected");
     await zk.set("/data", "1");
     await zk.create("/new");
+    await zk.create("/later");
     const queued = cutOff.get("/mine");
     relay.refusing = false;
     expect((await queued).data.toString()).toBe("m");
     expect(fired.sort()).toEqual(["changed /data", "children /", "created /new"]);
-    await zk.create("/later");
-    expect(await take(lasting, 2)).toMatchObject([{ type: "resync" }, { type: "created" }]);
+    await zk.delete("/later");
+    expect(await take(lasting, 2)).toMatchObject([{ type: isZabra() ? "created" : "resync" }, { type: "deleted" }]);
   });
 
   test("restores more watches than fit in one packet", async () => {

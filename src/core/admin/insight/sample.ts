@@ -17,6 +17,8 @@ const NO_PATH = "";
 const WITHOUT_PATH: ReadonlySet<number> = new Set([
   Op.closeSession,
   Op.whoAmI,
+  Op.recallWrites,
+  Op.replayEvents,
   Op.setWatches,
   Op.setWatches2,
   Op.reconfig,

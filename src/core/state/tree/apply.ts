@@ -8,6 +8,7 @@ import { writeMultiEnd, writeMultiHeader } from "../../../protocol/requests.ts";
 import { Span } from "../../../protocol/span.ts";
 import { TXN_HEADER_BYTES, txnOp, txnSession, txnZxid } from "../../../protocol/txn-header.ts";
 import { enterEphemerals, enterPart } from "../../../protocol/txns.ts";
+import type { Journal } from "./journal.ts";
 import type { Nodes } from "./nodes.ts";
 import type { Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId } from "./records.ts";
@@ -27,6 +28,7 @@ export class Applier {
   listener: TreeListener | undefined;
   /** After `apply`, this stands at the end of the txn's body. */
   readonly body = new Reader();
+  private journal: Journal | undefined;
   private readonly nodes: Nodes;
   private readonly header = new Reader();
   private readonly part = new Reader();
@@ -41,7 +43,8 @@ export class Applier {
     this.nodes = store.nodes;
   }
 
-  apply(txn: Reader, reply: Writer | undefined): number {
+  apply(txn: Reader, reply: Writer | undefined, journal?: Journal): number {
+    this.journal = journal;
     const body = this.body.point(txn, txn.offset, txn.end);
     this.header.point(txn, body.skip(TXN_HEADER_BYTES), body.offset);
     return this.applyBody(txnOp(txn), body, reply);
@@ -194,6 +197,7 @@ export class Applier {
   }
 
   private announce(type: number, path: Span, node: NodeId): void {
+    this.journal?.addEvent(this.header, type, path, this.store.acl(node));
     if (!this.listener?.hasWatches) return;
     this.listener.nodeChanged(type, path.toString() || "/", this.store.acl(node).entries, txnZxid(this.header));
   }

@@ -4,13 +4,15 @@ import { Op, opName, Permission } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { parentOf } from "../../../protocol/paths.ts";
 import { type Acl, readStat, type Stat } from "../../../protocol/records.ts";
+import { isRecallable } from "../../../protocol/resumption.ts";
 import { Span } from "../../../protocol/span.ts";
-import { txnCounter, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
+import { txnCounter, txnCxid, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import { enterDigest } from "../../../protocol/txns.ts";
 import type { Config } from "../../config/config.ts";
 import { OPEN_ACL, worldAcl } from "./acl-table.ts";
 import { Applier, type TreeListener } from "./apply.ts";
 import { type FrozenTree, Snapshot } from "./frozen.ts";
+import type { Journal } from "./journal.ts";
 import { QUOTA_ROOT, Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId, ROOT } from "./records.ts";
 import { Store } from "./store.ts";
@@ -44,6 +46,8 @@ export class Tree {
   /** It came from a leader as a snapshot with no checksum, and has yet to match a digest. */
   isUnverified = false;
   digestMismatches = 0;
+  /** Only the tree of a running server keeps one. */
+  journal: Journal | undefined;
   /** Oldest first. */
   readonly digestLog: { readonly zxid: Zxid; readonly digest: bigint }[] = [];
   private readonly applier: Applier;
@@ -104,10 +108,10 @@ export class Tree {
 
   /**
    * The one way to apply a txn: live, in sync and in replay. Returns the code of the client's reply and, if that is Ok,
-   * appends its body to `reply`. The listener is called meanwhile. Throws DecodeError if the txn is malformed.
+   * writes its body to `reply`. The listener is called meanwhile. Throws DecodeError if the txn is malformed.
    */
   apply(txn: Reader, reply?: Writer): number {
-    const code = this.applier.apply(txn, reply);
+    const code = this.journal ? this.applyAndNote(txn, reply, this.journal) : this.applier.apply(txn, reply);
     const zxid = txnZxid(txn);
     if (zxid > this.lastZxid) this.lastZxid = zxid;
     this.compareDigest(txn, this.applier.body);
@@ -186,6 +190,20 @@ export class Tree {
     for (let node = ROOT; node !== NO_NODE; node = this.store.nodes.nextBelow(ROOT, node)) {
       yield this.store.pathText(node);
     }
+  }
+
+  private applyAndNote(txn: Reader, reply: Writer | undefined, journal: Journal): number {
+    if (this.fuzzy && !journal.isTreeExact) {
+      journal.skip(txnZxid(txn));
+      return this.applier.apply(txn, reply);
+    }
+    // The cxid of a resume has the same bits set, so that is noted too.
+    if (!isRecallable(txnCxid(txn))) return this.applier.apply(txn, reply, journal);
+    const body = reply ?? journal.reply;
+    body.length = 0;
+    const code = this.applier.apply(txn, body, journal);
+    journal.addResult(txn, code, body);
+    return code;
   }
 
   private ifFound<T>(path: string, read: (node: NodeId) => T): T | undefined {

@@ -1,0 +1,115 @@
+import { Queue } from "../../../base/queue.ts";
+import type { Zxid } from "../../../base/zxid.ts";
+import { Code } from "../../../protocol/codes.ts";
+import { Reader, Writer } from "../../../protocol/jute.ts";
+import type { Span } from "../../../protocol/span.ts";
+import { txnCxid } from "../../../protocol/txn-header.ts";
+import { type AccessList, OPEN_ACL } from "./acl-table.ts";
+
+const SEGMENTS = 64;
+/** A segment is full a little early, so that its last record seldom makes it grow. */
+const SEGMENT_SLACK_BYTES = 1024;
+const SESSION_BYTES = 8;
+const ZXID_AT = 12;
+
+class Segment extends Writer {
+  /** Where its last record starts. */
+  lastAt = 0;
+
+  get lastZxid(): Zxid {
+    return this.view.getBigInt64(this.lastAt + 4);
+  }
+}
+
+/** The newest records of one kind, each under the zxid of its txn, with no object for each. */
+export class Ring {
+  private readonly full = new Queue<Segment>();
+  private readonly segmentBytes: number;
+  private fullBytes = 0;
+  private last = new Segment();
+
+  constructor(
+    /** It holds every record of every txn after this one. */
+    public afterZxid: Zxid,
+    private readonly keptBytes: number,
+  ) {
+    this.segmentBytes = Math.ceil(keptBytes / SEGMENTS);
+  }
+
+  /** Write the record to the result, and then call `end`. */
+  begin(txn: Reader): Writer {
+    if (this.last.length >= this.segmentBytes) this.rotate();
+    const { last } = this;
+    last.lastAt = last.beginSized();
+    return last.int(txn.view.getInt32(txn.offset + ZXID_AT)).int(txn.view.getInt32(txn.offset + ZXID_AT + 4));
+  }
+
+  end(): void {
+    this.last.endSized(this.last.lastAt);
+  }
+
+  /** Lends each record of a txn after this one, oldest first, until `visit` returns false. A record starts with its zxid. */
+  scan(afterZxid: Zxid, visit: (record: Reader) => boolean): void {
+    const record = new Reader();
+    let isReached = false;
+    for (const segment of [...this.full, this.last]) {
+      if (segment.length === 0 || segment.lastZxid <= afterZxid) continue;
+      for (let at = 0; at < segment.length; ) {
+        const start = at + 4;
+        at = start + segment.view.getInt32(at);
+        isReached ||= segment.view.getBigInt64(start) > afterZxid;
+        if (isReached && !visit(record.point(segment, start, at))) return;
+      }
+    }
+  }
+
+  private rotate(): void {
+    this.full.push(this.last);
+    this.fullBytes += this.last.length;
+    this.last = new Segment(this.segmentBytes + Math.min(this.segmentBytes, SEGMENT_SLACK_BYTES));
+    while (this.fullBytes > this.keptBytes) {
+      const oldest = this.full.shift() as Segment;
+      this.fullBytes -= oldest.length;
+      if (oldest.lastZxid > this.afterZxid) this.afterZxid = oldest.lastZxid;
+    }
+  }
+}
+
+/**
+ * What a tree's latest txns did, for clients that were away. The txns themselves will not do: one does not hold the
+ * whole Stat that it leads to, nor the ACL that its node had. A journal belongs to one tree and goes with it, so it
+ * never tells of a txn that was taken back.
+ */
+export class Journal {
+  /** Session i64, cxid, code and the reply's body: of each write that may be recalled, and of each resume. */
+  readonly results: Ring;
+  /** Type, path and the node's ACL, which is left out if it is the open one. */
+  readonly events: Ring;
+  /** The tree has been served from, so it is exact even where no digest can show that. */
+  isTreeExact = false;
+  /** For the body of a reply that no client of this server waits for. */
+  readonly reply = new Writer();
+
+  constructor(afterZxid: Zxid, keptBytes: number) {
+    this.results = new Ring(afterZxid, keptBytes);
+    this.events = new Ring(afterZxid, keptBytes);
+  }
+
+  /** This txn was applied to a fuzzy tree, where its results and events mean nothing. */
+  skip(zxid: Zxid): void {
+    this.results.afterZxid = this.events.afterZxid = zxid;
+  }
+
+  addResult(txn: Reader, code: number, reply: Writer): void {
+    const out = this.results.begin(txn).copy(txn, txn.offset, txn.offset + SESSION_BYTES);
+    const length = code === Code.Ok ? reply.length : 0;
+    out.int(txnCxid(txn)).int(code).int(length).copy(reply, 0, length);
+    this.results.end();
+  }
+
+  addEvent(txn: Reader, type: number, path: Span, acl: AccessList): void {
+    const out = path.write(this.events.begin(txn).int(type));
+    if (acl !== OPEN_ACL) acl.write(out);
+    this.events.end();
+  }
+}

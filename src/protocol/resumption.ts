@@ -1,0 +1,139 @@
+/**
+ * Zabra's extension of the client protocol, by which a client learns what happened while it had no connection.
+ * A client asks for it, and a server grants it, in bytes after the handshake's own fields, which ZooKeeper never reads.
+ */
+
+import type { Zxid } from "../base/zxid.ts";
+import { Op } from "./codes.ts";
+import { type Reader, Writer } from "./jute.ts";
+
+/** "Zab1". */
+const SIGNATURE = 0x5a61_6231;
+
+/**
+ * A txn's cxid has the id of the server that took the write, two bits, and a number. The first bit keeps clear of the
+ * xids that Java members forward. The second says that the write may be recalled, and then the number is from its xid.
+ */
+export const CXID_NUMBER = 0x3f_ffff;
+const RECALLABLE = 0xc0_0000;
+
+/** The id must fit the cxid's top byte, and 255 there marks the record of a resume. */
+export const MAX_RESUMING_SERVER_ID = 254;
+
+export function plainCxid(serverId: number, count: number): number {
+  return (serverId << 24) | 0x80_0000 | (count & CXID_NUMBER);
+}
+
+export function recallableCxid(serverId: number, xid: number): number {
+  return (serverId << 24) | RECALLABLE | (xid & CXID_NUMBER);
+}
+
+export function isRecallable(cxid: number): boolean {
+  return (cxid & RECALLABLE) === RECALLABLE;
+}
+
+/** What a server tells a client to which it grants the extension. */
+export interface Grant {
+  readonly serverId: number;
+  /** The server's last txn. Every write of this connection comes after it. */
+  readonly zxid: Zxid;
+  /** The server has the results, and the events, of every txn after these. */
+  readonly resultsAfter: Zxid;
+  readonly eventsAfter: Zxid;
+}
+
+export function writeSignature(out: Writer): Writer {
+  return out.int(SIGNATURE);
+}
+
+export function readSignature(rest: Reader): boolean {
+  return rest.remaining >= 4 && rest.int() === SIGNATURE;
+}
+
+export function writeGrant(out: Writer, grant: Grant): void {
+  writeSignature(out).int(grant.serverId).long(grant.zxid).long(grant.resultsAfter).long(grant.eventsAfter);
+}
+
+export function readGrant(rest: Reader): Grant | undefined {
+  if (!readSignature(rest)) return undefined;
+  return { serverId: rest.int(), zxid: rest.long(), resultsAfter: rest.long(), eventsAfter: rest.long() };
+}
+
+/** Asks what became of the writes that a lost connection to this server had not answered by this zxid. */
+export interface RecallRequest {
+  readonly serverId: number;
+  readonly afterZxid: Zxid;
+}
+
+export interface WriteResult {
+  readonly cxid: number;
+  readonly code: number;
+  /** As in the reply that was lost. */
+  readonly body: Buffer;
+}
+
+export interface Recalled {
+  /** A write that is not among the results has not happened, and never will. */
+  readonly isComplete: boolean;
+  readonly results: readonly WriteResult[];
+}
+
+export function encodeRecall({ serverId, afterZxid }: RecallRequest): Buffer {
+  return new Writer().int(Op.recallWrites).int(serverId).long(afterZxid).written();
+}
+
+export function readRecall(body: Reader): RecallRequest {
+  return { serverId: body.int(), afterZxid: body.long() };
+}
+
+export function writeRecalled(out: Writer, { isComplete, results }: Recalled): void {
+  out.boolean(isComplete).vector(results, (_, { cxid, code, body }) => out.int(cxid).int(code).buffer(body));
+}
+
+/** The bodies are views of the reader's bytes. */
+export function readRecalled(body: Reader): Recalled {
+  return { isComplete: body.boolean(), results: body.vector(readWriteResult) };
+}
+
+export function readWriteResult(from: Reader): WriteResult {
+  return { cxid: from.int(), code: from.int(), body: from.buffer() ?? Buffer.alloc(0) };
+}
+
+/** Asks for the events that such watches would have had since a zxid. It sets no watch. */
+export interface ReplayRequest {
+  readonly afterZxid: Zxid;
+  readonly persistent: readonly string[];
+  readonly recursive: readonly string[];
+}
+
+export interface PastEvent {
+  readonly zxid: Zxid;
+  readonly type: number;
+  readonly path: string;
+}
+
+export interface Replayed {
+  /** No event after this is left out. It is later than what was asked for if the server's history is too short. */
+  readonly afterZxid: Zxid;
+  readonly events: readonly PastEvent[];
+}
+
+export function encodeReplay({ afterZxid, persistent, recursive }: ReplayRequest): Buffer {
+  const out = new Writer().int(Op.replayEvents).long(afterZxid);
+  for (const paths of [persistent, recursive]) out.vector(paths, (_, path) => out.string(path));
+  return out.written();
+}
+
+export function readReplay(body: Reader): ReplayRequest {
+  const paths = (): string[] => body.vector(() => body.string());
+  return { afterZxid: body.long(), persistent: paths(), recursive: paths() };
+}
+
+export function writeReplayed(out: Writer, { afterZxid, events }: Replayed): void {
+  out.long(afterZxid).vector(events, (_, { zxid, type, path }) => out.long(zxid).int(type).string(path));
+}
+
+export function readReplayed(body: Reader): Replayed {
+  const readEvent = (): PastEvent => ({ zxid: body.long(), type: body.int(), path: body.string() });
+  return { afterZxid: body.long(), events: body.vector(readEvent) };
+}

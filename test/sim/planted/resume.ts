@@ -1,0 +1,55 @@
+import { RESUMER_SEEDS } from "../resumers.ts";
+import type { PlantedFault } from "./fault.ts";
+
+const RECALL = "core/frontend/recall.js";
+const DOUBTS = "client/writes-in-doubt.js";
+
+const FAULTS: readonly PlantedFault[] = [
+  {
+    name: "a server whose history is too short says that no write happened",
+    rule: "no maybe",
+    edits: [[RECALL, "isComplete: false", "isComplete: true"]],
+  },
+  {
+    name: "a client is given the results of another process's writes",
+    rule: "no maybe",
+    edits: [[RECALL, "if (result.cxid === ~serverId)", "if (false)"]],
+  },
+  {
+    name: "a read is repeated after a later write has changed its node",
+    rule: "no maybe",
+    edits: [[DOUBTS, "if (overtaken.has(call))", "if (false)"]],
+  },
+  {
+    name: "new calls overtake the writes in doubt",
+    rule: "no maybe",
+    edits: [["client/session.js", "this.doubts ? undefined : this.link", "this.link"]],
+  },
+  {
+    name: "a client never asks what became of its writes",
+    rule: "no maybe",
+    edits: [["client/session.js", "if (this.doubts && link.grant)", "if (false)"]],
+  },
+  {
+    name: "a replay hides that its history is too short",
+    rule: "no missed event",
+    edits: [[RECALL, "later(request.afterZxid, journal.events.afterZxid)", "request.afterZxid"]],
+  },
+  {
+    name: "a replay ignores ACLs",
+    rule: "no missed event",
+    edits: [[RECALL, "record.remaining === 0 ||", "true ||"]],
+  },
+  {
+    name: "a watch hears again the first events of a txn that was cut short",
+    rule: "no missed event",
+    edits: [["client/watch-place.js", "let toSkip = this.count;", "let toSkip = 0;"]],
+  },
+  {
+    name: "a watch hears new events before those that it missed",
+    rule: "no missed event",
+    edits: [["client/watch-table.js", "else if (this.behind.has(subscriber))", "else if (false)"]],
+  },
+];
+
+export const RESUME_FAULTS = FAULTS.map((fault) => ({ ...fault, step: RESUMER_SEEDS }));
