@@ -3,6 +3,7 @@ import type { Zxid } from "../../base/zxid.ts";
 import { CXID_NUMBER, plainCxid } from "../../protocol/resumption.ts";
 import type { LeaderRoute } from "../zab/context.ts";
 import type { Connection } from "./connection.ts";
+import { ScanPace } from "./scan-pace.ts";
 
 /** The way from this server's clients to whoever leads. It outlives roles. */
 export class Route {
@@ -15,6 +16,7 @@ export class Route {
   leader: LeaderRoute | undefined;
   /** A client of a Java leader may have seen (epoch,0), which names no txn and is covered once we are in the epoch. */
   epochZxid: Zxid = 0n;
+  readonly scans: ScanPace;
   /** At this time or later, a quorum still followed the leader. */
   private confirmedMs = -Infinity;
   private isConfirming = false;
@@ -26,6 +28,7 @@ export class Route {
     private readonly clock: Clock,
     random: Random,
   ) {
+    this.scans = new ScanPace(clock, () => this.wake());
     this.cxidCount = Math.floor(random.fraction() * CXID_NUMBER);
   }
 
@@ -63,7 +66,7 @@ export class Route {
     return ageMs < timeoutMs / 3;
   }
 
-  /** The connection is resumed when a hold ends or the leader is confirmed. Returns false, as a request that waits does. */
+  /** The connection is resumed at the next `wake`, as when a hold ends. Returns false, as a request that waits does. */
   wait(connection: Connection): false {
     this.waiting.add(connection);
     return false;

@@ -104,8 +104,12 @@ export class Session implements RequestHandler {
     const xid = frame.int();
     const op = frame.int();
     let kind = operationOf(op)?.kind;
-    if (kind === "resumption") kind = this.isGranted ? "read" : undefined;
     const isFirst = this.outstanding === 0;
+    if (kind === "resumption") {
+      if (!isFirst) return false;
+      if (!route.scans.mayScan()) return route.wait(this.connection);
+      kind = this.isGranted ? "read" : undefined;
+    }
     if (!this.auth.isAdmitted && kind !== "auth") {
       this.auth.logNotAdmitted();
       this.replies.dismiss(xid, Code.SessionClosedRequireAuth, 0n);
