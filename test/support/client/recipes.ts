@@ -184,7 +184,10 @@ export function testViews(fixture: Fixture) {
     await zk.delete("/c/b");
     await zk.create("/c/b", "new");
     relay.refusing = false;
-    expect(await next(4)).toEqual(["deleted /c/b", "deleted /c/a/deep", "deleted /c/a", "created /c/b"]);
+    // ZooKeeper's resync is one batch and Zabra's replay may be several, so only each branch has an order.
+    const caughtUp = await next(4);
+    expect(caughtUp.filter((text) => text.includes("/c/a"))).toEqual(["deleted /c/a/deep", "deleted /c/a"]);
+    expect(caughtUp.filter((text) => text.includes("/c/b"))).toEqual(["deleted /c/b", "created /c/b"]);
     const contents = [...cache.entries()].map(([path, { data }]) => `${path}=${data}`);
     expect(contents.sort()).toEqual(["/c/b=new", "/c/same=old", "/c=new"]);
     await fixture.control.expireSession(cutOff);
