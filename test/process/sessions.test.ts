@@ -45,6 +45,21 @@ test("once a session has moved, its old connection cannot write", async () => {
   }
 });
 
+test("a resume that races its session's close is never left with a connection that answers", async () => {
+  const ensemble = await started();
+  const leader = await ensemble.waitForLeader();
+  const [first, second] = ensemble.members.filter((server) => server !== leader);
+  for (let round = 0; round < 40; round++) {
+    const client = await first.connect();
+    const resuming = again(second, client).catch(() => undefined);
+    // Each read puts the close a little later in the resume.
+    for (let reads = round % 8; reads > 0; reads--) await client.exists("/");
+    await client.ok({ op: Op.closeSession });
+    const resumed = await resuming;
+    if (resumed) await expect(resumed.sync()).rejects.toThrow("ConnectionLoss");
+  }
+});
+
 test("a wrong password is told of an expiry, and leaves the session's connection alone", async () => {
   const server = (await started(1)).member(1);
   const client = await server.connect();

@@ -92,7 +92,11 @@ export class Admission {
     // The sync applies the writes that it sent on its last connection, and keeps a deposed leader from answering.
     const answer = (isLive: boolean): void => {
       if (leader && isLive && session.isGranted) this.logResume(session, leader);
-      leader?.sync(sessionId, () => (isLive ? this.reopen(session) : this.tellExpired(connection, request)));
+      leader?.sync(sessionId, () => {
+        // The sync also brings the session's end, if that was proposed after the leader called it live.
+        if (isLive && (session.isLocal || this.parts.state.tree.sessions.has(sessionId))) this.reopen(session);
+        else this.tellExpired(connection, request);
+      });
     };
     session.isResumeLogged = false;
     session.isLocal = this.parts.localSessions.touch(sessionId, timeoutMs) !== undefined;

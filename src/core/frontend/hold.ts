@@ -63,7 +63,9 @@ export class Hold {
       connections.uncork();
     } else {
       connections.discardCorked();
-      for (const session of this.sessions) if (session.isOpen || session.isCreating) session.connection.close();
+      for (const { isOpen, isCreating, hasSentEarly, connection } of this.sessions) {
+        if (isOpen || isCreating || hasSentEarly) connection.close();
+      }
     }
     if ((leader.resumesLoggedAfter ?? Infinity) > this.servedEpoch) this.closeThoseThatMayHaveMoved();
     leader.sync(0n, () => this.release(leader));
@@ -110,11 +112,11 @@ export class Hold {
   /**
    * A client may give this server up, resume its session elsewhere and write again. Its older writes, which wait here
    * or in the socket, must not land after that (ZOOKEEPER-417). Only a leader that logs resumes lets us know.
-   * A session that is still opening has sent none, and a local one cannot move.
+   * A local session cannot move, and most clients send nothing until their handshake is answered.
    */
   private closeThoseThatMayHaveMoved(): void {
-    for (const session of this.sessions) {
-      if (session.isOpen && (!session.isLocal || session.pendingWrites > 0)) session.connection.close();
+    for (const { isOpen, isLocal, pendingWrites, hasSentEarly, connection } of this.sessions) {
+      if (isOpen ? !isLocal || pendingWrites > 0 : hasSentEarly) connection.close();
     }
   }
 

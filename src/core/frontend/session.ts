@@ -33,6 +33,8 @@ export interface SessionParts extends ReplyParts {
 export class Session implements RequestHandler {
   /** The handshake has been answered. */
   isOpen = false;
+  /** The client has sent a request without waiting for that answer. */
+  hasSentEarly = false;
   /** Only this server knows of it. */
   isLocal = false;
   /** The client has since resumed the session at another server, so this connection must not outlive the leader. */
@@ -99,6 +101,7 @@ export class Session implements RequestHandler {
 
   take(frame: Reader): boolean {
     const { route } = this.parts;
+    if (!this.isOpen) this.hasSentEarly = true;
     if (!this.isOpen || this.writes.isClosing || route.isDraining) return false;
     if (route.isHeld) return route.wait(this.connection);
     const xid = frame.int();

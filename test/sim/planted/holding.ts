@@ -33,4 +33,16 @@ export const HOLDING_FAULTS: readonly PlantedFault[] = [
     rule: "exactly once",
     edits: [[HOLD, "if (isSameTree)", "if (true)"]],
   },
+  {
+    name: "a write behind a held handshake is taken after a snapshot",
+    scenario: "held-handshake",
+    rule: "FIFO order",
+    edits: [["core/frontend/session.js", "this.hasSentEarly = true;", ";"]],
+  },
+  {
+    name: "a resume goes by the leader's word from before its sync",
+    scenario: "resume-meets-close",
+    rule: "sessions",
+    edits: [["core/frontend/admission.js", "this.parts.state.tree.sessions.has(sessionId)", "true"]],
+  },
 ];

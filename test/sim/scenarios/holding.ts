@@ -118,4 +118,57 @@ export const HOLDING: readonly Scenario[] = [
       stage.expectPath("SNAP");
     },
   },
+  {
+    name: "held-handshake",
+    what: "a write waits behind a held handshake, and its client's move reaches that server only inside a snapshot",
+    setup: { ...PATIENT, tuning: { windowBytes: 256 } },
+    play(stage) {
+      const { network, machines } = stage.world;
+      stage.serve(1, 2, 3);
+      const client = stage.client(2, PATIENT_MS);
+      stage.wait(20);
+      stage.isolate(1);
+      stage.until("s1 has lost its leader", () => !stage.server(1).isInQuorum);
+      const attached = stage.server(1).replica?.clients.admission.attached;
+      client.connect("s1");
+      stage.until("s1 holds the handshake", () => attached?.size === 1);
+      client.send(create());
+      stage.wait(20);
+      network.block(client.host, stage.server(1).host);
+      client.connect("s2");
+      stage.until("it has moved", () => client.state === "open");
+      for (let count = 0; count < 20; count++) stage.call(client, create());
+      stage.expect("s1 still holds the handshake", attached?.size === 1);
+      for (const { host } of machines) {
+        network.unblock(host, stage.server(1).host);
+        network.unblock(stage.server(1).host, host);
+      }
+      stage.serve(1, 2, 3);
+      stage.wait(200);
+      stage.expectPath("SNAP");
+    },
+  },
+  {
+    name: "resume-meets-close",
+    what: "a session is closed after the leader has called it live for a resume, and before that resume is answered",
+    setup: PATIENT,
+    play(stage) {
+      const { network, proposals } = stage.world;
+      stage.serve(1, 2, 3);
+      const client = stage.client(2, PATIENT_MS);
+      const sessionId = client.session?.id ?? 0n;
+      stage.wait(20);
+      network.block(client.host, stage.server(2).host);
+      client.send({ op: Op.closeSession });
+      block(stage, 3, 1);
+      untilProposed(stage, 3, () => client.connect("s1"));
+      network.unblock(client.host, stage.server(2).host);
+      stage.until("the session is closed", () => !proposals.last.step.sessions.has(sessionId));
+      network.heal();
+      stage.until("the handshake is answered", () => client.state !== "opening");
+      stage.wait(200);
+      if (client.state === "open") stage.call(client, { op: Op.ping });
+      check(client.state === "closed", "sessions", () => "s1 answers the pings of a session that has ended");
+    },
+  },
 ];
