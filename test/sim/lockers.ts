@@ -3,15 +3,20 @@ import type { Client } from "../../src/client/client.ts";
 import { ZooKeeperError } from "../../src/client/errors.ts";
 import { openClient } from "../../src/client/open.ts";
 import { acquireLock, type Lock } from "../../src/client/recipes/lock.ts";
-import { LockChecks } from "./checks/lock.ts";
+import { acquirePermit } from "../../src/client/recipes/semaphore.ts";
+import { type Claim, LockChecks } from "./checks/lock.ts";
 import type { PromiseClock } from "./promise-clock.ts";
 import { CLIENT_PORT } from "./setup.ts";
 import type { World } from "./world.ts";
 
-/** Shipped clients that take turns at one lock, checked for mutual exclusion and for rising fencing tokens. */
+const RECIPES: readonly (readonly Claim[])[] = [["exclusive"], ["read", "write"], ["permit"]];
+
+/** Shipped clients that take turns at one lock or semaphore, checked for exclusion and for rising fencing tokens. */
 export class Lockers {
   acquisitions = 0;
-  private readonly checks = new LockChecks();
+  private readonly checks: LockChecks;
+  private readonly claims: readonly Claim[];
+  private readonly permits: number;
   private readonly stopped = new AbortController();
 
   constructor(
@@ -19,6 +24,9 @@ export class Lockers {
     private readonly clock: PromiseClock,
     count: number,
   ) {
+    this.claims = world.random.pick(RECIPES);
+    this.permits = count - 1;
+    this.checks = new LockChecks(this.permits);
     for (let number = 1; number <= count; number++) clock.spawn(this.contend(`lock${number}`));
   }
 
@@ -32,13 +40,21 @@ export class Lockers {
     const ports = { clock, network: world.network.addHost(name, clock), random: world.random.fork() };
     const servers = world.machines.map((machine) => `${machine.name}:${CLIENT_PORT}`).join();
     const sessionTimeoutMs = ports.random.between(8, 20) * world.setup.tickMs;
+    const cut = () => {
+      for (const stream of [...ports.network.streams]) stream.reset();
+    };
     while (!signal.aborted) {
       let zk: Client | undefined;
       try {
         zk = await openClient(ports, servers, { sessionTimeoutMs, connectTimeoutMs: 2000, signal });
         while (!signal.aborted) {
-          const lock = await acquireLock(zk, "/lock", { signal });
-          this.acquired(name, lock);
+          const claim = ports.random.pick(this.claims);
+          // What is held outlives a connection, and so does a wait for it.
+          if (ports.random.chance(0.5)) clock.after(ports.random.scaled(0.05, 1000), cut);
+          const lock = await (claim === "permit"
+            ? acquirePermit(zk, "/lock", this.permits, { signal })
+            : acquireLock(zk, "/lock", { mode: claim, signal }));
+          this.acquired(name, claim, lock);
           await clock.sleep(ports.random.scaled(30, 3000));
           await lock.release();
         }
@@ -50,11 +66,11 @@ export class Lockers {
     }
   }
 
-  private acquired(name: string, lock: Lock): void {
+  private acquired(name: string, claim: Claim, lock: Lock): void {
     const { timeline } = this.world;
-    timeline.note(name, `holds the lock with the token ${hex(lock.token)}`);
+    timeline.note(name, `holds the lock (${claim}) with the token ${hex(lock.token)}`);
     timeline.count("work", "locks held");
-    this.checks.acquired(name, lock);
+    this.checks.acquired(name, claim, lock);
     this.acquisitions++;
   }
 }

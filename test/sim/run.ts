@@ -65,7 +65,8 @@ class Run {
     network.windowBytes = random.pick([1024, 65_536, 65_536]);
     for (const { clock } of machines) clock.turnMs = random.pick([0.01, 0.01, 0.5]);
     this.shipped = new PromiseClock(world.scheduler);
-    this.lockers = random.chance(0.15) ? new Lockers(world, this.shipped, random.between(2, 3)) : undefined;
+    this.lockers =
+      random.chance(0.15) || hasResumers ? new Lockers(world, this.shipped, random.between(2, 3)) : undefined;
     this.resumers = hasResumers ? new Resumers(world, this.shipped) : undefined;
   }
 
@@ -99,7 +100,7 @@ class Run {
       for (const machine of world.machines) machine.losePower("nothing");
       await this.converge();
     }
-    if (!world.setup.reconfig && !lockers && !resumers && random.chance(0.4)) restoreRepeatedly(world);
+    if (!world.setup.reconfig && !lockers && random.chance(0.4)) restoreRepeatedly(world);
     if (random.chance(0.5)) playIncident(world);
   }
 

@@ -50,6 +50,19 @@ const FAULTS: readonly PlantedFault[] = [
     rule: "no missed event",
     edits: [["client/watch-table.js", "else if (this.behind.has(subscriber))", "else if (false)"]],
   },
+  {
+    name: "a lease outlasts its session",
+    rule: "mutual exclusion",
+    edits: [
+      ["client/recipes/lease.js", "const LEASE_SHARE = 1 / 2;", "const LEASE_SHARE = 20;"],
+      ["client/session.js", "heardAtMs + this.timeoutMs -", "heardAtMs + 20 * this.timeoutMs -"],
+    ],
+  },
+  {
+    name: "a semaphore lets in one too many",
+    rule: "mutual exclusion",
+    edits: [["client/recipes/semaphore.js", "names.length > limit &&", "names.length > limit + 1 &&"]],
+  },
 ];
 
 export const RESUME_FAULTS = FAULTS.map((fault) => ({ ...fault, step: RESUMER_SEEDS }));
