@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { VERSION } from "../src/base/version.ts";
@@ -31,6 +31,27 @@ test("a layer imports only from those before it", () => {
     imports.filter((to) => LAYERS.indexOf(layerOf(to)) > LAYERS.indexOf(layer)).map((to) => `${name} > ${to}`),
   );
   expect(upward).toEqual([]);
+});
+
+test("no file imports itself by way of others, not even for a type", () => {
+  const importsOf = new Map(files.map(({ name, imports }) => [name, imports]));
+  const done = new Set();
+  const circles = [];
+  const visit = (name, trail) => {
+    if (trail.includes(name)) circles.push([...trail.slice(trail.indexOf(name)), name].join(" > "));
+    else if (!done.has(name)) {
+      for (const next of importsOf.get(name) ?? []) visit(next, [...trail, name]);
+      done.add(name);
+    }
+  };
+  for (const { name } of files) visit(name, []);
+  expect(circles).toEqual([]);
+});
+
+test("each folder says its job in a README.md", () => {
+  const folders = readdirSync(SRC, { recursive: true, withFileTypes: true }).map((entry) => entry.parentPath);
+  const saysItsJob = (readme) => existsSync(readme) && /^[^#\s]/m.test(readFileSync(readme, "utf8"));
+  expect([...new Set(folders)].filter((folder) => !saysItsJob(join(folder, "README.md")))).toEqual([]);
 });
 
 test("the client depends on no server folder", () => {
