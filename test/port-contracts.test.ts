@@ -31,6 +31,12 @@ async function realWorld(upgrade) {
   return { clock: new NodeClock(), disk: nodeDisk, network, directory, address, accepted, until: waitFor, close };
 }
 
+/** The socket as it would look if Node had made `_handle` truly private. */
+function withoutHandle(socket) {
+  const shown = (value) => (typeof value === "function" ? value.bind(socket) : value);
+  return new Proxy(socket, { get: (_, name) => (name === "_handle" ? undefined : shown(socket[name])) });
+}
+
 function simulatedWorld() {
   const random = new SimRandom(1);
   const clock = new SimClock();
@@ -63,6 +69,7 @@ function record(stream) {
 describe.each([
   ["Node", () => realWorld(plainUpgrade)],
   ["Node, by the path that TLS takes", () => realWorld((socket, done) => done(SocketStream.over(socket)))],
+  ["a Node without socket._handle", () => realWorld((socket, done) => plainUpgrade(withoutHandle(socket), done))],
   ["the simulator", simulatedWorld],
 ])("%s", (_, makeWorld) => {
   let world: Awaited<ReturnType<typeof realWorld>>;

@@ -10,7 +10,7 @@ const readBuffer = Buffer.allocUnsafeSlow(256 * 1024);
 
 /** The two undocumented parts of a socket that the plain path needs. port-contracts.test.ts fails if Node changes them. */
 interface WithHandle {
-  _handle: { readonly fd: number } | null;
+  _handle?: { readonly fd: number } | null;
 }
 
 /** A Stream on a connected socket. It stays paused until `attach`. */
@@ -33,10 +33,12 @@ export class SocketStream implements Stream {
   /**
    * Takes over a TCP socket that nothing has read from. It bypasses Node's stream machinery both ways: reads go into
    * one shared buffer instead of a new one each, and a write is one system call while the kernel has room.
+   * A Node whose sockets have no `_handle` is served by the public interface.
    */
   static plain(socket: Socket): SocketStream {
     // Node offers `onread` only on a socket that we construct, so the connection moves to a new one.
     const handle = (socket as unknown as WithHandle)._handle;
+    if (handle === undefined) return SocketStream.over(socket);
     (socket as unknown as WithHandle)._handle = null;
     socket.destroy();
     const onread = { buffer: readBuffer, callback: (count: number) => stream.receive(readBuffer.subarray(0, count)) };
