@@ -68,6 +68,8 @@ describe("values", () => {
     ["tickTime=100\nmaxSessionTimeout=-1", { tickMs: 100, minSessionTimeoutMs: 200, maxSessionTimeoutMs: 2000 }],
     ["minSessionTimeout=7\nmaxSessionTimeout=8", { minSessionTimeoutMs: 7, maxSessionTimeoutMs: 8 }],
     ["initLimit=7\nsyncLimit=8\nelectionAlg=3", { initLimit: 7, syncLimit: 8 }],
+    ["silenceLimitMs=700\nclientHoldTime=8", { silenceLimitMs: 700, holdMs: 8 }],
+    ["silenceLimitMs=0\nclientHoldTime=0", { silenceLimitMs: 0, holdMs: 0 }],
     ["cnxTimeout=7\nnio.sessionlessCnxnTimeout=8", { connectTimeoutMs: 7, handshakeTimeoutMs: 8 }],
     ["maxClientCnxns=-1\nmaxCnxns=8", { maxClientConnections: 0, maxConnections: 8 }],
     ["globalOutstandingLimit=7\njute.maxbuffer=0x400000", { maxOutstandingRequests: 7, maxPacketBytes: 4 << 20 }],
