@@ -10,6 +10,7 @@ import { chartOf } from "./chart.ts";
 import { type Choice, contendersOf } from "./contenders.ts";
 import { GROWTH_SCENARIOS } from "./growth.ts";
 import { LEADER_CHANGE } from "./leader-change.ts";
+import { PAUSES } from "./pauses.ts";
 import { type Run, rowsOf, type ScenarioResult, STOLEN_CPU } from "./results.ts";
 import { type Durations, type Figures, Rig, type Scenario } from "./rig.ts";
 import { SATURATION } from "./saturation.ts";
@@ -26,11 +27,11 @@ interface Options extends Durations, Choice {
 
 const FAULT_SCENARIOS = { "leader-change": LEADER_CHANGE, saturation: SATURATION };
 const SCENARIOS = new Map<string, Scenario>(
-  Object.entries({ ...SPEED_SCENARIOS, ...GROWTH_SCENARIOS, ...FAULT_SCENARIOS }),
+  Object.entries({ ...SPEED_SCENARIOS, ...GROWTH_SCENARIOS, pauses: PAUSES, ...FAULT_SCENARIOS }),
 );
 const GROUPS = new Map([
   ["speed", Object.keys(SPEED_SCENARIOS)],
-  ["growth", Object.keys(GROWTH_SCENARIOS)],
+  ["growth", [...Object.keys(GROWTH_SCENARIOS), "pauses"]],
   ["faults", Object.keys(FAULT_SCENARIOS)],
 ]);
 
