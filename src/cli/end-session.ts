@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { counted } from "../base/counted.ts";
 import { hex } from "../base/zxid.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { askControl } from "../node/control-socket.ts";
@@ -9,7 +10,7 @@ export function define(command: Command): void {
     .argument("<session>", "the session's id, as `zabra top` shows it", toSessionId)
     .action(async (configFile: string, session: string) => {
       const ephemerals = await askControl(loadHostConfig(configFile).config.dataDir, ["end-session", session]);
-      console.log(`Ended session ${session}, and deleted its ${ephemerals} ephemeral nodes`);
+      console.log(`Ended session ${session}, and deleted its ${counted(Number(ephemerals), "ephemeral node")}`);
     });
 }
 

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
+import { counted } from "../base/counted.ts";
 import { hex, type SessionId, type Zxid } from "../base/zxid.ts";
 import { type Change, changesOf } from "../core/admin/insight/changes.ts";
 import { DataDirectory } from "../core/storage/directory.ts";
@@ -88,7 +89,7 @@ function* entriesUnder(
   const place = ({ zxid, timeMs }: Txn) => `${hex(zxid)} (${timeText(timeMs)})`;
   console.error(
     first && last
-      ? `${count} changes in the txns from ${place(first)} to ${place(last)}`
+      ? `${counted(count, "change")} in the txns from ${place(first)} to ${place(last)}`
       : "The logs hold no txn that late",
   );
 }

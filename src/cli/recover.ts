@@ -44,7 +44,7 @@ async function recover(configFile: string): Promise<void> {
   console.log(`Server ${serverId} begins the ensemble anew, in epoch ${epoch}, with ${nodes} nodes.`);
   console.log(`Its last txn is ${hex(lastZxid)}${time}. Any later write is LOST, even if it was acknowledged.`);
   console.log(`Its ${endedSessions} sessions have ended, and their ephemerals and locks are gone.`);
-  console.log("Start this server and the others in any order, each of them empty or after zabra repair.");
+  console.log("Run zabra repair on each of the others, even an empty one. Then start them all, in any order.");
   console.log("A member that comes back with its old data is kept out until it is repaired.");
 }
 

@@ -26,7 +26,7 @@ async function repair(configFile: string): Promise<void> {
   if (running) throw new FatalError(`Server ${serverId} is running, on ${formatAddress(running)}. Stop it first`);
 
   const setAside = await withDirectoriesLocked(config, () => beginRepair(new DataDirectory(config, nodeDisk)));
-  console.log(`Moved the data of server ${serverId} to ${setAside.join(" and ")}`);
+  console.log(`Moved any data of server ${serverId} to ${setAside.join(" and ")}`);
   console.log(
     "Start the server. It will not vote until it has synced with a leader that a quorum of the others follows.",
   );

@@ -1,13 +1,11 @@
+export { counted } from "../base/counted.ts";
+
 export const NONE = "–";
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 export function count(value: number): string {
   return Math.round(value).toLocaleString("en");
-}
-
-export function counted(value: number, noun: string): string {
-  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
 export function brief(value: number): string {

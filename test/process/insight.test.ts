@@ -75,7 +75,7 @@ describe("an ensemble whose third member allows only srvr", () => {
 
     expect(await zabra(["end-session", three.configFile, session])).toMatchObject({
       code: 0,
-      stdout: `Ended session ${session}, and deleted its 1 ephemeral nodes\n`,
+      stdout: `Ended session ${session}, and deleted its 1 ephemeral node\n`,
     });
     await waitFor(() => culprit.state === "expired");
     expect([await watcher.sync(), await watcher.children("/hot")]).toEqual([undefined, []]);
