@@ -8,6 +8,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../src/base/assert.ts";
 import { chartOf } from "./chart.ts";
 import { type Choice, contendersOf } from "./contenders.ts";
+import { DEPLOYED_SCENARIOS } from "./deployed.ts";
 import { GROWTH_SCENARIOS } from "./growth.ts";
 import { LEADER_CHANGE } from "./leader-change.ts";
 import { PAUSES } from "./pauses.ts";
@@ -15,6 +16,7 @@ import { type Run, rowsOf, type ScenarioResult, STOLEN_CPU } from "./results.ts"
 import { type Durations, type Figures, Rig, type Scenario } from "./rig.ts";
 import { SATURATION } from "./saturation.ts";
 import { SPEED_SCENARIOS } from "./scenarios.ts";
+import { SHARED_WORK } from "./shared-work.ts";
 import { markdownOf } from "./table.ts";
 
 interface Options extends Durations, Choice {
@@ -26,14 +28,15 @@ interface Options extends Durations, Choice {
 }
 
 const FAULT_SCENARIOS = { "leader-change": LEADER_CHANGE, saturation: SATURATION };
-const SCENARIOS = new Map<string, Scenario>(
-  Object.entries({ ...SPEED_SCENARIOS, ...GROWTH_SCENARIOS, pauses: PAUSES, ...FAULT_SCENARIOS }),
-);
-const GROUPS = new Map([
-  ["speed", Object.keys(SPEED_SCENARIOS)],
-  ["growth", [...Object.keys(GROWTH_SCENARIOS), "pauses"]],
-  ["faults", Object.keys(FAULT_SCENARIOS)],
-]);
+const GROUPED = {
+  speed: SPEED_SCENARIOS,
+  deployed: DEPLOYED_SCENARIOS,
+  etcd: { "shared-work": SHARED_WORK },
+  growth: GROWTH_SCENARIOS,
+  faults: FAULT_SCENARIOS,
+};
+const SCENARIOS = new Map<string, Scenario>(Object.values(GROUPED).flatMap((group) => Object.entries(group)));
+const GROUPS = new Map(Object.entries(GROUPED).map(([name, group]) => [name, Object.keys(group)]));
 
 const here = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
 
@@ -101,12 +104,15 @@ async function runAll(names: readonly string[], options: Options, directory: str
   const contenders = contendersOf({ ...options, etcd: options.etcd && hasEtcd });
   const scratch = mkdtempSync(join(tmpdir(), "zabra-bench-"));
   process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
-  const generator = join(scratch, "load");
-  execFileSync("cc", ["-O2", "-o", generator, here("load.c")], { stdio: "inherit" });
+  for (const name of ["load", "delay"]) {
+    execFileSync("cc", ["-O2", "-o", join(scratch, name), here(`${name}.c`), "-lssl", "-lcrypto"], {
+      stdio: "inherit",
+    });
+  }
 
   const { rounds, warmup, seconds, repeats } = options;
   const entries = contenders.map(({ kind, makeServer, describe }) => ({
-    rig: new Rig(kind, makeServer, generator, { warmup, seconds, repeats }),
+    rig: new Rig(kind, makeServer, scratch, { warmup, seconds, repeats }),
     describe,
   }));
   const rigs = entries.map(({ rig }) => rig);

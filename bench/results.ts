@@ -59,6 +59,10 @@ const TARGETS: Readonly<Record<string, Readonly<Record<string, Target>>>> = {
   "idle-memory": { "member of 3 RSS MiB": atMost(1) },
   "big-tree": { "filled RSS MiB": atMost(0.4), "write max ms": atMost(0.2), "restart ms": atMost(0.3) },
   fanout: { "median ms": atMost(0.5) },
+  "write-tls": { "ops/s": atLeast(3) },
+  "read-tls": { "ops/s": atLeast(8) },
+  reconnect: { "all served ms": atMost(0.5) },
+  "write-delay": { "ops/s": atLeast(1.2) },
 };
 
 export function median(values: readonly number[]): number {

@@ -1,6 +1,7 @@
 /** One kind of server, and the means to start it and put load on it. */
 
 import { execFile } from "node:child_process";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { LocalEnsemble, type Settings } from "../src/testing/local-ensemble.ts";
 import type { MemberPlan } from "../src/testing/member.ts";
@@ -22,7 +23,7 @@ export interface Durations {
 export interface Scenario {
   /** What `--size` sets, and its usual value. */
   readonly size?: { readonly of: string; readonly usual: number };
-  /** It runs on etcd too, so it uses neither `Rig.load` nor ZooKeeper's protocol there. */
+  /** It runs on etcd too, so it speaks ZooKeeper's protocol only through `Rig.load`, or not there. */
   readonly hasEtcd?: boolean;
   run(rig: Rig, size: number): Promise<Figures>;
 }
@@ -35,16 +36,22 @@ export interface LoadOptions {
   readonly keys?: number;
   readonly seconds?: number;
   readonly rounds?: number;
+  /** A PEM file with a client's key and certificate. */
+  readonly tls?: string;
+  /** The ports that sessions move to, with commas between them. */
+  readonly to?: string;
 }
 
+type Latency = "p50_ms" | "p99_ms" | "p999_ms" | "max_ms";
 export type LoadResult = Readonly<
-  Record<"ops" | "ops_per_second" | "p50_ms" | "p99_ms" | "p999_ms" | "max_ms" | "generator_cpu_seconds", number>
+  Record<"ops" | "ops_per_second" | Latency | "redials" | "generator_cpu_seconds", number>
 >;
 
 export interface Shape {
   readonly servers: number;
   readonly observers?: number;
   readonly settings?: Settings;
+  settingsOf?(member: Server, members: readonly Server[]): Settings;
 }
 
 export const SNAP_COUNT = 100_000;
@@ -73,28 +80,29 @@ export class Ensemble extends LocalEnsemble<Server> {
 export class Rig {
   readonly kind: Kind;
   readonly durations: Durations;
-  readonly #generator: string;
+  /** The directory of the compiled C programs. */
+  readonly programs: string;
   readonly #makeServer: MakeServer;
   readonly #interruption = new AbortController();
   #ensemble: Ensemble | undefined;
 
-  constructor(kind: Kind, makeServer: MakeServer, generator: string, durations: Durations) {
+  constructor(kind: Kind, makeServer: MakeServer, programs: string, durations: Durations) {
     this.kind = kind;
     this.durations = durations;
-    this.#generator = generator;
+    this.programs = programs;
     this.#makeServer = makeServer;
   }
 
   /** Runs `use` as soon as the processes are spawned, on fresh directories, and leaves nothing behind. */
   async withEnsemble<T>(
-    { servers, observers = 0, settings }: Shape,
+    { servers, observers = 0, settings, settingsOf }: Shape,
     use: (ensemble: Ensemble) => Promise<T>,
   ): Promise<T> {
     const makeMember = (plan: MemberPlan): Server => this.#makeServer(plan, ensemble.members);
     const ensemble: Ensemble = new Ensemble({ servers, observers, makeMember });
     this.#ensemble = ensemble;
     try {
-      await ensemble.prepare(() => ({ ...SETTINGS, ...settings }));
+      await ensemble.prepare((member) => ({ ...SETTINGS, ...settings, ...settingsOf?.(member, ensemble.members) }));
       this.#interruption.signal.throwIfAborted();
       ensemble.startedAtMs = performance.now();
       for (const member of ensemble.members) member.spawn();
@@ -106,15 +114,17 @@ export class Rig {
 
   /** Runs load.c, which fails if any reply is out of order, an error or wrong. */
   async load(
-    mode: "fill" | "ops" | "fanout",
+    mode: "fill" | "ops" | "synced" | "fanout" | "reconnect",
     servers: readonly Server[],
     options: LoadOptions = {},
   ): Promise<LoadResult> {
-    const ports = servers.map((server) => server.ports.client).join(",");
-    const flags = Object.entries({ ports, ...options }).flatMap(([name, value]) => [`--${name}`, String(value)]);
+    const ports = servers.map((server) => server.ports[options.tls && !options.to ? "secure" : "client"]).join(",");
+    const all = { ports, etcd: Number(this.kind === "etcd"), ...options };
+    const flags = Object.entries(all).flatMap(([name, value]) => [`--${name}`, String(value)]);
     try {
       const { signal } = this.#interruption;
-      return JSON.parse((await promisify(execFile)(this.#generator, [mode, ...flags], { signal })).stdout);
+      const { stdout } = await promisify(execFile)(join(this.programs, "load"), [mode, ...flags], { signal });
+      return JSON.parse(stdout);
     } catch (error) {
       for (const server of servers) server.checkAlive();
       throw new Error((error as { stderr?: string }).stderr?.trim() || String(error));

@@ -3,32 +3,32 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Probe } from "./probe.ts";
 import { median } from "./results.ts";
-import { type Figures, type LoadOptions, type Rig, type Scenario, timeMs, withCpu } from "./rig.ts";
+import { type Ensemble, type Figures, type LoadOptions, type Rig, type Scenario, timeMs, withCpu } from "./rig.ts";
 
 const IDLE_MS = 5000;
 
-function throughput(shape: LoadOptions): Scenario {
+/** Fills three servers, warms them up and measures this load. */
+export async function rates(rig: Rig, ensemble: Ensemble, shape: LoadOptions): Promise<Figures> {
+  const { members } = ensemble;
+  const { warmup, seconds } = rig.durations;
+  await ensemble.settle();
+  await rig.load("fill", members, { size: shape.size ?? 100 });
+  await rig.load("ops", members, { ...shape, seconds: warmup });
+  const [result, cpuUs] = await withCpu(members, () => rig.load("ops", members, { ...shape, seconds }));
   return {
-    run: (rig) =>
-      rig.withEnsemble({ servers: 3 }, async (ensemble) => {
-        const { members } = ensemble;
-        const { warmup, seconds } = rig.durations;
-        await ensemble.settle();
-        await rig.load("fill", members, { size: shape.size ?? 100 });
-        await rig.load("ops", members, { ...shape, seconds: warmup });
-        const [result, cpuUs] = await withCpu(members, () => rig.load("ops", members, { ...shape, seconds }));
-        return {
-          "ops/s": result.ops_per_second,
-          "server CPU us/op": cpuUs / result.ops,
-          "generator CPU us/op": (result.generator_cpu_seconds * 1e6) / result.ops,
-          "p50 ms": result.p50_ms,
-          "p99 ms": result.p99_ms,
-          "p99.9 ms": result.p999_ms,
-          "max ms": result.max_ms,
-          "RSS MiB": ensemble.largestRssMib(),
-        };
-      }),
+    "ops/s": result.ops_per_second,
+    "server CPU us/op": cpuUs / result.ops,
+    "generator CPU us/op": (result.generator_cpu_seconds * 1e6) / result.ops,
+    "p50 ms": result.p50_ms,
+    "p99 ms": result.p99_ms,
+    "p99.9 ms": result.p999_ms,
+    "max ms": result.max_ms,
+    "RSS MiB": ensemble.largestRssMib(),
   };
+}
+
+function throughput(shape: LoadOptions): Scenario {
+  return { run: (rig) => rig.withEnsemble({ servers: 3 }, (ensemble) => rates(rig, ensemble, shape)) };
 }
 
 function latency(rig: Rig): Promise<Figures> {
@@ -148,8 +148,8 @@ function fanout(rig: Rig, connections: number): Promise<Figures> {
   });
 }
 
-const PIPELINED = { connections: 32, depth: 32 };
-const ONE_AT_A_TIME = { connections: 64, depth: 1 };
+export const PIPELINED = { connections: 32, depth: 32 };
+export const ONE_AT_A_TIME = { connections: 64, depth: 1 };
 
 export const SPEED_SCENARIOS: Readonly<Record<string, Scenario>> = {
   write: throughput(PIPELINED),

@@ -1,0 +1,97 @@
+/** What production has and loopback lacks: TLS, and distance between the members. */
+
+import { spawn } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { LOOPBACK } from "../src/testing/free-ports.ts";
+import type { Settings } from "../src/testing/local-ensemble.ts";
+import { makeAuthority, makeCertificate, writeStores } from "../test/support/certificates.ts";
+import type { Ensemble, Figures, LoadOptions, Rig, Scenario } from "./rig.ts";
+import { ONE_AT_A_TIME, PIPELINED, rates } from "./scenarios.ts";
+import type { Server } from "./servers.ts";
+
+const ONE_WAY_DELAY_MS = 1;
+
+/** Three servers with mutual TLS for clients and between members. `use` is given the file of a client's key. */
+function withTls(rig: Rig, use: (ensemble: Ensemble, tls: string) => Promise<Figures>): Promise<Figures> {
+  const issuer = makeAuthority("Benchmark CA");
+  const keysOf = (member: Server, prefix: string): Settings => ({
+    ...writeStores(member.configFile + prefix, prefix, makeCertificate(`server ${member.id}`, { issuer }), [issuer]),
+    [`${prefix}.protocol`]: "TLSv1.3",
+    [`${prefix}.enabledProtocols`]: "TLSv1.3",
+    [`${prefix}.ciphersuites`]: "TLS_AES_128_GCM_SHA256",
+  });
+  const settingsOf = (member: Server): Settings => ({
+    secureClientPort: member.ports.secure,
+    secureClientPortAddress: LOOPBACK,
+    serverCnxnFactory: "org.apache.zookeeper.server.NettyServerCnxnFactory",
+    sslQuorum: true,
+    ...keysOf(member, "ssl"),
+    ...keysOf(member, "ssl.quorum"),
+  });
+  return rig.withEnsemble({ servers: 3, settingsOf }, (ensemble) => {
+    const file = join(ensemble.directory, "client.pem");
+    const { key, cert } = makeCertificate("client", { issuer });
+    writeFileSync(file, key + cert);
+    return use(ensemble, file);
+  });
+}
+
+function tlsThroughput(shape: LoadOptions): Scenario {
+  return { run: (rig) => withTls(rig, (ensemble, tls) => rates(rig, ensemble, { ...shape, tls })) };
+}
+
+function reconnect(rig: Rig, connections: number): Promise<Figures> {
+  return withTls(rig, async (ensemble, tls) => {
+    const { members } = ensemble;
+    const epoch = async () => Number(BigInt(await (await ensemble.settle()).leader.srvr("Zxid")) >> 32n);
+    const to = members.map((_, index) => ensemble.member(((index + 1) % members.length) + 1).ports.secure).join(",");
+    const move = (connections: number) => rig.load("reconnect", members, { connections, tls, to });
+    await ensemble.settle();
+    await rig.load("fill", members);
+    // In small crowds, so that the warm-up ends on time.
+    const warmAtMs = performance.now() + 1000 * rig.durations.warmup;
+    while (performance.now() < warmAtMs) await move(Math.ceil(connections / 10));
+    const epochBefore = await epoch();
+    const result = await move(connections);
+    return {
+      "all served ms": result.max_ms,
+      "half served ms": result.p50_ms,
+      elections: (await epoch()) - epochBefore,
+      "dials that failed": result.redials,
+      "generator CPU ms": 1000 * result.generator_cpu_seconds,
+      "RSS MiB": ensemble.largestRssMib(),
+    };
+  });
+}
+
+/** Each member finds the others' quorum ports behind delay.c, which listens on their spare ports. */
+function writeDelay(rig: Rig): Promise<Figures> {
+  const settingsOf = (member: Server, members: readonly Server[]): Settings => {
+    const others = members.filter((other) => other !== member);
+    return Object.fromEntries(
+      others.map(({ id, ports }) => [`server.${id}`, `${LOOPBACK}:${ports.spare}:${ports.election}`]),
+    );
+  };
+  return rig.withEnsemble({ servers: 3, settingsOf }, async (ensemble) => {
+    const routes = ensemble.members.map(({ ports }) => `${ports.spare}:${ports.quorum}`);
+    const words = [String(1000 * ONE_WAY_DELAY_MS), ...routes];
+    const relay = spawn(join(rig.programs, "delay"), words, { stdio: ["pipe", "inherit", "inherit"] });
+    try {
+      const figures = await rates(rig, ensemble, ONE_AT_A_TIME);
+      const { leader } = await ensemble.settle();
+      const lone = await rig.load("ops", [leader], { connections: 1, depth: 1, seconds: 1 });
+      if (lone.p50_ms < 2 * ONE_WAY_DELAY_MS) throw new Error("writes went round the relay");
+      return { ...figures, "lone write at leader p50 ms": lone.p50_ms };
+    } finally {
+      relay.kill();
+    }
+  });
+}
+
+export const DEPLOYED_SCENARIOS: Readonly<Record<string, Scenario>> = {
+  "write-tls": tlsThroughput(PIPELINED),
+  "read-tls": tlsThroughput({ ...PIPELINED, "read-percent": 100 }),
+  reconnect: { size: { of: "clients", usual: 5000 }, run: reconnect },
+  "write-delay": { run: writeDelay },
+};
