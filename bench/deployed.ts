@@ -26,6 +26,8 @@ function withTls(rig: Rig, use: (ensemble: Ensemble, tls: string) => Promise<Fig
     secureClientPortAddress: LOOPBACK,
     serverCnxnFactory: "org.apache.zookeeper.server.NettyServerCnxnFactory",
     sslQuorum: true,
+    // So that a slow reconnect gives a figure, and not expired sessions.
+    maxSessionTimeout: 120_000,
     ...keysOf(member, "ssl"),
     ...keysOf(member, "ssl.quorum"),
   });

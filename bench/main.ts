@@ -33,6 +33,7 @@ const GROUPED = {
   deployed: DEPLOYED_SCENARIOS,
   etcd: { "shared-work": SHARED_WORK },
   growth: GROWTH_SCENARIOS,
+  pauses: { pauses: PAUSES },
   faults: FAULT_SCENARIOS,
 };
 const SCENARIOS = new Map<string, Scenario>(Object.values(GROUPED).flatMap((group) => Object.entries(group)));
