@@ -32,8 +32,7 @@ const GROUPED = {
   speed: SPEED_SCENARIOS,
   deployed: DEPLOYED_SCENARIOS,
   etcd: { "shared-work": SHARED_WORK },
-  growth: GROWTH_SCENARIOS,
-  pauses: { pauses: PAUSES },
+  growth: { ...GROWTH_SCENARIOS, pauses: PAUSES },
   faults: FAULT_SCENARIOS,
 };
 const SCENARIOS = new Map<string, Scenario>(Object.values(GROUPED).flatMap((group) => Object.entries(group)));

@@ -41,7 +41,8 @@ export function makeCertificate(
   const attributes = Object.entries(typeof subject === "string" ? { CN: subject } : subject);
   const name = sequence(
     ...attributes.map(([type, value]) => {
-      return der(0x31, sequence(oid(ATTRIBUTES[type]), der(type === "emailAddress" ? 0x16 : 0x0c, Buffer.from(value))));
+      const id = oid(ATTRIBUTES[type as keyof typeof ATTRIBUTES]);
+      return der(0x31, sequence(id, der(type === "emailAddress" ? 0x16 : 0x0c, Buffer.from(value))));
     }),
   );
   const ecdsaWithSha256 = sequence(oid("2a8648ce3d040302"));
