@@ -9,8 +9,7 @@ import { kerberosLoginOf, loginOf, sectionOf } from "../../core/auth/login-secti
 import { readTextFile } from "../../core/config/files.ts";
 import { jvmFlags } from "../../core/config/jvm-flags.ts";
 import { parseProperties } from "../../core/config/properties.ts";
-import { readTls } from "../../core/config/read-security.ts";
-import { defaultSecurity } from "../../core/config/security-settings.ts";
+import { defaultSecurity, readTls } from "../../core/config/read-security.ts";
 import { type Environment, Settings } from "../../core/config/settings.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { isSameSecret } from "../../base/secrets.ts";
 import { Permission } from "../../protocol/codes.ts";
 import { defaultConfig } from "../config/config.ts";
-import { defaultSecurity } from "../config/security-settings.ts";
+import { defaultSecurity } from "../config/read-security.ts";
 import { describeIdentities, isAllowed, resolveAcl } from "./acl.ts";
 import { isInIpRange } from "./ip.ts";
 

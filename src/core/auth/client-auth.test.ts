@@ -3,7 +3,7 @@ import { SimRandom } from "../../../test/sim/random.ts";
 import { Code } from "../../protocol/codes.ts";
 import { DigestMd5Client } from "../../protocol/digest-md5.ts";
 import { defaultConfig } from "../config/config.ts";
-import { defaultSecurity } from "../config/security-settings.ts";
+import { defaultSecurity } from "../config/read-security.ts";
 import { ClientAuth, MAX_IDENTITIES, MAX_IDENTITY_CHARACTERS } from "./client-auth.ts";
 
 /** Of super:test, as in kazoo's test harness. */

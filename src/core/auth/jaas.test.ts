@@ -5,7 +5,7 @@ import { SimDisk } from "../../../test/sim/disk.ts";
 import { SimRandom } from "../../../test/sim/random.ts";
 import { FatalError } from "../../base/assert.ts";
 import { defaultConfig } from "../config/config.ts";
-import { defaultSecurity } from "../config/security-settings.ts";
+import { defaultSecurity } from "../config/read-security.ts";
 import { loadCredentials, NO_CREDENTIALS } from "./credentials.ts";
 import { parseJaas } from "./jaas.ts";
 

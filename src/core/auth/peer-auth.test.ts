@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { SimClock } from "../../../test/sim/clock.ts";
 import { SimRandom } from "../../../test/sim/random.ts";
 import { defaultConfig } from "../config/config.ts";
-import { defaultSecurity } from "../config/security-settings.ts";
+import { defaultSecurity } from "../config/read-security.ts";
 import { PeerAuth } from "./peer-auth.ts";
 
 const REQUIRED = { enabled: true, learnerRequired: true, serverRequired: true };

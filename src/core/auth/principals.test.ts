@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { FatalError } from "../../base/assert.ts";
 import { SaslError } from "../../protocol/digest-md5.ts";
-import { defaultSecurity } from "../config/security-settings.ts";
+import { defaultSecurity } from "../config/read-security.ts";
 import { checkMember, idMapper } from "./principals.ts";
 
 const mapper = (nameRules: string) => idMapper({ ...defaultSecurity().kerberos, nameRules }, "Z.TEST");

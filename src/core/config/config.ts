@@ -1,30 +1,9 @@
 import type { Address } from "../../base/ports.ts";
 import type { Membership } from "./membership.ts";
-import { defaultSecurity, type SecuritySettings } from "./security-settings.ts";
-
-export interface AdminSettings {
-  readonly enabled: boolean;
-  readonly address: Address;
-  /** The operator chose the port, so it is an error if it is busy. */
-  readonly portIsExplicit: boolean;
-  readonly idleTimeoutMs: number;
-  /** Starts with a slash and does not end with one: `/commands`. */
-  readonly commandUrl: string;
-  /** `admin.treeBrowser`, or else whether the port is on loopback. */
-  readonly treeBrowser: boolean;
-  /** Without the key, the tree is shown only to a page that was itself opened at a loopback name. */
-  readonly treeBrowserIsExplicit: boolean;
-  /** `admin.pathReports`: whether `dump` and the watch reports, which heed no ACL, answer on this port. */
-  readonly pathReports: boolean;
-}
-
-export interface MetricsSettings {
-  /** `metricsProvider.className` names the Prometheus provider. */
-  readonly enabled: boolean;
-  readonly address: Address;
-  /** `metricsProvider.exportJvmInfo`: the runtime's own figures too. */
-  readonly exportRuntimeInfo: boolean;
-}
+import { type AdminSettings, type MetricsSettings, readOptions, readStorage } from "./read-options.ts";
+import { defaultSecurity } from "./read-security.ts";
+import type { SecuritySettings } from "./security-settings.ts";
+import { Settings } from "./settings.ts";
 
 /** Everything a server is told at its start. Paths are absolute. A listening address with host "" is every interface. */
 export interface Config {
@@ -108,73 +87,25 @@ export interface Config {
   readonly security: SecuritySettings;
 }
 
-/** ZooKeeper's defaults, and its sample file's values where it has none. Session limits follow `tickMs`. */
+/** A standalone server's config with nothing set. Session limits follow `tickMs`. */
 export function defaultConfig(overrides: Partial<Config> = {}): Config {
-  const tickMs = overrides.tickMs ?? 3000;
-  const dataDir = overrides.dataDir ?? "/data";
+  const nothing = new Settings("", "/");
+  const usual = { ...readStorage(nothing), ...readOptions(nothing, "") };
+  const { dataDir = "/data", tickMs = usual.tickMs, maxPacketBytes = usual.maxPacketBytes } = overrides;
   return Object.freeze({
+    ...usual,
     file: undefined,
     serverId: 1,
     membership: undefined,
     proposedMembership: undefined,
+    standaloneEnabled: true,
     dataDir,
     dataLogDir: dataDir,
     clientAddress: { host: "", port: 2181 },
     secureClientAddress: undefined,
-    clientListenBacklog: undefined,
-    quorumListenOnAllIps: false,
-    tickMs,
-    initLimit: 10,
-    syncLimit: 5,
-    silenceLimitMs: 1000,
     minSessionTimeoutMs: 2 * tickMs,
     maxSessionTimeoutMs: 20 * tickMs,
-    connectTimeoutMs: 5000,
-    leaderServes: true,
-    holdMs: 5000,
-    maxPacketBytes: 0xfffff,
-    javaMaxPacketBytes: overrides.maxPacketBytes ?? 0xfffff,
-    maxClientConnections: 60,
-    maxConnections: 0,
-    maxOutstandingRequests: 1000,
-    handshakeTimeoutMs: 10_000,
-    snapCount: 100_000,
-    snapSizeLimitBytes: 4 * 1024 ** 3,
-    preallocateBytes: 64 * 1024 ** 2,
-    forceSync: true,
-    fsyncWarningMs: 1000,
-    snapshotCompression: "",
-    trustEmptySnapshot: false,
-    trustEmptyDatabase: true,
-    purgeIntervalHours: 0,
-    snapRetainCount: 3,
-    digestEnabled: true,
-    skipAcl: false,
-    superDigest: undefined,
-    sessionSecret: undefined,
-    auditEnabled: false,
-    extendedTypesEnabled: false,
-    containerCheckIntervalMs: 60_000,
-    containerMaxPerMinute: 10_000,
-    containerMaxNeverUsedMs: 0,
-    enforceQuota: false,
-    reconfigEnabled: false,
-    standaloneEnabled: true,
-    readOnlyModeEnabled: false,
-    localSessionsEnabled: false,
-    localSessionsUpgradingEnabled: false,
-    fourLetterWords: new Set(["srvr"]),
-    admin: {
-      enabled: true,
-      address: { host: "", port: 8080 },
-      portIsExplicit: false,
-      idleTimeoutMs: 30_000,
-      commandUrl: "/commands",
-      treeBrowser: false,
-      treeBrowserIsExplicit: false,
-      pathReports: true,
-    },
-    metrics: { enabled: false, address: { host: "", port: 7000 }, exportRuntimeInfo: true },
+    javaMaxPacketBytes: maxPacketBytes,
     security: defaultSecurity(),
     ...overrides,
   });

@@ -1,18 +1,16 @@
 import { getHashes } from "node:crypto";
 import { extname, resolve } from "node:path";
-import {
-  defaultSecurity,
-  type KerberosSettings,
-  type MetricsTlsSettings,
-  type QuorumSaslSettings,
-  type SecuritySettings,
-  type StoreSettings,
-  type StoreType,
-  type TlsSettings,
+import type {
+  KerberosSettings,
+  MetricsTlsSettings,
+  QuorumSaslSettings,
+  SecuritySettings,
+  StoreSettings,
+  StoreType,
+  TlsSettings,
 } from "./security-settings.ts";
-import { type Settings, shown } from "./settings.ts";
+import { Settings, shown } from "./settings.ts";
 
-const DEFAULTS = defaultSecurity();
 const PROTOCOLS = ["TLSv1.2", "TLSv1.3"] as const;
 const STORE_TYPES: Readonly<Record<string, StoreType>> = { ".jks": "JKS", ".pem": "PEM", ".p12": "PKCS12" };
 const PROVIDER_SCHEMES = new Map(
@@ -21,6 +19,26 @@ const PROVIDER_SCHEMES = new Map(
     name.toLowerCase(),
   ]),
 );
+
+const CLIENT_TLS: TlsSettings = {
+  keyStore: undefined,
+  trustStore: undefined,
+  protocols: PROTOCOLS,
+  cipherSuites: undefined,
+  clientAuth: "need",
+  verifyServerHostname: true,
+  verifyClientHostname: false,
+  allowReverseDnsLookup: false,
+  handshakeDetectionTimeoutMs: 5000,
+  portUnification: false,
+  reload: false,
+};
+const QUORUM_TLS: TlsSettings = { ...CLIENT_TLS, verifyClientHostname: true, allowReverseDnsLookup: true };
+
+/** ZooKeeper's defaults, under which everything is open. */
+export function defaultSecurity(overrides: Partial<SecuritySettings> = {}): SecuritySettings {
+  return { ...readSecurity(new Settings("", "/"), "/"), ...overrides };
+}
 
 export function readSecurity(settings: Settings, cwd: string): SecuritySettings {
   const sslQuorum = settings.boolean("sslQuorum") ?? false;
@@ -32,12 +50,12 @@ export function readSecurity(settings: Settings, cwd: string): SecuritySettings 
   const jaasFile = settings.text("java.security.auth.login.config")?.replace(/^=?(file:)?/, "");
   return {
     clientTls: {
-      ...(hasClientTls ? readTls(settings, "ssl", DEFAULTS.clientTls) : DEFAULTS.clientTls),
+      ...(hasClientTls ? readTls(settings, "ssl", CLIENT_TLS) : CLIENT_TLS),
       portUnification: clientUnification,
       reload: settings.boolean("client.certReload") ?? false,
     },
     quorumTls: {
-      ...(sslQuorum || peerUnification ? readTls(settings, "ssl.quorum", DEFAULTS.quorumTls) : DEFAULTS.quorumTls),
+      ...(sslQuorum || peerUnification ? readTls(settings, "ssl.quorum", QUORUM_TLS) : QUORUM_TLS),
       portUnification: peerUnification,
       reload: settings.boolean("sslQuorumReloadCertFiles") ?? false,
     },
@@ -45,7 +63,7 @@ export function readSecurity(settings: Settings, cwd: string): SecuritySettings 
     metricsTls: readMetricsTls(settings),
     sslQuorum,
     jaasFile: jaasFile && resolve(cwd, jaasFile),
-    saslServerContext: settings.text("sasl.serverconfig") ?? DEFAULTS.saslServerContext,
+    saslServerContext: settings.text("sasl.serverconfig") ?? "Server",
     saslSuperUsers: settings.keys(/^superUser($|\.)/).flatMap((key) => settings.text(key) ?? []),
     anySaslUser: settings.text("letAnySaslUserDoX"),
     saslSuperPassword: settings.text("SASLAuthenticationProvider.superPassword"),
@@ -99,7 +117,7 @@ function httpsSettings(
   if (clientAuth === "need" && !trustStore) settings.missing(`${prefix}.trustStore.location`, `, and ${hint}`);
   const cipherSuites = settings.list(`${prefix}.ciphersuites`);
   return {
-    ...DEFAULTS.clientTls,
+    ...CLIENT_TLS,
     keyStore,
     trustStore,
     clientAuth: trustStore ? clientAuth : "none",
@@ -207,8 +225,8 @@ function readQuorumSasl(settings: Settings): QuorumSaslSettings {
     enabled,
     learnerRequired,
     serverRequired,
-    learnerContext: settings.text("quorum.auth.learner.saslLoginContext") ?? DEFAULTS.quorumSasl.learnerContext,
-    serverContext: settings.text("quorum.auth.server.saslLoginContext") ?? DEFAULTS.quorumSasl.serverContext,
+    learnerContext: settings.text("quorum.auth.learner.saslLoginContext") ?? "QuorumLearner",
+    serverContext: settings.text("quorum.auth.server.saslLoginContext") ?? "QuorumServer",
   };
 }
 
@@ -223,10 +241,10 @@ function readKerberos(settings: Settings): KerberosSettings {
   return {
     configFile: settings.path("java.security.krb5.conf"),
     javaOnlyFlag: ["java.security.krb5.realm", "java.security.krb5.kdc"].find((key) => settings.text(key)),
-    nameRules: settings.text("security.auth_to_local") ?? DEFAULTS.kerberos.nameRules,
+    nameRules: settings.text("security.auth_to_local") ?? "DEFAULT",
     removeHost: removes("kerberos.removeHostFromPrincipal"),
     removeRealm: removes("kerberos.removeRealmFromPrincipal"),
-    peerPrincipal: settings.text("quorum.auth.kerberos.servicePrincipal") ?? DEFAULTS.kerberos.peerPrincipal,
+    peerPrincipal: settings.text("quorum.auth.kerberos.servicePrincipal") ?? "zkquorum/localhost",
     canonicalizeHosts: settings.boolean("kerberos.canonicalizeHostNames") ?? false,
   };
 }
@@ -234,7 +252,7 @@ function readKerberos(settings: Settings): KerberosSettings {
 function readDigestAlgorithm(settings: Settings): string {
   const key = "DigestAuthenticationProvider.digestAlg";
   const javaName = settings.text(key);
-  if (javaName === undefined) return DEFAULTS.digestAlgorithm;
+  if (javaName === undefined) return "sha1";
   const name = javaName.toLowerCase().replace(/^sha$/, "sha1").replace(/^sha-/, "sha").replace("/", "-");
   return getHashes().includes(name) ? name : settings.fail(key, `${shown(javaName)} is not a known hash`);
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { makeAuthority, makeCertificate } from "../../../test/support/certificates.ts";
 import { FatalError } from "../../base/assert.ts";
-import { defaultSecurity } from "../../core/config/security-settings.ts";
+import { defaultSecurity } from "../../core/config/read-security.ts";
 import { tlsOptionsOf } from "./stores.ts";
 
 // JKS and PKCS12 stores, as keytool and openssl write them, are in test/interop/security-stores.test.ts.

@@ -8,7 +8,7 @@ import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { makeAuthority, makeCertificate, writeStores } from "../../../test/support/certificates.ts";
 import { waitFor } from "../../../test/support/wait.ts";
 import { defaultConfig } from "../../core/config/config.ts";
-import { defaultSecurity } from "../../core/config/security-settings.ts";
+import { defaultSecurity } from "../../core/config/read-security.ts";
 import { createStreamServer, NodeNetwork } from "../ports/network.ts";
 import { createTlsUpgrades } from "./upgrades.ts";
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { SimClock } from "../../../../test/sim/clock.ts";
 import { PeerAuth } from "../../auth/peer-auth.ts";
 import { defaultConfig } from "../../config/config.ts";
-import { defaultSecurity } from "../../config/security-settings.ts";
+import { defaultSecurity } from "../../config/read-security.ts";
 import { ElectionLinks } from "../election/links.ts";
 import { dialLeader } from "./leader-dial.ts";
 
