@@ -142,7 +142,7 @@ export class Machine {
   private snapshotAsZooKeeper({ config, tree, database }: Replica): void {
     const { proposals, timeline } = this.world;
     if (proposals.isCommitted(proposals.entryOf(tree.lastZxid, this.name))) return;
-    if (database.storage.snapshotZxid === tree.lastZxid) return;
+    if (database.snapshotZxid === tree.lastZxid) return;
     timeline.note(this.name, "runs as ZooKeeper, and takes a snapshot");
     writeSnapshotNow(new DataDirectory(config, this.disk), config, tree);
     this.kill();

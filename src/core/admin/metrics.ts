@@ -111,8 +111,8 @@ export const METRICS: readonly Metric[] = [
   ),
   summary("readlatency", "Ms per read or ping", ({ clients }) => clients.stats.counters.readLatencyMs),
   summary("updatelatency", "Ms per write or sync", ({ clients }) => clients.stats.counters.updateLatencyMs),
-  summary("fsynctime", "Ms per fsync of the txn log", ({ database }) => database.storage.stats.fsyncMs),
-  summary("snapshottime", "Ms per snapshot", ({ database }) => database.storage.stats.snapshotMs),
+  summary("fsynctime", "Ms per fsync of the txn log", ({ database }) => database.stats.fsyncMs),
+  summary("snapshottime", "Ms per snapshot", ({ database }) => database.stats.snapshotMs),
   summary("election_time", "Ms until a leader was chosen", ({ elections }) => elections?.electionMs),
   summary("client_hold_time", "Ms that clients were held, per election", ({ elections }) => elections?.heldMs),
   counter(

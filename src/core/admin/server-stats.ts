@@ -41,7 +41,7 @@ export function serverJson(subject: Subject): JsonObject {
     server_stats: {
       packets_sent: sent,
       packets_received: received,
-      fsync_threshold_exceed_count: database.storage.stats.slowFsyncCount,
+      fsync_threshold_exceed_count: database.stats.slowFsyncCount,
       provider_null: false,
       server_state: mode,
       outstanding_requests: clients.throttle.outstanding,

@@ -1,12 +1,11 @@
 import { assert, FatalError } from "../../base/assert.ts";
-import type { Ports, Timer } from "../../base/ports.ts";
+import type { Ports } from "../../base/ports.ts";
 import { epochOf, hex, type Zxid } from "../../base/zxid.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
 import { Journal } from "../state/tree/journal.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { type FrozenTree, Tree } from "../state/tree/tree.ts";
-import type { Notes } from "../storage/notes.ts";
 import { Storage } from "../storage/storage.ts";
 import type { History, StateReceiver, Tuning } from "../zab/context.ts";
 import type { Events } from "../zab/events.ts";
@@ -20,59 +19,26 @@ export interface DatabaseListener {
 }
 
 /** Keeps the disk, the recent txns and the tree one history. A txn is logged first and applied only when told. */
-export class Database implements History {
-  readonly storage: Storage;
+export class Database extends Storage implements History {
   tree: Tree;
   window: TxnWindow;
   private unapplied: Cursor;
 
   constructor(
-    private readonly config: Config,
-    private readonly ports: Ports,
+    config: Config,
+    ports: Ports,
     private readonly tuning: Tuning,
     private readonly events: Events,
     private readonly listener: DatabaseListener,
   ) {
-    this.storage = new Storage(config, ports);
+    super(config, ports);
     this.tree = new Tree(config, ports.log);
     this.window = new TxnWindow(0n, tuning.windowBytes);
     this.unapplied = this.window.cursorAfter(0n);
   }
 
-  get acceptedEpoch(): number {
-    return this.storage.acceptedEpoch;
-  }
-
-  get currentEpoch(): number {
-    return this.storage.currentEpoch;
-  }
-
-  get leastNewEpoch(): number {
-    return this.storage.leastNewEpoch;
-  }
-
-  get loggedZxid(): Zxid {
-    return this.storage.loggedZxid;
-  }
-
-  get durableZxid(): Zxid {
-    return this.storage.durableZxid;
-  }
-
   get appliedZxid(): Zxid {
     return this.tree.lastZxid;
-  }
-
-  get unsyncedBytes(): number {
-    return this.storage.unsyncedBytes;
-  }
-
-  get diskStalledMs(): number {
-    return this.storage.diskStalledMs;
-  }
-
-  get repairing(): boolean {
-    return this.storage.repairing;
   }
 
   get trouble(): string | undefined {
@@ -81,10 +47,6 @@ export class Database implements History {
       "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
       "If no quorum has its data any more, run zabra recover on the member that has the most."
     );
-  }
-
-  get notes(): Notes {
-    return this.storage.notes;
   }
 
   get isPristine(): boolean {
@@ -106,10 +68,6 @@ export class Database implements History {
     return epochOf(tree.stat("/")?.mzxid ?? 0n) < epochOf(tree.lastZxid);
   }
 
-  addNoteInBackground(name: Parameters<Notes["get"]>[0], text: string): void {
-    this.storage.notes.addInBackground(name, text, this.storage.syncer);
-  }
-
   compareDigest(zxid: Zxid, digest: bigint | undefined): void {
     if (digest === undefined || !this.config.digestEnabled) this.tree.digestDifference = 0n;
     // After a restart the tree may be further on, by txns of this leader whose digests it has compared.
@@ -120,8 +78,8 @@ export class Database implements History {
     this.tree.endFuzziness();
   }
 
-  setAside(): string[] {
-    const movedTo = this.storage.setAside();
+  override setAside(): string[] {
+    const movedTo = super.setAside();
     this.load();
     return movedTo;
   }
@@ -135,39 +93,15 @@ export class Database implements History {
       window.append(txn);
       window.trim(window.endPosition);
     };
-    const tree = this.storage.recover(replayed, (loaded) => this.startJournal(loaded));
+    const tree = this.recover(replayed, (loaded) => this.startJournal(loaded));
     this.adopt(tree, window);
     this.events.loaded?.();
   }
 
-  saveAcceptedEpoch(epoch: number): void {
-    this.storage.saveAcceptedEpoch(epoch);
-  }
-
-  saveCurrentEpoch(epoch: number): void {
-    this.storage.saveCurrentEpoch(epoch);
-  }
-
-  finishRepair(): void {
-    this.storage.finishRepair();
-  }
-
-  append(txn: Reader): void {
+  override append(txn: Reader): void {
     this.events.logging?.(txn);
-    this.storage.append(txn);
+    super.append(txn);
     this.window.append(txn);
-  }
-
-  whenDurable(done: () => void): Timer {
-    return this.storage.whenDurable(done);
-  }
-
-  probeDisk(done: () => void): Timer {
-    return this.storage.probeDisk(done);
-  }
-
-  flush(): void {
-    this.storage.flush();
   }
 
   applyThrough(zxid: Zxid): void {
@@ -188,9 +122,9 @@ export class Database implements History {
     listener.applied();
   }
 
-  truncate(zxid: Zxid): boolean {
-    if (zxid < this.storage.snapshotZxid) return false;
-    this.storage.truncate(zxid);
+  override truncate(zxid: Zxid): boolean {
+    if (zxid < this.snapshotZxid) return false;
+    super.truncate(zxid);
     if (zxid < this.appliedZxid) {
       this.load();
     } else {
@@ -219,7 +153,7 @@ export class Database implements History {
         tree.fuzzy = !isVerified;
         // A second copy is not suspected: if that fails too, the fault is in the leader's digests.
         tree.isUnverified = !isVerified && !this.hasSuspectSnapshot;
-        return this.storage.install(tree, () => {
+        return this.install(tree, () => {
           this.startJournal(tree);
           this.adopt(tree, undefined);
           this.events.loaded?.();

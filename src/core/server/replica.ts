@@ -59,7 +59,8 @@ export class Replica implements Application {
   readonly startedMs: number;
   /** Set while this server leads or stands alone. */
   writeProcessor: WriteProcessor | undefined;
-  private route: LeaderRoute | undefined;
+  /** Set while this server serves under an established leader, which may be itself. */
+  private leader: LeaderRoute | undefined;
   private readOnlyTimer: Timer | undefined;
   private readonly waitingBackups = new Set<(state: Error) => void>();
 
@@ -76,7 +77,7 @@ export class Replica implements Application {
       applied: () => {
         this.writeProcessor?.applied();
         // Only under an established leader is all that the tree holds known to be committed.
-        if (this.route) this.database.storage.snapshotIfDue(this.tree);
+        if (this.leader) this.database.snapshotIfDue(this.tree);
       },
     });
     const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
@@ -85,7 +86,7 @@ export class Replica implements Application {
     this.troubles.watch("disk", () => diskTrouble(config, this.database));
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
-    const roster = new Roster(config, config.membership, ports, events, this.database.storage.prerequisites);
+    const roster = new Roster(config, config.membership, ports, events, this.database.prerequisites);
     const auth = new PeerAuth(config, credentials, ports, () => roster.members);
     this.roster = roster;
     this.troubles.watch("repair", () => this.database.trouble);
@@ -105,7 +106,7 @@ export class Replica implements Application {
   }
 
   get mode(): Mode {
-    if (!this.route) return this.clients.route.isServing ? "read-only" : "looking";
+    if (!this.leader) return this.clients.route.isServing ? "read-only" : "looking";
     if (!this.roster) return "standalone";
     if (this.writeProcessor) return "leader";
     return this.roster.isObserver ? "observer" : "follower";
@@ -115,15 +116,15 @@ export class Replica implements Application {
   start(): void {
     const { database, peer, config } = this;
     database.load();
-    database.storage.start();
+    database.start();
     const { lastZxid, nodeCount, sessions } = this.tree;
     this.ports.log.info("Loaded the data", { zxid: hex(lastZxid), nodes: nodeCount, sessions: sessions.size });
     if (peer) {
-      database.storage.onDurable = () => peer.onDurable();
+      database.onDurable = () => peer.onDurable();
       peer.start();
     } else {
       const standalone = new Standalone(database, this.hub.events, config.serverId);
-      database.storage.onDurable = () => standalone.onDurable();
+      database.onDurable = () => standalone.onDurable();
       this.lead(standalone);
     }
   }
@@ -138,7 +139,7 @@ export class Replica implements Application {
     const finish = (): void => {
       this.standDown();
       clients.close();
-      this.database.storage.close();
+      this.database.close();
       done();
     };
     clients.route.isDraining = true;
@@ -154,12 +155,12 @@ export class Replica implements Application {
 
   /** For a backup: a state that holds all that was acknowledged before the call, and only what is committed. */
   freezeCommitted(done: (state: FrozenTree | Error) => void): void {
-    if (!this.route) {
+    if (!this.leader) {
       done(new Error("the server has no quorum"));
       return;
     }
     this.waitingBackups.add(done);
-    this.route.sync(0n, () => {
+    this.leader.sync(0n, () => {
       if (this.waitingBackups.delete(done)) done(this.tree.freeze());
     });
   }
@@ -175,7 +176,7 @@ export class Replica implements Application {
     const { roster, config } = this;
     this.hub.events.serving?.();
     this.readOnlyTimer?.cancel();
-    this.route = route;
+    this.leader = route;
     if (roster) this.tree.setConfig(roster.committed.toString(), roster.committed.version, this.ports.clock.wallMs());
     if (config.leaderServes || this.mode !== "leader") {
       this.clients.serve(route, roster ? makeZxid(this.database.currentEpoch, 0) : 0n);
@@ -186,7 +187,7 @@ export class Replica implements Application {
 
   standDown(): void {
     this.readOnlyTimer?.cancel();
-    this.route = undefined;
+    this.leader = undefined;
     this.writeProcessor?.stop();
     this.writeProcessor = undefined;
     this.clients.standDown();

@@ -6,7 +6,7 @@ export const NOTE_NAMES = ["ensembleId", "refused", "recovering"] as const;
 
 const MAX_NOTE_BYTES = 4096;
 
-type NoteName = (typeof NOTE_NAMES)[number];
+export type NoteName = (typeof NOTE_NAMES)[number];
 
 /** Small files beside a member's history that say whose it is. ZooKeeper ignores them, and they go when it goes. */
 export class Notes {

@@ -43,6 +43,10 @@ export function resumeRepair(directory: DataDirectory): boolean {
   return directory.disk.exists(repairMarkerPath(directory));
 }
 
+export function markAwaitingSync(directory: DataDirectory): void {
+  directory.writeText(repairMarkerPath(directory), "waiting for a sync with the leader\n");
+}
+
 export function endRepair(directory: DataDirectory): void {
   const marker = repairMarkerPath(directory);
   if (directory.disk.exists(marker)) directory.removeDurably(marker);
@@ -79,7 +83,7 @@ function setAside(directory: DataDirectory, name: string): string[] {
     disk.fsyncDirectory(source);
     return target;
   });
-  directory.writeText(repairMarkerPath(directory), "waiting for a sync with the leader\n");
+  markAwaitingSync(directory);
   return targets;
 }
 

@@ -1,7 +1,8 @@
 import { assert } from "../../base/assert.ts";
 import type { Ports, Timer } from "../../base/ports.ts";
-import { counterOf, epochOf, hex, type Zxid } from "../../base/zxid.ts";
+import { counterOf, epochOf, hex, later, type Zxid } from "../../base/zxid.ts";
 import type { Reader } from "../../protocol/jute.ts";
+import { txnEpoch } from "../../protocol/txn-header.ts";
 import type { Config } from "../config/config.ts";
 import { Tree } from "../state/tree/tree.ts";
 import { clockEpoch } from "./clock-epoch.ts";
@@ -11,11 +12,11 @@ import { Epochs } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
 import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
-import { Notes } from "./notes.ts";
+import { type NoteName, Notes } from "./notes.ts";
 import { Prerequisites } from "./prerequisites.ts";
 import { Purger } from "./purger.ts";
 import { recover } from "./recovery.ts";
-import { beginResync, endRepair, repairMarkerPath, resumeRepair } from "./repair.ts";
+import { beginResync, endRepair, markAwaitingSync, resumeRepair } from "./repair.ts";
 import { SnapshotWriter, writeSnapshotNow } from "./snapshot/writer.ts";
 import { StorageStats } from "./stats.ts";
 import { Syncer } from "./syncer.ts";
@@ -34,7 +35,7 @@ export class Storage {
   readonly stats = new StorageStats();
   readonly notes: Notes;
   readonly prerequisites: Prerequisites;
-  private readonly ports: Pick<Ports, "clock" | "random" | "log"> & { readonly syncer: Syncer };
+  protected readonly ports: Pick<Ports, "clock" | "random" | "log"> & { readonly syncer: Syncer };
   private readonly directory: DataDirectory;
   private readonly epochs: Epochs;
   private readonly txnLog: LogWriter;
@@ -49,7 +50,7 @@ export class Storage {
   private dueBytes = 0;
 
   constructor(
-    private readonly config: Config,
+    protected readonly config: Config,
     ports: Pick<Ports, "clock" | "random" | "log" | "disk">,
   ) {
     this.directory = new DataDirectory(config, ports.disk);
@@ -90,10 +91,6 @@ export class Storage {
     return this.txnLog.unsyncedBytes;
   }
 
-  get syncer(): Syncer {
-    return this.ports.syncer;
-  }
-
   /** How long the oldest fsync that is under way has been waiting, or 0. */
   get diskStalledMs(): number {
     return this.ports.syncer.stalledMs;
@@ -102,7 +99,7 @@ export class Storage {
   /** Loads the newest good snapshot and the log after it, and makes all of that durable. */
   recover(replayed: (txn: Reader, previousZxid: Zxid) => void, loaded?: (tree: Tree) => void): Tree {
     try {
-      return this.load(replayed, loaded);
+      return this.readAndMend(replayed, loaded);
     } catch (error) {
       throw error instanceof DamageError ? error.withAdvice(this.config) : error;
     }
@@ -116,9 +113,13 @@ export class Storage {
     this.epochs.saveCurrent(epoch);
   }
 
+  addNoteInBackground(name: NoteName, text: string): void {
+    this.notes.addInBackground(name, text, this.ports.syncer);
+  }
+
   /** The txn must be the next in the history. It is written and synced, with others, at the end of the turn. */
   append(txn: Reader): void {
-    const epoch = txn.view.getInt32(txn.offset + 12);
+    const epoch = txnEpoch(txn);
     if (epoch > this.epochs.admitted) this.admit(epoch);
     this.txnLog.append(txn);
   }
@@ -151,8 +152,7 @@ export class Storage {
     this.settle();
     if (zxid >= this.loggedZxid) return;
     const lastZxid = dropTxnsAbove(this.directory, zxid, this.ports.log);
-    const endsInLog = lastZxid > this.snapshotZxid;
-    this.txnLog.continueFrom(endsInLog ? lastZxid : this.snapshotZxid);
+    this.txnLog.continueFrom(later(this.snapshotZxid, lastZxid));
   }
 
   /** All that `tree` holds must be committed: a snapshot cannot be truncated (ZOOKEEPER-1549). */
@@ -173,8 +173,7 @@ export class Storage {
   install(tree: Tree, done: () => void): Timer {
     this.settle();
     // An empty member is about to have data, and must not take that for a whole sync if it crashes.
-    if (this.repairing)
-      this.directory.writeText(repairMarkerPath(this.directory), "waiting for a sync with the leader\n");
+    if (this.repairing) markAwaitingSync(this.directory);
     const writer = new SnapshotWriter(this.directory, this.config, this.ports, tree, () => {
       this.installation = undefined;
       this.replaceHistory(writer);
@@ -210,7 +209,7 @@ export class Storage {
     this.settle();
   }
 
-  private load(replayed: (txn: Reader, previousZxid: Zxid) => void, loaded?: (tree: Tree) => void): Tree {
+  private readAndMend(replayed: (txn: Reader, previousZxid: Zxid) => void, loaded?: (tree: Tree) => void): Tree {
     const { directory, config, stats } = this;
     const { clock, log } = this.ports;
     const startMs = clock.monotonicMs();
@@ -223,11 +222,11 @@ export class Storage {
       log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });
     }
     mendAndFsync(directory, recovery, log);
-    this.epochs.recover(snapshot || recovery.replayedTxns > 0 ? epochOf(tree.lastZxid) : undefined);
-    if (snapshot || recovery.replayedTxns > 0) this.notes.load();
+    const hasHistory = snapshot !== undefined || recovery.replayedTxns > 0;
+    this.epochs.recover(hasHistory ? epochOf(tree.lastZxid) : undefined);
+    if (hasHistory) this.notes.load();
     else this.notes.clear();
-    const mustWait = !snapshot && recovery.replayedTxns === 0 && !mayStartEmpty(directory, config);
-    if (mustWait) {
+    if (!hasHistory && !mayStartEmpty(directory, config)) {
       this.repairing = true;
       log.warn(
         "This member has no data, and db.autocreate is false. It will not vote until it has synced with a leader",

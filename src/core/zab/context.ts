@@ -14,11 +14,10 @@ import type { ResumeLogging } from "./resume-logging.ts";
 import type { Roster } from "./roster.ts";
 import type { Bequest } from "./succession.ts";
 import type { Troubles } from "./troubles.ts";
-import type { TxnWindow } from "./window.ts";
 
 /** Sizes that no operator needs to set. Any values are safe; the simulator picks small ones to reach rare paths. */
 export interface Tuning {
-  /** The recent txns kept in memory. A peer that is further behind gets a snapshot. Their results and their events get as much again, each. */
+  /** Recent txns in memory; a peer further behind gets a snapshot. Their results and events each get as much again. */
   readonly windowBytes: number;
   /** How far a learner may fall behind before the leader drops it. */
   readonly maxLagBytes: number;
@@ -52,19 +51,14 @@ export interface StateReceiver {
 
 export interface History extends Provenance, TreeChecks {
   readonly acceptedEpoch: number;
-  readonly currentEpoch: number;
   /** After a restore, the promises of a quorum no longer show which epochs have been used. */
   readonly leastNewEpoch: number;
-  readonly loggedZxid: Zxid;
   readonly durableZxid: Zxid;
   /** After a restart this is all that was logged, committed or not. */
   readonly appliedZxid: Zxid;
   readonly unsyncedBytes: number;
   /** How long the oldest fsync that is under way has been waiting, or 0. */
   readonly diskStalledMs: number;
-  readonly window: TxnWindow;
-  /** The server has forgotten txns that it acknowledged, and must not be counted until it has synced. */
-  readonly repairing: boolean;
   saveAcceptedEpoch(epoch: number): void;
   saveCurrentEpoch(epoch: number): void;
   finishRepair(): void;
@@ -101,7 +95,7 @@ export interface LeaderRoute {
 export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "confirm"> {
   /** What every member can take, which may be less than this server's `jute.maxbuffer`. */
   readonly maxRequestBytes?: number;
-  /** Undefined once the leader is stepping down: the write is dropped, and its client loses the connection. */
+  /** Undefined once the leader is stepping down: the write is dropped. A held client's goes to the next leader. */
   nextZxid(): Zxid | undefined;
   propose(txn: Reader): void;
   sync(done: () => void): void;
@@ -124,7 +118,7 @@ export interface RequestProcessor {
 export interface Application {
   lead(proposer: Proposer): RequestProcessor;
   follow(route: LeaderRoute): void;
-  /** Drop the clients: the role has ended, or a sync is about to change the tree. */
+  /** The role has ended, or a sync is about to change the tree. Clients are held for the next leader, or else closed. */
   standDown(): void;
   /** The search for a leader has begun. Until the next `standDown` the tree does not change. */
   cutOff(): void;

@@ -15,6 +15,7 @@ export interface Provenance {
   readonly currentEpoch: number;
   readonly loggedZxid: Zxid;
   readonly window: TxnWindow;
+  /** The server has forgotten txns that it acknowledged, and must not be counted until it has synced. */
   readonly repairing: boolean;
   /** No txn that is applied has changed the tree. */
   readonly isPristine: boolean;

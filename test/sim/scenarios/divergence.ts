@@ -142,7 +142,7 @@ export const DIVERGENCE: readonly Scenario[] = [
       stage.until("s3 adopts its history", () => stage.server(3).replica?.database.currentEpoch === 2);
       stage.losePower(1);
       stage.wait(300);
-      const saved = stage.server(3).replica?.database.storage.snapshotZxid ?? 0n;
+      const saved = stage.server(3).replica?.database.snapshotZxid ?? 0n;
       check(saved <= stage.world.proposals.last.zxid, "snapshots hold committed txns", () => `0x${hexDigits(saved)}`);
       stage.kill(3);
       stage.serve(1, 2);

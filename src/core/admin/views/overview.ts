@@ -9,7 +9,7 @@ import type { Overview } from "./answers.ts";
 export function overview({ replica, machine }: Subject): Overview {
   const { config, clients, tree } = replica;
   const { readLatencyMs, updateLatencyMs } = clients.stats.counters;
-  const { stats } = replica.database.storage;
+  const { stats } = replica.database;
   return {
     version: VERSION,
     serverId: config.serverId,

@@ -2,7 +2,7 @@ import { assert, InvariantError } from "../../../base/assert.ts";
 import type { Clock, Log, Timer } from "../../../base/ports.ts";
 import { counterOf, epochOf, hex, isNextZxid, makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
-import { txnZxid } from "../../../protocol/txn-header.ts";
+import { txnCounter, txnEpoch, txnZxid } from "../../../protocol/txn-header.ts";
 import type { Config } from "../../config/config.ts";
 import type { DataDirectory } from "../directory.ts";
 import type { Prerequisites } from "../prerequisites.ts";
@@ -66,8 +66,8 @@ export class LogWriter {
   }
 
   append(txn: Reader): void {
-    const epoch = txn.view.getInt32(txn.offset + 12);
-    const counter = txn.view.getUint32(txn.offset + 16);
+    const epoch = txnEpoch(txn);
+    const counter = txnCounter(txn);
     // Recovery would refuse a gap, so it must not reach the disk.
     if (!isNextZxid(this.epoch, this.counter, epoch, counter)) {
       throw new InvariantError(`txn ${hex(txnZxid(txn))} cannot follow ${hex(this.loggedZxid)} in the log`);
