@@ -1,4 +1,4 @@
-/** All that the deterministic core knows of the world. `host` fills these in with Node, `sim` with seeded fakes. */
+/** All that the deterministic core knows of the world. Node fills these in, and the simulator with seeded fakes. */
 
 export interface Timer {
   cancel(): void;
@@ -87,6 +87,9 @@ export interface DiskFile {
   closeInBackground(): void;
 }
 
+/** "create" makes an empty file, in place of any that was there. */
+export type OpenMode = "read" | "update" | "create";
+
 /** A created, renamed or removed name survives power loss only after `fsyncDirectory`. */
 export interface Disk {
   exists(path: string): boolean;
@@ -94,8 +97,7 @@ export interface Disk {
   list(directory: string): string[];
   /** Makes missing parents too, durably. */
   makeDirectory(directory: string): void;
-  /** "create" makes an empty file, in place of any that was there. */
-  open(path: string, mode: "read" | "update" | "create"): DiskFile;
+  open(path: string, mode: OpenMode): DiskFile;
   rename(from: string, to: string): void;
   remove(path: string): void;
   fsyncDirectory(directory: string): void;

@@ -3,9 +3,9 @@
 import { rmSync, statSync, truncateSync } from "node:fs";
 import { basename } from "node:path";
 import { expect, test } from "vitest";
+import { withFile } from "../../src/base/files.ts";
 import { defaultConfig } from "../../src/core/config/config.ts";
 import { TreeLoader } from "../../src/core/state/tree/loader.ts";
-import { withFile } from "../../src/core/storage/directory.ts";
 import { DamageError } from "../../src/core/storage/errors.ts";
 import { readSnapshot } from "../../src/core/storage/snapshot/reader.ts";
 import { nodeDisk } from "../../src/node/ports/disk.ts";

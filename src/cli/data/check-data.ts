@@ -1,7 +1,8 @@
 import { FatalError } from "../../base/assert.ts";
+import { withFile } from "../../base/files.ts";
 import { hex } from "../../base/zxid.ts";
 import type { Config } from "../../core/config/config.ts";
-import { DataDirectory, withFile } from "../../core/storage/directory.ts";
+import { DataDirectory } from "../../core/storage/directory.ts";
 import { readEpoch } from "../../core/storage/epochs.ts";
 import { DamageError } from "../../core/storage/errors.ts";
 import { LogReader } from "../../core/storage/log/reader.ts";

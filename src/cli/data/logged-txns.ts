@@ -1,5 +1,6 @@
+import { withFile } from "../../base/files.ts";
 import { counterOf, epochOf, isNextZxid, type Zxid } from "../../base/zxid.ts";
-import { type DataDirectory, type DataFile, withFile } from "../../core/storage/directory.ts";
+import type { DataDirectory, DataFile } from "../../core/storage/directory.ts";
 import { LogReader } from "../../core/storage/log/reader.ts";
 import type { Reader } from "../../protocol/jute.ts";
 import { txnZxid } from "../../protocol/txn-header.ts";

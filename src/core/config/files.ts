@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { dirname } from "node:path";
 import { FatalError, messageOf } from "../../base/assert.ts";
-import { changeFilesNow, type FileChanges } from "../../base/file-changes.ts";
-import type { Disk } from "../../base/ports.ts";
+import { changeFilesNow, type FileChanges, withFile } from "../../base/files.ts";
+import type { Disk, DiskFile } from "../../base/ports.ts";
 
 export const MAX_CONFIG_FILE_BYTES = 1024 * 1024;
 
@@ -11,7 +11,7 @@ export function readTextFile(disk: Disk, path: string): string {
   if (!disk.exists(path)) throw new FatalError(`${path}: there is no such file`);
   let text: string;
   try {
-    const bytes = readBytes(disk, path);
+    const bytes = withFile(disk, path, "read", readBytes);
     text = isUtf8(bytes) ? new TextDecoder().decode(bytes) : bytes.toString("latin1");
   } catch (error) {
     throw new FatalError(`${path}: cannot be read: ${messageOf(error)}`);
@@ -21,15 +21,10 @@ export function readTextFile(disk: Disk, path: string): string {
   return text.replaceAll("\u00a0", " ").replaceAll("\ufeff", "");
 }
 
-function readBytes(disk: Disk, path: string): Buffer {
-  const file = disk.open(path, "read");
-  try {
-    if (file.size() > MAX_CONFIG_FILE_BYTES) throw new Error(`it is over ${MAX_CONFIG_FILE_BYTES} bytes`);
-    const bytes = Buffer.alloc(file.size());
-    return bytes.subarray(0, file.read(bytes, 0));
-  } finally {
-    file.close();
-  }
+function readBytes(file: DiskFile): Buffer {
+  if (file.size() > MAX_CONFIG_FILE_BYTES) throw new Error(`it is over ${MAX_CONFIG_FILE_BYTES} bytes`);
+  const bytes = Buffer.alloc(file.size());
+  return bytes.subarray(0, file.read(bytes, 0));
 }
 
 /** After a crash the file holds either its old text or the new. */
@@ -40,12 +35,7 @@ export function replaceTextFile(disk: Disk, path: string, text: string): void {
 export function* replacingText(disk: Disk, path: string, text: string): FileChanges {
   const temporary = `${path}.tmp`;
   try {
-    const file = disk.open(temporary, "create");
-    try {
-      file.write(Buffer.from(text), 0);
-    } finally {
-      file.close();
-    }
+    withFile(disk, temporary, "create", (file) => file.write(Buffer.from(text), 0));
     yield { file: temporary };
     disk.rename(temporary, path);
     yield { directory: dirname(path) };

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { type Pair, parseLines } from "dot-properties";
 import { FatalError } from "../../base/assert.ts";
-import type { FileChanges } from "../../base/file-changes.ts";
+import type { FileChanges } from "../../base/files.ts";
 import type { Disk } from "../../base/ports.ts";
 import { hexDigits } from "../../base/zxid.ts";
 import type { Config } from "./config.ts";

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { SimClock } from "../../../test/sim/clock.ts";
 import { SimDisk } from "../../../test/sim/disk.ts";
 import { SimRandom } from "../../../test/sim/random.ts";
-import { changeFilesNow } from "../../base/file-changes.ts";
+import { changeFilesNow } from "../../base/files.ts";
 import { loadConfig } from "./load.ts";
 import { Membership, MembershipError } from "./membership.ts";
 import { MembershipFiles } from "./membership-files.ts";

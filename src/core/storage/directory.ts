@@ -1,5 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import { FatalError } from "../../base/assert.ts";
+import { withFile } from "../../base/files.ts";
 import type { Disk, DiskFile } from "../../base/ports.ts";
 import { hexDigits, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
@@ -111,6 +112,14 @@ export class DataDirectory {
     this.disk.fsyncDirectory(dirname(path));
   }
 
+  /** The trimmed text of a file's first bytes. Undefined if there is no such file. */
+  readText(path: string, maxBytes: number): string | undefined {
+    if (!this.disk.exists(path)) return undefined;
+    const bytes = Buffer.alloc(maxBytes);
+    const count = withFile(this.disk, path, "read", (file) => file.read(bytes, 0));
+    return bytes.toString("utf8", 0, count).trim();
+  }
+
   /** The name goes at once. While the file is open its blocks stay, so they are freed off the main thread. */
   removeWithoutWaiting(path: string): void {
     const file = this.disk.open(path, "read");
@@ -131,19 +140,5 @@ export class DataDirectory {
         return digits ? [{ path: join(directory, name), zxid: BigInt(`0x${digits}`) }] : [];
       })
       .sort((a, b) => Number(a.zxid - b.zxid));
-  }
-}
-
-export function withFile<T>(
-  disk: Disk,
-  path: string,
-  mode: Parameters<Disk["open"]>[1],
-  use: (file: DiskFile) => T,
-): T {
-  const file = disk.open(path, mode);
-  try {
-    return use(file);
-  } finally {
-    file.close();
   }
 }

@@ -1,6 +1,7 @@
 import { basename, dirname, join } from "node:path";
+import { withFile } from "../../base/files.ts";
 import type { Log } from "../../base/ports.ts";
-import { type DataDirectory, withFile } from "./directory.ts";
+import type { DataDirectory } from "./directory.ts";
 import { LOG_HEADER } from "./log/format.ts";
 
 const DISCARDED_NAME = /^discarded-(\d+)-/;

@@ -1,10 +1,11 @@
 /** How history leaves a directory: what a crash left over, and a truncation. */
 
 import { basename, join } from "node:path";
+import { withFile } from "../../base/files.ts";
 import type { Log } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { txnZxid } from "../../protocol/txn-header.ts";
-import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
+import type { DataDirectory, DataFile } from "./directory.ts";
 import { DiscardPile } from "./discard-pile.ts";
 import { mendLog } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type DataDirectory, withFile } from "./directory.ts";
+import type { DataDirectory } from "./directory.ts";
 import { DamageError } from "./errors.ts";
 
 export const MAX_EPOCH = 0x7fff_ffff;
@@ -15,10 +15,8 @@ export function epochPath(directory: DataDirectory, name: EpochFile): string {
 /** Undefined if there is no such file. Throws DamageError. */
 export function readEpoch(directory: DataDirectory, name: EpochFile): number | undefined {
   const path = epochPath(directory, name);
-  if (!directory.disk.exists(path)) return undefined;
-  const start = Buffer.alloc(MAX_FILE_BYTES);
-  const count = withFile(directory.disk, path, "read", (file) => file.read(start, 0));
-  const text = start.toString("utf8", 0, count).trim();
+  const text = directory.readText(path, MAX_FILE_BYTES);
+  if (text === undefined) return undefined;
   if (!/^\d+$/.test(text) || Number(text) > MAX_EPOCH) throw new DamageError(`${path}: it does not hold an epoch`);
   return Number(text);
 }
@@ -38,12 +36,9 @@ export class Epochs {
   admitted = 0;
   /** `current` is the epoch that `zabra restore` gave this member, which nobody has led. */
   isRestored = false;
-  /** Undefined for a standalone server, which has no epoch files. */
-  private readonly directory: DataDirectory | undefined;
 
-  constructor(directory: DataDirectory | undefined) {
-    this.directory = directory;
-  }
+  /** A standalone server has no epoch files, and so no directory. */
+  constructor(private readonly directory: DataDirectory | undefined) {}
 
   /** `lastEpoch` is that of the last durable txn, and undefined if the directory holds no history at all. */
   recover(lastEpoch: number | undefined): void {

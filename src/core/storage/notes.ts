@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type DataDirectory, withFile } from "./directory.ts";
+import type { DataDirectory } from "./directory.ts";
 import type { Syncer } from "./syncer.ts";
 
 export const NOTE_NAMES = ["ensembleId", "refused", "recovering"] as const;
@@ -15,13 +15,10 @@ export class Notes {
   constructor(private readonly directory: DataDirectory) {}
 
   load(): void {
-    const { disk } = this.directory;
     this.texts.clear();
     for (const name of NOTE_NAMES) {
-      if (!disk.exists(this.pathOf(name))) continue;
-      const bytes = Buffer.alloc(MAX_NOTE_BYTES);
-      const count = withFile(disk, this.pathOf(name), "read", (file) => file.read(bytes, 0));
-      this.texts.set(name, bytes.toString("utf8", 0, count).trim());
+      const text = this.directory.readText(this.pathOf(name), MAX_NOTE_BYTES);
+      if (text !== undefined) this.texts.set(name, text);
     }
   }
 

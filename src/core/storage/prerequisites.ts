@@ -1,4 +1,4 @@
-import { changeFilesNow, type FileChanges, type Fsync, fsyncNow } from "../../base/file-changes.ts";
+import { changeFilesNow, type FileChanges, type Fsync, fsyncNow } from "../../base/files.ts";
 import type { Disk } from "../../base/ports.ts";
 import type { Syncer } from "./syncer.ts";
 

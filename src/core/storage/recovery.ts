@@ -1,5 +1,6 @@
 /** Reads a data directory into a tree and judges whether it is whole. Nothing here changes the disk. */
 
+import { withFile } from "../../base/files.ts";
 import type { Log } from "../../base/ports.ts";
 import { counterOf, epochOf, hex, isNextZxid, type Zxid } from "../../base/zxid.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
@@ -7,7 +8,7 @@ import { txnCounter, txnEpoch, txnZxid } from "../../protocol/txn-header.ts";
 import type { Config } from "../config/config.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { Tree } from "../state/tree/tree.ts";
-import { type DataDirectory, type DataFile, withFile } from "./directory.ts";
+import type { DataDirectory, DataFile } from "./directory.ts";
 import { DamageError } from "./errors.ts";
 import type { LogExtent } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";

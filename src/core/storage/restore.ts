@@ -1,6 +1,7 @@
 /** `zabra restore` on disk. Every member that is given the same backup and epoch ends with the same tree. */
 
 import { FatalError } from "../../base/assert.ts";
+import { withFile } from "../../base/files.ts";
 import type { Disk, Log } from "../../base/ports.ts";
 import { epochOf, makeZxid, type SessionId, type Zxid } from "../../base/zxid.ts";
 import { Op } from "../../protocol/codes.ts";
@@ -9,7 +10,7 @@ import type { Config } from "../config/config.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { clockEpoch, FIRST_CLOCK_EPOCH } from "./clock-epoch.ts";
-import { type DataDirectory, withFile } from "./directory.ts";
+import type { DataDirectory } from "./directory.ts";
 import { epochPath, MAX_EPOCH, readEpoch, writeEpoch } from "./epochs.ts";
 import { withFatalErrors } from "./errors.ts";
 import { Notes } from "./notes.ts";

@@ -1,5 +1,5 @@
 import { assert } from "../../base/assert.ts";
-import type { FileChanges } from "../../base/file-changes.ts";
+import type { FileChanges } from "../../base/files.ts";
 import type { Ports } from "../../base/ports.ts";
 import { hex } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";

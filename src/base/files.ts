@@ -1,4 +1,4 @@
-import type { Disk } from "./ports.ts";
+import type { Disk, DiskFile, OpenMode } from "./ports.ts";
 
 export type Fsync = { readonly file: string } | { readonly directory: string };
 
@@ -18,13 +18,14 @@ export function changeFilesNow(disk: Disk, changes: FileChanges): void {
 }
 
 export function fsyncNow(disk: Disk, target: Fsync): void {
-  if ("directory" in target) {
-    disk.fsyncDirectory(target.directory);
-    return;
-  }
-  const file = disk.open(target.file, "update");
+  if ("directory" in target) disk.fsyncDirectory(target.directory);
+  else withFile(disk, target.file, "update", (file) => file.fsync());
+}
+
+export function withFile<T>(disk: Disk, path: string, mode: OpenMode, use: (file: DiskFile) => T): T {
+  const file = disk.open(path, mode);
   try {
-    file.fsync();
+    return use(file);
   } finally {
     file.close();
   }
