@@ -38,6 +38,8 @@ export const Op = {
   error: -1,
 } as const;
 
+export type Ops<Name extends keyof typeof Op> = (typeof Op)[Name];
+
 export const Code = {
   Ok: 0,
   SystemError: -1,

@@ -31,7 +31,6 @@ interface Exchange {
 
 export class DigestMd5Client {
   complete = false;
-  private readonly uri: string;
   private expectedProof: string | undefined;
 
   /** The exchange opens with an empty token from the client. */
@@ -39,10 +38,8 @@ export class DigestMd5Client {
     private readonly user: string,
     private readonly password: string,
     private readonly random: Random,
-    uri = CLIENT_URI,
-  ) {
-    this.uri = uri;
-  }
+    private readonly uri = CLIENT_URI,
+  ) {}
 
   /** The token to send, or undefined once the server has proved that it knows the password too. Throws SaslError. */
   step(challenge: Buffer): Buffer | undefined {
@@ -82,7 +79,6 @@ export class DigestMd5Client {
 export class DigestMd5Server {
   /** Set once the client has proved its password. A name that it asks to act as is never taken up. */
   user: string | undefined;
-  private readonly uri: string;
   private readonly realm: string;
   private readonly nonce: string;
   private steps = 0;
@@ -90,9 +86,8 @@ export class DigestMd5Server {
   constructor(
     private readonly passwords: ReadonlyMap<string, string>,
     random: Random,
-    uri = CLIENT_URI,
+    private readonly uri = CLIENT_URI,
   ) {
-    this.uri = uri;
     this.realm = uri.slice(uri.indexOf("/") + 1);
     this.nonce = newNonce(random);
   }

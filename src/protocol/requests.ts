@@ -1,13 +1,11 @@
 /** The body of every client request, which follows a header of xid and opcode. */
 
 import type { Zxid } from "../base/zxid.ts";
-import { Op } from "./codes.ts";
+import { Op, type Ops } from "./codes.ts";
 import { type Layout, readFields, writeFields } from "./fields.ts";
 import { DecodeError, type Reader, type Writer } from "./jute.ts";
 import { operationOf } from "./operations.ts";
 import type { Acl } from "./records.ts";
-
-type Ops<Name extends keyof typeof Op> = (typeof Op)[Name];
 
 export interface CreateRequest {
   readonly op: Ops<"create" | "create2" | "createContainer" | "createTTL">;

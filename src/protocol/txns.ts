@@ -1,7 +1,7 @@
 /** Txns as plain objects, for tools and tests. The server itself works on their bytes. */
 
 import type { SessionId, Zxid } from "../base/zxid.ts";
-import { Op } from "./codes.ts";
+import { Op, type Ops } from "./codes.ts";
 import { readFields } from "./fields.ts";
 import { DecodeError, Reader } from "./jute.ts";
 import { isCreate, operationOf, txnLayoutOf } from "./operations.ts";
@@ -10,8 +10,6 @@ import type { Acl } from "./records.ts";
 export const DIGEST_VERSION = 2;
 /** Version i32, digest i64. */
 export const TXN_DIGEST_BYTES = 12;
-
-type Ops<Name extends keyof typeof Op> = (typeof Op)[Name];
 
 export type TxnBody =
   | {

@@ -3,7 +3,8 @@
 import type { Log } from "../../src/base/ports.ts";
 import { type Config, defaultConfig } from "../../src/core/config/config.ts";
 import { Reads } from "../../src/core/frontend/reads.ts";
-import { type PrepareHooks, Preparer } from "../../src/core/state/prepare/preparer.ts";
+import type { PrepareHooks } from "../../src/core/state/prepare/node-writes.ts";
+import { Preparer } from "../../src/core/state/prepare/preparer.ts";
 import { TreeLoader } from "../../src/core/state/tree/loader.ts";
 import { type FrozenTree, Tree } from "../../src/core/state/tree/tree.ts";
 import { type Watcher, Watches } from "../../src/core/state/watches/watches.ts";

@@ -38,18 +38,15 @@ type Dialler = Pick<Side, "open" | "receive">;
 
 /** Each method returns a way to abandon the exchange, for a caller that closes the stream before `done`. */
 export class PeerAuth {
-  private readonly config: Config;
-  private readonly credentials: Credentials;
-  private readonly ports: Ports;
   private readonly refusals: PeerRefusals;
-  private readonly currentMembers: () => Iterable<Member>;
 
   /** `currentMembers` tells of those that were added after the start. */
-  constructor(config: Config, credentials: Credentials, ports: Ports, currentMembers = (): Iterable<Member> => []) {
-    this.currentMembers = currentMembers;
-    this.config = config;
-    this.credentials = credentials;
-    this.ports = ports;
+  constructor(
+    private readonly config: Config,
+    private readonly credentials: Credentials,
+    private readonly ports: Ports,
+    private readonly currentMembers = (): Iterable<Member> => [],
+  ) {
     this.refusals = new PeerRefusals(ports.log);
   }
 

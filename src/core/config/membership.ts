@@ -7,6 +7,9 @@ export { type Member, MembershipError };
 /** A session id has one byte for the id of its server. */
 export const MAX_MEMBERS = 255;
 
+/** Members, and as many servers again that wait to be added. */
+export const MAX_SERVERS = 512;
+
 /** `group.N` and `weight.N` lines, both by server id. */
 interface Hierarchy {
   readonly groupOf: ReadonlyMap<number, number>;

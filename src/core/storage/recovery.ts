@@ -124,10 +124,6 @@ class Replay {
   txns = 0;
   bytes = 0;
   lastZxid: Zxid;
-  private readonly base: Base;
-  private readonly config: Config;
-  private readonly log: Log;
-  private readonly replayed: (txn: Reader, previousZxid: Zxid) => void;
   /** Whether the tree matched the latest digest that was met. */
   private agrees: boolean | undefined;
   /** Zxids do not show that the end of an epoch is missing, but the digests part there and never meet again. */
@@ -136,11 +132,12 @@ class Replay {
   private readonly uncovered: DamagedSnapshot[];
   private repeats = 0;
 
-  constructor(base: Base, config: Config, log: Log, replayed: (txn: Reader, previousZxid: Zxid) => void) {
-    this.base = base;
-    this.config = config;
-    this.log = log;
-    this.replayed = replayed;
+  constructor(
+    private readonly base: Base,
+    private readonly config: Config,
+    private readonly log: Log,
+    private readonly replayed: (txn: Reader, previousZxid: Zxid) => void,
+  ) {
     this.lastZxid = base.tree.lastZxid;
     this.uncovered = base.damaged.filter((file) => file.zxid > this.lastZxid);
     this.compareWithSnapshotDigest();

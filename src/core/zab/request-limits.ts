@@ -1,7 +1,5 @@
 import type { Config } from "../config/config.ts";
-
-/** Members, and as many servers again that wait to be added. */
-const MAX_SERVERS = 512;
+import { MAX_SERVERS } from "../config/membership.ts";
 
 /** Bytes by server id, as members pass it on. */
 export type KnownLimits = Readonly<Record<number, number>>;

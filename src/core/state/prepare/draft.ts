@@ -3,8 +3,8 @@ import { Writer } from "../../../protocol/jute.ts";
 import type { Identity } from "../../../protocol/records.ts";
 import { TXN_HEADER_BYTES } from "../../../protocol/txn-header.ts";
 import { javaBufferLimit, TXN_DIGEST_BYTES } from "../../../protocol/txns.ts";
+import type { Write } from "../../../protocol/write.ts";
 import type { Header } from "../tree/stat.ts";
-import type { Write } from "./write.ts";
 
 /** For what a quorum packet puts around a txn. */
 const ENVELOPE_BYTES = 64;

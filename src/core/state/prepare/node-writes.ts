@@ -1,5 +1,7 @@
+import type { Zxid } from "../../../base/zxid.ts";
 import { Code, Op, Permission } from "../../../protocol/codes.ts";
 import { Writer } from "../../../protocol/jute.ts";
+import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import { Span } from "../../../protocol/span.ts";
 import { resolveAcl } from "../../auth/acl.ts";
 import type { Config } from "../../config/config.ts";
@@ -12,19 +14,16 @@ import type { PendingNode, PendingNodes } from "./pending-nodes.ts";
 import type { PendingSessions } from "./pending-sessions.ts";
 import type { QuotaCheck } from "./quota-check.ts";
 import { isReapable } from "./reaper.ts";
-import type { PrepareHooks } from "./write.ts";
 
 const UNDELETABLE = ["/", ...SYSTEM_PATHS].map(Span.of);
 const CONFIG = Span.of(CONFIG_PATH);
 const ANY_VERSION = -1;
 
-export interface NodeWritesParts {
-  readonly config: Config;
-  readonly hooks: PrepareHooks;
-  readonly draft: Draft;
-  readonly nodes: PendingNodes;
-  readonly sessions: PendingSessions;
-  readonly quotas: QuotaCheck;
+export interface PrepareHooks {
+  /** A session that is not in the tree's table may be some server's local one. */
+  readonly acceptsLocalSessions: boolean;
+  /** Changes nothing, as the ACL is checked last. Returns the new config text, with `zxid` for version, or an error code. */
+  reconfigure(request: ReconfigRequest, zxid: Zxid): string | number;
 }
 
 /**
@@ -32,23 +31,17 @@ export interface NodeWritesParts {
  * A method returns a code. With Ok it has appended the txn's body and recorded its effect; otherwise nothing is recorded.
  */
 export class NodeWrites {
-  private readonly config: Config;
-  private readonly hooks: PrepareHooks;
-  private readonly draft: Draft;
-  private readonly nodes: PendingNodes;
-  private readonly sessions: PendingSessions;
-  private readonly quotas: QuotaCheck;
   private readonly parentPath = new Span();
   private readonly numbered = new Writer();
 
-  constructor(parts: NodeWritesParts) {
-    this.config = parts.config;
-    this.hooks = parts.hooks;
-    this.draft = parts.draft;
-    this.nodes = parts.nodes;
-    this.sessions = parts.sessions;
-    this.quotas = parts.quotas;
-  }
+  constructor(
+    private readonly config: Config,
+    private readonly hooks: PrepareHooks,
+    private readonly draft: Draft,
+    private readonly nodes: PendingNodes,
+    private readonly sessions: PendingSessions,
+    private readonly quotas: QuotaCheck,
+  ) {}
 
   prepare(request: NodeRequest): number {
     switch (request.op) {

@@ -6,17 +6,15 @@ import { operationOf } from "../../../protocol/operations.ts";
 import { type ReconfigRequest, readMultiHeader, readRequest } from "../../../protocol/requests.ts";
 import { Span } from "../../../protocol/span.ts";
 import { DIGEST_VERSION } from "../../../protocol/txns.ts";
+import type { Write } from "../../../protocol/write.ts";
 import type { Config } from "../../config/config.ts";
 import type { Tree } from "../tree/tree.ts";
 import { Draft } from "./draft.ts";
 import { NodeRequest } from "./node-request.ts";
-import { NodeWrites } from "./node-writes.ts";
+import { NodeWrites, type PrepareHooks } from "./node-writes.ts";
 import { PendingNodes } from "./pending-nodes.ts";
 import { PendingSessions } from "./pending-sessions.ts";
 import { QuotaCheck } from "./quota-check.ts";
-import type { PrepareHooks, Write } from "./write.ts";
-
-export type { PrepareHooks, Write };
 
 /** Turns each write into a txn that states its result, judged against the tree and the txns before it. One per leadership. */
 export class Preparer {
@@ -40,14 +38,7 @@ export class Preparer {
     this.draft = new Draft(config.maxPacketBytes);
     const quotas = new QuotaCheck(tree.quotas, config.enforceQuota, log);
     this.quotaRefusals = quotas.refusals;
-    this.writes = new NodeWrites({
-      config,
-      hooks,
-      draft: this.draft,
-      nodes: this.nodes,
-      sessions: this.sessions,
-      quotas,
-    });
+    this.writes = new NodeWrites(config, hooks, this.draft, this.nodes, this.sessions, quotas);
   }
 
   /** Appends exactly one txn: an error txn on any failure, a body that cannot be decoded included, or with `failWith`. */

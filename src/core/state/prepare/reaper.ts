@@ -1,11 +1,11 @@
 import type { Clock, Timer } from "../../../base/ports.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
+import type { Write } from "../../../protocol/write.ts";
 import type { Config } from "../../config/config.ts";
 import { type NodeId, ROOT } from "../tree/records.ts";
 import { Kind, type StoredStat } from "../tree/stat.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Write } from "./write.ts";
 
 /** Each takes about a millisecond. */
 const NODES_PER_SLICE = 20_000;
@@ -21,20 +21,17 @@ export function isReapable(stat: StoredStat, nowMs: number, config: Config): boo
 
 /** The leader's round of the tree, in slices, to delete emptied containers and expired TTL nodes at a limited rate. */
 export class Reaper {
-  private readonly tree: Tree;
-  private readonly config: Config;
-  private readonly clock: Clock;
-  private readonly submit: (write: Write) => void;
   private timer: Timer | undefined;
   private isStopped = false;
   private next: NodeId = ROOT;
   private roundStartedMs = 0;
 
-  constructor(tree: Tree, config: Config, clock: Clock, submit: (write: Write) => void) {
-    this.tree = tree;
-    this.config = config;
-    this.clock = clock;
-    this.submit = submit;
+  constructor(
+    private readonly tree: Tree,
+    private readonly config: Config,
+    private readonly clock: Clock,
+    private readonly submit: (write: Write) => void,
+  ) {
     this.schedule(config.containerCheckIntervalMs);
   }
 

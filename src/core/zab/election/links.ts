@@ -3,6 +3,7 @@ import { Inbox } from "../../../protocol/inbox.ts";
 import { DecodeError, TruncatedError } from "../../../protocol/jute.ts";
 import type { PeerAuth } from "../../auth/peer-auth.ts";
 import type { Config } from "../../config/config.ts";
+import { MAX_SERVERS } from "../../config/membership.ts";
 import { PendingHandshakes } from "../pending-handshakes.ts";
 import type { Roster } from "../roster.ts";
 import {
@@ -14,9 +15,6 @@ import {
   readVote,
   type Vote,
 } from "./vote.ts";
-
-/** Members, and as many servers again that wait to be added. */
-const MAX_PEERS = 512;
 
 /** How long a higher id gets to call back. Dialling it again would make it drop the link that it is opening. */
 const CALL_BACK_MS = 1000;
@@ -114,7 +112,7 @@ export class ElectionLinks {
   private greeted(stream: Stream, { id, address }: Greeting, rest: Buffer): void {
     const { selfId } = this.roster;
     if (id === selfId) this.ports.log.warn("Another server has this server's id", { from: stream.remote.host });
-    const hasRoom = this.links.has(id) || this.links.size < MAX_PEERS || this.roster.member(id) !== undefined;
+    const hasRoom = this.links.has(id) || this.links.size < MAX_SERVERS || this.roster.member(id) !== undefined;
     if (id > selfId && hasRoom) {
       this.adopt(id, stream, rest);
       return;

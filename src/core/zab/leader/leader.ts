@@ -4,6 +4,7 @@ import type { Zxid } from "../../../base/zxid.ts";
 import { Code } from "../../../protocol/codes.ts";
 import { Reader } from "../../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../../protocol/requests.ts";
+import { MAX_SERVERS } from "../../config/membership.ts";
 import type { Context, Proposer, RequestProcessor, RoleListener } from "../context.ts";
 import { keepsOffice, planReconfig } from "../reconfig.ts";
 import { beatMs, ownSilenceLimitMs, tickLimit } from "../time-limits.ts";
@@ -18,9 +19,6 @@ import { Learners } from "./learners.ts";
 import { Naming } from "./naming.ts";
 import type { Applicant } from "./quorum-port.ts";
 import { ReadBarriers } from "./read-barriers.ts";
-
-/** Members, and as many servers again that wait to be added. */
-const MAX_LEARNERS = 512;
 
 /**
  * Failed elections can leave a member with a promise to an epoch above ours, and it cannot join until there is a
@@ -95,7 +93,7 @@ export class Leader implements Proposer, HandlerOwner {
     if (id === roster.selfId) refusal = "it has this server's id";
     else if (applicant.configVersion > roster.committed.version) refusal = "it knows a later membership";
     else if (epochsAhead > 0) refusal = `it has accepted the later epoch ${acceptedEpoch}`;
-    else if (this.learners.size >= MAX_LEARNERS && !roster.member(id)) refusal = "there are too many learners";
+    else if (this.learners.size >= MAX_SERVERS && !roster.member(id)) refusal = "there are too many learners";
     if (refusal === undefined && !this.hasEnded) {
       roster.limits.learn(id, applicant.extension?.maxPacketBytes);
       this.learners.set(id, new LearnerHandler(applicant, this.context, this));
