@@ -24,7 +24,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     edits: [
       [
         "core/zab/learner/broadcast.js",
-        "earlier(this.context.history.durableZxid, proposals.receivedZxid)",
+        "earlier(history.durableZxid, proposals.receivedZxid)",
         "proposals.receivedZxid",
       ],
       [
