@@ -68,13 +68,13 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   const client = listener(
     "clientPort",
     descriptors.guard(tls?.client ?? plainUpgrade),
-    (stream) => replica.acceptClient(stream),
+    (stream) => replica.clients.accept(stream, false),
     clientListenBacklog,
   );
   if (peer && roster) {
     const setting = `server.${config.serverId}`;
-    const quorum = listener(setting, tls?.peerAccept, (stream) => peer.acceptQuorum(stream));
-    const election = listener(setting, tls?.peerAccept, (stream) => peer.acceptElection(stream));
+    const quorum = listener(setting, tls?.peerAccept, (stream) => peer.quorumPort.accept(stream));
+    const election = listener(setting, tls?.peerAccept, (stream) => peer.election.accept(stream));
     peerListeners.push(quorum, election);
     await quorum.bindOwnName(peerAddress(config, roster.self, "quorumPort"));
     await election.bindOwnName(peerAddress(config, roster.self, "electionPort"));
@@ -87,7 +87,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   }
   if (clientAddress) await client.bind(clientAddress);
   if (secureClientAddress) {
-    const accept = (stream: Stream): void => replica.acceptClient(stream, true);
+    const accept = (stream: Stream): void => replica.clients.accept(stream, true);
     const upgrade = descriptors.guard(tls?.secureClient ?? plainUpgrade);
     await listener("secureClientPort", upgrade, accept, clientListenBacklog).bind(secureClientAddress);
   }

@@ -130,9 +130,9 @@ export class Machine {
         },
       });
       if (this.isChecked) world.replicas.watch(this.name, replica);
-      host.listen(CLIENT_PORT, (stream) => replica.acceptClient(stream));
-      host.listen(QUORUM_PORT, (stream) => replica.peer?.acceptQuorum(stream));
-      host.listen(ELECTION_PORT, (stream) => replica.peer?.acceptElection(stream));
+      host.listen(CLIENT_PORT, (stream) => replica.clients.accept(stream, false));
+      host.listen(QUORUM_PORT, (stream) => replica.peer?.quorumPort.accept(stream));
+      host.listen(ELECTION_PORT, (stream) => replica.peer?.election.accept(stream));
       replica.start();
       if (world.setup.runsZooKeeper && this.isChecked) this.snapshotAsZooKeeper(replica);
     });

@@ -5,7 +5,7 @@ import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
 import { Journal } from "../state/tree/journal.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
-import { type FrozenTree, Tree } from "../state/tree/tree.ts";
+import { Tree } from "../state/tree/tree.ts";
 import { Storage } from "../storage/storage.ts";
 import type { History, StateReceiver, Tuning } from "../zab/context.ts";
 import type { Events } from "../zab/events.ts";
@@ -41,24 +41,8 @@ export class Database extends Storage implements History {
     return this.tree.lastZxid;
   }
 
-  get trouble(): string | undefined {
-    if (!this.repairing) return undefined;
-    return (
-      "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
-      "If no quorum has its data any more, run zabra recover on the member that has the most."
-    );
-  }
-
-  get isPristine(): boolean {
-    return this.tree.isPristine;
-  }
-
   get digest(): bigint | undefined {
     return this.config.digestEnabled ? this.tree.digest : undefined;
-  }
-
-  get digestDifference(): bigint {
-    return this.tree.digestDifference;
   }
 
   get hasSuspectSnapshot(): boolean {
@@ -72,10 +56,6 @@ export class Database extends Storage implements History {
     if (digest === undefined || !this.config.digestEnabled) this.tree.digestDifference = 0n;
     // After a restart the tree may be further on, by txns of this leader whose digests it has compared.
     else if (zxid === this.appliedZxid) this.tree.compareWithLeader(digest);
-  }
-
-  endFuzziness(): void {
-    this.tree.endFuzziness();
   }
 
   override setAside(): string[] {
@@ -132,10 +112,6 @@ export class Database extends Storage implements History {
       this.unapplied = this.window.cursorAfter(this.appliedZxid);
     }
     return true;
-  }
-
-  freeze(): FrozenTree {
-    return this.tree.freeze();
   }
 
   receiveState(zxid: Zxid): StateReceiver {

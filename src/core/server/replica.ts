@@ -1,4 +1,4 @@
-import type { Ports, Stream, Timer } from "../../base/ports.ts";
+import type { Ports, Timer } from "../../base/ports.ts";
 import { repeat } from "../../base/turn.ts";
 import { hex, makeZxid } from "../../base/zxid.ts";
 import type { Credentials } from "../auth/credentials.ts";
@@ -35,6 +35,9 @@ import { WriteProcessor } from "./write-processor.ts";
 /** ZooKeeper's wait before read-only mode, or a tick if that is longer. */
 const READ_ONLY_DELAY_MS = 2000;
 const DRAIN_POLL_MS = 2;
+const UNDER_REPAIR =
+  "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
+  "If no quorum has its data any more, run zabra recover on the member that has the most.";
 
 export type Mode = "standalone" | "leader" | "follower" | "observer" | "read-only" | "looking";
 
@@ -89,7 +92,7 @@ export class Replica implements Application {
     const roster = new Roster(config, config.membership, ports, events, this.database.prerequisites);
     const auth = new PeerAuth(config, credentials, ports, () => roster.members);
     this.roster = roster;
-    this.troubles.watch("repair", () => this.database.trouble);
+    this.troubles.watch("repair", () => (this.database.repairing ? UNDER_REPAIR : undefined));
     this.elections = new ElectionStats(this.hub, ports.clock);
     const base = { config, ports, roster, history: this.database, troubles: this.troubles };
     const parts = { resumeLogging: new ResumeLogging(), lineage: new Lineage(base), divergence: new Divergence(base) };
@@ -127,10 +130,6 @@ export class Replica implements Application {
       database.onDurable = () => standalone.onDurable();
       this.lead(standalone);
     }
-  }
-
-  acceptClient(stream: Stream, isSecure = false): void {
-    this.clients.accept(stream, isSecure);
   }
 
   /** Takes no new request, answers those under way within RETIREMENT_MS, and lets go of everything. */

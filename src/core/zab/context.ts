@@ -59,6 +59,13 @@ export interface History extends Provenance, TreeChecks {
   readonly unsyncedBytes: number;
   /** How long the oldest fsync that is under way has been waiting, or 0. */
   readonly diskStalledMs: number;
+  readonly tree: Provenance["tree"] & {
+    /** The tree's digest less the one that it was last compared with: a txn's, or the leader's. */
+    readonly digestDifference: bigint;
+    /** All that a fuzzy snapshot may hold has been applied. */
+    endFuzziness(): void;
+    freeze(): StateImage;
+  };
   saveAcceptedEpoch(epoch: number): void;
   saveCurrentEpoch(epoch: number): void;
   finishRepair(): void;
@@ -72,7 +79,6 @@ export interface History extends Provenance, TreeChecks {
   applyThrough(zxid: Zxid): void;
   /** False, with nothing changed, if a snapshot holds later txns. */
   truncate(zxid: Zxid): boolean;
-  freeze(): StateImage;
   receiveState(zxid: Zxid): StateReceiver;
 }
 

@@ -7,14 +7,10 @@ import type { Troubles } from "./troubles.ts";
 export interface TreeChecks {
   /** Undefined if digests are off. */
   readonly digest: bigint | undefined;
-  /** The tree's digest less the one that it was last compared with: a txn's, or the leader's. */
-  readonly digestDifference: bigint;
   /** The tree came as a snapshot that nothing has vouched for, and it fails a digest that can be trusted. */
   readonly hasSuspectSnapshot: boolean;
   /** The leader's tree has this digest at this zxid. */
   compareDigest(zxid: Zxid, digest: bigint | undefined): void;
-  /** All that a fuzzy snapshot may hold has been applied. */
-  endFuzziness(): void;
   /** As `zabra repair`. Returns the directories that now hold the old history. */
   setAside(): string[];
 }

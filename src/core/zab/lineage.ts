@@ -18,7 +18,7 @@ export interface Provenance {
   /** The server has forgotten txns that it acknowledged, and must not be counted until it has synced. */
   readonly repairing: boolean;
   /** No txn that is applied has changed the tree. */
-  readonly isPristine: boolean;
+  readonly tree: { readonly isPristine: boolean };
   /** Kept on disk. `set` is durable on return. */
   readonly notes: { get(name: NoteName): string | undefined; set(name: NoteName, text: string | undefined): void };
   addNoteInBackground(name: NoteName, text: string): void;
@@ -72,9 +72,9 @@ export class Lineage {
   }
 
   get learnerExtension(): LearnerExtension {
-    const { currentEpoch, loggedZxid, isPristine } = this.context.history;
+    const { currentEpoch, loggedZxid, tree } = this.context.history;
     const last = { lastZxid: String(loggedZxid), lastTxn: this.fingerprint(loggedZxid) };
-    return { ...this.voteExtension, currentEpoch, isPristine, ...last };
+    return { ...this.voteExtension, currentEpoch, isPristine: tree.isPristine, ...last };
   }
 
   private get advice(): string {

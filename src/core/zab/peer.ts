@@ -1,4 +1,4 @@
-import type { Stream, Timer } from "../../base/ports.ts";
+import type { Timer } from "../../base/ports.ts";
 import { repeat } from "../../base/turn.ts";
 import { hex } from "../../base/zxid.ts";
 import type { Context, RoleListener } from "./context.ts";
@@ -19,8 +19,8 @@ export class Peer implements RoleListener {
   bequest: Bequest | undefined;
   /** The leader, while this server serves. */
   leaderId: number | undefined;
-  private readonly election: Election;
-  private readonly quorumPort: QuorumPort;
+  readonly election: Election;
+  readonly quorumPort: QuorumPort;
   /** Since when this server has not served. */
   private outageSinceMs: number | undefined;
   private lastCause = "";
@@ -57,14 +57,6 @@ export class Peer implements RoleListener {
     this.diskWatch = repeat(ports.clock, config.tickMs / 2, () => this.checkDisk());
     this.ended("the server started");
     this.hasStarted = true;
-  }
-
-  acceptElection(stream: Stream): void {
-    this.election.accept(stream);
-  }
-
-  acceptQuorum(stream: Stream): void {
-    this.quorumPort.accept(stream);
   }
 
   onDurable(): void {

@@ -1,5 +1,6 @@
 import type { PlantedFault } from "./fault.ts";
 
+const AGREEMENT = "core/zab/learner/agreement.js";
 const GATE = "core/zab/leader/gatekeeper.js";
 
 export const REPLICATION_FAULTS: readonly PlantedFault[] = [
@@ -16,7 +17,11 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
   {
     name: "a member serves on with a tree that differs",
     rule: "a wrong tree is mended",
-    edits: [["core/server/database.js", "return this.tree.digestDifference;", "return 0n;"]],
+    edits: [
+      [AGREEMENT, "!link.extension || history.tree.digestDifference === 0n", "true"],
+      [AGREEMENT, "agrees = history.tree.digestDifference === 0n", "agrees = true"],
+      [AGREEMENT, "long(history.tree.digestDifference)", "long(0n)"],
+    ],
   },
   {
     name: "a wrong leader makes its followers resync",

@@ -68,10 +68,6 @@ export class PendingNodes {
     this.digest = new Digest(store.digest.isEnabled);
   }
 
-  get size(): number {
-    return this.looked.length;
-  }
-
   begin(zxid: Zxid): void {
     if (this.looked.length === 0) this.digest.copyFrom(this.store.digest);
     this.txnNumber++;

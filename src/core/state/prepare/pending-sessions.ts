@@ -21,6 +21,7 @@ export class PendingSessions {
 
   constructor(private readonly applied: ReadonlyMap<SessionId, number>) {}
 
+  /** True from a session's createSession being prepared until its closeSession is. */
   isLive(session: SessionId): boolean {
     return (this.sessions.size > 0 ? this.sessions.get(session)?.isLive : undefined) ?? this.applied.has(session);
   }

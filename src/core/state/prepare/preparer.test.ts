@@ -123,17 +123,23 @@ describe("sessions", () => {
   test("one is live from its createSession being prepared until its closeSession is", () => {
     const rig = new Rig();
     const caller = new Caller(2n);
-    const seen = [rig.preparer.isLive(2n)];
+    const seen = [rig.preparer.sessions.isLive(2n)];
     rig.prepare(create("/early"), caller);
     rig.open(caller);
-    seen.push(rig.preparer.isLive(2n));
+    seen.push(rig.preparer.sessions.isLive(2n));
     rig.prepare(create("/e", "", { flags: 1 }), caller);
     expect(decode(rig.prepare({ op: Op.closeSession }, caller))).toMatchObject({ paths: ["/e"] });
     rig.prepare(create("/late", "", { flags: 1 }), caller);
     const codes = rig.commit(3).map(({ code }) => code);
-    seen.push(rig.preparer.isLive(2n));
+    seen.push(rig.preparer.sessions.isLive(2n));
     expect([...codes, ...codesOf(rig)]).toEqual(["SessionExpired", "Ok", "Ok", "Ok", "SessionExpired"]);
-    expect([...seen, rig.preparer.isLive(2n), rig.tree.ephemeralCount]).toEqual([false, true, false, false, 0]);
+    expect([...seen, rig.preparer.sessions.isLive(2n), rig.tree.ephemeralCount]).toEqual([
+      false,
+      true,
+      false,
+      false,
+      0,
+    ]);
   });
 
   test("a local one may write but own nothing", () => {

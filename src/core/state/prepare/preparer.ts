@@ -1,5 +1,5 @@
 import type { Log } from "../../../base/ports.ts";
-import type { SessionId, Zxid } from "../../../base/zxid.ts";
+import type { Zxid } from "../../../base/zxid.ts";
 import { Code, Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../../protocol/jute.ts";
 import { operationOf } from "../../../protocol/operations.ts";
@@ -20,7 +20,7 @@ import { QuotaCheck } from "./quota-check.ts";
 export class Preparer {
   readonly quotaRefusals: ReadonlyMap<string, number>;
   private readonly nodes: PendingNodes;
-  private readonly sessions: PendingSessions;
+  readonly sessions: PendingSessions;
   private readonly draft: Draft;
   private readonly writes: NodeWrites;
   private readonly body = new Reader();
@@ -69,11 +69,6 @@ export class Preparer {
   forgetApplied(): void {
     this.nodes.forgetUpTo(this.tree.lastZxid);
     this.sessions.forgetUpTo(this.tree.lastZxid);
-  }
-
-  /** True from a session's createSession being prepared until its closeSession is. */
-  isLive(session: SessionId): boolean {
-    return this.sessions.isLive(session);
   }
 
   private prepareBody(op: number, body: Reader): number {

@@ -40,7 +40,7 @@ export class Gatekeeper {
     const cause = conflict ?? lead;
     if (!claim || !cause) return false;
     const isEstablished = this.leader.processor !== undefined;
-    if (claim.isRecovering && isEstablished && history.isPristine) {
+    if (claim.isRecovering && isEstablished && history.tree.isPristine) {
       channel.destroy();
       this.leader.retire(`server ${id} has been recovered, and this ensemble holds no data`);
       return true;
@@ -97,7 +97,9 @@ export class Gatekeeper {
   /** Before it is established, a leader may not have applied its log. */
   private get holdsNothing(): boolean {
     const { history } = this.context;
-    return history.isPristine && (this.leader.processor !== undefined || history.appliedZxid === history.loggedZxid);
+    return (
+      history.tree.isPristine && (this.leader.processor !== undefined || history.appliedZxid === history.loggedZxid)
+    );
   }
 
   /** A quorum that still follows has promised no later epoch. The learner hears of it when it tries again. */

@@ -12,13 +12,13 @@ export class Naming {
     private readonly context: Context,
     private readonly learners: ReadonlyMap<number, LearnerHandler>,
   ) {
-    this.awaitsFirstChange = !context.lineage.id && context.history.isPristine;
+    this.awaitsFirstChange = !context.lineage.id && context.history.tree.isPristine;
   }
 
   /** In each turn that may have committed a txn. */
   afterCommits(): void {
     const { history, ports } = this.context;
-    if (!this.awaitsFirstChange || history.isPristine) return;
+    if (!this.awaitsFirstChange || history.tree.isPristine) return;
     this.awaitsFirstChange = false;
     this.spread(makeEnsembleId(ports.random));
   }

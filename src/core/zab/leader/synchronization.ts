@@ -39,7 +39,7 @@ export class Synchronization {
     this.digest = history.appliedZxid === endZxid ? history.digest : undefined;
     this.newLeaderZxid = makeZxid(history.currentEpoch, 0);
     this.commits = history.window.cursorAfter(afterZxid);
-    if (kind === "SNAP") this.image = history.freeze();
+    if (kind === "SNAP") this.image = history.tree.freeze();
     if (kind === "TRUNC") channel.send(Packet.trunc, afterZxid);
     else channel.send(kind === "SNAP" ? Packet.snap : Packet.diff, endZxid);
   }

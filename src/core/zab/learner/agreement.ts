@@ -20,8 +20,8 @@ export class Agreement {
     private readonly link: LeaderLink,
   ) {
     const { history, divergence } = context;
-    history.endFuzziness();
-    this.mayServe = !link.extension || history.digestDifference === 0n;
+    history.tree.endFuzziness();
+    this.mayServe = !link.extension || history.tree.digestDifference === 0n;
     divergence.isDisputed = !this.mayServe;
     if (this.mayServe) divergence.isProven = false;
     else this.report();
@@ -30,7 +30,7 @@ export class Agreement {
   /** After each run of commits. */
   check(): void {
     const { history, divergence } = this.context;
-    const agrees = history.digestDifference === 0n;
+    const agrees = history.tree.digestDifference === 0n;
     if (agrees === this.mayServe || !this.link.channel.isOpen) return;
     if (this.link.extension) {
       divergence.isDisputed = !agrees;
@@ -60,7 +60,7 @@ export class Agreement {
   private report(): void {
     const { history } = this.context;
     const { channel } = this.link;
-    channel.send(Packet.digest, history.appliedZxid, new Writer().long(history.digestDifference).written());
+    channel.send(Packet.digest, history.appliedZxid, new Writer().long(history.tree.digestDifference).written());
     channel.flush();
   }
 }
