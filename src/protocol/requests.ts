@@ -17,35 +17,10 @@ export interface CreateRequest {
   readonly ttlMs?: bigint;
 }
 
-export interface SetDataRequest {
-  readonly op: Ops<"setData">;
-  readonly path: string;
-  readonly data: Buffer | null;
-  readonly version: number;
-}
-
-export interface VersionedRequest {
-  readonly op: Ops<"delete" | "check">;
-  readonly path: string;
-  readonly version: number;
-}
-
-export interface SetAclRequest {
-  readonly op: Ops<"setACL">;
-  readonly path: string;
-  readonly acl: readonly Acl[];
-  readonly version: number;
-}
-
 export interface WatchableRequest {
   readonly op: Ops<"exists" | "getData" | "getChildren" | "getChildren2">;
   readonly path: string;
   readonly watch: boolean;
-}
-
-export interface PathRequest {
-  readonly op: Ops<"getACL" | "sync" | "getEphemerals" | "getAllChildrenNumber">;
-  readonly path: string;
 }
 
 export interface WatchRequest {
@@ -75,7 +50,11 @@ export interface ReconfigRequest {
   readonly fromVersion: bigint;
 }
 
-export type MultiPart = CreateRequest | SetDataRequest | VersionedRequest | WatchableRequest;
+export type MultiPart =
+  | CreateRequest
+  | { readonly op: Ops<"setData">; readonly path: string; readonly data: Buffer | null; readonly version: number }
+  | { readonly op: Ops<"delete" | "check">; readonly path: string; readonly version: number }
+  | WatchableRequest;
 
 export interface MultiRequest {
   readonly op: Ops<"multi" | "multiRead">;
@@ -85,8 +64,8 @@ export interface MultiRequest {
 export type Request =
   | MultiPart
   | MultiRequest
-  | SetAclRequest
-  | PathRequest
+  | { readonly op: Ops<"setACL">; readonly path: string; readonly acl: readonly Acl[]; readonly version: number }
+  | { readonly op: Ops<"getACL" | "sync" | "getEphemerals" | "getAllChildrenNumber">; readonly path: string }
   | WatchRequest
   | SetWatchesRequest
   | ReconfigRequest
@@ -98,10 +77,8 @@ export type Request =
 export function readRequest(op: number, body: Reader): Request | undefined {
   if (op === Op.multi || op === Op.multiRead) return { op, parts: readParts(op, body) };
   const layout = operationOf(op)?.request;
-  return (
-    layout &&
-    (readFields(layout, body, op === Op.setWatches ? { op, persistent: [], recursive: [] } : { op }) as Request)
-  );
+  const request = op === Op.setWatches ? { op, persistent: [], recursive: [] } : { op };
+  return layout && (readFields(layout, body, request) as Request);
 }
 
 export function writeRequest(out: Writer, request: Request): Writer {

@@ -143,11 +143,8 @@ export class PeerAuth {
     return new GssapiServer(peers.acceptor, (principal, actsAs) => {
       // As in ZooKeeper, a host stays known until a restart, so that a member that was removed can be added again.
       const members = [...(this.config.membership?.members.values() ?? []), ...this.currentMembers()];
-      checkMember(
-        principal,
-        actsAs,
-        members.map(({ host }) => peers.nameOf(host)),
-      );
+      const hosts = members.map(({ host }) => peers.nameOf(host));
+      checkMember(principal, actsAs, hosts);
       return principal;
     });
   }

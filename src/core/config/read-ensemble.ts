@@ -94,11 +94,8 @@ function membershipOf(file: string, entries: ReadonlyMap<string, string>): Membe
 
 function readServerId(disk: Disk, file: string): number {
   if (!disk.exists(file)) throw new FatalError(`${file}: there is no such file. It must hold the N of this server.N`);
-  const line = (
-    readTextFile(disk, file)
-      .trim()
-      .split(/[\r\n]/, 1)[0] ?? ""
-  ).trim();
+  const text = readTextFile(disk, file).trim();
+  const line = text.split(/[\r\n]/, 1)[0]?.trim() ?? "";
   if (/^\+?\d{1,15}$/.test(line)) return Number(line);
   throw new FatalError(`${file}: ${line === "" ? "it is empty" : `${shown(line)} is not a server id`}`);
 }

@@ -3,10 +3,10 @@ import { withFile } from "../../base/files.ts";
 import type { Log } from "../../base/ports.ts";
 import type { DataDirectory } from "./directory.ts";
 import { LOG_HEADER } from "./log/format.ts";
+import { copyRange } from "./log/mend.ts";
 
 const DISCARDED_NAME = /^discarded-(\d+)-/;
 const KEPT_PILES = 10;
-const COPY_BYTES = 1024 * 1024;
 
 /**
  * What one sync takes out of a history. Zab takes only txns that were never committed, but if the leader has the wrong
@@ -30,10 +30,7 @@ export class DiscardPile {
     withFile(directory.disk, path, "read", (source) =>
       directory.writeAtomically(this.placeFor(path), (copy) => {
         copy.write(LOG_HEADER, 0);
-        for (let at = start; at < end; at += COPY_BYTES) {
-          const piece = Buffer.allocUnsafe(Math.min(COPY_BYTES, end - at));
-          copy.write(piece.subarray(0, source.read(piece, at)), LOG_HEADER.length + at - start);
-        }
+        copyRange(source, start, end, copy, LOG_HEADER.length);
       }),
     );
   }

@@ -67,17 +67,13 @@ function unusedName(directory: DataDirectory): string {
 function setAside(directory: DataDirectory, name: string): string[] {
   const { disk } = directory;
   const keepsAccepted = hasReadableAcceptedEpoch(directory);
+  const isHistory = (file: string): boolean =>
+    HISTORY_NAME.test(file) || NOTE_NAMES.some((note) => note === file) || (file === "acceptedEpoch" && !keepsAccepted);
   const targets = directory.all.map((source) => {
     const target = join(source, name);
     disk.makeDirectory(target);
     for (const file of disk.list(source)) {
-      if (
-        HISTORY_NAME.test(file) ||
-        NOTE_NAMES.some((note) => note === file) ||
-        (file === "acceptedEpoch" && !keepsAccepted)
-      ) {
-        disk.rename(join(source, file), join(target, file));
-      }
+      if (isHistory(file)) disk.rename(join(source, file), join(target, file));
     }
     disk.fsyncDirectory(target);
     disk.fsyncDirectory(source);

@@ -16,10 +16,8 @@ export class PendingHandshakes {
   enter(stream: Stream): void {
     const [oldest] = this.waiting.keys();
     if (oldest && this.waiting.size >= MAX_WAITING) this.expel(oldest);
-    this.waiting.set(
-      stream,
-      this.clock.after(this.patienceMs, () => this.expel(stream)),
-    );
+    const deadline = this.clock.after(this.patienceMs, () => this.expel(stream));
+    this.waiting.set(stream, deadline);
   }
 
   holds(stream: Stream): boolean {

@@ -15,15 +15,16 @@ export interface LogExtent {
  * a failed one, Linux has marked those pages clean: they can be read, but reach the disk only if written again.
  */
 export function mendLog(file: DiskFile, { length, syncedLength }: LogExtent, isNewest: boolean): void {
-  if (isNewest) writeAgain(file, syncedLength ?? 0, length);
+  if (isNewest) copyRange(file, syncedLength ?? 0, length, file, syncedLength ?? 0);
   if (file.size() > length) file.truncate(length);
   file.fsync();
   if (syncedLength !== undefined && syncedLength !== length) writeSyncedLength(file, length);
 }
 
-function writeAgain(file: DiskFile, start: number, end: number): void {
+/** In pieces, so that a long range takes little memory. */
+export function copyRange(from: DiskFile, start: number, end: number, to: DiskFile, at: number): void {
   for (let position = start; position < end; position += PIECE_BYTES) {
     const piece = Buffer.allocUnsafe(Math.min(PIECE_BYTES, end - position));
-    file.write(piece.subarray(0, file.read(piece, position)), position);
+    to.write(piece.subarray(0, from.read(piece, position)), at + position - start);
   }
 }

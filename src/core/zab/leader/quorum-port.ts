@@ -83,17 +83,11 @@ export class QuorumPort {
 
 function readApplicant(channel: Channel): Applicant {
   const { type, data } = channel;
-  if (type !== Packet.followerInfo && type !== Packet.observerInfo) channel.unexpected("first");
+  const isObserver = type === Packet.observerInfo;
+  if (type !== Packet.followerInfo && !isObserver) channel.unexpected("first");
   const id = Number(data.long());
   if (data.int() < PROTOCOL_VERSION) channel.unexpected("from a ZooKeeper older than 3.4");
   const configVersion = data.remaining >= 8 ? data.long() : 0n;
   const extension = readExtension<LearnerExtension>(data);
-  return {
-    channel,
-    extension,
-    id,
-    isObserver: type === Packet.observerInfo,
-    acceptedEpoch: channel.epoch,
-    configVersion,
-  };
+  return { channel, extension, id, isObserver, acceptedEpoch: channel.epoch, configVersion };
 }

@@ -21,21 +21,15 @@ export class Broadcast {
     private readonly link: LeaderLink,
     private readonly caughtUp: CaughtUp,
   ) {
-    const maxRequestBytes = context.roster.limits.of(link.leaderId);
-    this.forwarder = new Forwarder(
-      link.channel,
-      link.extension?.resumesLoggedAfter,
-      maxRequestBytes,
-      context.ports.clock,
-    );
-    this.awaitsBacklog = link.extension !== undefined;
-    link.channel.send(Packet.ack, makeZxid(link.epoch, 0));
+    const { channel, extension, leaderId, epoch } = link;
+    const maxRequestBytes = context.roster.limits.of(leaderId);
+    this.forwarder = new Forwarder(channel, extension?.resumesLoggedAfter, maxRequestBytes, context.ports.clock);
+    this.awaitsBacklog = extension !== undefined;
+    channel.send(Packet.ack, makeZxid(epoch, 0));
     this.agreement = new Agreement(context, link);
     const { bequest } = listener;
     listener.bequest = undefined;
-    if (bequest && link.extension) {
-      link.channel.send(Packet.handover, makeZxid(bequest.succession.epoch, 0), bequest.touches);
-    }
+    if (bequest && extension) channel.send(Packet.handover, makeZxid(bequest.succession.epoch, 0), bequest.touches);
     this.forwarder.flushSoon();
     this.acknowledge();
     this.serveIfReady();

@@ -70,11 +70,8 @@ export class Forwarder implements LeaderRoute {
   /** Only under a Zabra leader. If it agrees, no answer comes but the handover itself. */
   requestTransfer(target: number | undefined, refused: (cause: string) => void): void {
     this.transferRefused = refused;
-    this.channel.send(
-      Packet.transfer,
-      NO_ZXID,
-      target === undefined ? null : new Writer().longNumber(target).written(),
-    );
+    const data = target === undefined ? null : new Writer().longNumber(target).written();
+    this.channel.send(Packet.transfer, NO_ZXID, data);
     this.flushSoon();
   }
 

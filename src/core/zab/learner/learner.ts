@@ -109,14 +109,8 @@ export class Learner implements ChannelListener {
       this.end(turnedAway);
       return;
     }
-    const link = {
-      channel,
-      leaderId,
-      epoch,
-      isObserver,
-      extension: readLeaderInfo(context, channel, leaderId),
-      end: this.end.bind(this),
-    };
+    const extension = readLeaderInfo(context, channel, leaderId);
+    const link = { channel, leaderId, epoch, isObserver, extension, end: this.end.bind(this) };
     const refusal = acceptEpoch(context, link, this.snapshotEpoch === epoch);
     if (refusal) this.end(refusal);
     else this.synchronization = { link, phase: new Synchronization(context, link) };
