@@ -5,7 +5,7 @@ import { monitorValues } from "../core/admin/metrics.ts";
 import { answerWord } from "../core/admin/words.ts";
 import type { Config } from "../core/config/config.ts";
 import { listeningAddress } from "../core/config/hosts.ts";
-import type { Member } from "../core/config/membership.ts";
+import type { Member } from "../core/config/member.ts";
 import { Replica } from "../core/server/replica.ts";
 import { controlCommands } from "./control-commands.ts";
 import { serveControl } from "./control-socket.ts";

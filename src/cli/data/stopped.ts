@@ -3,7 +3,7 @@
 import { connect } from "node:net";
 import type { Address } from "../../base/ports.ts";
 import type { Config } from "../../core/config/config.ts";
-import type { Member } from "../../core/config/membership.ts";
+import type { Member } from "../../core/config/member.ts";
 import { withFatalErrors } from "../../core/storage/errors.ts";
 import { type DirectoryLock, lockDirectory } from "../../node/directory-lock.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";

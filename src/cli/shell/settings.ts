@@ -7,10 +7,10 @@ import type { ConnectOptions } from "../../client/connect.ts";
 import { parseJaas } from "../../core/auth/jaas.ts";
 import { kerberosLoginOf, loginOf, sectionOf } from "../../core/auth/login-sections.ts";
 import { readTextFile } from "../../core/config/files.ts";
-import { jvmFlags } from "../../core/config/jvm-flags.ts";
+import { type Environment, jvmFlags } from "../../core/config/jvm-flags.ts";
 import { parseProperties } from "../../core/config/properties.ts";
 import { defaultSecurity, readTls } from "../../core/config/read-security.ts";
-import { type Environment, Settings } from "../../core/config/settings.ts";
+import { Settings } from "../../core/config/settings.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 
 type Properties = ReadonlyMap<string, string>;

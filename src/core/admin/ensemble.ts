@@ -2,7 +2,7 @@
 
 import { counterOf, epochOf, hex } from "../../base/zxid.ts";
 import { javaAddressText } from "../config/hosts.ts";
-import type { Member } from "../config/membership.ts";
+import type { Member } from "../config/member.ts";
 import type { Replica } from "../server/replica.ts";
 import { isSyncedObserver } from "./metrics.ts";
 import { type JsonObject, LazyObject } from "./output.ts";

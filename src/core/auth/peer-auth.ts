@@ -7,7 +7,7 @@ import { DigestMd5Client, DigestMd5Server, QUORUM_URI, SaslError } from "../../p
 import { GssapiClient, GssapiServer, MAX_GSSAPI_TOKEN_BYTES } from "../../protocol/gssapi.ts";
 import { DecodeError, Reader, Writer } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
-import type { Member } from "../config/membership.ts";
+import type { Member } from "../config/member.ts";
 import type { Credentials } from "./credentials.ts";
 import type { Login } from "./login-sections.ts";
 import { PeerRefusals } from "./peer-refusals.ts";

@@ -2,12 +2,12 @@ import { join, resolve } from "node:path";
 import type { Disk } from "../../base/ports.ts";
 import type { Config } from "./config.ts";
 import { readTextFile } from "./files.ts";
-import { jvmFlags } from "./jvm-flags.ts";
+import { type Environment, jvmFlags } from "./jvm-flags.ts";
 import { parseProperties } from "./properties.ts";
 import { type ClientAddresses, readClientAddresses, readEnsemble, wildcardHazard } from "./read-ensemble.ts";
 import { readOptions, readStorage } from "./read-options.ts";
 import { readSecurity } from "./read-security.ts";
-import { type Environment, Settings } from "./settings.ts";
+import { Settings } from "./settings.ts";
 
 export interface LoadedConfig {
   readonly config: Config;

@@ -5,7 +5,8 @@ import { SimDisk } from "../../../test/sim/disk.ts";
 import { SimRandom } from "../../../test/sim/random.ts";
 import { changeFilesNow } from "../../base/files.ts";
 import { loadConfig } from "./load.ts";
-import { Membership, MembershipError } from "./membership.ts";
+import { MembershipError } from "./member.ts";
+import { Membership } from "./membership.ts";
 import { MembershipFiles } from "./membership-files.ts";
 import { changeMembership } from "./reconfig.ts";
 

@@ -2,8 +2,6 @@ import { hexDigits } from "../../base/zxid.ts";
 import { type Member, MembershipError, memberText, parseMember, parseWhole } from "./member.ts";
 import { parseProperties } from "./properties.ts";
 
-export { type Member, MembershipError };
-
 /** A session id has one byte for the id of its server. */
 export const MAX_MEMBERS = 255;
 
@@ -98,13 +96,8 @@ export class Membership {
     return this.members.get(id)?.role === "participant";
   }
 
-  /** 0 for one that does not vote. */
-  weightOf(id: number): number {
-    return this.isVoter(id) ? (this.#hierarchy?.weights.get(id) ?? 1) : 0;
-  }
-
   canLead(id: number): boolean {
-    return this.weightOf(id) > 0;
+    return this.isVoter(id) && (this.#hierarchy?.weights.get(id) ?? 1) > 0;
   }
 
   /** Whether these distinct ids hold most of the weight in most of the groups. Only voters count. */

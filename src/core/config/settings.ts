@@ -5,8 +5,6 @@ import type { Flag } from "./jvm-flags.ts";
 import { findSetting, nearestKey, UNPREFIXED_FLAG } from "./known-settings.ts";
 import { splitList } from "./properties.ts";
 
-export type { Environment } from "./jvm-flags.ts";
-
 export const MAX_KEYS = 2000;
 const MAX_SHOWN = 80;
 const INT_MAX = 2 ** 31 - 1;

@@ -75,7 +75,6 @@ export class Database extends Storage implements History {
     };
     const tree = this.recover(replayed, (loaded) => this.startJournal(loaded));
     this.adopt(tree, window);
-    this.events.loaded?.();
   }
 
   override append(txn: Reader): void {
@@ -132,7 +131,6 @@ export class Database extends Storage implements History {
         return this.install(tree, () => {
           this.startJournal(tree);
           this.adopt(tree, undefined);
-          this.events.loaded?.();
           done();
         });
       },
@@ -148,5 +146,6 @@ export class Database extends Storage implements History {
     this.tree = tree;
     this.window = window ?? new TxnWindow(tree.lastZxid, this.tuning.windowBytes);
     this.unapplied = this.window.cursorAfter(tree.lastZxid);
+    this.events.loaded?.();
   }
 }

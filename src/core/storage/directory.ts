@@ -127,10 +127,6 @@ export class DataDirectory {
     file.closeInBackground();
   }
 
-  fsyncFile(path: string): void {
-    withFile(this.disk, path, "read", (file) => file.fsync());
-  }
-
   private filesNamed(directory: string, pattern: RegExp): DataFile[] {
     if (!this.disk.exists(directory)) return [];
     return this.disk

@@ -17,7 +17,7 @@ export function mendAndFsync(directory: DataDirectory, recovery: Recovery, log: 
   for (const file of recovery.abandonedSnapshots) {
     setAside(directory, file, log, "Set aside a snapshot that ZooKeeper did not finish");
   }
-  if (recovery.snapshot) directory.fsyncFile(recovery.snapshot.path);
+  if (recovery.snapshot) withFile(directory.disk, recovery.snapshot.path, "read", (file) => file.fsync());
   const newest = recovery.logs.findLast(({ records }) => records > 0);
   for (const txnLog of recovery.logs) {
     const { path, length, records, isTorn } = txnLog;

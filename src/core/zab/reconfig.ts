@@ -6,7 +6,8 @@ import { DecodeError, Reader } from "../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../protocol/requests.ts";
 import { TXN_HEADER_BYTES } from "../../protocol/txn-header.ts";
 import type { Config } from "../config/config.ts";
-import { Membership, MembershipError } from "../config/membership.ts";
+import { MembershipError } from "../config/member.ts";
+import { Membership } from "../config/membership.ts";
 import { changeMembership } from "../config/reconfig.ts";
 import type { Roster } from "./roster.ts";
 

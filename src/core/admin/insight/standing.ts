@@ -6,7 +6,7 @@
 import type { Address } from "../../../base/ports.ts";
 import { hex } from "../../../base/zxid.ts";
 import { isWildcard } from "../../config/hosts.ts";
-import type { Member } from "../../config/membership.ts";
+import type { Member } from "../../config/member.ts";
 import type { Replica } from "../../server/replica.ts";
 import { admitsAnonymous } from "../views/access.ts";
 

@@ -1,6 +1,6 @@
 import type { Address } from "../../../base/ports.ts";
 import { hex, type Zxid } from "../../../base/zxid.ts";
-import type { Member } from "../../config/membership.ts";
+import type { Member } from "../../config/member.ts";
 import type { Replica } from "../../server/replica.ts";
 import { memberAddresses } from "../insight/standing.ts";
 import { leaderId, leadership, shownZxid } from "../subject.ts";

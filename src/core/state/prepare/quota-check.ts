@@ -1,6 +1,6 @@
 import type { Log } from "../../../base/ports.ts";
 import type { Span } from "../../../protocol/span.ts";
-import { figure, type QuotaFigures, type Quotas } from "../tree/quotas.ts";
+import { figure, type Quotas } from "../tree/quotas.ts";
 
 const WARNING_INTERVAL_MS = 60_000;
 const MAX_COUNTED_NAMESPACES = 1000;
@@ -20,35 +20,26 @@ export class QuotaCheck {
   /** False if the change would pass a hard limit that is enforced. Passing any limit is logged. */
   allows(path: Span, count: number, bytes: number, timeMs: number): boolean {
     const covered = this.quotas.covering(path);
-    if (covered === undefined) return true;
-    const limits = this.quotas.limitsOf(covered);
-    const usage = this.quotas.usageOf(covered);
-    if (limits === undefined || usage === undefined) return true;
-    return (
-      this.allowsOne(covered, limits, usage, "count", count, timeMs) &&
-      this.allowsOne(covered, limits, usage, "bytes", bytes, timeMs)
-    );
+    return covered === undefined || this.allowsUnder(covered, { count, bytes }, timeMs);
   }
 
-  private allowsOne(
-    path: string,
-    limits: QuotaFigures,
-    usage: QuotaFigures,
-    unit: "count" | "bytes",
-    growth: number,
-    timeMs: number,
-  ): boolean {
-    const hardLimit = figure(limits, unit === "count" ? "countHardLimit" : "byteHardLimit");
-    const limit = hardLimit >= 0n ? hardLimit : figure(limits, unit);
-    const wanted = figure(usage, unit) + BigInt(growth);
-    if (growth === 0 || limit < 0n || wanted <= limit) return true;
-    const isRefused = hardLimit >= 0n && this.isEnforced;
-    if (Math.abs(timeMs - this.warnedAtMs) >= WARNING_INTERVAL_MS) {
-      this.warnedAtMs = timeMs;
-      this.log.warn("Quota exceeded", { path, [unit]: Number(wanted), limit: Number(limit), refused: isRefused });
-    }
-    if (isRefused) this.countRefusal(path.split("/")[1] ?? "");
-    return !isRefused;
+  private allowsUnder(path: string, growth: { count: number; bytes: number }, timeMs: number): boolean {
+    const limits = this.quotas.limitsOf(path);
+    const usage = this.quotas.usageOf(path);
+    if (limits === undefined || usage === undefined) return true;
+    return (["count", "bytes"] as const).every((unit) => {
+      const hardLimit = figure(limits, unit === "count" ? "countHardLimit" : "byteHardLimit");
+      const limit = hardLimit >= 0n ? hardLimit : figure(limits, unit);
+      const wanted = figure(usage, unit) + BigInt(growth[unit]);
+      if (growth[unit] === 0 || limit < 0n || wanted <= limit) return true;
+      const isRefused = hardLimit >= 0n && this.isEnforced;
+      if (Math.abs(timeMs - this.warnedAtMs) >= WARNING_INTERVAL_MS) {
+        this.warnedAtMs = timeMs;
+        this.log.warn("Quota exceeded", { path, [unit]: Number(wanted), limit: Number(limit), refused: isRefused });
+      }
+      if (isRefused) this.countRefusal(path.split("/")[1] ?? "");
+      return !isRefused;
+    });
   }
 
   private countRefusal(namespace: string): void {

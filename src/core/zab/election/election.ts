@@ -1,7 +1,8 @@
 import type { Ports, Stream, Timer } from "../../../base/ports.ts";
 import type { PeerAuth } from "../../auth/peer-auth.ts";
 import type { Config } from "../../config/config.ts";
-import { Membership, MembershipError } from "../../config/membership.ts";
+import { MembershipError } from "../../config/member.ts";
+import { Membership } from "../../config/membership.ts";
 import type { VoteExtension } from "../extension.ts";
 import type { Roster } from "../roster.ts";
 import { Candidacy } from "./candidacy.ts";
