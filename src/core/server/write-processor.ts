@@ -88,7 +88,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     return session !== undefined;
   }
 
-  touch(sessionId: SessionId, timeoutMs: number): void {
+  touch(sessionId: SessionId, timeoutMs?: number): void {
     this.tracker.touch(sessionId, timeoutMs);
   }
 

@@ -37,12 +37,12 @@ export class SessionTracker {
     });
   }
 
-  touch(sessionId: SessionId, timeoutMs: number): TrackedSession | undefined {
+  touch(sessionId: SessionId, timeoutMs?: number): TrackedSession | undefined {
     const session = this.sessions.get(sessionId);
     if (session) {
       session.wasHeard = true;
-      session.timeoutMs = timeoutMs;
-      session.deadlineMs = this.clock.monotonicMs() + timeoutMs;
+      session.timeoutMs = timeoutMs ?? session.timeoutMs;
+      session.deadlineMs = this.clock.monotonicMs() + session.timeoutMs;
     }
     return session;
   }

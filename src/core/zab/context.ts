@@ -113,7 +113,8 @@ export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "conf
 export interface RequestProcessor {
   request(origin: number, write: Write): void;
   revalidateFor(origin: number, sessionId: SessionId, timeoutMs: number): boolean;
-  touch(sessionId: SessionId, timeoutMs: number): void;
+  /** Without a timeout, the session keeps the one that it has. */
+  touch(sessionId: SessionId, timeoutMs?: number): void;
   /** How many ms each session has left, for a handover. */
   remainingTimes(): ReadonlyMap<SessionId, number>;
   /** Gives those times, from now, to the sessions that this leader has not heard from. */

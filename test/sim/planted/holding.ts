@@ -40,6 +40,12 @@ export const HOLDING_FAULTS: readonly PlantedFault[] = [
     edits: [["core/frontend/session.js", "this.hasSentEarly = true;", ";"]],
   },
   {
+    name: "a sync is answered before the leader has renewed its session",
+    scenario: "sync-renews",
+    rule: "sessions",
+    edits: [["core/zab/leader/learner-handler.js", "processor.touch(sessionId);", ""]],
+  },
+  {
     name: "a resume goes by the leader's word from before its sync",
     scenario: "resume-meets-close",
     rule: "sessions",

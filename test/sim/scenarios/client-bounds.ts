@@ -1,6 +1,10 @@
+import { Leader } from "../../../src/core/zab/leader/leader.ts";
 import { Op } from "../../../src/protocol/codes.ts";
 import { OPEN_ACL } from "../checks/access.ts";
+import { check } from "../timeline.ts";
 import { create, type Scenario } from "./stage.ts";
+
+const LEASED_MS = 4000;
 
 /** What a server must stop doing for a client: vouching for its session, and holding its replies. */
 export const CLIENT_BOUNDS: readonly Scenario[] = [
@@ -15,6 +19,27 @@ export const CLIENT_BOUNDS: readonly Scenario[] = [
       const ping = client.send({ op: Op.ping });
       stage.wait(50);
       stage.expect("the ping is not answered", !ping.answer);
+    },
+  },
+  {
+    name: "sync-renews",
+    what: "a client that was long silent has a sync answered, and its follower never gets to report it",
+    setup: { settings: { maxSessionTimeout: LEASED_MS } },
+    play(stage) {
+      const { network, proposals } = stage.world;
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, LEASED_MS);
+      const sessionId = client.session?.id ?? 0n;
+      stage.wait(0.7 * LEASED_MS);
+      const leader = stage.server(3).replica?.peer?.role;
+      const sync = client.send({ op: Op.sync, path: "/" });
+      stage.until("s3 has the sync", () => leader instanceof Leader && leader.learners.get(1)?.waitingSyncs);
+      network.block(stage.server(1).host, stage.server(3).host);
+      stage.until("the sync is answered", () => sync.answer);
+      // A lock's holder relies on it for half of the timeout.
+      stage.wait(0.9 * LEASED_MS);
+      const isLive = proposals.last.step.sessions.has(sessionId);
+      check(isLive, "sessions", () => "a session expires within its timeout of a sync that was answered");
     },
   },
   {

@@ -1,5 +1,5 @@
 import { Queue } from "../../../base/queue.ts";
-import { earlier, later, makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { earlier, later, makeZxid, type SessionId, type Zxid } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Writer } from "../../../protocol/jute.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
@@ -241,7 +241,7 @@ export class LearnerHandler implements ChannelListener {
         const sessionId = data.long();
         const cxid = data.int();
         const op = data.int();
-        if (op === Op.sync) this.queueSync();
+        if (op === Op.sync) this.queueSync(processor, sessionId);
         else processor.request(this.id, { sessionId, cxid, op, body: data, identities: channel.identities() });
         return;
       }
@@ -284,7 +284,9 @@ export class LearnerHandler implements ChannelListener {
     }
   }
 
-  private queueSync(): void {
+  /** A lock's holder takes the answer as proof of a renewed session, and the learner's own report may never come. */
+  private queueSync(processor: RequestProcessor, sessionId: SessionId): void {
+    processor.touch(sessionId);
     const barriers = this.sender?.barriers;
     if (!barriers || barriers.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");
     barriers.push(this.owner.barriers.create());
