@@ -34,6 +34,7 @@ export class Caller {
     path: string | undefined,
     signal: AbortSignal | undefined,
     decode: Decode<T>,
+    onOvertaken?: Call["onOvertaken"],
   ): Promise<T> {
     signal?.throwIfAborted();
     const bytes = encodeRequest(request);
@@ -55,6 +56,7 @@ export class Caller {
             else fail(errorCodeOf(code));
           },
           onFailure: fail,
+          onOvertaken,
         };
         stopListening =
           signal &&
@@ -125,6 +127,10 @@ export class Caller {
       onEvent: (event) => events.push({ ...event, path: chroot.toClient(event.path) }),
       afterZxid,
       onGap: () => events.push(resync),
+      onOvertaken(zxid) {
+        if (zxid !== undefined) subscriber.afterZxid ??= zxid;
+        else if (subscriber.afterZxid === undefined) events.push(resync);
+      },
       onEnd(ending) {
         const error = ending && errorOf(ending.code, { path, reason: ending.reason });
         events.end(!error || hasCode(error, "SessionClosed") ? undefined : { error });
@@ -147,13 +153,14 @@ export class Caller {
   ): Promise<T> {
     const { session } = this;
     session.watches.add(subscriber);
+    const confirm: Decode<T> = (body, found) => {
+      const value = decode(body, found);
+      // `close` was called while the request was on its way.
+      if (session.ending) subscriber.onEnd(session.ending);
+      return value;
+    };
     try {
-      return await this.call(request, path, signal, (body, found) => {
-        const value = decode(body, found);
-        // `close` was called while the request was on its way.
-        if (session.ending) subscriber.onEnd(session.ending);
-        return value;
-      });
+      return await this.call(request, path, signal, confirm, subscriber.onOvertaken);
     } catch (error) {
       session.watches.forget(subscriber);
       onFailure();

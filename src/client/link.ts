@@ -38,6 +38,8 @@ export interface Call {
   resends?: number;
   /** The caller has given up, so it need not be sent. */
   abandoned?: boolean;
+  /** It is sent again, behind a later write that may have happened. Its own turn was at this zxid, if that is known. */
+  onOvertaken?(zxid: Zxid | undefined): void;
   /** The body is lent. */
   onReply(code: number, body: Reader): void;
   onFailure(code: ErrorCode, reason?: string): void;

@@ -9,7 +9,7 @@ import { type Call, type ClientPorts, encodeRequest, Link } from "./link.ts";
 import { type Credentials, logIn } from "./login.ts";
 import type { SessionState } from "./types.ts";
 import { WatchTable } from "./watch-table.ts";
-import { WritesInDoubt } from "./writes-in-doubt.ts";
+import { failWrites, WritesInDoubt } from "./writes-in-doubt.ts";
 
 const MAX_PENDING_CALLS = 1_000_000;
 const FIRST_BACKOFF_MS = 20;
@@ -243,8 +243,13 @@ export class Session {
   }
 
   private recall(link: Link, doubts: WritesInDoubt): void {
+    const bytes = doubts.nextQuestion();
+    if (!bytes) {
+      this.proceed(link, doubts.giveUp("all attempts to learn what became of it were lost too"));
+      return;
+    }
     link.send({
-      bytes: doubts.question,
+      bytes,
       retries: 0,
       onReply: (code, body) =>
         this.proceed(link, code === Code.Ok ? doubts.settle(readRecalled(body)) : doubts.giveUp(errorCodeOf(code))),
@@ -290,10 +295,6 @@ export class Session {
     const sent = link.unanswered();
     const reason = `the connection to ${addressText(link.address)} was lost before the reply (${cause})`;
     this.doubts = link.grant && WritesInDoubt.among(sent, link.grant.serverId, link.throughZxid, reason);
-    if (this.doubts) return;
-    const calls = sent.map(({ call }) => call);
-    const lost = calls.filter((call) => call.retries === 0);
-    this.waiting = calls.filter((call) => call.retries-- > 0);
-    for (const call of lost) call.onFailure("ConnectionLoss", reason);
+    if (!this.doubts) this.waiting = [...failWrites(sent, reason), ...this.waiting];
   }
 }

@@ -3,7 +3,7 @@ import { Code, EventType, Op } from "../protocol/codes.ts";
 import { parentOf } from "../protocol/paths.ts";
 import type { Request } from "../protocol/requests.ts";
 import { encodeReplay, type Replayed, readReplayed } from "../protocol/resumption.ts";
-import type { Ending } from "./errors.ts";
+import { type Ending, errorCodeOf } from "./errors.ts";
 import { type Call, encodeRequest, type Link } from "./link.ts";
 import type { NodeEvent, WatchType } from "./types.ts";
 import { WatchPlace } from "./watch-place.ts";
@@ -16,6 +16,9 @@ export const ADD_WATCH_MODES = { persistent: 0, recursive: 1 } as const;
 
 /** Keeps each request that lists watches well under `jute.maxbuffer`, at up to three bytes a character. */
 const RESTORE_BATCH_CHARACTERS = 64 * 1024;
+
+/** A replay that is lost with this many connections in a row may be too long for the network, and all calls wait for it. */
+const MAX_LOST_REPLAYS = 3;
 
 const EVENTS: Readonly<Record<number, { type: NodeEvent["type"]; fires: readonly WatchKind[] }>> = {
   [EventType.created]: { type: "created", fires: ["data", "exist", "persistent", "recursive"] },
@@ -37,12 +40,14 @@ export interface Subscriber {
   /** Undefined until the server has confirmed the watch. */
   kind: WatchKind | undefined;
   /** A lasting watch wants the events of the txns after this one, even those that are past. */
-  readonly afterZxid?: Zxid;
+  afterZxid?: Zxid;
   /** Of a lasting watch, if the server that it last heard from says which txn each event is of. */
   place?: WatchPlace;
   onEvent(event: NodeEvent): void;
   /** A lasting watch may have missed events, and the server cannot replay them. */
   onGap?(): void;
+  /** A lasting watch is set later than a write that was called after it, and must not miss what that write led to. */
+  readonly onOvertaken?: Call["onOvertaken"];
   /** There is no ending when the watch alone was removed. */
   onEnd(ending?: Ending): void;
 }
@@ -54,6 +59,7 @@ export class WatchTable {
   private readonly stale = new Set<string>();
   /** Lasting watches that have yet to be told what they missed. */
   private readonly behind = new Set<Subscriber>();
+  private lostReplays = 0;
   private link: Link | undefined;
   private readonly submit: (call: Call) => void;
 
@@ -112,6 +118,10 @@ export class WatchTable {
   /** The link is lost. Each lasting watch that was up to date on it notes how far it has got. */
   suspend(link: Link): void {
     this.link = undefined;
+    if (this.behind.size > 0 && ++this.lostReplays === MAX_LOST_REPLAYS) {
+      this.lostReplays = 0;
+      for (const subscriber of this.behind) subscriber.place = undefined;
+    }
     for (const subscriber of this.confirmed().filter(isLasting)) {
       if (this.behind.has(subscriber)) continue;
       this.behind.add(subscriber);
@@ -131,7 +141,10 @@ export class WatchTable {
       const batch: Record<WatchKind, string[]> = { data: [], exist: [], child: [], persistent: [], recursive: [] };
       for (const path of paths) for (const kind of this.kindsAt(path)) batch[kind].push(path);
       const op = batch.persistent.length + batch.recursive.length > 0 ? Op.setWatches2 : Op.setWatches;
-      link.send(chore({ op, relativeZxid, ...batch }));
+      const onReply = (code: number): void => {
+        if (code !== Code.Ok) this.refused(paths, code);
+      };
+      link.send({ ...chore({ op, relativeZxid, ...batch }), onReply });
     }
     this.catchUp(link, [...this.behind]);
   }
@@ -151,6 +164,14 @@ export class WatchTable {
     this.behind.clear();
     this.link = undefined;
     for (const subscriber of subscribers) subscriber.onEnd(ending);
+  }
+
+  /** The server has not restored all the watches on these paths, and does not say which. None may wait in vain. */
+  private refused(paths: readonly string[], code: number): void {
+    for (const subscriber of paths.flatMap((path) => this.matching(path, KINDS_OF_TYPE.any))) {
+      this.cancel(subscriber);
+      subscriber.onEnd({ code: errorCodeOf(code), reason: "the server refused to restore the watch" });
+    }
   }
 
   /** The watches must already be set, or be on their way, so that a replay ends where their own events begin. */
@@ -179,6 +200,7 @@ export class WatchTable {
   }
 
   private replay(batch: readonly (readonly [Subscriber, WatchPlace])[], past: Replayed | undefined): void {
+    this.lostReplays = 0;
     const filters = new Map<Subscriber, (zxid: Zxid) => boolean>();
     for (const [subscriber, place] of batch) {
       if (!this.behind.delete(subscriber)) continue;

@@ -7,7 +7,7 @@ import { type Request, readRequest } from "../protocol/requests.ts";
 import { encodeRecall, type Recalled, recallableCxid } from "../protocol/resumption.ts";
 import type { Call, SentCall } from "./link.ts";
 
-/** A write that is lost with this many connections in a row may be what breaks them. */
+/** A write, or a question about it, that is lost with this many connections in a row may be what breaks them. */
 const MAX_RESENDS = 5;
 
 /** A close is not among them: it is safe to repeat. */
@@ -19,8 +19,23 @@ function opOf(call: Call): number {
   return call.bytes.readInt32BE();
 }
 
+/** For calls whose writes may or may not have happened: fails those, and returns the calls to send again. */
+export function failWrites(sent: readonly SentCall[], reason: string): Call[] {
+  const calls = sent.map(({ call }) => call);
+  const overtaken = overtakenReads(calls);
+  const lastWrite = calls.findLastIndex((call) => isWrite(opOf(call)));
+  return calls.filter((call, index) => {
+    const mayRepeat = !isWrite(opOf(call)) && !overtaken.has(call) && call.retries-- > 0;
+    if (!mayRepeat) call.onFailure("ConnectionLoss", reason);
+    else if (index < lastWrite) call.onOvertaken?.(undefined);
+    return mayRepeat;
+  });
+}
+
 /** The calls that a lost connection to a Zabra server left unanswered, kept until another tells which writes happened. */
 export class WritesInDoubt {
+  private questions = 0;
+
   private constructor(
     /** Oldest first, with the reads among them. */
     private readonly calls: readonly SentCall[],
@@ -36,16 +51,14 @@ export class WritesInDoubt {
     return hasWrite ? new WritesInDoubt(calls, serverId, afterZxid, reason) : undefined;
   }
 
-  get question(): Buffer {
-    return encodeRecall(this);
+  /** Undefined once it has been asked too often. */
+  nextQuestion(): Buffer | undefined {
+    return this.questions++ <= MAX_RESENDS ? encodeRecall(this) : undefined;
   }
 
   /** Fails the writes, and returns the calls to send again. */
   giveUp(why: string): Call[] {
-    const calls = this.calls.map(({ call }) => call);
-    const overtaken = overtakenReads(calls);
-    const mayRepeat = (call: Call): boolean => !isWrite(opOf(call)) && !overtaken.has(call) && call.retries-- > 0;
-    return calls.flatMap((call) => (mayRepeat(call) ? call : this.fail(call, why)));
+    return failWrites(this.calls, `${this.reason}, and ${why}`);
   }
 
   /** Answers the writes that happened, and returns the calls to send again, in their order. */
@@ -56,6 +69,11 @@ export class WritesInDoubt {
       isWrite(opOf(call)) ? byCxid.get(recallableCxid(this.serverId, xid)) : undefined;
     const lastDone = this.calls.findLastIndex(resultOf);
     const overtaken = overtakenReads(this.calls.slice(0, lastDone + 1).map(({ call }) => call));
+    let nextZxid: Zxid | undefined;
+    for (const sent of this.calls.toReversed()) {
+      nextZxid = resultOf(sent)?.zxid ?? nextZxid;
+      if (nextZxid !== undefined) sent.call.onOvertaken?.(nextZxid - 1n);
+    }
     return this.calls.flatMap((sent, index) => {
       const { call } = sent;
       const result = resultOf(sent);

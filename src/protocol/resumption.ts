@@ -66,6 +66,7 @@ export interface RecallRequest {
 }
 
 export interface WriteResult {
+  readonly zxid: Zxid;
   readonly cxid: number;
   readonly code: number;
   /** As in the reply that was lost. */
@@ -87,16 +88,17 @@ export function readRecall(body: Reader): RecallRequest {
 }
 
 export function writeRecalled(out: Writer, { isComplete, results }: Recalled): void {
-  out.boolean(isComplete).vector(results, (_, { cxid, code, body }) => out.int(cxid).int(code).buffer(body));
+  out.boolean(isComplete);
+  out.vector(results, (_, { zxid, cxid, code, body }) => out.long(zxid).int(cxid).int(code).buffer(body));
 }
 
 /** The bodies are views of the reader's bytes. */
 export function readRecalled(body: Reader): Recalled {
-  return { isComplete: body.boolean(), results: body.vector(readWriteResult) };
+  return { isComplete: body.boolean(), results: body.vector(() => readWriteResult(body.long(), body)) };
 }
 
-export function readWriteResult(from: Reader): WriteResult {
-  return { cxid: from.int(), code: from.int(), body: from.buffer() ?? Buffer.alloc(0) };
+export function readWriteResult(zxid: Zxid, from: Reader): WriteResult {
+  return { zxid, cxid: from.int(), code: from.int(), body: from.buffer() ?? Buffer.alloc(0) };
 }
 
 /** Asks for the events that such watches would have had since a zxid. It sets no watch. */

@@ -137,3 +137,20 @@ test("a standalone server that was killed tells results and events from its log"
   expect((await later.next()).value).toEqual({ type: "children", path: "/a", zxid: stat.czxid });
   await zk.close();
 });
+
+test("a client gives up on a replay and on results that never get through, and goes on", async () => {
+  const ensemble = await prepareEnsemble({ servers: 1 });
+  await ensemble.start();
+  const [server] = ensemble.members;
+  const relay = await Relay.to(server.ports.client);
+  const zk = await open(relay.address);
+  onTestFinished(() => relay.close());
+  const events = await zk.watch("/", { recursive: true });
+  const loseAgain = () => (relay.loseReplyWith = "/too-long");
+  loseAgain();
+  zk.onState(loseAgain);
+  await expect(zk.create("/too-long")).rejects.toMatchObject({ code: "ConnectionLoss" });
+  expect((await events.next()).value).toMatchObject({ type: "resync" });
+  expect(await zk.exists("/too-long")).toMatchObject({ version: 0 });
+  await zk.close();
+});

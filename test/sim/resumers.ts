@@ -1,5 +1,5 @@
 import type { Network } from "../../src/base/ports.ts";
-import { later, type Zxid } from "../../src/base/zxid.ts";
+import { earlier, later, type Zxid } from "../../src/base/zxid.ts";
 import type { Client } from "../../src/client/client.ts";
 import { ZooKeeperError } from "../../src/client/errors.ts";
 import { openClient } from "../../src/client/open.ts";
@@ -21,6 +21,7 @@ const ROOT = "/resume";
 /** Its ACL changes, so that some of its events are hidden. */
 const VEILED = `${ROOT}/veiled`;
 const MAX_IN_FLIGHT = 12;
+const MAX_LOST_REPLAYS = 3;
 
 /** One process's use of a session. */
 interface User {
@@ -33,6 +34,7 @@ interface User {
   inFlight: number;
   /** Of its last write that succeeded, or of its start. */
   zxid: Zxid;
+  lostConnections: number;
 }
 
 /** Shipped clients that keep writes and reads in flight and follow watches, while their connections are cut. */
@@ -67,8 +69,8 @@ export class Resumers {
       this.tolerate(this.follow(user, ROOT, true));
       this.tolerate(this.follow(user, ROOT, false));
       while (!this.isStopped && !zk.signal.aborted) {
+        if (random.chance(0.04)) this.tolerate(this.follow(user, random.pick([ROOT, VEILED]), random.chance(0.5)));
         this.burst(user);
-        if (random.chance(0.02)) this.tolerate(this.follow(user, random.pick([ROOT, VEILED]), random.chance(0.5)));
         if (random.chance(0.03)) clock.spawn(this.intrude(zk));
         if (random.chance(0.2)) clock.after(random.scaled(0.05, 20), () => this.cut(host));
         await clock.sleep(random.scaled(5, 250));
@@ -86,7 +88,9 @@ export class Resumers {
       const name = `${host}.${++this.users}`;
       const path = `${ROOT}/${name}`;
       if (!options.session) for (const node of [ROOT, VEILED, path]) this.tolerate(zk.create(node));
-      return { name, zk, path, made: [], writes: 0, inFlight: 0, zxid: zk.lastZxid };
+      const user = { name, zk, path, made: [], writes: 0, inFlight: 0, zxid: zk.lastZxid, lostConnections: 0 };
+      zk.onState((state) => state === "disconnected" && user.lostConnections++);
+      return user;
     } catch (error) {
       if (!(error instanceof ZooKeeperError)) throw error;
       await clock.sleep(50);
@@ -193,14 +197,26 @@ export class Resumers {
     this.clock.spawn(outcome.finally(() => user.inFlight--));
   }
 
-  private async follow({ name, zk }: User, path: string, recursive: boolean): Promise<void> {
+  private async follow(user: User, path: string, recursive: boolean): Promise<void> {
     const { world, random } = this;
+    const { name, zk, writes } = user;
     const before = zk.lastZxid;
     const afterZxid = random.chance(0.5) ? random.pick(world.proposals.committed.slice(-30)).zxid : undefined;
-    const mayHaveGap = watchForGaps(world, "events", afterZxid ?? before);
+    const excuseFrom = (zxid: Zxid): (() => boolean) => {
+      const { lostConnections } = user;
+      const lacksHistory = watchForGaps(world, "events", zxid);
+      return () => lacksHistory() || user.lostConnections - lostConnections > MAX_LOST_REPLAYS;
+    };
+    const mayLackResults = watchForGaps(world, "results", user.zxid);
+    const mayLackEvents = excuseFrom(afterZxid ?? before);
+    // A watch that is lost among writes learns its place from their results.
+    const mayHaveGap = () => mayLackEvents() || mayLackResults();
     const events = await zk.watch(path, { recursive, afterZxid });
-    const watch = { name, path, recursive };
-    const checks = new FollowedWatch(world, watch, afterZxid ?? before, afterZxid ?? zk.lastZxid, mayHaveGap);
+    // It is in place before any write that was called after it.
+    const nextWrite = this.writes.firstAfter(name, writes);
+    const setAt = nextWrite === undefined ? zk.lastZxid : earlier(zk.lastZxid, nextWrite - 1n);
+    const watch = { name, path, recursive, excuseFrom };
+    const checks = new FollowedWatch(world, watch, afterZxid ?? before, afterZxid ?? setAt, mayHaveGap);
     for await (const event of events) checks.heard(event);
   }
 

@@ -32,9 +32,9 @@ export function recallWrites(journal: Journal, sessionId: SessionId, { serverId,
   const results: WriteResult[] = [];
   if (afterZxid < journal.results.afterZxid) return { isComplete: false, results };
   journal.results.scan(afterZxid, (record) => {
-    record.skip(ZXID_BYTES);
+    const zxidAt = record.skip(ZXID_BYTES);
     if (record.long() !== sessionId) return true;
-    const result = readWriteResult(record);
+    const result = readWriteResult(record.view.getBigInt64(zxidAt), record);
     if (result.cxid === ~serverId) return false;
     // A write that was refused because the session had moved on did not happen, and is as good as lost.
     if (result.cxid >>> 24 === serverId && result.code !== Code.SessionMoved) results.push(result);

@@ -64,6 +64,16 @@ export class LabelledWrites {
     return entry.zxid;
   }
 
+  /** The zxid of the client's first committed write with a number above this. */
+  firstAfter(client: string, number: number): Zxid | undefined {
+    this.scan();
+    for (let next = number + 1; next <= (this.lastNumbers.get(client) ?? 0); next++) {
+      const entry = this.entries.get(`${client}#${next}`);
+      if (entry) return entry.zxid;
+    }
+    return undefined;
+  }
+
   failed(label: string, code: string): void {
     this.scan();
     check(!this.entries.has(label), "no maybe", () => `${label} is committed, and failed with ${code}`);
@@ -93,6 +103,14 @@ export function watchForGaps({ machines }: World, kind: "results" | "events", zx
     });
 }
 
+interface Watch {
+  readonly name: string;
+  readonly path: string;
+  readonly recursive: boolean;
+  /** For a watch that has had all up to this zxid now: whether a resync would later be in order. */
+  excuseFrom(zxid: Zxid): () => boolean;
+}
+
 /** Compares a lasting watch's events with those that the model gives for the committed history. */
 export class FollowedWatch {
   /** Of the last txn that it has heard of. */
@@ -105,7 +123,7 @@ export class FollowedWatch {
   /** It is owed no event up to `freeThrough`, and none up to `afterZxid` may come. */
   constructor(
     private readonly world: World,
-    private readonly watch: { readonly name: string; readonly path: string; readonly recursive: boolean },
+    private readonly watch: Watch,
     afterZxid: Zxid,
     private freeThrough: Zxid | undefined,
     mayHaveGap: () => boolean,
@@ -136,7 +154,7 @@ export class FollowedWatch {
     check(text === due, "no missed event", () => `${who} hears ${text} in place of ${due}`);
     world.timeline.count("work", "events of lasting watches checked");
     this.zxid = this.freeThrough = zxid;
-    this.mayHaveGap = watchForGaps(world, "events", zxid - 1n);
+    this.mayHaveGap = this.watch.excuseFrom(zxid - 1n);
   }
 
   private eventsOf({ zxid, step }: Entry): string[] {

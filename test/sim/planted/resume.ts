@@ -51,6 +51,11 @@ const FAULTS: readonly PlantedFault[] = [
     edits: [["client/watch-table.js", "else if (this.behind.has(subscriber))", "else if (false)"]],
   },
   {
+    name: "a watch that is sent again starts behind the writes that were called after it",
+    rule: "no missed event",
+    edits: [[DOUBTS, "sent.call.onOvertaken?.(nextZxid - 1n);", ";"]],
+  },
+  {
     name: "a lease outlasts its session",
     rule: "mutual exclusion",
     edits: [

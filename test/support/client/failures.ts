@@ -26,6 +26,35 @@ export function testFailures(fixture: Fixture) {
     expect(await cutOff.children("/")).toEqual(isZabra() ? ["lost-0000000000"] : []);
   });
 
+  test("never lets a repeated read see a later write", async () => {
+    const { zk, relayed } = await fixture.scene();
+    const { relay, cutOff } = await relayed();
+    await cutOff.create("/a", "before");
+    relay.losesReplies = true;
+    const outcomes = Promise.allSettled([cutOff.get("/a"), cutOff.set("/a", "after")]);
+    await waitFor(async () => (await zk.get("/a")).stat.version === 1, "the write");
+    relay.cut();
+    relay.losesReplies = false;
+    expect((await outcomes)[0]).toMatchObject({ reason: { code: "ConnectionLoss" } });
+  });
+
+  test("tells a watch whose request was lost what followed from a later write", async () => {
+    const { zk, relayed } = await fixture.scene();
+    const { relay, cutOff } = await relayed();
+    relay.losesReplies = true;
+    const earlier = Promise.allSettled([cutOff.create("/earlier")]);
+    const watching = cutOff.watch("/", { recursive: true });
+    const later = Promise.allSettled([cutOff.create("/question")]);
+    await waitFor(() => zk.exists("/question"), "the question");
+    await zk.create("/answer");
+    relay.cut();
+    relay.losesReplies = false;
+    const [events] = await Promise.all([watching, earlier, later]);
+    await zk.create("/end");
+    const expected = isZabra() ? [{ path: "/question" }, { path: "/answer" }] : [{ type: "resync" }];
+    for (const event of [...expected, { path: "/end" }]) expect((await events.next()).value).toMatchObject(event);
+  });
+
   test("starts a watch after a zxid, or says that it cannot", async () => {
     const { zk } = await fixture.scene();
     const afterZxid = (await zk.create("/old")).stat.czxid;

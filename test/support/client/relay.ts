@@ -8,6 +8,8 @@ export class Relay {
   refusing = false;
   /** While true, bytes are dropped both ways and connections stay open. */
   silent = false;
+  /** While true, requests get through and the server's bytes are dropped. */
+  losesReplies = false;
   /** The connection is cut in place of the next reply that has this text. */
   loseReplyWith: string | undefined;
   /** The connection is cut in place of the next request that has this text. */
@@ -52,7 +54,7 @@ export class Relay {
       if (text !== undefined && bytes.includes(text)) {
         this[trap] = undefined;
         this.cut();
-      } else if (!this.silent) to.write(bytes);
+      } else if (!this.silent && !(this.losesReplies && trap === "loseReplyWith")) to.write(bytes);
     });
   }
 }
