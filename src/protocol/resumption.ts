@@ -3,9 +3,10 @@
  * A client asks for it, and a server grants it, in bytes after the handshake's own fields, which ZooKeeper never reads.
  */
 
-import type { Zxid } from "../base/zxid.ts";
+import type { SessionId, Zxid } from "../base/zxid.ts";
 import { Op } from "./codes.ts";
-import { type Reader, Writer } from "./jute.ts";
+import { Reader, Writer } from "./jute.ts";
+import type { Write } from "./write.ts";
 
 /** "Zab1". */
 const SIGNATURE = 0x5a61_6231;
@@ -138,4 +139,9 @@ export function writeReplayed(out: Writer, { afterZxid, events }: Replayed): voi
 export function readReplayed(body: Reader): Replayed {
   const readEvent = (): PastEvent => ({ zxid: body.long(), type: body.int(), path: body.string() });
   return { afterZxid: body.long(), events: body.vector(readEvent) };
+}
+
+/** The write that logs a session's resume on a server. It becomes an error txn, which ZooKeeper applies as nothing. */
+export function resumeRecord(sessionId: SessionId, serverId: number): Write {
+  return { sessionId, cxid: ~serverId, op: Op.error, body: new Reader(), identities: [] };
 }

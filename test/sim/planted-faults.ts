@@ -38,7 +38,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     name: "the leader counts itself before its fsync",
     scenario: "slow-leader",
     rule: "committed txns survive",
-    edits: [["core/zab/leader/broadcast.js", "holders : holders.slice(1)", "holders : holders"]],
+    edits: [["core/zab/leader/broadcast.js", "id !== roster.selfId", "true"]],
   },
   {
     name: "a minority commits",

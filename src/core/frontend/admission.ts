@@ -1,9 +1,7 @@
 import type { Ports } from "../../base/ports.ts";
 import { hex, later, type SessionId } from "../../base/zxid.ts";
-import { Op } from "../../protocol/codes.ts";
 import { type ConnectRequest, type ConnectResponse, writeConnectResponse } from "../../protocol/handshake.ts";
-import { Reader } from "../../protocol/jute.ts";
-import { type Grant, MAX_RESUMING_SERVER_ID } from "../../protocol/resumption.ts";
+import { type Grant, MAX_RESUMING_SERVER_ID, resumeRecord } from "../../protocol/resumption.ts";
 import { ClientAuth } from "../auth/client-auth.ts";
 import type { Credentials } from "../auth/credentials.ts";
 import { firstSessionId, isPasswordOf, PASSWORD_BYTES, sessionPassword } from "../sessions/ids.ts";
@@ -108,7 +106,7 @@ export class Admission {
   /** The leader of an ensemble logs each revalidation. These two kinds of resume would otherwise leave no record. */
   private logResume({ sessionId, timeoutMs, isLocal }: Session, leader: LeaderRoute): void {
     const { membership, serverId } = this.parts.config;
-    if (!membership) leader.submit({ sessionId, cxid: ~serverId, op: Op.error, body: new Reader(), identities: [] });
+    if (!membership) leader.submit(resumeRecord(sessionId, serverId));
     else if (isLocal) leader.revalidate(sessionId, timeoutMs, () => {});
   }
 

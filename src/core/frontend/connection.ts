@@ -123,7 +123,7 @@ export class Connection implements StreamHandler {
   onDrain(): void {
     this.unsentBytes = 0;
     if (!this.wordCall) {
-      this.touch();
+      this.markDirty();
       return;
     }
     this.lastActiveMs = this.owner.ports.clock.monotonicMs();
@@ -135,7 +135,7 @@ export class Connection implements StreamHandler {
   }
 
   /** Has the connection looked at when the turn ends. */
-  touch(): void {
+  markDirty(): void {
     if (!this.isDirty) this.owner.markDirty(this);
     this.isDirty = true;
   }
@@ -144,7 +144,7 @@ export class Connection implements StreamHandler {
   countSent(): void {
     this.traffic.sent++;
     this.owner.stats.traffic.sent++;
-    this.touch();
+    this.markDirty();
   }
 
   warn(message: string, fields: LogFields): void {

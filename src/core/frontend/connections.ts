@@ -94,7 +94,7 @@ export class Connections implements ConnectionOwner {
   uncork(): void {
     this.isCorked = false;
     for (const connection of this.ending.splice(0)) connection.endStream();
-    for (const connection of this.all) if (connection.out.length > 0) connection.touch();
+    for (const connection of this.all) if (connection.out.length > 0) connection.markDirty();
   }
 
   /** Uncorks, and closes each connection that would miss some of its output. */

@@ -77,7 +77,7 @@ export class Route {
   }
 
   wake(): void {
-    for (const connection of this.waiting) connection.touch();
+    for (const connection of this.waiting) connection.markDirty();
     this.waiting.clear();
   }
 

@@ -3,6 +3,7 @@ import { Summary } from "../../base/summary.ts";
 import { hex, type SessionId } from "../../base/zxid.ts";
 import { Code, Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
+import { resumeRecord } from "../../protocol/resumption.ts";
 import type { Write } from "../../protocol/write.ts";
 import type { Config } from "../config/config.ts";
 import { SessionTracker } from "../sessions/tracker.ts";
@@ -83,7 +84,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     // Ownership dies with this leader, so the server that the client has left learns of the move from the log.
     // An unknown session may be that server's local one.
     if (this.config.membership && (session || this.config.localSessionsEnabled)) {
-      this.request(origin, { sessionId, cxid: ~origin, op: Op.error, body: NO_BODY, identities: [] });
+      this.request(origin, resumeRecord(sessionId, origin));
     }
     return session !== undefined;
   }

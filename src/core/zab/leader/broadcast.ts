@@ -69,7 +69,8 @@ export class Broadcast {
 
   private holdersOf(zxid: Zxid): number[] {
     const holders = this.learners.followers((learner) => learner.ackedZxid >= zxid);
-    return this.context.history.durableZxid >= zxid ? holders : holders.slice(1);
+    const { history, roster } = this.context;
+    return history.durableZxid >= zxid ? holders : holders.filter((id) => id !== roster.selfId);
   }
 
   private commit(zxid: Zxid): void {

@@ -45,7 +45,7 @@ export class Discovery {
     this.epoch ??= this.chooseEpoch();
     if (this.epoch === undefined) return;
     for (const link of this.learners.values()) {
-      if (link.phase === "applied") link.proposeEpoch(this.epoch);
+      if (link.phase === "introduced") link.proposeEpoch(this.epoch);
       else if (this.hasPromised(link)) this.promised.add(link.id);
     }
     if (!this.hasHistory && roster.isQuorum([...this.promised])) this.adoptHistory(this.epoch);

@@ -14,7 +14,7 @@ import { Synchronization } from "./synchronization.ts";
 const MAX_WAITING_SYNCS = 1_000_000;
 
 export type LinkPhase =
-  "applied" | "epochProposed" | "epochAcknowledged" | "syncing" | "newLeaderSent" | "synced" | "upToDate";
+  "introduced" | "epochProposed" | "epochAcknowledged" | "syncing" | "newLeaderSent" | "synced" | "upToDate";
 
 /** The leader, as its handlers see it. */
 export interface HandlerOwner extends Progress {
@@ -44,7 +44,7 @@ export class LearnerHandler implements ChannelListener {
   readonly channel: Channel;
   /** Set if the learner is a Zabra member that knows the extended protocol. */
   readonly extension: LearnerExtension | undefined;
-  phase: LinkPhase = "applied";
+  phase: LinkPhase = "introduced";
   /** From ACKEPOCH. With -1 in either, the learner is synced but not counted in discovery. */
   currentEpoch = -1;
   lastZxid = NO_ZXID;
