@@ -87,13 +87,14 @@ export interface Config {
   readonly security: SecuritySettings;
 }
 
+const NOTHING = new Settings("", "/");
+const USUAL = { ...readStorage(NOTHING), ...readOptions(NOTHING, ""), security: defaultSecurity() };
+
 /** A standalone server's config with nothing set. Session limits follow `tickMs`. */
 export function defaultConfig(overrides: Partial<Config> = {}): Config {
-  const nothing = new Settings("", "/");
-  const usual = { ...readStorage(nothing), ...readOptions(nothing, "") };
-  const { dataDir = "/data", tickMs = usual.tickMs, maxPacketBytes = usual.maxPacketBytes } = overrides;
+  const { dataDir = "/data", tickMs = USUAL.tickMs, maxPacketBytes = USUAL.maxPacketBytes } = overrides;
   return Object.freeze({
-    ...usual,
+    ...USUAL,
     file: undefined,
     serverId: 1,
     membership: undefined,
@@ -106,7 +107,6 @@ export function defaultConfig(overrides: Partial<Config> = {}): Config {
     minSessionTimeoutMs: 2 * tickMs,
     maxSessionTimeoutMs: 20 * tickMs,
     javaMaxPacketBytes: maxPacketBytes,
-    security: defaultSecurity(),
     ...overrides,
   });
 }
