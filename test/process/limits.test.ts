@@ -133,7 +133,7 @@ test("a slow reader gets every reply in order, each read seeing just the writes 
 });
 
 test("a stalled follower is dropped when it is too far behind, holds up nobody, and catches up", async () => {
-  const settings = { syncLimit: 500, initLimit: 500, "autopurge.purgeInterval": 1 };
+  const settings = { syncLimit: 500, initLimit: 500, silenceLimitMs: 0, "autopurge.purgeInterval": 1 };
   const { server, followers } = await started({ servers: 3, settings });
   const client = await server.connect();
   await client.create("/large");

@@ -63,7 +63,7 @@ export interface ConnectionOwner {
   /** No reply or event may leave. */
   readonly isCorked: boolean;
   endWhenUncorked(connection: Connection): void;
-  charge(bytes: number): void;
+  charge(connection: Connection, bytes: number): void;
   markDirty(connection: Connection): void;
   remove(connection: Connection): void;
   warn(message: string, connection: Connection, fields: LogFields): void;
@@ -158,7 +158,7 @@ export class Connection implements StreamHandler {
     const before = this.heldBytes;
     const inputBytes = this.inbox.unread.remaining + (this.session?.waitingBytes ?? 0);
     this.heldBytes = this.out.length + this.unsentBytes + inputBytes;
-    this.owner.charge(this.heldBytes - before);
+    this.owner.charge(this, this.heldBytes - before);
   }
 
   flush(): void {

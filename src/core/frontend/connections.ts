@@ -16,6 +16,8 @@ export class Connections implements ConnectionOwner {
   isCorked = false;
   /** What all connections hold, against the budget. */
   heldBytes = 0;
+  /** A destroyed socket frees its output only when the turn ends. Until then no congested client may take its place. */
+  private droppedBytes = 0;
   /** Closed, with corked output. */
   private readonly ending: Connection[] = [];
   private readonly countByHost = new Map<string, number>();
@@ -71,13 +73,13 @@ export class Connections implements ConnectionOwner {
   }
 
   /** Events, and reads ahead of a committed write, cannot wait for a client to read. So the greediest must go. */
-  charge(bytes: number): void {
+  charge(connection: Connection, bytes: number): void {
     const { budgetBytes } = this.limits;
-    for (this.heldBytes += bytes; this.heldBytes > budgetBytes; ) {
-      const greediest = [...this.all].reduce((most, each) => (each.heldBytes > most.heldBytes ? each : most));
-      const fields = { heldBytes: greediest.heldBytes, budgetBytes };
-      greediest.warn("Dropped a client that does not read its replies, or sends faster than it is served", fields);
-      greediest.abort();
+    this.heldBytes += bytes;
+    const isSpent = this.droppedBytes > 0 && this.heldBytes + this.droppedBytes > budgetBytes;
+    if (isSpent && bytes > 0 && connection.isCongested) this.drop(connection);
+    while (this.heldBytes > budgetBytes) {
+      this.drop([...this.all].reduce((most, each) => (each.heldBytes > most.heldBytes ? each : most)));
     }
   }
 
@@ -120,8 +122,16 @@ export class Connections implements ConnectionOwner {
     this.ports.log.warn(message, { client: `${host}:${port}`, ...fields });
   }
 
+  private drop(connection: Connection): void {
+    const fields = { heldBytes: connection.heldBytes, budgetBytes: this.limits.budgetBytes };
+    connection.warn("Dropped a client that does not read its replies, or sends faster than it is served", fields);
+    this.droppedBytes += connection.heldBytes;
+    connection.abort();
+  }
+
   private flush(): void {
     const { dirty } = this;
+    this.droppedBytes = 0;
     this.dirty = [];
     for (const connection of dirty) connection.flush();
     this.throttle.wake();

@@ -26,7 +26,7 @@ export const CLIENT_FAULTS: readonly PlantedFault[] = [
     name: "a client that does not read is never dropped",
     scenario: "reader-over-budget",
     rule: "bounded memory",
-    edits: [["core/frontend/connections.js", "this.heldBytes > budgetBytes", "false"]],
+    edits: [["core/frontend/connections.js", "while (this.heldBytes > budgetBytes)", "while (false)"]],
   },
   {
     name: "pings do not keep a session alive",
