@@ -1,4 +1,4 @@
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { makeZxid } from "../../src/base/zxid.ts";
@@ -95,6 +95,8 @@ test("the survivor of a lost quorum brings the ensemble back, and a lost member 
   await stopAll(ensemble.members);
   wipe(three);
   cpSync(volume, three.dataDir, { recursive: true });
+  // As if the old id dated from an upgrade, at which servers 1 and 2 were not members yet.
+  writeFileSync(join(three.dataDir, "version-2/ensembleId"), `${"a".repeat(16)} 1 3 4 5\n`);
   await startAll(ensemble.members);
   await logged(three, KEPT_OUT);
   for (const server of [one, two]) await expectNodes(server, { kept: 10 });

@@ -5,6 +5,7 @@
 
 import { hex } from "../../src/base/zxid.ts";
 import { recoverSurvivor } from "../../src/core/server/recover.ts";
+import { ensembleIdText, makeEnsembleId } from "../../src/core/zab/ensemble-id.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
 import type { Machine } from "./machine.ts";
@@ -14,6 +15,7 @@ import { PLAIN_SETUP, type Setup } from "./setup.ts";
 import { check } from "./timeline.ts";
 import { World } from "./world.ts";
 
+const ID_FILE = "/data/version-2/ensembleId";
 const KEPT_OUT = /kept out/;
 const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 
@@ -99,7 +101,7 @@ class Incident {
       });
     };
     // With an id it needs no leader's word, so it may come while there is none.
-    const hasIds = files.has("/data/version-2/ensembleId");
+    const hasIds = files.has(ID_FILE);
     if (hasIds && this.random.chance(0.5)) this.restart(stage, this.ids);
     expectKeptOut();
     this.restart(stage, this.ids);
@@ -122,7 +124,7 @@ const INCIDENTS: Record<string, (incident: Incident) => void> = {
     const files = filesOf(old.server(stranger));
     const epochOf = ({ world }: Stage): number => world.leader?.replica?.database.currentEpoch ?? 0;
     // An older release kept no id. Its data is told by being ahead.
-    if (epochOf(old) > epochOf(rebuilt) && random.chance(0.5)) files.delete("/data/version-2/ensembleId");
+    if (epochOf(old) > epochOf(rebuilt) && random.chance(0.5)) files.delete(ID_FILE);
     incident.keepsOut(rebuilt, ids, files);
   },
 
@@ -200,7 +202,10 @@ const INCIDENTS: Record<string, (incident: Incident) => void> = {
     stage.until("all have the survivor's data", () => ids.every(hasItsData));
 
     const lost = stage.server(returning);
-    putFiles(lost, filesOf(before.server(returning)));
+    const files = filesOf(before.server(returning));
+    // Its id may date from an upgrade, at which the others were not members yet.
+    if (random.chance(0.5)) files.set(ID_FILE, Buffer.from(ensembleIdText(makeEnsembleId(random, 1, [returning]))));
+    putFiles(lost, files);
     lost.excuses.push(KEPT_OUT);
     incident.restart(stage, ids);
     stage.until("the lost member is refused", () => {

@@ -47,7 +47,7 @@ export function recoverSurvivor(config: Config, ports: Pick<Ports, "clock" | "ra
   endSessions(tree, makeZxid(epoch, 0));
 
   // The id comes first: with the old one and the new epoch, this member would overrule a quorum that returns.
-  storage.notes.set("ensembleId", ensembleIdText(makeEnsembleId(ports.random)));
+  storage.notes.set("ensembleId", ensembleIdText(makeEnsembleId(ports.random, epoch)));
   writeEpoch(directory, "acceptedEpoch", epoch);
   writeEpoch(directory, "currentEpoch", epoch);
   writeSnapshotNow(directory, config, tree);

@@ -19,6 +19,8 @@ test("different ids are of two ensembles, unless the holder of the older one was
   expect(foreignTo2(4, born, given)).toBe(false);
   expect(foreignTo2(4, given, born)).toBe(true);
   expect(foreignTo2(4, born, { ...born, token: given.token })).toBe(true);
+  const recovered = { token: "c".repeat(16), epoch: 9, witnesses: [] };
+  for (const old of [born, { ...given, witnesses: [4] }]) expect(foreignTo2(4, old, recovered)).toBe(true);
 });
 
 test("an id survives as text, and anything else is no id", () => {

@@ -12,9 +12,9 @@ import type { Random } from "../../base/ports.ts";
 
 export interface EnsembleId {
   readonly token: string;
-  /** The epoch in which it was given to data that existed already. 0 if no id can have come before it. */
+  /** The epoch in which it was given to data that existed already. 0 for an ensemble that began empty. */
   readonly epoch: number;
-  /** The members of that moment. */
+  /** The members of that moment. None if it begins a history of its own, which no other id can have come before. */
   readonly witnesses: readonly number[];
 }
 
@@ -31,7 +31,7 @@ export function areForeign(a: Holder, b: Holder): boolean {
   if (!a.id || !b.id || a.id.token === b.id.token) return false;
   // A server that was no member when an id was made may still hold the one before, which the members had lost.
   const mayPrecede = (server: number, old: EnsembleId, later: EnsembleId): boolean =>
-    old.epoch < later.epoch && !later.witnesses.includes(server);
+    old.epoch < later.epoch && later.witnesses.length > 0 && !later.witnesses.includes(server);
   return !mayPrecede(a.server, a.id, b.id) && !mayPrecede(b.server, b.id, a.id);
 }
 

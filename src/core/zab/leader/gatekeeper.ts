@@ -75,7 +75,7 @@ export class Gatekeeper {
     }
     // Only a standalone server writes in epoch 0, and it may have acknowledged all that it has.
     if (zxid === 0n || epochOf(zxid) > 0) return undefined;
-    const beganEmpty = this.holdsNothing || lineage.id?.epoch === 0;
+    const beganEmpty = this.holdsNothing || lineage.id?.witnesses.length === 0;
     const lacksIt = zxid >= window.baseZxid ? window.floor(zxid) !== zxid : beganEmpty && isPristine === false;
     return lacksIt ? `server ${id} has txns of a standalone server that the leader lacks` : undefined;
   }
