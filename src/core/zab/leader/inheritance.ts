@@ -11,13 +11,21 @@ export function touchAll(processor: RequestProcessor, touches: Reader): void {
  * The sessions' deadlines, on their way from the leader that handed over. The heir begins as any new leader does, with
  * a whole timeout for each session. It takes up the old deadlines only when every learner of the old leader has said
  * whom it last heard from, and counts them from that moment. So a handover can make no session expire early, and if a
- * report never comes, the whole timeouts stand.
+ * report does not come in time, the whole timeouts stand.
  */
 export class Inheritance {
   private readonly awaited: Set<number>;
 
-  constructor(private readonly succession: Succession) {
+  constructor(
+    private readonly succession: Succession,
+    private readonly untilMs: number,
+  ) {
     this.awaited = new Set(succession.reporters);
+  }
+
+  /** It has an entry for each of the old sessions, so it is not kept for longer. */
+  isOver(nowMs: number): boolean {
+    return this.awaited.size === 0 || nowMs > this.untilMs;
   }
 
   /** The touches of this member's report have been applied. */

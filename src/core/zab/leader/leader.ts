@@ -245,7 +245,9 @@ export class Leader implements Proposer, HandlerOwner {
     touchAll(processor, new Reader(bequest.touches));
     // If another leader has served since the handover, the deadlines are out of date.
     if (bequest.succession.epoch !== this.previousEpoch) return;
-    this.inheritance = new Inheritance(bequest.succession);
+    const { config, ports } = this.context;
+    const untilMs = ports.clock.monotonicMs() + tickLimit(config, "initLimit").ms;
+    this.inheritance = new Inheritance(bequest.succession, untilMs);
     this.reported(this.context.roster.selfId, bequest.succession.epoch);
   }
 
@@ -267,6 +269,7 @@ export class Leader implements Proposer, HandlerOwner {
       this.end(cause);
       return;
     }
+    if (this.inheritance?.isOver(this.context.ports.clock.monotonicMs())) this.inheritance = undefined;
     this.naming?.beat();
     this.arbiter.beat();
     const round = this.barriers.beginRound();
