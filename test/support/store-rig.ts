@@ -60,7 +60,7 @@ export class Rig {
   constructor(overrides: Partial<Config> = {}, hooks: Partial<PrepareHooks> = {}) {
     this.config = defaultConfig({ extendedTypesEnabled: true, ...overrides });
     this.tree = new Tree(this.config, this.log);
-    this.watches = new Watches(this.config);
+    this.watches = new Watches(this.config, { defer: (action) => action() });
     this.tree.listener = this.watches;
     this.reads = new Reads(this.config, this.watches);
     this.preparer = new Preparer(this.tree, this.config, this.log, {

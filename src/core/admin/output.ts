@@ -1,12 +1,13 @@
 /** An answer is made lazily, piece by piece, so that a long one never holds up the server. */
 
 const SLICE_CHARACTERS = 64 * 1024;
-const SLICE_PIECES = 4096;
+const SLICE_PIECES = 2048;
 
 /** A long computation. Each empty piece is a chance to pause. */
 export type Work<Result> = Generator<"", Result>;
 
-export type Json = null | boolean | number | bigint | string | Iterable<Json> | LazyObject | JsonObject;
+/** In a list, or among the entries of a LazyObject, undefined is left out and is a chance to pause. */
+export type Json = null | boolean | number | bigint | string | Iterable<Json | undefined> | LazyObject | JsonObject;
 
 /** Undefined leaves the key out. */
 export interface JsonObject {
@@ -14,7 +15,9 @@ export interface JsonObject {
 }
 
 export class LazyObject {
-  constructor(readonly entries: Iterable<readonly [key: string | bigint | number, value: Json | undefined]>) {}
+  constructor(
+    readonly entries: Iterable<readonly [key: string | bigint | number, value: Json | undefined] | undefined>,
+  ) {}
 }
 
 /** Joins pieces into what one turn of the event loop may make. The last slice is the return value. */
@@ -39,7 +42,11 @@ export function* jsonPieces(value: Json, indent = ""): Generator<string> {
     yield JSON.stringify(value);
   } else if (Symbol.iterator in value) {
     let separator = "[ ";
-    for (const item of value as Iterable<Json>) {
+    for (const item of value as Iterable<Json | undefined>) {
+      if (item === undefined) {
+        yield "";
+        continue;
+      }
       yield separator;
       yield* jsonPieces(item, indent);
       separator = ", ";
@@ -47,8 +54,12 @@ export function* jsonPieces(value: Json, indent = ""): Generator<string> {
     yield separator === ", " ? " ]" : "[ ]";
   } else {
     let separator = "{";
-    for (const [key, item] of value instanceof LazyObject ? value.entries : Object.entries(value)) {
-      if (item === undefined) continue;
+    for (const entry of value instanceof LazyObject ? value.entries : Object.entries(value)) {
+      const [key, item] = entry ?? [];
+      if (item === undefined) {
+        yield "";
+        continue;
+      }
       yield `${separator}\n${indent}  ${JSON.stringify(String(key))} : `;
       yield* jsonPieces(item, `${indent}  `);
       separator = ",";

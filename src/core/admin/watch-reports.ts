@@ -8,24 +8,21 @@ export function* watchSummary(
   replica: Replica,
 ): Work<Record<"num_connections" | "num_paths" | "num_total_watches", number>> {
   const summary = { num_connections: replica.clients.watches.watcherCount, num_paths: 0, num_total_watches: 0 };
-  for (const [, sessions] of watchesByPath(replica)) {
-    summary.num_paths++;
-    summary.num_total_watches += sessions.length;
+  for (const entry of replica.clients.watches.byPath()) {
+    if (entry) {
+      summary.num_paths++;
+      summary.num_total_watches += entry[1].length;
+    }
     yield "";
   }
   return summary;
 }
 
-export function* watchesByPath({ clients: { watches } }: Replica): Generator<[string, SessionId[]]> {
-  // A watch that is set again goes to the end of the table, which a slow reader might never reach.
-  let left = watches.count;
-  for (const [path, watchers] of watches.byPath()) {
-    if (left-- === 0) return;
-    yield [path, watchers.map((watcher) => watcher.sessionId)];
-  }
+export function watchesByPath({ clients }: Replica): Iterable<[string, SessionId[]] | undefined> {
+  return mapLazily(clients.watches.byPath(), (entry) => entry && [entry[0], entry[1].map((each) => each.sessionId)]);
 }
 
-export function watchesBySession({ clients }: Replica): Iterable<[SessionId, string[]]> {
+export function watchesBySession({ clients }: Replica): Iterable<[SessionId, Iterable<string | undefined>]> {
   return mapLazily(clients.watches.byWatcher(), ([watcher, paths]) => [watcher.sessionId, paths]);
 }
 
@@ -36,9 +33,9 @@ export function* summaryLines(replica: Replica): Generator<string> {
 }
 
 export function* byPathLines(replica: Replica): Generator<string> {
-  for (const [path, sessions] of watchesByPath(replica)) {
-    yield `${oneLine(path)}\n`;
-    for (const session of sessions) yield `\t${hex(session)}\n`;
+  for (const entry of watchesByPath(replica)) {
+    yield entry ? `${oneLine(entry[0])}\n` : "";
+    for (const session of entry?.[1] ?? []) yield `\t${hex(session)}\n`;
   }
   yield "\n";
 }
@@ -46,7 +43,7 @@ export function* byPathLines(replica: Replica): Generator<string> {
 export function* bySessionLines(replica: Replica): Generator<string> {
   for (const [session, paths] of watchesBySession(replica)) {
     yield `${hex(session)}\n`;
-    for (const path of paths) yield `\t${oneLine(path)}\n`;
+    for (const path of paths) yield path === undefined ? "" : `\t${oneLine(path)}\n`;
   }
   yield "\n";
 }

@@ -45,7 +45,7 @@ export class Clients {
   ) {
     const { clock } = ports;
     this.route = new Route(config.serverId, clock, ports.random);
-    this.watches = new Watches(config);
+    this.watches = new Watches(config, clock);
     this.throttle = new Throttle(config.maxOutstandingRequests);
     this.localSessions = new SessionTracker(clock, config.tickMs, (id) =>
       this.admission.attached.get(id)?.connection.close(),

@@ -102,7 +102,8 @@ function* activityOf(replica: Replica, { seconds, counts }: Sample, audience: Au
   let left = MAX_WATCHED_PATHS;
   for (const path of watches.paths()) {
     if (left-- === 0) break;
-    if (!byPath.has(path)) paths.offer({ path, requests: 0, bytes: 0, watches: watches.countAt(path) });
+    if (path !== undefined && !byPath.has(path))
+      paths.offer({ path, requests: 0, bytes: 0, watches: watches.countAt(path) });
     if (mustPause()) yield "";
   }
   const server = replica.config.serverId;

@@ -1,5 +1,20 @@
-/** The watchers of a path that has several. They all refer to this one copy of its name. */
-class Crowd<Watcher> extends Set<Watcher> {
+import { Queue } from "../../../base/queue.ts";
+import { Shards } from "./shards.ts";
+
+const newSet = () => new Set<string>();
+
+/** One watcher's watches in one table. */
+class Holding<Watcher> {
+  readonly paths = new Shards(newSet);
+  count = 0;
+  /** Its watches count for nothing, and wait to be swept up. */
+  hasLeft = false;
+
+  constructor(readonly watcher: Watcher) {}
+}
+
+/** Those who watch a path that has several. They all refer to this one copy of its name. */
+class Crowd<Watcher> extends Set<Holding<Watcher>> {
   constructor(readonly path: string) {
     super();
   }
@@ -8,21 +23,20 @@ class Crowd<Watcher> extends Set<Watcher> {
 /** Watches of one kind, found by path and by watcher. A path with one watcher, the usual case, needs no set. */
 export class WatchTable<Watcher extends object> {
   count = 0;
-  /** The summed length of every watch's path. */
-  characters = 0;
-  private readonly byPath = new Map<string, Watcher | Crowd<Watcher>>();
-  private readonly byWatcher = new Map<Watcher, Set<string>>();
+  /** What takes memory, so with the watches that are yet to be swept up: their number, and their paths' length. */
+  storedCount = 0;
+  storedCharacters = 0;
+  private readonly byPath = new Shards(() => new Map<string, Holding<Watcher> | Crowd<Watcher>>());
+  private readonly byWatcher = new Map<Watcher, Holding<Watcher>>();
+  private readonly unswept = new Queue<{ readonly holding: Holding<Watcher>; readonly paths: Iterator<string> }>();
 
   has(path: string, watcher: Watcher): boolean {
-    return this.byWatcher.get(watcher)?.has(path) ?? false;
+    return this.byWatcher.get(watcher)?.paths.of(path).has(path) ?? false;
   }
 
-  isWatched(path: string): boolean {
-    return this.byPath.has(path);
-  }
-
-  paths(): Iterable<string> {
-    return this.byPath.keys();
+  /** With those whose watchers have all left, until they are swept up. */
+  storedPaths(): Iterable<string> {
+    return this.byPath.paths();
   }
 
   watchers(): Iterable<Watcher> {
@@ -30,75 +44,109 @@ export class WatchTable<Watcher extends object> {
   }
 
   pathsOf(watcher: Watcher): Iterable<string> {
-    return this.byWatcher.get(watcher) ?? [];
+    return this.byWatcher.get(watcher)?.paths.paths() ?? [];
   }
 
   countOf(watcher: Watcher): number {
-    return this.byWatcher.get(watcher)?.size ?? 0;
+    return this.byWatcher.get(watcher)?.count ?? 0;
   }
 
   countAt(path: string): number {
-    const found = this.byPath.get(path);
-    return found instanceof Crowd ? found.size : Number(found !== undefined);
+    return this.watchersOf(path)?.length ?? 0;
   }
 
-  watchersOf(path: string): Iterable<Watcher> | undefined {
+  /** Undefined in place of none. */
+  watchersOf(path: string): Watcher[] | undefined {
     if (this.count === 0) return undefined;
-    const found = this.byPath.get(path);
-    return found === undefined || found instanceof Crowd ? found : [found];
+    const found = this.byPath.of(path).get(path);
+    return found && watchersIn(found);
   }
 
   /** The watch must be new. */
   add(path: string, watcher: Watcher): void {
-    let found = this.byPath.get(path);
+    let holding = this.byWatcher.get(watcher);
+    if (holding === undefined) {
+      holding = new Holding(watcher);
+      this.byWatcher.set(watcher, holding);
+    }
+    const shard = this.byPath.of(path);
+    let found = shard.get(path);
     if (found === undefined) {
-      this.byPath.set(path, watcher);
+      shard.set(path, holding);
     } else {
       if (!(found instanceof Crowd)) {
         found = new Crowd<Watcher>(path).add(found);
-        this.byPath.set(path, found);
+        shard.set(path, found);
       }
-      found.add(watcher);
+      found.add(holding);
     }
-    const name = found?.path ?? path;
-    const paths = this.byWatcher.get(watcher);
-    if (paths) paths.add(name);
-    else this.byWatcher.set(watcher, new Set([name]));
-    this.tally(path, 1);
+    holding.paths.of(path).add(found?.path ?? path);
+    this.tally(holding, path, 1);
   }
 
   remove(path: string, watcher: Watcher): boolean {
-    if (!this.byWatcher.get(watcher)?.delete(path)) return false;
-    this.leave(path, watcher);
+    const holding = this.byWatcher.get(watcher);
+    if (!holding?.paths.of(path).delete(path)) return false;
+    this.leave(path, holding);
     return true;
   }
 
+  /** Its watches end at once, however many they are. `sweepOne` then frees their memory. */
   removeWatcher(watcher: Watcher): void {
-    for (const path of this.pathsOf(watcher)) this.leave(path, watcher);
+    const holding = this.byWatcher.get(watcher);
+    if (holding === undefined) return;
     this.byWatcher.delete(watcher);
+    holding.hasLeft = true;
+    this.count -= holding.count;
+    if (holding.count > 0) this.unswept.push({ holding, paths: holding.paths.paths() });
+  }
+
+  /** One short step. False if there is nothing to sweep up. */
+  sweepOne(): boolean {
+    const oldest = this.unswept.peek();
+    if (oldest === undefined) return false;
+    const next = oldest.paths.next();
+    if (next.done) this.unswept.shift();
+    else this.leave(next.value, oldest.holding);
+    return true;
   }
 
   /** Removes every watch on the path, and returns who had one. */
-  take(path: string): Iterable<Watcher> | undefined {
-    const watchers = this.watchersOf(path);
-    if (watchers === undefined) return undefined;
-    this.byPath.delete(path);
-    for (const watcher of watchers) {
-      this.byWatcher.get(watcher)?.delete(path);
-      this.tally(path, -1);
-    }
-    return watchers;
+  take(path: string): Watcher[] | undefined {
+    if (this.count === 0) return undefined;
+    const shard = this.byPath.of(path);
+    const found = shard.get(path);
+    if (found === undefined) return undefined;
+    shard.delete(path);
+    if (found instanceof Crowd) for (const holding of found) this.spend(path, holding);
+    else this.spend(path, found);
+    return watchersIn(found);
   }
 
-  private leave(path: string, watcher: Watcher): void {
-    const found = this.byPath.get(path);
-    if (found instanceof Crowd && found.size > 1) found.delete(watcher);
-    else this.byPath.delete(path);
-    this.tally(path, -1);
+  private spend(path: string, holding: Holding<Watcher>): void {
+    holding.paths.of(path).delete(path);
+    this.tally(holding, path, -1);
   }
 
-  private tally(path: string, change: 1 | -1): void {
-    this.count += change;
-    this.characters += change * path.length;
+  private leave(path: string, holding: Holding<Watcher>): void {
+    const shard = this.byPath.of(path);
+    const found = shard.get(path);
+    if (found instanceof Crowd && found.size > 1) found.delete(holding);
+    else shard.delete(path);
+    this.tally(holding, path, -1);
   }
+
+  private tally(holding: Holding<Watcher>, path: string, change: 1 | -1): void {
+    holding.count += change;
+    if (!holding.hasLeft) this.count += change;
+    this.storedCount += change;
+    this.storedCharacters += change * path.length;
+  }
+}
+
+function watchersIn<Watcher>(found: Holding<Watcher> | Crowd<Watcher>): Watcher[] | undefined {
+  if (!(found instanceof Crowd)) return found.hasLeft ? undefined : [found.watcher];
+  const watchers: Watcher[] = [];
+  for (const holding of found) if (!holding.hasLeft) watchers.push(holding.watcher);
+  return watchers.length > 0 ? watchers : undefined;
 }

@@ -1,3 +1,4 @@
+import type { Clock } from "../../../base/ports.ts";
 import type { SessionId, Zxid } from "../../../base/zxid.ts";
 import { Code, EventType, Permission, Xid } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
@@ -30,11 +31,13 @@ export interface WatchLimits {
 /** For one server. They keep the tables below V8's limits on the size of a Map and of the heap. */
 export const WATCH_LIMITS: WatchLimits = { watches: 10_000_000, pathCharacters: 2 ** 30 };
 
+/** A few milliseconds. */
+const SWEPT_PER_TURN = 2048;
 const STATE_CONNECTED = 3;
 const NO_ZXID = -1n;
 
 type Table = WatchTable<Watcher>;
-type Audience = Iterable<Watcher> | undefined;
+type Audience = Watcher[] | undefined;
 
 /** The watches of one server's clients. A watcher hears an event once, however many of its watches match. */
 export class Watches {
@@ -49,12 +52,15 @@ export class Watches {
   private readonly frame = new Reader();
   private readonly skipAcl: boolean;
   private readonly aclRules: AclRules;
-  private readonly limits: WatchLimits;
+  private isSweeping = false;
 
-  constructor(config: { readonly skipAcl: boolean; readonly security: AclRules }, limits = WATCH_LIMITS) {
+  constructor(
+    config: { readonly skipAcl: boolean; readonly security: AclRules },
+    private readonly clock: Pick<Clock, "defer">,
+    private readonly limits = WATCH_LIMITS,
+  ) {
     this.skipAcl = config.skipAcl;
     this.aclRules = config.security;
-    this.limits = limits;
   }
 
   get count(): number {
@@ -74,9 +80,7 @@ export class Watches {
   add(path: string, kind: WatchKind, watcher: Watcher): boolean {
     const table = this[kind];
     if (table.has(path, watcher)) return true;
-    let characters = path.length;
-    for (const other of this.all) characters += other.characters;
-    if (this.count >= this.limits.watches || characters > this.limits.pathCharacters) return false;
+    while (!this.hasRoomFor(path)) if (!this.sweepOne()) return false;
     table.add(path, watcher);
     return true;
   }
@@ -89,8 +93,12 @@ export class Watches {
     return this.tablesOf(watcherType).filter((table) => table.remove(path, watcher)).length > 0;
   }
 
+  /** They end at once. Their memory is freed over the next turns. */
   removeAll(watcher: Watcher): void {
     for (const table of this.all) table.removeWatcher(watcher);
+    if (this.isSweeping || this.all.every((table) => table.storedCount === table.count)) return;
+    this.isSweeping = true;
+    this.clock.defer(this.sweep);
   }
 
   /** A watcher that may not read the node hears nothing, and its one-shot watch is spent all the same. */
@@ -109,21 +117,21 @@ export class Watches {
     watcher.notify(this.encode(type, path, NO_ZXID));
   }
 
-  /** For wchs and wchp. It is lazy, so that a long report can run in slices while watches come and go. */
-  *byPath(): Generator<[path: string, watchers: Watcher[]]> {
-    for (const [index, table] of this.reported.entries()) {
-      const earlier = this.reported.slice(0, index);
-      for (const path of table.paths()) {
-        if (earlier.some((other) => other.isWatched(path))) continue;
-        yield [path, distinct(this.reported.map((each) => each.watchersOf(path) ?? []))];
-      }
+  /**
+   * For wchs and wchp. The listings are lazy, so that a long report can run in slices while watches come and go. They
+   * give undefined for each entry that they pass over, so that no step is long.
+   */
+  *byPath(): Generator<[path: string, watchers: Watcher[]] | undefined> {
+    for (const path of watchedPaths(this.reported)) {
+      if (path === undefined) yield undefined;
+      else yield [path, this.reported.map((table) => table.watchersOf(path)).reduce(join) ?? []];
     }
   }
 
   /** For wchs and wchc. As in ZooKeeper, a watcher whose watches have all fired is listed with no paths. */
-  *byWatcher(): Generator<[watcher: Watcher, paths: string[]]> {
+  *byWatcher(): Generator<[watcher: Watcher, paths: Iterable<string | undefined>]> {
     for (const watcher of distinct(this.reported.map((table) => table.watchers()))) {
-      yield [watcher, distinct(this.reported.map((table) => table.pathsOf(watcher)))];
+      yield [watcher, pathsWatchedBy(watcher, this.reported)];
     }
   }
 
@@ -136,12 +144,28 @@ export class Watches {
     return this.all.reduce((sum, table) => sum + table.countAt(path), 0);
   }
 
-  *paths(): Generator<string> {
-    for (const [index, table] of this.all.entries()) {
-      const earlier = this.all.slice(0, index);
-      for (const path of table.paths()) if (!earlier.some((other) => other.isWatched(path))) yield path;
-    }
+  paths(): Iterable<string | undefined> {
+    return watchedPaths(this.all);
   }
+
+  private hasRoomFor(path: string): boolean {
+    let count = 1;
+    let characters = path.length;
+    for (const table of this.all) {
+      count += table.storedCount;
+      characters += table.storedCharacters;
+    }
+    return count <= this.limits.watches && characters <= this.limits.pathCharacters;
+  }
+
+  private sweepOne(): boolean {
+    return this.all.some((table) => table.sweepOne());
+  }
+
+  private readonly sweep = (): void => {
+    for (let left = SWEPT_PER_TURN; left > 0 && this.isSweeping; left--) this.isSweeping = this.sweepOne();
+    if (this.isSweeping) this.clock.defer(this.sweep);
+  };
 
   private takeAudience(type: number, path: string): Audience {
     let audience = this.persistent.watchersOf(path);
@@ -178,6 +202,21 @@ export class Watches {
       default:
         return [];
     }
+  }
+}
+
+function* watchedPaths(tables: readonly Table[]): Generator<string | undefined> {
+  for (const table of tables) {
+    for (const path of table.storedPaths()) {
+      yield tables.find((each) => each.watchersOf(path)) === table ? path : undefined;
+    }
+  }
+}
+
+function* pathsWatchedBy(watcher: Watcher, tables: readonly Table[]): Generator<string | undefined> {
+  for (const [index, table] of tables.entries()) {
+    const earlier = tables.slice(0, index);
+    for (const path of table.pathsOf(watcher)) yield earlier.some((each) => each.has(path, watcher)) ? undefined : path;
   }
 }
 
