@@ -4,6 +4,7 @@ import { hex, type SessionId } from "../../base/zxid.ts";
 import { javaAddressText } from "../config/hosts.ts";
 import type { Replica } from "../server/replica.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
+import type { Tree } from "../state/tree/tree.ts";
 import { type JsonObject, LazyObject, mapLazily, oneLine } from "./output.ts";
 
 /** Items with their deadlines, by the monotonic clock. */
@@ -28,7 +29,7 @@ export function* dumpLines(replica: Replica): Generator<string> {
   yield `ephemeral nodes dump:\nSessions with Ephemerals (${owners.length}):\n`;
   for (const owner of owners) {
     yield `${hex(owner)}:\n`;
-    for (const path of tree.ephemeralsOf(owner)) yield `\t${oneLine(path)}\n`;
+    for (const path of ephemeralPaths(tree, owner)) yield path === undefined ? "" : `\t${oneLine(path)}\n`;
   }
 
   yield "Connections dump:\n";
@@ -39,13 +40,21 @@ export function* dumpLines(replica: Replica): Generator<string> {
 }
 
 export function dumpJson({ writeProcessor, config, tree }: Replica): JsonObject {
-  const ephemerals = mapLazily([...tree.ephemeralOwners()], (owner) => [owner, tree.ephemeralsOf(owner)] as const);
+  const ephemerals = mapLazily([...tree.ephemeralOwners()], (owner) => [owner, ephemeralPaths(tree, owner)] as const);
   return {
     expiry_time_to_session_ids: new LazyObject(
       writeProcessor ? byTick(deadlinesOf(writeProcessor.tracker), config.tickMs) : [],
     ),
     session_id_to_ephemeral_paths: new LazyObject(ephemerals),
   };
+}
+
+/** Txns are applied between slices, and may delete a node or give its id to another. It is then undefined. */
+export function* ephemeralPaths({ store }: Tree, owner: SessionId): Generator<string | undefined> {
+  const { nodes } = store;
+  for (const node of store.ephemerals.of(owner)) {
+    yield nodes.records.isInUse(node) && nodes.stat(node).owner === owner ? store.pathText(node) : undefined;
+  }
 }
 
 function deadlinesOf(tracker: SessionTracker): Deadlines<SessionId> {

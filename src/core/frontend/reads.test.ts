@@ -81,7 +81,7 @@ test("a reply past the limit is refused whole", () => {
 
 test("a watch past the limit is refused", () => {
   const rig = new Rig();
-  rig.reads = new Reads(rig.config, new Watches(rig.config, { watches: 0, pathCharacters: 100 }));
+  rig.reads = new Reads(rig.config, new Watches(rig.config, { defer() {} }, { watches: 0, pathCharacters: 100 }));
   for (const op of [Op.exists, Op.getData, Op.getChildren, Op.addWatch, Op.setWatches]) {
     const { code, body } = rig.read({
       ...NO_LISTS,

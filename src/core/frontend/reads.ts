@@ -1,6 +1,6 @@
 import { Code, Op, Permission } from "../../protocol/codes.ts";
 import type { Reader, Writer } from "../../protocol/jute.ts";
-import { type Acl, writeAcl, writeString } from "../../protocol/records.ts";
+import { type Acl, writeAcl } from "../../protocol/records.ts";
 import {
   type MultiRequest,
   readRequest,
@@ -14,6 +14,7 @@ import { Span } from "../../protocol/span.ts";
 import { type AclRules, describeIdentities, isAllowed } from "../auth/acl.ts";
 import type { Config } from "../config/config.ts";
 import { NO_NODE, type NodeId, ROOT } from "../state/tree/records.ts";
+import { SiblingPaths } from "../state/tree/sibling-paths.ts";
 import type { Store } from "../state/tree/store.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
@@ -118,12 +119,7 @@ export class Reads {
     const code = this.access(store, node, Permission.read, watcher);
     if (code !== Code.Ok) return code;
     const start = out.length;
-    out.int(nodes.childCount(node));
-    for (let child = nodes.firstChild(node); child !== NO_NODE; child = nodes.nextSibling(child)) {
-      if (nodes.name(child).write(out).length - start > this.maxReplyBytes) {
-        return discard(out, start, Code.MarshallingError);
-      }
-    }
+    if (!nodes.showChildren(node, out, this.maxReplyBytes)) return discard(out, start, Code.MarshallingError);
     if (watch && !this.watches.add(path.toString(), "child", watcher)) return discard(out, start, TOO_MANY_WATCHES);
     if (op === Op.getChildren2) nodes.showStat(node, out);
     return Code.Ok;
@@ -182,10 +178,18 @@ export class Reads {
   }
 }
 
-function getEphemerals(tree: Tree, prefix: string, watcher: Watcher, out: Writer): number {
-  const paths = tree.ephemeralsOf(watcher.sessionId);
-  const wantsAll = /^\/?$/.test(prefix.trim());
-  out.vector(wantsAll ? paths : paths.filter((path) => path.startsWith(prefix)), writeString);
+function getEphemerals({ store }: Tree, prefix: string, watcher: Watcher, out: Writer): number {
+  const wanted = Span.of(/^\/?$/.test(prefix.trim()) ? "" : prefix);
+  const paths = new SiblingPaths(store.nodes);
+  const countAt = out.reserve(4);
+  let count = 0;
+  for (const node of store.ephemerals.of(watcher.sessionId)) {
+    const path = paths.of(node);
+    if (!path.startsWith(wanted)) continue;
+    path.write(out);
+    count++;
+  }
+  out.view.setInt32(countAt, count);
   return Code.Ok;
 }
 

@@ -6,7 +6,10 @@ import { Span } from "../../../protocol/span.ts";
 import { resolveAcl } from "../../auth/acl.ts";
 import type { Config } from "../../config/config.ts";
 import { AccessList, decodeAcl, OPEN_ACL } from "../tree/acl-table.ts";
+import { NO_NODE } from "../tree/records.ts";
+import { SiblingPaths } from "../tree/sibling-paths.ts";
 import { Kind, MAX_TTL_MS } from "../tree/stat.ts";
+import type { Store } from "../tree/store.ts";
 import { CONFIG_PATH, SYSTEM_PATHS } from "../tree/tree.ts";
 import type { Draft } from "./draft.ts";
 import type { NodeRequest } from "./node-request.ts";
@@ -67,12 +70,37 @@ export class NodeWrites {
     return !mustBeGlobal && this.hooks.acceptsLocalSessions && !this.sessions.isClosing(sessionId);
   }
 
-  /** Records the deletion if the node is an ephemeral of the session, and appends nothing. */
-  deleteIfOwned(path: Span): boolean {
-    const node = this.nodes.look(path);
-    if (!node.exists || node.stat.kind !== Kind.ephemeral || node.stat.owner !== this.draft.sessionId) return false;
-    this.remove(node);
-    return true;
+  /**
+   * Records the deletion of all the session's ephemerals, and appends nothing. Those that an unapplied txn has looked
+   * at may have gone or changed hands. The rest are as the store has them, and go without a PendingNode each.
+   */
+  deleteEphemerals({ nodes: stored, ephemerals }: Store, onDeleted: (path: Span) => void): void {
+    const { nodes, sessions } = this;
+    const { sessionId } = this.draft;
+    // An earlier closeSession, still unapplied, has removed those in the store.
+    const owned = nodes.isClosing(sessionId) ? [] : ephemerals.of(sessionId);
+    const paths = new SiblingPaths(stored);
+    let parent: PendingNode | undefined;
+    let parentId = NO_NODE;
+    for (const node of owned) {
+      const path = paths.of(node);
+      if (nodes.has(path)) {
+        if (this.deleteIfOwned(path)) onDeleted(path);
+        continue;
+      }
+      if (parent === undefined || stored.parent(node) !== parentId) {
+        parent = this.parentOf(path);
+        parentId = stored.parent(node);
+      }
+      this.loseChild(parent);
+      nodes.removeUnseen(node);
+      onDeleted(path);
+    }
+    if (owned.length > 0) nodes.close(sessionId);
+    for (const text of sessions.ephemeralsOf(sessionId)) {
+      const path = Span.of(text);
+      if (this.deleteIfOwned(path)) onDeleted(path);
+    }
   }
 
   checkConfigAccess(): number {
@@ -190,11 +218,21 @@ export class NodeWrites {
     return Code.Ok;
   }
 
+  private deleteIfOwned(path: Span): boolean {
+    const node = this.nodes.look(path);
+    if (!node.exists || node.stat.kind !== Kind.ephemeral || node.stat.owner !== this.draft.sessionId) return false;
+    this.remove(node);
+    return true;
+  }
+
   private remove(node: PendingNode, parent = this.parentOf(node.path)): void {
-    parent.childCount--;
-    parent.stat.childDeleted(this.draft);
-    this.nodes.seal(parent);
+    this.loseChild(parent);
     this.nodes.remove(node);
+  }
+
+  private loseChild(parent: PendingNode): void {
+    parent.childCount--;
+    if (parent.stat.childDeleted(this.draft)) this.nodes.seal(parent);
   }
 
   private setAcl(request: NodeRequest): number {

@@ -1,12 +1,12 @@
 import { Queue } from "../../../base/queue.ts";
-import type { Zxid } from "../../../base/zxid.ts";
+import type { SessionId, Zxid } from "../../../base/zxid.ts";
 import { copyBytes, Writer } from "../../../protocol/jute.ts";
 import { SLASH, Span } from "../../../protocol/span.ts";
 import { type AccessList, OPEN_ACL } from "../tree/acl-table.ts";
 import { Digest } from "../tree/digest.ts";
 import { hashBytes } from "../tree/hash.ts";
-import { CONTENT_CRC, CRC, NO_NODE } from "../tree/records.ts";
-import { STAT_BYTES, StoredStat } from "../tree/stat.ts";
+import { CONTENT_CRC, CRC, NO_NODE, type NodeId } from "../tree/records.ts";
+import { Kind, STAT_BYTES, StoredStat } from "../tree/stat.ts";
 import type { Store } from "../tree/store.ts";
 
 /** Making a PendingNode costs as much as the rest of a write, so this many are kept for reuse, unless they have grown. */
@@ -56,9 +56,13 @@ export class PendingNodes {
   private readonly looked = new Queue<PendingNode>();
   private readonly lookedAt = new Queue<Zxid>();
   private readonly spares: PendingNode[] = [];
+  /** Sessions whose closeSession is unapplied, in order, with its zxid. Their stored ephemerals count as gone. */
+  private readonly closing = new Map<SessionId, Zxid>();
   private txnNumber = 0;
   private zxid: Zxid = 0n;
   private undo: (() => void)[] | undefined;
+  /** Those that this txn was the first to look at. The store has their state before it, so they need no checkpoint. */
+  private loaded: PendingNode[] = [];
   private readonly key = new Span();
 
   constructor(
@@ -79,7 +83,14 @@ export class PendingNodes {
   allowRollBack(): void {
     const digest = new Digest(this.digest.isEnabled);
     digest.copyFrom(this.digest);
-    this.undo = [() => this.digest.copyFrom(digest)];
+    const loaded: PendingNode[] = [];
+    this.loaded = loaded;
+    this.undo = [
+      () => {
+        this.digest.copyFrom(digest);
+        for (const node of loaded) this.readStored(node);
+      },
+    ];
   }
 
   rollBack(): void {
@@ -93,8 +104,7 @@ export class PendingNodes {
     const key = isRoot ? this.key.point(path, path.start, path.start) : path;
     const hash = hashBytes(0, key.bytes, key.start, key.end);
     const first = this.byHash.get(hash);
-    let node = first;
-    while (node !== undefined && !node.path.equals(key)) node = node.sameHash;
+    let node = withPath(first, key);
     if (node === undefined) {
       node = this.load(key);
       node.hash = hash;
@@ -106,9 +116,32 @@ export class PendingNodes {
       node.txnCount++;
       this.looked.push(node);
       this.lookedAt.push(this.zxid);
-      this.undo?.push(node.checkpoint());
+      if (this.undo && node.txnCount === 1) this.loaded.push(node);
+      else this.undo?.push(node.checkpoint());
     }
     return node;
+  }
+
+  /** Whether an unapplied txn has looked at this path, which is not the root's. */
+  has(path: Span): boolean {
+    return withPath(this.byHash.get(hashBytes(0, path.bytes, path.start, path.end)), path) !== undefined;
+  }
+
+  /**
+   * Removes a stored ephemeral that no unapplied txn has looked at, for a session that this txn closes. It gets no
+   * PendingNode, which is most of the cost of a large session: `close` hides it. The caller sees to its parent.
+   */
+  removeUnseen(node: NodeId): void {
+    this.digest.replace(this.store.nodes.records.get(node, CRC), 0);
+  }
+
+  /** Call it once this txn has removed all of the session's ephemerals, if there were any in the store. */
+  close(session: SessionId): void {
+    this.closing.set(session, this.zxid);
+  }
+
+  isClosing(session: SessionId): boolean {
+    return this.closing.has(session);
   }
 
   setData(node: PendingNode, data: Span): void {
@@ -131,6 +164,11 @@ export class PendingNodes {
       const node = this.looked.shift() as PendingNode;
       if (--node.txnCount === 0) this.drop(node);
     }
+    if (this.closing.size === 0) return;
+    for (const [session, zxid] of this.closing) {
+      if (zxid > applied) break;
+      this.closing.delete(session);
+    }
   }
 
   private setCrc(node: PendingNode, crc: number): void {
@@ -146,21 +184,29 @@ export class PendingNodes {
     copyBytes(path, path.start, memory, STAT_BYTES, path.length);
     node.path.point(memory, STAT_BYTES, memory.length);
     node.stat.point(memory, 0);
-    node.crc = 0;
-
-    const { nodes } = this.store;
-    const stored = nodes.find(path);
-    node.exists = stored !== NO_NODE;
-    if (node.exists) {
-      const stat = nodes.stat(stored);
-      copyBytes(stat, stat.at, memory, 0, STAT_BYTES);
-      node.childCount = nodes.childCount(stored);
-      node.dataLength = nodes.dataLength(stored);
-      node.acl = this.store.acl(stored);
-      node.contentCrc = nodes.records.get(stored, CONTENT_CRC);
-      node.crc = nodes.records.get(stored, CRC);
-    }
+    this.readStored(node);
     return node;
+  }
+
+  private readStored(node: PendingNode): void {
+    const { nodes } = this.store;
+    const stored = nodes.find(node.path);
+    node.exists = stored !== NO_NODE && !this.isOfClosingSession(stored);
+    node.crc = 0;
+    if (!node.exists) return;
+    const stat = nodes.stat(stored);
+    copyBytes(stat, stat.at, node.memory, 0, STAT_BYTES);
+    node.childCount = nodes.childCount(stored);
+    node.dataLength = nodes.dataLength(stored);
+    node.acl = this.store.acl(stored);
+    node.contentCrc = nodes.records.get(stored, CONTENT_CRC);
+    node.crc = nodes.records.get(stored, CRC);
+  }
+
+  private isOfClosingSession(stored: NodeId): boolean {
+    if (this.closing.size === 0) return false;
+    const stat = this.store.nodes.stat(stored);
+    return stat.kind === Kind.ephemeral && this.closing.has(stat.owner);
   }
 
   private drop(node: PendingNode): void {
@@ -177,4 +223,10 @@ export class PendingNodes {
     node.sameHash = undefined;
     if (this.spares.length < MAX_SPARES && node.memory.bytes.length <= MAX_SPARE_BYTES) this.spares.push(node);
   }
+}
+
+function withPath(first: PendingNode | undefined, path: Span): PendingNode | undefined {
+  let node = first;
+  while (node !== undefined && !node.path.equals(path)) node = node.sameHash;
+  return node;
 }

@@ -142,6 +142,37 @@ describe("sessions", () => {
     ]);
   });
 
+  test("the writes behind a closeSession find its ephemerals gone, whichever of them were in flight", () => {
+    const rig = new Rig();
+    const owner = new Caller(2n);
+    rig.open(owner);
+    rig.must(create("/p"), create("/q"));
+    for (const path of ["/p/a", "/q/a", "/p/b", "/p/set", "/p/taken"]) rig.write(create(path, "", { flags: 1 }), owner);
+    rig.prepare(set("/p/set", "x"));
+    rig.prepare(multi(remove("/p/taken"), create("/p/taken")));
+    const close = () => decode(rig.prepare({ op: Op.closeSession }, owner)).paths;
+    expect([close(), close()]).toEqual([["/p/a", "/q/a", "/p/b", "/p/set"], []]);
+    // It fails, and must put back the absence of /p/a, and not the node that the store still has.
+    rig.prepare(multi(create("/p/a"), remove("/p")));
+    for (const request of [set("/p/a", "x"), create("/p/b"), remove("/q"), remove("/p/set")]) rig.prepare(request);
+    expect(codesOf(rig).slice(-4)).toEqual(["NoNode", "Ok", "Ok", "NoNode"]);
+    expect([...rig.tree.children("/p")].sort()).toEqual(["b", "taken"]);
+
+    // A local session that becomes global again has the same id.
+    rig.open(owner);
+    rig.write(create("/p/a", "", { flags: 1 }), owner);
+    rig.must(set("/p/a", "x"));
+  });
+
+  test("closing one keeps a pending node for each parent, and none for each ephemeral", () => {
+    const rig = new Rig().must(create("/p"));
+    for (let index = 0; index < 100; index++) rig.must(create("/p/e-", "", { flags: 3 }));
+    rig.prepare({ op: Op.closeSession });
+    expect(rig.preparer.nodes.looked.length).toBe(1);
+    rig.commit();
+    expect(rig.tree.stat("/p")).toMatchObject({ numChildren: 0, pzxid: rig.tree.lastZxid });
+  });
+
   test("a local one may write but own nothing", () => {
     const rig = new Rig({}, { acceptsLocalSessions: true });
     for (const flags of [0, 1]) rig.prepare(create(`/n${flags}`, "", { flags }), new Caller(9n));

@@ -4,7 +4,6 @@ import { Code, Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../../protocol/jute.ts";
 import { operationOf } from "../../../protocol/operations.ts";
 import { type ReconfigRequest, readMultiHeader, readRequest } from "../../../protocol/requests.ts";
-import { Span } from "../../../protocol/span.ts";
 import { DIGEST_VERSION } from "../../../protocol/txns.ts";
 import type { Write } from "../../../protocol/write.ts";
 import type { Config } from "../../config/config.ts";
@@ -126,18 +125,14 @@ export class Preparer {
    */
   private closeSession(): number {
     const { out, sessionId, zxid } = this.draft;
-    const { store } = this.tree;
     const countAt = out.reserve(4);
     let count = 0;
     const fits = () => out.length - countAt <= this.draft.maxPacketBytes && !this.draft.isTooLarge;
-    const drop = (path: Span) => {
-      if (!this.writes.deleteIfOwned(path) || !fits()) return;
+    this.writes.deleteEphemerals(this.tree.store, (path) => {
+      if (!fits()) return;
       path.write(out);
       count++;
-    };
-    const path = new Span();
-    for (const node of store.ephemerals.of(sessionId)) drop(store.pathOf(node, path));
-    for (const pending of this.sessions.ephemeralsOf(sessionId)) drop(Span.of(pending));
+    });
     if (fits()) out.view.setInt32(countAt, count);
     else this.draft.restartAs(Op.closeSession).int(0);
     this.sessions.setLive(sessionId, zxid, false);

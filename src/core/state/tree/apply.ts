@@ -1,7 +1,7 @@
 import type { Zxid } from "../../../base/zxid.ts";
 import { Code, EventType, Op } from "../../../protocol/codes.ts";
 import { Fields } from "../../../protocol/fields.ts";
-import { Reader, Writer } from "../../../protocol/jute.ts";
+import { Reader, type Writer } from "../../../protocol/jute.ts";
 import { isCreate, txnLayoutOf } from "../../../protocol/operations.ts";
 import type { Acl } from "../../../protocol/records.ts";
 import { writeMultiEnd, writeMultiHeader } from "../../../protocol/requests.ts";
@@ -12,6 +12,7 @@ import type { Journal } from "./journal.ts";
 import type { Nodes } from "./nodes.ts";
 import type { Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId } from "./records.ts";
+import { SiblingPaths } from "./sibling-paths.ts";
 import type { Store } from "./store.ts";
 
 export interface TreeListener {
@@ -106,13 +107,16 @@ export class Applier {
   }
 
   private delete(path: Span): number {
-    const { store, nodes } = this;
     const parent = this.findParent(path);
     if (parent === NO_NODE) return Code.NoNode;
+    return this.deleteChild(parent, this.nodes.child(parent, path, this.parentPath.end + 1, path.end), path);
+  }
+
+  /** `parentPath` must be aimed. */
+  private deleteChild(parent: NodeId, node: NodeId, path: Span): number {
+    const { store, nodes } = this;
     // Also when a fuzzy snapshot has missed the child (ZOOKEEPER-3125).
-    store.edit(parent).childDeleted(this.header);
-    store.seal(parent, this.parentPath);
-    const node = nodes.child(parent, path, this.parentPath.end + 1, path.end);
+    if (store.edit(parent).childDeleted(this.header)) store.seal(parent, this.parentPath);
     if (node === NO_NODE) return Code.NoNode;
     if (nodes.childCount(node) > 0) this.dropDescendants(node);
     this.announce(EventType.deleted, path, node);
@@ -153,12 +157,13 @@ export class Applier {
     const session = txnSession(this.header);
     // The txn's list comes first: it reaches the parents of nodes that a fuzzy snapshot has missed (ZOOKEEPER-3145).
     for (let left = enterEphemerals(body); left > 0; left--) this.delete(this.path.read(body));
-    const path = new Writer();
+    const paths = new SiblingPaths(this.nodes);
     for (const node of store.ephemerals.of(session)) {
       // A fuzzy replay can put one below another, and then it has gone with it.
       if (!this.nodes.records.isInUse(node)) continue;
-      path.length = 0;
-      this.delete(this.path.point(this.nodes.appendPath(node, path), 0, path.length));
+      const path = paths.of(node);
+      this.parentPath.point(path, path.start, path.endOfParent());
+      this.deleteChild(this.nodes.parent(node), node, path);
     }
     store.sessions.delete(session);
     return Code.Ok;

@@ -29,13 +29,14 @@ export class Ephemerals {
     this.count++;
   }
 
-  remove(owner: SessionId, node: NodeId): void {
+  /** The owner is read only for the newest node, because that makes a bigint. */
+  remove(stat: { readonly owner: SessionId }, node: NodeId): void {
     const older = this.older.get(node);
     const newer = this.newer.get(node);
     if (older !== NO_NODE) this.newer.set(older, newer);
     if (newer !== NO_NODE) this.older.set(newer, older);
-    else if (older !== NO_NODE) this.newest.set(owner, older);
-    else this.newest.delete(owner);
+    else if (older !== NO_NODE) this.newest.set(stat.owner, older);
+    else this.newest.delete(stat.owner);
     this.count--;
   }
 }

@@ -116,6 +116,22 @@ export class Nodes {
     this.stat(node).show(out, this.dataLength(node), this.childCount(node));
   }
 
+  /** Appends the children's names as a vector. Gives up, and returns false, once that is longer than `maxBytes`. */
+  showChildren(parent: NodeId, out: Writer, maxBytes: number): boolean {
+    const { records } = this;
+    const limit = out.length + maxBytes;
+    out.int(this.childCount(parent));
+    for (let node = this.firstChild(parent); node !== NO_NODE; node = this.nextSibling(node)) {
+      const length = records.get(node, NAME_LENGTH);
+      const content = this.locate(node, this.content);
+      const at = out.reserve(4 + length);
+      out.view.setInt32(at, length);
+      copyBytes(content, content.start, out, at + 4, length);
+      if (out.length > limit) return false;
+    }
+    return true;
+  }
+
   /** Appends the path's bytes, which are none for the root. */
   appendPath(node: NodeId, out: Writer): Writer {
     let length = 0;

@@ -139,12 +139,14 @@ export class StoredStat implements Memory {
     copyLong(txn.view, txn.offset + TXN_ZXID, this.view, this.at + PZXID);
   }
 
-  childDeleted(txn: Header): void {
+  /** Returns whether it changed anything. Of one txn's many deletes under a node, only the first does. */
+  childDeleted(txn: Header): boolean {
     const from = txn.offset + TXN_ZXID;
     const to = this.at + PZXID;
     const laterBy =
       txn.view.getInt32(from) - this.view.getInt32(to) || txn.view.getUint32(from + 4) - this.view.getUint32(to + 4);
     if (laterBy > 0) copyLong(txn.view, from, this.view, to);
+    return laterBy > 0;
   }
 
   /** Reads the form that snapshots hold, where pzxid comes last. */

@@ -103,7 +103,7 @@ export class Store {
   remove(node: NodeId, path: Span): void {
     const stat = this.edit(node);
     const { kind } = stat;
-    if (kind === Kind.ephemeral) this.ephemerals.remove(stat.owner, node);
+    if (kind === Kind.ephemeral) this.ephemerals.remove(stat, node);
     else if (kind !== Kind.persistent) this.reapableCount--;
     this.digest.replace(this.nodes.records.get(node, CRC), 0);
     this.acls.release(this.nodes.records.get(node, ACL));

@@ -15,6 +15,7 @@ import { type FrozenTree, Snapshot } from "./frozen.ts";
 import type { Journal } from "./journal.ts";
 import { QUOTA_ROOT, Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId, ROOT } from "./records.ts";
+import { SiblingPaths } from "./sibling-paths.ts";
 import { Store } from "./store.ts";
 
 export type { FrozenTree, TreeListener };
@@ -151,7 +152,8 @@ export class Tree {
   }
 
   ephemeralsOf(session: SessionId): string[] {
-    return this.store.ephemerals.of(session).map((node) => this.store.pathText(node));
+    const paths = new SiblingPaths(this.store.nodes);
+    return this.store.ephemerals.of(session).map((node) => paths.of(node).toString());
   }
 
   ephemeralOwners(): Iterable<SessionId> {
