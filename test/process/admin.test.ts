@@ -82,8 +82,11 @@ describe("a standalone server", () => {
 
   test("a long dump waits for its reader, who may have half closed, while others are served", async () => {
     const watcher = await server.connect();
-    const paths = Array.from({ length: 20_000 }, (_, index) => `/${"w".repeat(1000)}${index}`);
-    await Promise.all(paths.map((path) => watcher.exists(path, true)));
+    const watched = Array.from({ length: 20_000 }, (_, index) => `/${"w".repeat(1000)}${index}`);
+    await Promise.all(watched.map((path) => watcher.exists(path, true)));
+    // A large table has an order of its own.
+    const paths = Object.keys((await adminJson(server, "/commands/wchp")).path_to_session_ids);
+    expect(paths.toSorted()).toEqual(watched.toSorted());
     const socket = connect({ host: "127.0.0.1", port: server.ports.client }).end("wchp\n");
     await once(socket, "readable");
     // 20 MB fit in no socket buffer, so the end of the dump is not made yet, and lacks a watch that fires now.
