@@ -18,6 +18,8 @@ const STEPS_PER_ROUND = 400;
 const SUPER_USER = "super:test";
 /** Not sent as requests of their own, except reconfig, which a standalone server refuses. */
 const NEVER_OK = ["check", "createSession", "deleteContainer", "error", "ping", "reconfig", "sasl"];
+/** ZooKeeper does not have these. */
+const ZABRAS_OWN = ["recallWrites", "replayEvents"];
 const SYSTEM_NODE = /^\/(zookeeper(\/quota|\/config)?)?$/;
 
 const JVM_FLAGS = [
@@ -200,7 +202,7 @@ test(`${REQUESTS} requests get the same replies and events`, { timeout: 120_000 
   while (pair.requestCount < REQUESTS) await run.round();
   expectNoMismatch();
   const neverOk = Object.entries(Op).flatMap(([name, op]) => (pair.outcomes.has(`${op} Ok`) ? [] : [name]));
-  expect(neverOk.sort()).toEqual([...NEVER_OK, ...(isModern ? [] : ["checkWatches", "setWatches2"])].sort());
+  expect(neverOk.sort()).toEqual([...NEVER_OK, ...ZABRAS_OWN, ...(isModern ? [] : ["checkWatches", "setWatches2"])].sort());
   expect(pair.eventCount).toBeGreaterThan(REQUESTS / 100);
 
   // Each replays the other's log over the other's snapshot, and so checks the digests that the other worked out.
