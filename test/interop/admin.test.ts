@@ -57,6 +57,8 @@ test.each(words)("%s has ZooKeeper's form on a leader and on a follower", async 
   }
 });
 
+const ZABRAS_OWN = /^zk_(dropped_log_lines|disk_stalled_ms|\w{3}_client_hold_time|held_writes_(answered|resent))$/;
+
 test("the figures that scripts act on are ZooKeeper's", async () => {
   expect(zabra.zxidsAtStart).toEqual(apache.zxidsAtStart);
   for (const role of ["leader", "follower"] as const) {
@@ -70,7 +72,8 @@ test("the figures that scripts act on are ZooKeeper's", async () => {
       /^zk_(server_state|peer_state|znode_count|watch_count|ephemerals_count|global_sessions|learners|synced_followers|commit_count)$/;
     expect(ours).toMatchObject(Object.fromEntries(Object.entries(theirs).filter(([name]) => exact.test(name))));
     // A ZooKeeper follower reports quorum_size only if it has once led.
-    expect(Object.keys(ours).filter((name) => !(name in theirs) && name !== "zk_quorum_size")).toEqual([]);
+    const added = Object.keys(ours).filter((name) => !(name in theirs) && name !== "zk_quorum_size");
+    expect(added.filter((name) => !ZABRAS_OWN.test(name))).toEqual([]);
   }
   expect(await zabra.leader.word("hash")).toBe(await zabra.follower.word("hash"));
 });

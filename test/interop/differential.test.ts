@@ -202,7 +202,9 @@ test(`${REQUESTS} requests get the same replies and events`, { timeout: 120_000 
   while (pair.requestCount < REQUESTS) await run.round();
   expectNoMismatch();
   const neverOk = Object.entries(Op).flatMap(([name, op]) => (pair.outcomes.has(`${op} Ok`) ? [] : [name]));
-  expect(neverOk.sort()).toEqual([...NEVER_OK, ...ZABRAS_OWN, ...(isModern ? [] : ["checkWatches", "setWatches2"])].sort());
+  expect(neverOk.sort()).toEqual(
+    [...NEVER_OK, ...ZABRAS_OWN, ...(isModern ? [] : ["checkWatches", "setWatches2"])].sort(),
+  );
   expect(pair.eventCount).toBeGreaterThan(REQUESTS / 100);
 
   // Each replays the other's log over the other's snapshot, and so checks the digests that the other worked out.

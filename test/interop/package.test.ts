@@ -87,7 +87,9 @@ async function expectClusterToServe(cwd: string) {
   const port = await freePortRange();
   const cluster = launch("node_modules/.bin/zabra", ["cluster", "--port", `${port}`], { cwd });
   const [, servers] = await cluster.printed(/Connect string: (\S+)\n/);
-  expect(await succeed(cwd, "node_modules/zabra/bin/zkCli.sh", "-server", servers, "ls", "/")).toBe("[zookeeper]\n");
+  expect(await succeed(cwd, "node_modules/zabra/bin/zkCli.sh", "-server", servers, "ls", "/")).toMatch(
+    /SyncConnected.*\n\[zookeeper\]\n$/,
+  );
   const status = await succeed(cwd, "node_modules/zabra/bin/zkServer.sh", "status", "zabra-data/cluster/zoo1.cfg");
   expect(status).toMatch(/Mode: (leader|follower)/);
   cluster.child.kill("SIGTERM");

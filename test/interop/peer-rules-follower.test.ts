@@ -19,8 +19,13 @@ async function following(kind: Kind) {
   return scene;
 }
 
-/** Resumes a session that the script vouches for. */
-async function admit(server: TestServer, link: PeerSocket, sessionId = 0x0100_0000_0000_0007n) {
+/** Opens a session in the txn with this counter, and resumes it on the server. */
+async function admit(server: TestServer, link: PeerSocket, counter: number) {
+  const sessionId = 0x0100_0000_0000_0007n;
+  const txn = new Writer().long(sessionId).int(0).long(zxid(counter)).long(1n).int(Op.createSession).int(30_000);
+  link.send("proposal", zxid(counter), txn.written());
+  await link.expect("ack", zxid(counter));
+  link.send("commit", zxid(counter));
   const connecting = server.connect({ sessionId, password: sessionPassword(sessionId, undefined), timeoutMs: 30_000 });
   expect((await link.expect("revalidate")).data).toEqual(new Writer().long(sessionId).int(30_000).written());
   link.send("revalidate", -1n, new Writer().long(sessionId).boolean(true).written());
@@ -44,7 +49,7 @@ describe.for<Kind>(["zabra", "apache"])("%s", (kind) => {
     for (let counter = 1; counter <= 50; counter++) await link.expect("ack", zxid(counter));
     const logged = server.loggedBytes();
     expect(txns.filter((txn) => !logged.includes(txn))).toEqual([]);
-    const client = await admit(server, link);
+    const client = await admit(server, link, 51);
     await waitFor(() => client.exists("/n50"));
   });
 
@@ -57,7 +62,7 @@ describe.for<Kind>(["zabra", "apache"])("%s", (kind) => {
     link.send("ping", zxid(7));
     expect((await link.expect("ping", zxid(7))).data).toEqual(Buffer.alloc(0));
 
-    const client = await admit(server, link);
+    const client = await admit(server, link, 1);
     await client.exists("/");
     link.send("ping", zxid(8));
     expect((await link.expect("ping", zxid(8))).data).toEqual(
@@ -98,7 +103,7 @@ describe("zabra", () => {
       link.send("commit", zxid(counter));
     }
     await finishSync(link);
-    expect(await (await admit(server, link)).children("/")).toEqual(["n1", "n2", "n3", "zookeeper"]);
+    expect(await (await admit(server, link, 4)).children("/")).toEqual(["n1", "n2", "n3", "zookeeper"]);
   });
 
   test("asks for a snapshot after a gap in a DIFF, and hangs up on a later gap", async () => {

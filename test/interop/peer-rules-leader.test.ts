@@ -42,8 +42,11 @@ describe.for<Kind>(["zabra", "apache"])("%s", (kind) => {
     await link.expect("sync");
     await link.expect("commit", zxid(4));
 
+    const expectResumeRecord = async () => {
+      if (kind === "zabra") expect(await acknowledgeNext(link)).toMatchObject({ op: Op.error, code: Code.Ok });
+    };
     // Waiting for the txn also answers the pings by which Zabra makes sure that it still leads.
-    const refused = acknowledgeNext(link);
+    const refused = expectResumeRecord().then(() => acknowledgeNext(link));
     await server.connect({ sessionId: SESSION, password: sessionPassword(SESSION, undefined), timeoutMs: 60_000 });
     link.forward(SESSION, 6, create("/c"));
     expect(await refused).toMatchObject({ op: Op.error, code: Code.SessionMoved });
@@ -51,6 +54,7 @@ describe.for<Kind>(["zabra", "apache"])("%s", (kind) => {
       link.send("revalidate", -1n, new Writer().long(sessionId).int(60_000).written());
       expect((await link.expect("revalidate")).data).toEqual(new Writer().long(sessionId).boolean(isLive).written());
     }
+    await expectResumeRecord();
     link.forward(SESSION, 7, create("/c"));
     expect(await acknowledgeNext(link)).toMatchObject({ op: Op.create, path: "/c" });
 
