@@ -5,6 +5,7 @@ import { openClient } from "../../src/client/open.ts";
 import { acquireLock, type Lock } from "../../src/client/recipes/lock.ts";
 import { acquirePermit } from "../../src/client/recipes/semaphore.ts";
 import { type Claim, LockChecks } from "./checks/lock.ts";
+import type { SimHost } from "./network.ts";
 import type { PromiseClock } from "./promise-clock.ts";
 import { CLIENT_PORT } from "./setup.ts";
 import type { World } from "./world.ts";
@@ -55,7 +56,8 @@ export class Lockers {
             ? acquirePermit(zk, "/lock", this.permits, { signal })
             : acquireLock(zk, "/lock", { mode: claim, signal }));
           this.acquired(name, claim, lock);
-          await clock.sleep(ports.random.scaled(30, 3000));
+          if (ports.random.chance(0.1)) await this.cutOff(ports.network, 1.5 * sessionTimeoutMs);
+          else await clock.sleep(ports.random.scaled(30, 3000));
           await lock.release();
         }
       } catch (error) {
@@ -64,6 +66,14 @@ export class Lockers {
       }
       await zk?.close();
     }
+  }
+
+  /** The holder loses its session while the others can go on, so only its lease keeps them apart. */
+  private async cutOff(host: SimHost, durationMs: number): Promise<void> {
+    const { network, machines } = this.world;
+    for (const machine of machines) network.block(host, machine.host);
+    await this.clock.sleep(durationMs);
+    for (const machine of machines) network.unblock(host, machine.host);
   }
 
   private acquired(name: string, claim: Claim, lock: Lock): void {
