@@ -215,3 +215,19 @@ test("clients that do not read share one budget, and the greediest go first", as
   expect(server.log()).toContain("Dropped a client");
   expect(peakMegabytes(server)).toBeLessThan(600);
 });
+
+test("clients that close their sessions and leave the replies unread stay within the budget", async () => {
+  const { server } = await started();
+  const modest = await server.connect();
+  await modest.create("/large", MEGABYTE);
+  for (let round = 0; round < 7; round++) {
+    const client = await server.connect({ pings: false });
+    await client.create("/held", "", 1);
+    client.socket.pause().cork();
+    const calls = [client.set("/held", ""), ...Array.from({ length: 120 }, () => client.get("/large"))];
+    Promise.allSettled([...calls, client.call({ op: Op.closeSession })]);
+    client.socket.uncork();
+    await waitFor(async () => !(await modest.exists("/held")), "the session's end");
+  }
+  expect(peakMegabytes(server)).toBeLessThan(600);
+});

@@ -6,6 +6,7 @@ import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import { Outbox } from "../../protocol/outbox.ts";
 import type { Config } from "../config/config.ts";
 import type { ClientLimits } from "./limits.ts";
+import type { Lingering } from "./lingering.ts";
 import { type ClientStats, ConnectionTraffic } from "./stats.ts";
 
 /** Output is written at the end of the turn, or at once when there is this much, so that many can share one buffer. */
@@ -60,6 +61,7 @@ export interface ConnectionOwner {
   readonly ports: Pick<Ports, "clock">;
   readonly stats: ClientStats;
   readonly limits: ClientLimits;
+  readonly lingering: Lingering;
   /** No reply or event may leave. */
   readonly isCorked: boolean;
   endWhenUncorked(connection: Connection): void;
@@ -183,6 +185,7 @@ export class Connection implements StreamHandler {
   endStream(): void {
     this.send();
     this.stream.close();
+    if (this.session) this.owner.lingering.add(this.stream);
   }
 
   abort(): void {
