@@ -312,7 +312,7 @@ export class SimDisk implements Disk {
   private find(path: string): Inode | Directory | undefined {
     if (this.crashed) throw new SimulatedCrash("the process has died");
     let entry: Inode | Directory | undefined = this.root;
-    for (const name of posix.normalize(path).split("/")) {
+    for (const name of (path.includes("..") ? posix.normalize(path) : path).split("/")) {
       if (name !== "" && name !== ".") entry = entry instanceof Directory ? entry.entries.get(name) : undefined;
     }
     return entry;

@@ -33,6 +33,7 @@ export class Membership {
   readonly #hierarchy: Hierarchy | undefined;
   /** Without those of no weight. A plain majority is one group of equal weights. */
   readonly #groups: readonly Group[];
+  #text: string | undefined;
 
   private constructor(members: readonly Member[], hierarchy: Hierarchy | undefined, version: bigint) {
     if (members.length > MAX_MEMBERS) throw new MembershipError(`server.N: there are more than ${MAX_MEMBERS} members`);
@@ -117,6 +118,11 @@ export class Membership {
 
   /** The text of QuorumVerifier.toString, which peers exchange and /zookeeper/config holds. */
   toString(): string {
+    this.#text ??= this.#format();
+    return this.#text;
+  }
+
+  #format(): string {
     const lines = inJavaOrder(this.members).map(([id, member]) => `server.${id}=${memberText(member)}`);
     if (this.#hierarchy) {
       const groups = serversByGroup(inJavaOrder(this.#hierarchy.groupOf));

@@ -66,12 +66,16 @@ export class Ring {
   private rotate(): void {
     this.full.push(this.last);
     this.fullBytes += this.last.length;
-    this.last = new Segment(this.segmentBytes + Math.min(this.segmentBytes, SEGMENT_SLACK_BYTES));
+    let oldest: Segment | undefined;
     while (this.fullBytes > this.keptBytes) {
-      const oldest = this.full.shift() as Segment;
+      oldest = this.full.shift() as Segment;
       this.fullBytes -= oldest.length;
       if (oldest.lastZxid > this.afterZxid) this.afterZxid = oldest.lastZxid;
     }
+    // Fresh memory costs page faults, so the oldest is used again unless a large record has made it grow.
+    const capacity = this.segmentBytes + Math.min(this.segmentBytes, SEGMENT_SLACK_BYTES);
+    this.last = oldest?.bytes.length === capacity ? oldest : new Segment(capacity);
+    this.last.length = 0;
   }
 }
 

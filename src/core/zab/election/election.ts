@@ -237,7 +237,7 @@ export class Election {
     }
     // Another ensemble's leader is still approached, so that it turns this server away for good.
     if (!isKin && vote.state === "looking") return;
-    const membership = isKin ? membershipOf(vote) : undefined;
+    const membership = isKin ? membershipOf(vote, this.roster.committed) : undefined;
     // Whoever has activated a membership knows that it was committed.
     if (membership && this.roster.activate(membership, "before the next txn")) this.look(this.historyEnd);
     const isBehind = membership !== undefined && membership.version < this.roster.committed.version;
@@ -316,7 +316,8 @@ export class Election {
   }
 }
 
-function membershipOf({ config }: Vote): Membership | undefined {
+function membershipOf({ config }: Vote, usual: Membership): Membership | undefined {
+  if (config === usual.toString()) return usual;
   try {
     return config ? Membership.parse(config) : undefined;
   } catch (error) {
