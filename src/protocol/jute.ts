@@ -124,7 +124,10 @@ export class Reader implements Memory {
   }
 }
 
-/** A growing buffer. Set `length` back to discard what was written. */
+/**
+ * A growing buffer. Set `length` back to discard what was written.
+ * Keep its subclasses few: V8 inlines a property for four shapes at most, and a fifth slows every request.
+ */
 export class Writer implements Memory {
   bytes: Buffer = NO_BYTES;
   view: DataView = NO_VIEW;

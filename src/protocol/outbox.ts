@@ -9,10 +9,19 @@ const MAX_SPARE_BYTES = 8 * 1024 ** 2;
 const spares: Memory[][] = Array.from({ length: 33 }, () => []);
 let spareBytes = 0;
 
-/** A writer of which there is one for each connection. It holds a large buffer only while it has a use for it. */
-export class SharingWriter extends Writer {
+/**
+ * Gathers bytes until they are passed on, so that all that a turn has to say on a stream costs one write. There are
+ * some for each connection, so one holds a large buffer only while it has a use for it.
+ */
+export class Outbox extends Writer {
   /** The next burst is likely to be like the last. */
   private lastLength = 0;
+
+  flushTo(stream: Stream): void {
+    if (this.length === 0) return;
+    if (stream.write(this.written())) this.recycle();
+    else this.release();
+  }
 
   /** Empties the writer. Views of it are void. */
   recycle(): void {
@@ -43,13 +52,4 @@ export class SharingWriter extends Writer {
 
 function sizeClassOf(bytes: number): number {
   return 32 - Math.clz32(bytes - 1);
-}
-
-/** Gathers all that a turn has to say on a stream, so that it costs one write. */
-export class Outbox extends SharingWriter {
-  flushTo(stream: Stream): void {
-    if (this.length === 0) return;
-    if (stream.write(this.written())) this.recycle();
-    else this.release();
-  }
 }

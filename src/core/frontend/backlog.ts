@@ -1,5 +1,5 @@
 import { Reader } from "../../protocol/jute.ts";
-import { SharingWriter } from "../../protocol/outbox.ts";
+import { Outbox } from "../../protocol/outbox.ts";
 
 /** Arrival time f64, xid, opcode, the body's length, and the size that counts against the server's limit. */
 const HEADER_BYTES = 24;
@@ -7,7 +7,7 @@ const HEADER_BYTES = 24;
 /** A connection's unanswered requests, oldest first, as bytes: a busy server would otherwise make an object for each. */
 export class Backlog {
   count = 0;
-  private readonly entries = new SharingWriter();
+  private readonly entries = new Outbox();
   private readonly body = new Reader();
   private head = 0;
 

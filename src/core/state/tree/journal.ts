@@ -12,12 +12,14 @@ const SEGMENT_SLACK_BYTES = 1024;
 const SESSION_BYTES = 8;
 const ZXID_AT = 12;
 
-class Segment extends Writer {
+class Segment {
   /** Where its last record starts. */
   lastAt = 0;
 
+  constructor(readonly records: Writer) {}
+
   get lastZxid(): Zxid {
-    return this.view.getBigInt64(this.lastAt + 4);
+    return this.records.view.getBigInt64(this.lastAt + 4);
   }
 }
 
@@ -26,7 +28,7 @@ export class Ring {
   private readonly full = new Queue<Segment>();
   private readonly segmentBytes: number;
   private fullBytes = 0;
-  private last = new Segment();
+  private last = new Segment(new Writer());
 
   constructor(
     /** It holds every record of every txn after this one. */
@@ -38,14 +40,14 @@ export class Ring {
 
   /** Write the record to the result, and then call `end`. */
   begin(txn: Reader): Writer {
-    if (this.last.length >= this.segmentBytes) this.rotate();
-    const { last } = this;
-    last.lastAt = last.beginSized();
-    return last.int(txn.view.getInt32(txn.offset + ZXID_AT)).int(txn.view.getInt32(txn.offset + ZXID_AT + 4));
+    if (this.last.records.length >= this.segmentBytes) this.rotate();
+    const { records } = this.last;
+    this.last.lastAt = records.beginSized();
+    return records.int(txn.view.getInt32(txn.offset + ZXID_AT)).int(txn.view.getInt32(txn.offset + ZXID_AT + 4));
   }
 
   end(): void {
-    this.last.endSized(this.last.lastAt);
+    this.last.records.endSized(this.last.lastAt);
   }
 
   /** Lends each record of a txn after this one, oldest first, until `visit` returns false. A record starts with its zxid. */
@@ -53,29 +55,30 @@ export class Ring {
     const record = new Reader();
     let isReached = false;
     for (const segment of [...this.full, this.last]) {
-      if (segment.length === 0 || segment.lastZxid <= afterZxid) continue;
-      for (let at = 0; at < segment.length; ) {
+      const { records } = segment;
+      if (records.length === 0 || segment.lastZxid <= afterZxid) continue;
+      for (let at = 0; at < records.length; ) {
         const start = at + 4;
-        at = start + segment.view.getInt32(at);
-        isReached ||= segment.view.getBigInt64(start) > afterZxid;
-        if (isReached && !visit(record.point(segment, start, at))) return;
+        at = start + records.view.getInt32(at);
+        isReached ||= records.view.getBigInt64(start) > afterZxid;
+        if (isReached && !visit(record.point(records, start, at))) return;
       }
     }
   }
 
   private rotate(): void {
     this.full.push(this.last);
-    this.fullBytes += this.last.length;
+    this.fullBytes += this.last.records.length;
     let oldest: Segment | undefined;
     while (this.fullBytes > this.keptBytes) {
       oldest = this.full.shift() as Segment;
-      this.fullBytes -= oldest.length;
+      this.fullBytes -= oldest.records.length;
       if (oldest.lastZxid > this.afterZxid) this.afterZxid = oldest.lastZxid;
     }
     // Fresh memory costs page faults, so the oldest is used again unless a large record has made it grow.
     const capacity = this.segmentBytes + Math.min(this.segmentBytes, SEGMENT_SLACK_BYTES);
-    this.last = oldest?.bytes.length === capacity ? oldest : new Segment(capacity);
-    this.last.length = 0;
+    this.last = oldest?.records.bytes.length === capacity ? oldest : new Segment(new Writer(capacity));
+    this.last.records.length = 0;
   }
 }
 
