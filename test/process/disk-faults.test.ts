@@ -95,7 +95,12 @@ test("on a file system without Unix sockets, the lock and backups work from TMPD
     code: 1,
     stdout: expect.stringContaining("TMPDIR must"),
   });
+  expect(await command("check", server.configFile)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("TMPDIR must"),
+  });
   disk.set({ noSocketsIn: basename(server.dataDir) });
+  expect(await command("check", server.configFile)).toMatchObject({ code: 0 });
   await server.start();
   expect(server.log()).toContain("cannot hold a Unix socket");
   expect(await command("server", server.configFile)).toMatchObject({

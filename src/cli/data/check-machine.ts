@@ -1,13 +1,15 @@
 /** What a start needs of this machine and of this user: directories to write in, and addresses to listen on. */
 
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:net";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { messageOf } from "../../base/assert.ts";
 import type { Address } from "../../base/ports.ts";
 import type { Config } from "../../core/config/config.ts";
 import { isWildcard } from "../../core/config/hosts.ts";
 import { askWord } from "../../node/ask-word.ts";
+import { connectToLockHolder, lockDirectory } from "../../node/directory-lock.ts";
 import { formatAddress, ListenError, listen } from "../../node/ports/network.ts";
 import type { Findings } from "./findings.ts";
 import { logAsNotes } from "./notes.ts";
@@ -30,6 +32,10 @@ export async function checkMachine(config: Config, findings: Findings): Promise<
       refuse(`${directory}: this user cannot keep data there: ${messageOf(error)}`);
     }
   }
+  if (!(await canLockInTmpdir())) {
+    for (const root of new Set(roots.map(nearestExisting)))
+      await tryLock(root).catch((error) => refuse(messageOf(error)));
+  }
 
   const usable: OwnPort[] = [];
   for (const own of ownPorts(config)) {
@@ -41,6 +47,26 @@ export async function checkMachine(config: Config, findings: Findings): Promise<
   for (const { setting, ...address } of await heldByOthers(usable)) {
     refuse(`${formatAddress(address)} (${setting}): the port is in use by another program`);
   }
+}
+
+/** A start falls back on TMPDIR for its lock. If that works, the data directories need not be touched. */
+async function canLockInTmpdir(): Promise<boolean> {
+  let scratch: string | undefined;
+  try {
+    scratch = mkdtempSync(join(tmpdir(), "zabra-check-"));
+    await tryLock(scratch);
+    return true;
+  } catch {
+    return false;
+  } finally {
+    if (scratch) rmSync(scratch, { recursive: true });
+  }
+}
+
+async function tryLock(directory: string): Promise<void> {
+  const holder = await connectToLockHolder(directory);
+  if (holder) holder.destroy();
+  else (await lockDirectory(directory)).release();
 }
 
 function nearestExisting(path: string): string {
