@@ -58,6 +58,8 @@ export function mendDisk({ disk }: Machine): void {
   disk.answer();
 }
 
+const MISMATCH = /Digest mismatch/;
+
 /**
  * Flips a bit in a file that a start reads, and restarts the server. If it refuses its data, the operator repairs it.
  * The epoch files are spared: ZooKeeper's format gives them no checksum.
@@ -73,8 +75,12 @@ export function rotABit(machine: Machine, operator: Operator, random: SimRandom)
   machine.kill();
   if (!disk.rot(file.path)) return false;
   machine.mayFindDamage = true;
+  // An older snapshot and the logs may leave a hole. The replay then logs a mismatch, and the start must be refused.
+  machine.excuses.push(MISMATCH);
   operator.start(machine);
+  machine.excuses.splice(machine.excuses.lastIndexOf(MISMATCH), 1);
   machine.mayFindDamage = false;
+  check(!machine.replica?.tree.digestMismatches, "integrity", () => `${machine.name} starts on a tree that differs`);
   if (!machine.replica) operator.repair(machine);
   return true;
 }
