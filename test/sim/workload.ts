@@ -71,7 +71,7 @@ export class Workload {
     if (client.dialledMs > this.calmSinceMs && isWaiting) {
       check(waitedMs < CALM_PATIENCE_MS, "progress", () => `${client.name} gets no answer: ${world.describeServers()}`);
     } else if (client.state === "closed" || waitedMs > client.timeoutMs * this.patience) {
-      this.move();
+      this.move(client.state === "opening" ? client.server : undefined);
     } else if (client.state === "open" && this.isIdle) {
       client.send({ op: Op.ping });
     } else if (client.state !== "opening" && client.pending.length < 20) {
@@ -128,9 +128,11 @@ export class Workload {
     });
   }
 
-  private move(): void {
+  /** As a real client, it does not go straight back to a server that has left its handshake unanswered. */
+  private move(silentServer?: string): void {
     const { client, random, world } = this;
-    const servers = world.machines.filter((machine) => machine.isInstalled);
+    const installed = world.machines.filter((machine) => machine.isInstalled);
+    const servers = installed.filter(({ name }) => name !== silentServer || installed.length === 1);
     const serving = servers.filter((machine) => machine.mode !== "down" && machine.mode !== "looking");
     const server = random.pick(serving.length > 0 && random.chance(0.8) ? serving : servers);
     // A client whose session is in doubt could not use a read-only server, so it gives the session up.
