@@ -142,13 +142,13 @@ export class List implements Workload {
 /** The shipped recipe. A holder now and then keeps the lock for long enough to be cut off with it. */
 export class Locking implements Workload {
   readonly path = "/lock";
-  private readonly checks = new LockChecks();
+  private readonly checks = new LockChecks(1);
 
   constructor(private readonly random: SimRandom) {}
 
   async step(zk: Client, who: string, signal: AbortSignal): Promise<void> {
     const lock = await acquireLock(zk, this.path, { signal });
-    this.checks.acquired(who, lock);
+    this.checks.acquired(who, "exclusive", lock);
     await sleep(this.random.chance(0.1) ? 6000 : 50);
     await lock.release();
   }
