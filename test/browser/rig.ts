@@ -15,6 +15,8 @@ export const PATIENTLY = { timeout: 30_000 };
 export let page: Page;
 let browser: Browser;
 let base = "";
+/** The page that is being left polls its own server until the next has loaded. */
+let leftBase: string | undefined;
 const faults: string[] = [];
 
 beforeAll(async () => {
@@ -24,7 +26,8 @@ beforeAll(async () => {
   page.on("pageerror", (error) => void faults.push(error.message));
   page.on("console", (line) => void (/Content Security|Trusted/.test(line.text()) && faults.push(line.text())));
   page.on("request", (request) => {
-    if (!request.url().startsWith(base) || request.method() !== "GET") faults.push(request.url());
+    const isOwn = [base, leftBase ?? base].some((each) => request.url().startsWith(each));
+    if (!isOwn || request.method() !== "GET") faults.push(request.url());
   });
 });
 afterAll(() => browser?.close());
@@ -38,8 +41,9 @@ afterEach(async () => {
 
 /** Opens a view of a server's dashboard, or of the one at an address. The page may ask for nothing outside it. */
 export function open(at: TestServer | string, place: Record<string, string> = {}) {
+  leftBase = base || undefined;
   base = typeof at === "string" ? at : originOf(at);
-  return page.goto(`${base}#${new URLSearchParams(place)}`);
+  return page.goto(`${base}#${new URLSearchParams(place)}`).finally(() => (leftBase = undefined));
 }
 
 export const openNode = (at: TestServer | string, path: string) => open(at, { view: "tree", path });
