@@ -139,6 +139,11 @@ describe("zabra", () => {
     await link.proposal();
     const stopped = server.stop();
     await server.waitForMode("down");
+    // It steps down one timer after its client port has closed. The second ping from now is from a later timer.
+    link.answersPings = false;
+    await link.answerWaitingPings();
+    for (let left = 2; left > 0; left--) link.send("ping", (await link.expect("ping")).zxid, Buffer.alloc(0));
+    link.answersPings = true;
     link.forward(SESSION, 2, create("/dropped"));
     link.forward(SESSION, 3, SYNC);
     link.send("revalidate", -1n, new Writer().long(SESSION).int(60_000).written());

@@ -75,6 +75,11 @@ export class PeerSocket {
     }
   }
 
+  /** What has arrived so far must be pings. */
+  async answerWaitingPings() {
+    while (this.unread.length > 0) this.send("ping", (await this.expect("ping")).zxid, Buffer.alloc(0));
+  }
+
   async expect(name: PacketName, zxid?: bigint) {
     const packet = await this.next();
     expect(packet).toMatchObject(zxid === undefined ? { name } : { name, zxid });
