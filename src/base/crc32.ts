@@ -15,6 +15,13 @@ function entry(index: number): number {
   return TABLES[index] as number;
 }
 
+/** What four bytes add to a CRC. The lookups are joined in pairs, so that the processor need not wait for each in turn. */
+function ofWord(word: number, laterBytes: number): number {
+  const table = 256 * laterBytes;
+  const first = entry(table + 768 + (word & 255)) ^ entry(table + 512 + ((word >>> 8) & 255));
+  return first ^ (entry(table + 256 + ((word >>> 16) & 255)) ^ entry(table + (word >>> 24)));
+}
+
 /** The CRC-32 of a range, continued from that of the bytes before it. Signed, so that V8 never boxes it. */
 export function crc32(view: DataView, start: number, end: number, previous = 0): number {
   if (end - start >= NATIVE_BYTES) {
@@ -22,18 +29,11 @@ export function crc32(view: DataView, start: number, end: number, previous = 0):
   }
   let crc = ~previous;
   let at = start;
-  for (; at + 8 <= end; at += 8) {
-    const low = crc ^ view.getInt32(at, true);
-    const high = view.getInt32(at + 4, true);
-    crc =
-      entry(1792 + (low & 255)) ^
-      entry(1536 + ((low >>> 8) & 255)) ^
-      entry(1280 + ((low >>> 16) & 255)) ^
-      entry(1024 + (low >>> 24)) ^
-      entry(768 + (high & 255)) ^
-      entry(512 + ((high >>> 8) & 255)) ^
-      entry(256 + ((high >>> 16) & 255)) ^
-      entry(high >>> 24);
+  for (; at + 8 <= end; at += 8)
+    crc = ofWord(crc ^ view.getInt32(at, true), 4) ^ ofWord(view.getInt32(at + 4, true), 0);
+  if (at + 4 <= end) {
+    crc = ofWord(crc ^ view.getInt32(at, true), 0);
+    at += 4;
   }
   for (; at < end; at++) crc = entry((crc ^ view.getUint8(at)) & 255) ^ (crc >>> 8);
   return ~crc;

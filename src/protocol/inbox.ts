@@ -1,4 +1,5 @@
-import { DecodeError, Reader, viewOf, Writer } from "./jute.ts";
+import { DecodeError, Reader, viewOf } from "./jute.ts";
+import { Outbox } from "./outbox.ts";
 
 /** A frame declares more bytes than the limit allows. */
 export class FrameTooLargeError extends DecodeError {
@@ -18,7 +19,7 @@ export class FrameTooLargeError extends DecodeError {
  */
 export class Inbox {
   readonly unread = new Reader();
-  private readonly kept = new Writer();
+  private readonly kept = new Outbox();
   private readonly frame = new Reader();
 
   lend(chunk: Buffer): void {
@@ -40,7 +41,7 @@ export class Inbox {
   keep(): void {
     const { unread, kept } = this;
     if (unread.remaining > 0 && unread.bytes === kept.bytes) return;
-    kept.release();
+    kept.recycle();
     if (unread.remaining > 0) kept.rest(unread);
     unread.point(kept, 0, kept.length);
     this.frame.point(kept, 0, 0);

@@ -20,7 +20,7 @@ const NO_BYTES: Buffer = Buffer.alloc(0);
 const NO_VIEW = viewOf(NO_BYTES);
 
 /** Below this a loop beats the fixed cost of making a subarray for `set`. */
-const SHORT_COPY_BYTES = 256;
+const SHORT_COPY_BYTES = 208;
 
 export function viewOf(bytes: Buffer): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
@@ -35,6 +35,13 @@ export function copyBytes(from: Memory, start: number, to: Memory, at: number, c
   const source = from.view;
   const target = to.view;
   let done = 0;
+  // V8 checks both views anew on each round of a loop.
+  for (; done + 16 <= count; done += 16) {
+    target.setInt32(at + done, source.getInt32(start + done, true), true);
+    target.setInt32(at + done + 4, source.getInt32(start + done + 4, true), true);
+    target.setInt32(at + done + 8, source.getInt32(start + done + 8, true), true);
+    target.setInt32(at + done + 12, source.getInt32(start + done + 12, true), true);
+  }
   for (; done + 4 <= count; done += 4) target.setInt32(at + done, source.getInt32(start + done, true), true);
   for (; done < count; done++) target.setUint8(at + done, source.getUint8(start + done));
 }

@@ -1,13 +1,9 @@
 import type { Stream } from "../base/ports.ts";
-import { type Memory, Writer } from "./jute.ts";
+import { Writer } from "./jute.ts";
+import { giveBack, MAX_SPARE_BYTES, takeSpare } from "./spares.ts";
 
 /** An idle writer keeps this much, so that small messages need no other buffer. */
 const KEPT_BYTES = 1024;
-const MAX_SPARE_BYTES = 8 * 1024 ** 2;
-
-/** Empty buffers that all writers share, by the logarithm of their size. */
-const spares: Memory[][] = Array.from({ length: 33 }, () => []);
-let spareBytes = 0;
 
 /**
  * Gathers bytes until they are passed on, so that all that a turn has to say on a stream costs one write. There are
@@ -25,12 +21,8 @@ export class Outbox extends Writer {
 
   /** Empties the writer. Views of it are void. */
   recycle(): void {
-    const { bytes, view } = this;
-    if (bytes.length > KEPT_BYTES) {
-      if (spareBytes + bytes.length <= MAX_SPARE_BYTES) {
-        spares[sizeClassOf(bytes.length)]?.push({ bytes, view });
-        spareBytes += bytes.length;
-      }
+    if (this.bytes.length > KEPT_BYTES) {
+      giveBack(this);
       this.release();
     }
     this.length = 0;
@@ -42,14 +34,8 @@ export class Outbox extends Writer {
   }
 
   protected override grow(capacity: number): void {
-    const sizeClass = sizeClassOf(Math.max(capacity, this.lastLength));
-    const spare = spares[sizeClass]?.pop();
-    if (spare) spareBytes -= spare.bytes.length;
-    if (spare) this.moveTo(spare);
-    else super.grow(2 ** sizeClass);
+    const { bytes, view } = this;
+    this.moveTo(takeSpare(Math.max(capacity, this.lastLength)));
+    giveBack({ bytes, view });
   }
-}
-
-function sizeClassOf(bytes: number): number {
-  return 32 - Math.clz32(bytes - 1);
 }

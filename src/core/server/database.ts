@@ -16,6 +16,8 @@ export interface DatabaseListener {
   apply(txn: Reader): void;
   /** After each run of `apply`. */
   applied(): void;
+  /** Where in the window the role's slowest cursor stands, or Infinity. */
+  unreadPosition(): number;
 }
 
 /** Keeps the disk, the recent txns and the tree one history. A txn is logged first and applied only when told. */
@@ -71,7 +73,7 @@ export class Database extends Storage implements History {
     const replayed = (txn: Reader, previousZxid: Zxid): void => {
       window ??= new TxnWindow(previousZxid, windowBytes);
       window.append(txn);
-      window.trim(window.endPosition);
+      window.trim(window.endPosition, Infinity);
     };
     const tree = this.recover(replayed, (loaded) => this.startJournal(loaded));
     this.adopt(tree, window);
@@ -97,7 +99,7 @@ export class Database extends Storage implements History {
       if (!(error instanceof DecodeError)) throw error;
       throw new FatalError(`The txn after ${hex(this.appliedZxid)} cannot be applied: ${error.message}`);
     }
-    this.window.trim(unapplied.position);
+    this.window.trim(unapplied.position, listener.unreadPosition());
     listener.applied();
   }
 

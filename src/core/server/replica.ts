@@ -82,6 +82,7 @@ export class Replica implements Application {
         // Only under an established leader is all that the tree holds known to be committed.
         if (this.leader) this.database.snapshotIfDue(this.tree);
       },
+      unreadPosition: () => this.peer?.role?.unreadPosition ?? Infinity,
     });
     const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
     this.clients = new Clients(config, tuning, ports, credentials, this.database, events, audit);

@@ -1,6 +1,7 @@
 import { assert } from "../../base/assert.ts";
 import { counterOf, epochOf, makeZxid, type Zxid } from "../../base/zxid.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
+import { giveBack, takeSpare } from "../../protocol/spares.ts";
 import { txnCounter, txnEpoch, txnZxid } from "../../protocol/txn-header.ts";
 
 const MAX_SEGMENT_BYTES = 256 * 1024;
@@ -9,6 +10,7 @@ const SEGMENTS_PER_WINDOW = 8;
 /** Length-prefixed txns. It never grows past the capacity that it was made with. */
 class Segment extends Writer {
   next: Segment | undefined;
+  isRecycled = false;
 
   constructor(
     capacity: number,
@@ -17,11 +19,21 @@ class Segment extends Writer {
     /** The bytes of all segments before it. */
     readonly position: number,
   ) {
-    super(capacity);
+    super();
+    if (capacity > 0) this.moveTo(takeSpare(capacity));
+  }
+
+  recycle(): void {
+    giveBack(this);
+    this.release();
+    this.isRecycled = true;
   }
 }
 
-/** A place in the window. It keeps all later txns alive, even those that the window has let go. */
+/**
+ * A place in the window. If its position is passed to `trim`, it keeps all later txns alive, even those that the window
+ * has let go. Any other is good only until the next `trim`.
+ */
 export class Cursor {
   private readonly txn = new Reader();
   private lastEpoch = -1;
@@ -51,6 +63,7 @@ export class Cursor {
   }
 
   peek(): Reader | undefined {
+    assert(!this.segment.isRecycled, "a cursor was left behind");
     while (this.offset === this.segment.length) {
       if (!this.segment.next) return undefined;
       this.segment = this.segment.next;
@@ -110,10 +123,17 @@ export class TxnWindow {
     this.lastCounter = txnCounter(txn);
   }
 
-  /** Lets go of old txns beyond the size that is kept, but of none at or after `position`. */
-  trim(position: number): void {
+  /**
+   * Lets go of old txns beyond the size that is kept, but of none at or after `position`. Their memory is used again,
+   * unless the slowest cursor, at `unreadPosition`, still needs it.
+   */
+  trim(position: number, unreadPosition: number): void {
     const limit = Math.min(position, this.endPosition - this.keptBytes);
-    while (this.first.next && this.first.next.position <= limit) this.first = this.first.next;
+    for (let old = this.first; old.next && old.next.position <= limit; old = this.first) {
+      this.first = old.next;
+      // A cursor stays at the end of a segment until it reads on.
+      if (this.first.position < Math.min(position, unreadPosition)) old.recycle();
+    }
   }
 
   cursorAfter(zxid: Zxid): Cursor {

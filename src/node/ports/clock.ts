@@ -1,4 +1,6 @@
 import { randomBytes } from "node:crypto";
+// The global of this name is a getter, and each reply reads the clock.
+import { performance } from "node:perf_hooks";
 import type { Clock, Random, Timer } from "../../base/ports.ts";
 
 /** Node fires a longer timeout at once. */

@@ -1,9 +1,10 @@
-import { hex } from "../../../base/zxid.ts";
+import { hex, later, type Zxid } from "../../../base/zxid.ts";
 import { parentOf } from "../../../protocol/paths.ts";
+import { txnZxid } from "../../../protocol/txn-header.ts";
 import { decodeTxn } from "../../../protocol/txns.ts";
 import type { Replica } from "../../server/replica.ts";
 import { NO_NODE } from "../../state/tree/records.ts";
-import { Cursor } from "../../zab/window.ts";
+import type { Cursor } from "../../zab/window.ts";
 import type { Work } from "../output.ts";
 import { absenceOf, isReadable } from "../views/access.ts";
 import type { ChangeView, RecentChanges } from "../views/answers.ts";
@@ -16,8 +17,8 @@ const BYTES_PER_TURN = 64 * 1024;
 
 /** The txns of one turn. */
 interface Run {
-  readonly cursor: Cursor;
-  readonly endPosition: number;
+  readonly afterZxid: Zxid;
+  readonly lastZxid: Zxid;
 }
 
 /**
@@ -26,7 +27,6 @@ interface Run {
  */
 export function* changesView(replica: Replica, path: string): Work<RecentChanges | undefined> {
   if (absenceOf(replica, path)) return undefined;
-  const { baseZxid } = replica.database.window;
   const runs = yield* runsThatMention(replica, Buffer.from(path));
   // Decoding is the cost, so it starts with the newest and ends once there are enough.
   let changes: ChangeView[] = [];
@@ -35,36 +35,42 @@ export function* changesView(replica: Replica, path: string): Work<RecentChanges
     yield "";
   }
   if (absenceOf(replica, path)) return undefined;
-  return { path, changes: changes.slice(0, SHOWN_CHANGES), sinceZxid: hex(baseZxid) };
+  return { path, changes: changes.slice(0, SHOWN_CHANGES), sinceZxid: hex(replica.database.window.baseZxid) };
 }
 
 /** Oldest first. A txn that changes a node or its child has the node's path among its bytes. */
-function* runsThatMention({ database: { window }, tree }: Replica, path: Buffer): Work<Run[]> {
-  const { lastZxid } = tree;
-  const cursor = window.cursorAfter(window.baseZxid).through(lastZxid);
+function* runsThatMention(replica: Replica, path: Buffer): Work<Run[]> {
+  const { lastZxid } = replica.tree;
   const runs: Run[] = [];
-  while (cursor.peek()) {
-    const start = new Cursor(cursor.segment, cursor.offset).through(lastZxid);
+  for (let afterZxid = 0n; ; yield "") {
+    const cursor = cursorOn(replica, { afterZxid, lastZxid });
+    const endPosition = cursor.position + BYTES_PER_TURN;
+    const run = { afterZxid, lastZxid: afterZxid };
     let isMentioned = false;
-    while (cursor.position < start.position + BYTES_PER_TURN) {
-      const txn = cursor.next();
-      if (!txn) break;
+    for (let txn = cursor.next(); txn; txn = cursor.position < endPosition ? cursor.next() : undefined) {
       isMentioned ||= txn.bytes.subarray(txn.offset, txn.end).includes(path);
+      run.lastZxid = txnZxid(txn);
     }
-    if (isMentioned) runs.push({ cursor: start, endPosition: cursor.position });
-    yield "";
+    if (run.lastZxid === afterZxid) return runs;
+    if (isMentioned) runs.push(run);
+    afterZxid = run.lastZxid;
   }
-  return runs;
+}
+
+/** On what is left of the run, as the window moves on between turns. */
+function cursorOn({ database: { window } }: Replica, { afterZxid, lastZxid }: Run): Cursor {
+  return window.cursorAfter(later(afterZxid, window.baseZxid)).through(lastZxid);
 }
 
 /** Oldest first. */
-function changesIn(replica: Replica, { cursor, endPosition }: Run, path: string): ChangeView[] {
+function changesIn(replica: Replica, run: Run, path: string): ChangeView[] {
   const isShown = (changed: string): boolean => {
     const node = replica.tree.store.find(changed);
     return node === NO_NODE || isReadable(replica, node);
   };
   const changes: ChangeView[] = [];
-  for (let bytes = cursor.next(); bytes && cursor.position <= endPosition; bytes = cursor.next()) {
+  const cursor = cursorOn(replica, run);
+  for (let bytes = cursor.next(); bytes; bytes = cursor.next()) {
     const txn = decodeTxn(bytes);
     const { zxid, timeMs, sessionId } = txn;
     const shown = changesOf(txn).filter(

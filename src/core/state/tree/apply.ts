@@ -198,7 +198,7 @@ export class Applier {
 
   /** Also aims `parentPath`. */
   private findParent(path: Span): NodeId {
-    return this.nodes.find(this.parentPath.point(path, path.start, path.endOfParent()));
+    return this.nodes.findParent(path, this.parentPath.point(path, path.start, path.endOfParent()).end);
   }
 
   private announce(type: number, path: Span, node: NodeId): void {

@@ -1,11 +1,11 @@
 import type { Log } from "../../../base/ports.ts";
-import { DecodeError, Reader, TruncatedError, Writer } from "../../../protocol/jute.ts";
-import { isSameBytes, SLASH, Span } from "../../../protocol/span.ts";
+import { DecodeError, Reader, TruncatedError } from "../../../protocol/jute.ts";
+import { SLASH, Span } from "../../../protocol/span.ts";
 import { javaBufferLimit } from "../../../protocol/txns.ts";
 import type { Config } from "../../config/config.ts";
 import { OPEN_ACL_ID, worldAcl } from "./acl-table.ts";
 import { SAVED_OPEN_ACL_ID } from "./frozen.ts";
-import { NO_NODE, type NodeId, ROOT } from "./records.ts";
+import { NO_NODE, type NodeId } from "./records.ts";
 import { STAT_BYTES } from "./stat.ts";
 import { Store } from "./store.ts";
 import { Tree } from "./tree.ts";
@@ -23,10 +23,7 @@ export class TreeLoader {
   private readonly aclIds = new Map<number, number>([[SAVED_OPEN_ACL_ID, OPEN_ACL_ID]]);
   private readonly record = new Reader();
   private readonly path = new Span();
-  private readonly parentPath = new Span();
   private readonly data = new Span();
-  private readonly lastParentPath = new Writer();
-  private lastParent = ROOT;
 
   constructor(
     private readonly config: Config,
@@ -109,23 +106,12 @@ export class TreeLoader {
     const { nodes } = this.store;
     const slash = path.lastSlash();
     const isWellFormed = slash >= 0 && slash !== path.start + 1 && slash < path.end - 1 && nodes.count > 0;
-    const parent = isWellFormed ? this.findParent(this.parentPath.point(path, path.start, slash)) : NO_NODE;
+    const parent = isWellFormed ? nodes.findParent(path, slash) : NO_NODE;
     if (parent === NO_NODE) throw new DecodeError(`the snapshot holds ${quoted(path)} without its parent`);
     if (nodes.child(parent, path, slash + 1, path.end) !== NO_NODE) {
       throw new DecodeError(`the snapshot holds ${quoted(path)} twice`);
     }
     return parent;
-  }
-
-  /** Most nodes follow a sibling. */
-  private findParent(path: Span): NodeId {
-    const last = this.lastParentPath;
-    if (path.length !== last.length || !isSameBytes(path, path.start, last, 0, last.length)) {
-      last.length = 0;
-      last.copy(path, path.start, path.end);
-      this.lastParent = this.store.nodes.find(path);
-    }
-    return this.lastParent;
   }
 
   /** A false length is refused at once, so that the caller never gathers bytes for it. */

@@ -1,4 +1,4 @@
-import { copyBytes, type Memory, type Writer } from "../../../protocol/jute.ts";
+import { copyBytes, type Memory, Writer } from "../../../protocol/jute.ts";
 import { isSameBytes, SLASH, Span } from "../../../protocol/span.ts";
 import { hashBytes } from "./hash.ts";
 import { NameIndex } from "./name-index.ts";
@@ -31,6 +31,8 @@ export class Nodes {
   private readonly content = new Span();
   private readonly movedContent = new Span();
   private readonly lentStat: StoredStat;
+  private readonly lastParentPath = new Writer();
+  private lastParent = ROOT;
 
   constructor(extendedTypesEnabled: boolean) {
     this.lentStat = new StoredStat(extendedTypesEnabled);
@@ -46,12 +48,27 @@ export class Nodes {
     if (start === end) return ROOT;
     if (bytes[start] !== SLASH) return NO_NODE;
     if (end - start === 1) return ROOT;
+    const slash = path.lastSlash();
+    const parent = this.findParent(path, slash);
+    return parent === NO_NODE ? NO_NODE : this.child(parent, path, slash + 1, end);
+  }
+
+  /** The node whose path ends at this slash. A path often follows that of a sibling, so the last answer is kept. */
+  findParent(path: Span, slash: number): NodeId {
+    const { bytes, start } = path;
+    const last = this.lastParentPath;
+    if (slash - start === last.length && isSameBytes(path, start, last, 0, last.length)) return this.lastParent;
+    if (bytes[start] !== SLASH) return NO_NODE;
     let node = ROOT;
-    for (let at = start; at < end && node !== NO_NODE; ) {
+    for (let at = start; at < slash; ) {
       const nameStart = ++at;
-      while (at < end && bytes[at] !== SLASH) at++;
+      while (at < slash && bytes[at] !== SLASH) at++;
       node = this.child(node, path, nameStart, at);
+      if (node === NO_NODE) return NO_NODE;
     }
+    last.length = 0;
+    last.copy(path, start, slash);
+    this.lastParent = node;
     return node;
   }
 
@@ -169,6 +186,10 @@ export class Nodes {
 
   /** The node must have no children. */
   remove(node: NodeId): void {
+    if (node === this.lastParent) {
+      this.lastParentPath.length = 0;
+      this.lastParent = ROOT;
+    }
     const name = this.name(node);
     this.index.remove(hashBytes(this.parent(node), name.bytes, name.start, name.end), node);
     this.unlink(node);

@@ -54,11 +54,20 @@ test("a learner that lacks a txn too long for Java gets a snapshot, and one that
 test("a cursor keeps its txns when the window lets go of them", () => {
   const window = windowOf("0.0", "1.1 1.2 1.3 1.4 1.5", 72);
   const cursor = window.cursorAfter(z("1.1"));
-  window.trim(window.cursorAfter(z("1.2")).position);
+  window.trim(window.cursorAfter(z("1.2")).position, cursor.position);
   expect(window.baseZxid).toBe(z("1.2"));
-  window.trim(window.endPosition);
+  window.trim(window.endPosition, cursor.position);
   expect(window.baseZxid).toBe(z("1.3"));
   expect(drain(cursor.through(z("1.4")))).toEqual(["1.2", "1.3", "1.4"].map(z));
+});
+
+test("a cursor that the window was not told of fails, and never reads memory that is used again", () => {
+  const window = windowOf("0.0", "1.1 1.2 1.3 1.4 1.5", 72);
+  const [forgotten, known] = ["1.1", "1.2"].map((zxid) => window.cursorAfter(z(zxid)).through(z("1.6")));
+  window.trim(window.endPosition, known.position);
+  window.append(txn(z("1.6")));
+  expect(() => forgotten.next()).toThrow("a cursor was left behind");
+  expect(drain(known)).toEqual(["1.3", "1.4", "1.5", "1.6"].map(z));
 });
 
 test("counters compare as unsigned, and a truncated window takes new txns", () => {

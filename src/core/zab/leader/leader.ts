@@ -212,6 +212,12 @@ export class Leader implements Proposer, HandlerOwner {
     if (!this.hasEnded) this.broadcast?.commitWhatIsAcknowledged();
   }
 
+  get unreadPosition(): number {
+    let position = Infinity;
+    for (const learner of this.learners.values()) position = Math.min(position, learner.unreadPosition);
+    return position;
+  }
+
   onDurable(): void {
     const { roster, events, history } = this.context;
     events.acknowledged?.(history.durableZxid);

@@ -82,10 +82,13 @@ export class LearnerHandler implements ChannelListener {
     return !this.isObserver && (this.phase === "synced" || this.phase === "upToDate");
   }
 
-  /** The txns that are kept in memory for this learner. */
+  /** The txns from here on are kept in memory for this learner. */
+  get unreadPosition(): number {
+    return this.synchronization?.commits.position ?? Infinity;
+  }
+
   get lagBytes(): number {
-    const { synchronization } = this;
-    return synchronization ? this.context.history.window.endPosition - synchronization.commits.position : 0;
+    return Math.max(0, this.context.history.window.endPosition - this.unreadPosition);
   }
 
   get unansweredPings(): number {

@@ -49,6 +49,12 @@ export class Learner implements ChannelListener {
     return this.broadcast ? "upToDate" : (this.synchronization?.phase.step.name ?? "awaitingEpoch");
   }
 
+  /** A txn may be applied long before it is on disk here, and is acknowledged only then. */
+  get unreadPosition(): number {
+    const step = this.synchronization?.phase.step;
+    return (step?.name === "synced" ? step.acks?.position : undefined) ?? Infinity;
+  }
+
   start(): void {
     const connected = (stream: Stream, alreadyRead: Buffer): void => {
       this.channel = new Channel(stream, maxPeerPacketBytes(this.context.config.maxPacketBytes), this);
