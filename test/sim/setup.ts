@@ -102,6 +102,7 @@ export function pickSetup(random: SimRandom): Setup {
         budgetBytes: random.pick([24_000, 65_536]),
       }),
       ...(random.chance(0.3) && { maxWaitingReads: 6, maxWaitingReadBytes: 128, maxReadsBeforeWrite: 3 }),
+      ...(random.chance(0.3) && { namesPerTurn: 1 }),
       ...(random.chance(0.15) && { maxUnsyncedBytes: 512 }),
       ...(random.chance(0.15) && { maxLagBytes: random.pick([4096, 16_384]) }),
     },

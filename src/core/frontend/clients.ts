@@ -13,6 +13,7 @@ import type { Greeter, WordHandler } from "./connection.ts";
 import { Connections } from "./connections.ts";
 import { Hold } from "./hold.ts";
 import type { ClientLimits } from "./limits.ts";
+import { Listings } from "./listings.ts";
 import { Reads } from "./reads.ts";
 import { Route } from "./route.ts";
 import { ClientStats } from "./stats.ts";
@@ -61,6 +62,7 @@ export class Clients {
       route,
       watches,
       reads,
+      listings: new Listings(state, reads, clock, limits.namesPerTurn),
       throttle,
       localSessions,
       audit,

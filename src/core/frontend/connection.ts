@@ -45,7 +45,7 @@ export interface RequestHandler {
   readonly isOpen: boolean;
   readonly outstanding: number;
   readonly waitingBytes: number;
-  readonly waitsForClient: boolean;
+  readonly isHeldUp: boolean;
   beginRun(nowMs: number): void;
   /** False if the request must wait. The connection offers it again once something has changed. */
   take(frame: Reader): boolean;
@@ -171,7 +171,7 @@ export class Connection implements StreamHandler {
 
   /** Takes up whatever was waiting. */
   resume(): void {
-    if (!this.isClosed && (this.isStalled || this.session?.waitsForClient)) this.consume();
+    if (!this.isClosed && (this.isStalled || this.session?.isHeldUp)) this.consume();
   }
 
   /** What is ready still leaves first. Output that is corked does so later, unless it is discarded. */

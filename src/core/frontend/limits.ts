@@ -9,6 +9,8 @@ export interface ClientLimits {
   readonly maxWaitingReadBytes: number;
   /** Once a write is committed, the reads before it must be answered at once, whether or not the client is reading. */
   readonly maxReadsBeforeWrite: number;
+  /** A longer list of children is gathered over several turns. */
+  readonly namesPerTurn: number;
 }
 
 export function defaultClientLimits(maxPacketBytes: number): ClientLimits {
@@ -18,5 +20,6 @@ export function defaultClientLimits(maxPacketBytes: number): ClientLimits {
     maxWaitingReads: 4096,
     maxWaitingReadBytes: 1024 ** 2,
     maxReadsBeforeWrite: 128,
+    namesPerTurn: 50_000,
   };
 }

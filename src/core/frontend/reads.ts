@@ -1,5 +1,5 @@
 import { Code, Op, Permission } from "../../protocol/codes.ts";
-import type { Reader, Writer } from "../../protocol/jute.ts";
+import { DecodeError, Reader, type Writer } from "../../protocol/jute.ts";
 import { type Acl, writeAcl } from "../../protocol/records.ts";
 import {
   type MultiRequest,
@@ -13,6 +13,7 @@ import { readRecall, readReplay, writeRecalled, writeReplayed } from "../../prot
 import { Span } from "../../protocol/span.ts";
 import { type AclRules, describeIdentities, isAllowed } from "../auth/acl.ts";
 import type { Config } from "../config/config.ts";
+import type { Listing } from "../state/tree/listing.ts";
 import { NO_NODE, type NodeId, ROOT } from "../state/tree/records.ts";
 import { SiblingPaths } from "../state/tree/sibling-paths.ts";
 import type { Store } from "../state/tree/store.ts";
@@ -30,11 +31,14 @@ export const MAX_REPLY_BYTES = 256 * 1024 ** 2;
 
 /** Answers the requests that need only this server's tree and watches. */
 export class Reads {
+  /** Names that have been gathered ahead of their request. See `Listings`. */
+  listing: Listing | undefined;
+  readonly maxReplyBytes: number;
   private readonly skipAcl: boolean;
   private readonly aclRules: AclRules;
-  private readonly maxReplyBytes: number;
   private readonly watches: Watches;
   private readonly path = new Span();
+  private readonly peeked = new Reader();
 
   constructor(config: Config, watches: Watches, maxReplyBytes = Math.max(MAX_REPLY_BYTES, config.maxPacketBytes)) {
     this.skipAcl = config.skipAcl;
@@ -84,6 +88,20 @@ export class Reads {
     }
   }
 
+  /** The path, if the request would list more than this many names. The body stays unread, and may be malformed. */
+  listsMoreThan(count: number, { store }: Tree, op: number, body: Reader, watcher: Watcher): string | undefined {
+    if ((op !== Op.getChildren && op !== Op.getChildren2) || store.nodes.count <= count) return undefined;
+    try {
+      this.path.read(this.peeked.point(body, body.offset, body.end));
+    } catch (error) {
+      if (error instanceof DecodeError) return undefined;
+      throw error;
+    }
+    const node = store.nodes.find(this.path);
+    const isWide = node !== NO_NODE && store.nodes.childCount(node) > count;
+    return isWide && this.access(store, node, Permission.read, watcher) === Code.Ok ? this.path.toString() : undefined;
+  }
+
   private catchUp({ journal }: Tree, op: number, body: Reader, watcher: Watcher, out: Writer): number {
     if (!journal) return Code.Unimplemented;
     const mayRead = (acl: Acl[]): boolean =>
@@ -119,7 +137,9 @@ export class Reads {
     const code = this.access(store, node, Permission.read, watcher);
     if (code !== Code.Ok) return code;
     const start = out.length;
-    if (!nodes.showChildren(node, out, this.maxReplyBytes)) return discard(out, start, Code.MarshallingError);
+    const { listing } = this;
+    const fits = listing?.isOf(store, node) ? listing.show(out) : nodes.showChildren(node, out, this.maxReplyBytes);
+    if (!fits) return discard(out, start, Code.MarshallingError);
     if (watch && !this.watches.add(path.toString(), "child", watcher)) return discard(out, start, TOO_MANY_WATCHES);
     if (op === Op.getChildren2) nodes.showStat(node, out);
     return Code.Ok;

@@ -8,6 +8,7 @@ import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
 import type { Events } from "../zab/events.ts";
 import type { Connection } from "./connection.ts";
+import type { Listings } from "./listings.ts";
 import type { Reads } from "./reads.ts";
 import type { ClientStats } from "./stats.ts";
 
@@ -16,6 +17,7 @@ const HEADER_BYTES = 20;
 export interface ReplyParts {
   readonly state: { readonly tree: Tree };
   readonly reads: Reads;
+  readonly listings: Listings;
   readonly watches: Watches;
   readonly stats: ClientStats;
   readonly clock: Clock;
@@ -69,6 +71,13 @@ export class Replies implements Watcher {
     const start = this.begin(xid);
     this.connection.out.string(body.nullableString());
     this.end(start, Code.Ok, Op.sync);
+  }
+
+  /** False if the read takes several turns to get ready. The connection is resumed after them. */
+  mayRead(op: number, body: Reader): boolean {
+    const { state, reads, listings } = this.parts;
+    const path = reads.listsMoreThan(listings.namesPerTurn, state.tree, op, body, this);
+    return path === undefined || listings.mayAnswer(this.connection, path);
   }
 
   /** Throws DecodeError, with nothing written. */

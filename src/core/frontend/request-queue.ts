@@ -16,8 +16,8 @@ const REFUSED = Op.error;
  */
 export class RequestQueue {
   readonly backlog = new Backlog();
-  /** Answers are ready, and wait for the client to read the earlier ones. */
-  waitsForClient = false;
+  /** The oldest request waits for the client to read earlier answers, or for a listing, and not for the leader. */
+  isHeldUp = false;
   waitingReadBytes = 0;
   private waitingReads = 0;
   /** Confirmed syncs, less those answered. A later write's commit answers one early, and makes this negative. */
@@ -81,16 +81,16 @@ export class RequestQueue {
   /** Answers from the head of the backlog, up to its first write. */
   answerWaiting(mustFinish: boolean): void {
     const { backlog, connection } = this;
-    this.waitsForClient = false;
+    this.isHeldUp = false;
     while (backlog.count > 0 && !connection.isClosed) {
       const { op, xid } = backlog;
       const kind = operationOf(op)?.kind;
       if (kind === "write" || (kind === "sync" && this.confirmedSyncs <= 0 && !mustFinish)) return;
-      if (connection.isCongested && !mustFinish) {
-        this.waitsForClient = true;
+      const body = backlog.peekBody();
+      if (!mustFinish && (connection.isCongested || !this.replies.mayRead(op, body))) {
+        this.isHeldUp = true;
         return;
       }
-      const body = backlog.peekBody();
       if (kind === "sync") {
         this.confirmedSyncs--;
       } else {

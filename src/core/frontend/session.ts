@@ -79,14 +79,17 @@ export class Session implements RequestHandler {
     return this.queue.waitingReadBytes;
   }
 
-  get waitsForClient(): boolean {
-    return this.queue.waitsForClient;
+  get isHeldUp(): boolean {
+    return this.queue.isHeldUp;
   }
 
   beginRun(nowMs: number): void {
+    const { route } = this.parts;
     this.runStartMs = nowMs;
-    this.isVouchedFor = this.parts.route.vouchesFor(this.timeoutMs, nowMs);
-    if (this.queue.waitsForClient) this.queue.answerWaiting(false);
+    this.isVouchedFor = route.vouchesFor(this.timeoutMs, nowMs);
+    if (!this.queue.isHeldUp) return;
+    if (this.isVouchedFor && !route.isHeld) this.queue.answerWaiting(false);
+    else route.wait(this.connection);
   }
 
   touch(): void {
@@ -122,6 +125,7 @@ export class Session implements RequestHandler {
       case "read":
         if (!isFirst) return this.queue.addRead(this.runStartMs, xid, op, frame);
         if (!this.isVouchedFor) return route.wait(this.connection);
+        if (!this.replies.mayRead(op, frame)) return false;
         this.replies.read(xid, op, frame);
         this.runReplies++;
         return true;
@@ -190,6 +194,7 @@ export class Session implements RequestHandler {
   detach(): void {
     this.onDetached(this);
     this.parts.route.forget(this.connection);
+    this.parts.listings.forget(this.connection);
     this.parts.watches.removeAll(this.replies);
     this.queue.clear();
   }

@@ -94,6 +94,10 @@ export class Nodes {
     return this.records.get(node, NEXT_SIBLING);
   }
 
+  previousSibling(node: NodeId): NodeId {
+    return node === this.firstChild(this.parent(node)) ? NO_NODE : this.records.get(node, PREVIOUS_SIBLING);
+  }
+
   childCount(node: NodeId): number {
     return this.records.get(node, CHILD_COUNT);
   }
@@ -135,18 +139,21 @@ export class Nodes {
 
   /** Appends the children's names as a vector. Gives up, and returns false, once that is longer than `maxBytes`. */
   showChildren(parent: NodeId, out: Writer, maxBytes: number): boolean {
-    const { records } = this;
     const limit = out.length + maxBytes;
     out.int(this.childCount(parent));
     for (let node = this.firstChild(parent); node !== NO_NODE; node = this.nextSibling(node)) {
-      const length = records.get(node, NAME_LENGTH);
-      const content = this.locate(node, this.content);
-      const at = out.reserve(4 + length);
-      out.view.setInt32(at, length);
-      copyBytes(content, content.start, out, at + 4, length);
+      this.showName(node, out);
       if (out.length > limit) return false;
     }
     return true;
+  }
+
+  showName(node: NodeId, out: Writer): void {
+    const length = this.records.get(node, NAME_LENGTH);
+    const content = this.locate(node, this.content);
+    const at = out.reserve(4 + length);
+    out.view.setInt32(at, length);
+    copyBytes(content, content.start, out, at + 4, length);
   }
 
   /** Appends the path's bytes, which are none for the root. */

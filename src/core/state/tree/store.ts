@@ -9,10 +9,12 @@ import { Nodes } from "./nodes.ts";
 import { ACL, CONTENT_CRC, CRC, NO_NODE, type NodeId } from "./records.ts";
 import { Kind, type StoredStat } from "./stat.ts";
 
-/** A snapshot in progress. */
+/** A snapshot or a listing in progress. */
 export interface ChangeObserver {
-  beforeChange(node: NodeId): void;
-  added(node: NodeId): void;
+  /** A removal counts as a change too. */
+  beforeChange?(node: NodeId): void;
+  beforeRemove?(node: NodeId): void;
+  added?(node: NodeId): void;
 }
 
 /**
@@ -62,7 +64,7 @@ export class Store {
     this.nodes.records.set(node, ACL, aclId);
     this.nodes.records.set(node, CONTENT_CRC, this.digest.contentCrc(path, data));
     this.contentBytes += path.length + data.length;
-    for (const observer of this.observers) observer.added(node);
+    for (const observer of this.observers) observer.added?.(node);
     return node;
   }
 
@@ -75,7 +77,7 @@ export class Store {
   }
 
   edit(node: NodeId): StoredStat {
-    for (const observer of this.observers) observer.beforeChange(node);
+    for (const observer of this.observers) observer.beforeChange?.(node);
     return this.nodes.stat(node);
   }
 
@@ -101,6 +103,7 @@ export class Store {
 
   /** The node must have no children. */
   remove(node: NodeId, path: Span): void {
+    for (const observer of this.observers) observer.beforeRemove?.(node);
     const stat = this.edit(node);
     const { kind } = stat;
     if (kind === Kind.ephemeral) this.ephemerals.remove(stat, node);

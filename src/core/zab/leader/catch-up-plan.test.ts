@@ -63,11 +63,11 @@ test("a cursor keeps its txns when the window lets go of them", () => {
 
 test("a cursor that the window was not told of fails, and never reads memory that is used again", () => {
   const window = windowOf("0.0", "1.1 1.2 1.3 1.4 1.5", 72);
-  const [forgotten, known] = ["1.1", "1.2"].map((zxid) => window.cursorAfter(z(zxid)).through(z("1.6")));
+  const [forgotten, known] = ["1.1", "1.3"].map((zxid) => window.cursorAfter(z(zxid)).through(z("1.6")));
   window.trim(window.endPosition, known.position);
   window.append(txn(z("1.6")));
   expect(() => forgotten.next()).toThrow("a cursor was left behind");
-  expect(drain(known)).toEqual(["1.3", "1.4", "1.5", "1.6"].map(z));
+  expect(drain(known)).toEqual(["1.4", "1.5", "1.6"].map(z));
 });
 
 test("counters compare as unsigned, and a truncated window takes new txns", () => {
