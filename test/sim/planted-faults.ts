@@ -139,6 +139,12 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     ],
   },
   {
+    name: "a listing keeps a child that was deleted meanwhile",
+    scenario: "changes-during-listing",
+    rule: "model",
+    edits: [["core/state/tree/listing.js", "this.struckOut.push(place - 1);", ""]],
+  },
+  {
     name: "a reconfig commits on the old quorum alone",
     scenario: "slow-new-quorum",
     rule: "committed txns survive",

@@ -6,7 +6,7 @@ import { create, type Scenario } from "./stage.ts";
 
 const LEASED_MS = 4000;
 
-/** What a server must stop doing for a client: vouching for its session, and holding its replies. */
+/** What a server must stop doing for a client: vouching for its session, holding its replies, and stalling others. */
 export const CLIENT_BOUNDS: readonly Scenario[] = [
   {
     name: "ping-while-cut-off",
@@ -56,6 +56,25 @@ export const CLIENT_BOUNDS: readonly Scenario[] = [
       client.send(create());
       stage.wait(300);
       stage.expectPath("client dropped for not reading");
+    },
+  },
+  {
+    name: "changes-during-listing",
+    what: "children come and go while their names are gathered over many turns",
+    setup: { tuning: { namesPerTurn: 1 } },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const [reader, writer] = [stage.client(1), stage.client(2)];
+      const child = (index: number) => ({ ...create(0), path: `/child-${index}` });
+      for (let index = 0; index < 100; index++) stage.call(writer, child(index));
+      stage.call(reader, { op: Op.sync, path: "/" });
+      stage.server(1).clock.turnMs = 1;
+      const listing = reader.send({ op: Op.getChildren2, path: "/", watch: true });
+      stage.wait(20);
+      for (const index of [0, 1, 99]) writer.send({ op: Op.delete, path: `/child-${index}`, version: -1 });
+      stage.call(writer, child(0));
+      stage.expect("the listing is not yet answered", !listing.answer);
+      stage.until("the listing is answered", () => listing.answer);
     },
   },
 ];
