@@ -77,6 +77,9 @@ function wideNodes(rig: Rig, size: number, measure: Measure): Promise<void> {
     await measure("listing children", server, async () => {
       assert.equal((await client.ok({ op: Op.getChildren, path: "/parent", watch: false })).int(), size);
     });
+    await measure("counting descendants", server, async () => {
+      assert.equal((await client.ok({ op: Op.getAllChildrenNumber, path: "/parent" })).int(), size);
+    });
 
     const paths = range(0, MOST_DELETES).map((index) => `/m/${index}`);
     await client.create("/m");
@@ -92,6 +95,9 @@ function wideNodes(rig: Rig, size: number, measure: Measure): Promise<void> {
     const ephemerals = Math.ceil(size / 10);
     await fill(owner, "/e", ephemerals, EPHEMERAL);
     await measure("reports on ephemerals", server, () => askWords(server, ephemerals));
+    await measure("listing a session's ephemerals", server, async () => {
+      assert.equal((await owner.ok({ op: Op.getEphemerals, path: "/" })).int(), ephemerals);
+    });
     await measure("closing a session with ephemerals", server, () => owner.close());
     await checkChildCount(client, "/e", 0);
   });

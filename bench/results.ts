@@ -47,8 +47,8 @@ const atLeast = (ratio: number): Target => ({ is: "at least", ratio });
 const atMost = (ratio: number): Target => ({ is: "at most", ratio });
 
 const TARGETS: Readonly<Record<string, Readonly<Record<string, Target>>>> = {
-  write: { "ops/s": atLeast(3) },
-  "write-1k": { "ops/s": atLeast(2) },
+  write: { "ops/s": atLeast(4.5) },
+  "write-1k": { "ops/s": atLeast(3) },
   read: { "ops/s": atLeast(8) },
   mixed: { "ops/s": atLeast(5) },
   "write-sync": { "ops/s": atLeast(1.5) },
@@ -57,7 +57,7 @@ const TARGETS: Readonly<Record<string, Readonly<Record<string, Target>>>> = {
   failover: { "median ms": atMost(0.25) },
   startup: { "3 servers ms": atMost(0.25) },
   "idle-memory": { "member of 3 RSS MiB": atMost(1) },
-  "big-tree": { "filled RSS MiB": atMost(0.4), "write max ms": atMost(0.2), "restart ms": atMost(0.3) },
+  "big-tree": { "filled RSS MiB": atMost(0.25), "write max ms": atMost(0.2), "restart ms": atMost(0.2) },
   fanout: { "median ms": atMost(0.5) },
   "write-tls": { "ops/s": atLeast(3) },
   "read-tls": { "ops/s": atLeast(8) },
