@@ -103,6 +103,8 @@ export interface Disk {
   fsyncDirectory(directory: string): void;
   /** Covers the names that changed before the call. */
   fsyncDirectoryInBackground(directory: string, done: (error?: Error) => void): void;
+  /** Makes one gzip member on another thread. The bytes must stay as they are until `done`. */
+  gzipInBackground(bytes: Buffer, level: number, done: (member: Buffer) => void): void;
 }
 
 export interface Ports {

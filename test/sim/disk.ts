@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { gzipSync } from "node:zlib";
 import { assert } from "../../src/base/assert.ts";
 import type { Disk, DiskFile } from "../../src/base/ports.ts";
 import type { SimClock } from "./clock.ts";
@@ -189,6 +190,10 @@ export class SimDisk implements Disk {
       this.flush(this.directoryAt(directory), covered);
       done();
     });
+  }
+
+  gzipInBackground(bytes: Buffer, level: number, done: (member: Buffer) => void): void {
+    this.inBackground(() => done(gzipSync(bytes, { level })));
   }
 
   private inBackground(finish: () => void): void {

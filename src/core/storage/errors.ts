@@ -26,6 +26,7 @@ export function withFatalErrors(disk: Disk): Disk {
     fsyncDirectory: (path) => attempt(path, "synced", () => disk.fsyncDirectory(path)),
     fsyncDirectoryInBackground: (path, done) =>
       attemptSync(path, done, (end) => disk.fsyncDirectoryInBackground(path, end)),
+    gzipInBackground: (bytes, level, done) => disk.gzipInBackground(bytes, level, done),
   };
 }
 

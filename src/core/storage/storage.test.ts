@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { Line, Rig, THREE_VOTERS, zxidOf } from "../../../test/support/storage-rig.ts";
 import { FatalError } from "../../base/assert.ts";
 import { makeZxid } from "../../base/zxid.ts";
@@ -190,6 +190,23 @@ describe("a leader's snapshot", () => {
     expect([rig.storage.snapshotZxid, rig.storage.loggedZxid, rig.storage.durableZxid]).toEqual([6n, 6n, 6n]);
     expect(rig.boot().tree.lastZxid).toBe(6n);
     expect(rig.names()).not.toContain("snapshot.8");
+  });
+
+  test("takes the place of a snapshot whose slice is being compressed", () => {
+    const line = new Line();
+    const rig = new Rig({ membership: THREE_VOTERS, snapCount: 2, snapshotCompression: "gz" }).boot();
+    rig.append(line.take(4)).settle();
+    const { openFiles } = rig.disk;
+    const delays = [100];
+    rig.disk.syncMs = () => delays.shift() ?? 1;
+    rig.disk.gzipInBackground = vi.fn(rig.disk.gzipInBackground);
+    rig.storage.snapshotIfDue(rig.tree);
+    rig.settle(0.5);
+    expect(rig.disk.gzipInBackground).toHaveBeenCalledOnce();
+    rig.install(line.forkAt(3n)).settle();
+    expect(rig.disk.openFiles).toBeLessThanOrEqual(openFiles);
+    expect(rig.names().filter((name) => name.includes("snapshot"))).toEqual(["snapshot.0.gz", "snapshot.3.gz"]);
+    expect(rig.boot().tree.digest).toBe(line.forkAt(3n).tree.digest);
   });
 
   test("may be named after no txn, and leaves stale txns unread", () => {

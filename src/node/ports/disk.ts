@@ -1,5 +1,6 @@
 import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
+import { gzip } from "node:zlib";
 import type { Disk, DiskFile } from "../../base/ports.ts";
 
 const OPEN_FLAGS = { read: "r", update: "r+", create: "w+" } as const;
@@ -14,6 +15,7 @@ export const nodeDisk: Disk = {
   remove: (path) => fs.unlinkSync(path),
   fsyncDirectory,
   fsyncDirectoryInBackground,
+  gzipInBackground,
 };
 
 function makeDirectory(directory: string): void {
@@ -42,6 +44,14 @@ function fsyncDirectoryInBackground(directory: string, done: (error?: Error) => 
   fs.fsync(descriptor, (error) => {
     fs.closeSync(descriptor);
     done(error && !isUnsupported(error) ? error : undefined);
+  });
+}
+
+function gzipInBackground(bytes: Buffer, level: number, done: (member: Buffer) => void): void {
+  // Each chunk of output costs a turn of the event loop, so one has room for all of it.
+  gzip(bytes, { level, chunkSize: bytes.length + 1024 }, (error, member) => {
+    if (error) throw error;
+    done(member);
   });
 }
 

@@ -17,6 +17,9 @@ interface Snappy {
 /** Few servers compress, so the others do not load the libraries. */
 const load = createRequire(import.meta.url);
 
+/** The quickest. */
+export const GZIP_LEVEL = 1;
+
 const PIECE_BYTES = 256 * 1024;
 /** It inflates to a thousand times this at most. */
 const GZIP_PIECE_BYTES = 32 * 1024;
@@ -31,8 +34,8 @@ const MAX_SNAPPY_BLOCK_BYTES = 16 * 1024 * 1024;
 /** The bytes to store for one piece of a snapshot. */
 export function compress(compression: Compression, piece: Buffer, isFirst: boolean): Buffer {
   if (compression === "") return piece;
-  // A gzip file may be a series of members. The quickest level keeps each turn short.
-  if (compression === "gz") return gzipSync(piece, { level: 1 });
+  // A gzip file may be a series of members.
+  if (compression === "gz") return gzipSync(piece, { level: GZIP_LEVEL });
   const snappy: Snappy = load("snappyjs");
   const out = new Writer();
   if (isFirst) out.raw(SNAPPY_HEADER);

@@ -5,8 +5,8 @@ import type { Config } from "../../config/config.ts";
 import type { FrozenTree, Tree } from "../../state/tree/tree.ts";
 import { type DataDirectory, UNFINISHED_PREFIX } from "../directory.ts";
 import type { Syncer } from "../syncer.ts";
-import { compress } from "./compression.ts";
-import { snapshotSlices } from "./format.ts";
+import { type Compression, compress, GZIP_LEVEL } from "./compression.ts";
+import { snapshotSlices, type Trailer } from "./format.ts";
 
 /** An fsync of the log can have to wait for other files' unsynced bytes, so a snapshot never has more than this. */
 const SYNC_EVERY_BYTES = 2 * 1024 * 1024;
@@ -25,6 +25,7 @@ export class SnapshotWriter {
   private readonly unfinishedPath: string;
   private readonly file: DiskFile;
   private readonly state: FrozenTree;
+  private readonly compression: Compression;
   private readonly slices: Iterator<Buffer, void>;
   private size = 0;
   private syncedSize = 0;
@@ -46,8 +47,9 @@ export class SnapshotWriter {
     this.file = directory.disk.open(this.unfinishedPath, "create");
     this.state = tree.freeze();
     this.zxid = this.state.zxid;
-    this.path = directory.snapshotPath(this.zxid, config.snapshotCompression);
-    this.slices = storedSlices(this.state, config, tree.fuzzy);
+    this.compression = config.snapshotCompression;
+    this.path = directory.snapshotPath(this.zxid, this.compression);
+    this.slices = snapshotSlices(this.state, trailerOf(config, tree));
     clock.defer(this.step);
   }
 
@@ -56,7 +58,7 @@ export class SnapshotWriter {
     this.directory.disk.rename(this.unfinishedPath, this.path);
   }
 
-  /** The file is closed by the step or sync that is under way. */
+  /** The file is closed by the step, compression or sync that is under way. */
   abandon(): void {
     this.isAbandoned = true;
     if (!this.isWritten) this.state.close();
@@ -69,12 +71,14 @@ export class SnapshotWriter {
       return;
     }
     const slice = this.slices.next();
-    if (slice.done) {
-      this.syncer.syncFile(this.file, this.finish);
-      return;
-    }
-    this.file.write(slice.value, this.size);
-    this.size += slice.value.length;
+    if (slice.done) this.syncer.syncFile(this.file, this.finish);
+    else if (this.compression === "gz") this.directory.disk.gzipInBackground(slice.value, GZIP_LEVEL, this.store);
+    else this.store(compress(this.compression, slice.value, this.size === 0));
+  };
+
+  private readonly store = (bytes: Buffer): void => {
+    this.file.write(bytes, this.size);
+    this.size += bytes.length;
     if (this.size - this.syncedSize < SYNC_EVERY_BYTES) {
       this.clock.defer(this.step);
       return;
@@ -98,9 +102,10 @@ export function writeSnapshotNow(directory: DataDirectory, config: Config, tree:
   const path = directory.snapshotPath(state.zxid, config.snapshotCompression);
   directory.writeAtomically(path, (file) => {
     let size = 0;
-    for (const slice of storedSlices(state, config, tree.fuzzy)) {
-      file.write(slice, size);
-      size += slice.length;
+    for (const slice of snapshotSlices(state, trailerOf(config, tree))) {
+      const bytes = compress(config.snapshotCompression, slice, size === 0);
+      file.write(bytes, size);
+      size += bytes.length;
     }
   });
   state.close();
@@ -108,11 +113,7 @@ export function writeSnapshotNow(directory: DataDirectory, config: Config, tree:
 }
 
 /** A fuzzy tree may hold parts of later txns, so its digest is not that of its zxid. */
-function* storedSlices(state: FrozenTree, config: Config, isFuzzy: boolean): Generator<Buffer, void> {
-  const trailer = !config.digestEnabled ? "none" : isFuzzy ? "unverified" : "digest";
-  let isFirst = true;
-  for (const slice of snapshotSlices(state, trailer)) {
-    yield compress(config.snapshotCompression, slice, isFirst);
-    isFirst = false;
-  }
+function trailerOf(config: Config, tree: Tree): Trailer {
+  if (!config.digestEnabled) return "none";
+  return tree.fuzzy ? "unverified" : "digest";
 }
