@@ -54,6 +54,8 @@ export async function startFlinkJob(connectString: string) {
     "java",
     "-Xmx512m",
     ...JVM_FLAGS,
+    // Flink 2 needs this, and its own config file would give it.
+    "--add-opens=java.base/java.util=ALL-UNNAMED",
     `-Djava.io.tmpdir=${directory}`,
     "-Dlog4j2.level=INFO",
     "-cp",
