@@ -14,6 +14,11 @@ export class Listings {
   private readonly waiting = new Map<Connection, string>();
   /** It may have one such request answered in this turn. */
   private served: Connection | undefined;
+  /**
+   * Those that could not use their turn go first when they ask again. During a long wait the leader's confirmation can
+   * grow too old to answer by, and it would do so again at the back of the line.
+   */
+  private readonly missed = new Set<Connection>();
   private isBusy = false;
 
   constructor(
@@ -36,16 +41,19 @@ export class Listings {
 
   forget(connection: Connection): void {
     this.waiting.delete(connection);
+    this.missed.delete(connection);
   }
 
   private readonly beginNext = (): void => {
-    const { reads, clock, waiting } = this;
-    const [next] = waiting;
+    const { reads, clock, waiting, missed } = this;
+    if (this.served && !this.served.isClosed) missed.add(this.served);
+    const next = [...waiting].find(([each]) => missed.has(each)) ?? waiting.entries().next().value;
     reads.listing?.close();
     reads.listing = this.served = undefined;
     this.isBusy = next !== undefined;
     if (!next) return;
     const [connection, path] = next;
+    missed.delete(connection);
     const { store } = this.state.tree;
     const node = store.find(path);
     if (node !== NO_NODE) reads.listing = new Listing(store, node, reads.maxReplyBytes);
