@@ -48,15 +48,12 @@ export class Listings {
     const { reads, clock, waiting, missed } = this;
     if (this.served && !this.served.isClosed) missed.add(this.served);
     const next = [...waiting].find(([each]) => missed.has(each)) ?? waiting.entries().next().value;
-    reads.listing?.close();
-    reads.listing = this.served = undefined;
+    this.served = undefined;
     this.isBusy = next !== undefined;
+    this.turnTo(next?.[1]);
     if (!next) return;
-    const [connection, path] = next;
+    const [connection] = next;
     missed.delete(connection);
-    const { store } = this.state.tree;
-    const node = store.find(path);
-    if (node !== NO_NODE) reads.listing = new Listing(store, node, reads.maxReplyBytes);
     const step = (): void => {
       if (waiting.has(connection) && reads.listing?.advance(this.namesPerTurn) === false) {
         clock.defer(step);
@@ -69,4 +66,14 @@ export class Listings {
     };
     clock.defer(step);
   };
+
+  /** A watch sends many clients to the same node, so its names are kept until too many of them are stale. */
+  private turnTo(path: string | undefined): void {
+    const { reads } = this;
+    const { store } = this.state.tree;
+    const node = path === undefined ? NO_NODE : store.find(path);
+    if (reads.listing?.isOf(store, node) && reads.listing.staleNames < this.namesPerTurn) return;
+    reads.listing?.close();
+    reads.listing = node === NO_NODE ? undefined : new Listing(store, node, reads.maxReplyBytes);
+  }
 }

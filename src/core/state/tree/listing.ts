@@ -27,9 +27,13 @@ export class Listing implements ChangeObserver {
     store.observers = [...store.observers, this];
   }
 
+  get staleNames(): number {
+    return this.struckOut.length;
+  }
+
   /** False for every node once the parent is deleted, the names are too many bytes, or the listing is closed. */
   isOf(store: Store, node: NodeId): boolean {
-    return store === this.store && node === this.parent;
+    return store === this.store && node === this.parent && node !== NO_NODE;
   }
 
   /** Lists this many more. True if there is no use in calling it again. */
