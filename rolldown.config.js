@@ -8,13 +8,21 @@ const server = {
   platform: "node",
   external: (id, importer) => importer !== undefined && !id.startsWith(".") && !isAbsolute(id),
   preserveEntrySignatures: "allow-extension",
-  output: { dir: "dist/cli", chunkFileNames: "server-[name].js" },
+  output: { dir: "dist/cli", chunkFileNames: "server-[name].js", comments: false },
   plugins: [
     {
       // A module finds other files from the place where it was compiled.
       name: "keep-module-urls",
       transform: (code, file) =>
         code.replaceAll("import.meta.url", `new URL("${relative("dist/cli", file)}", import.meta.url)`),
+    },
+    {
+      // One wide character makes Node keep and scan the whole file at two bytes a character.
+      name: "ascii-only",
+      generateBundle(_, chunks) {
+        const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+        for (const chunk of Object.values(chunks)) chunk.code = chunk.code.replace(/[\x80-\uffff]/g, escaped);
+      },
     },
   ],
 };

@@ -1,25 +1,34 @@
-import ipaddr from "ipaddr.js";
+import { createRequire } from "node:module";
+import type { IPv6 } from "ipaddr.js";
 import type { Address } from "../../base/ports.ts";
+
+const load = createRequire(import.meta.url);
+
+/** Loading the library is a twentieth of a start, so only a host with a colon does that. */
+function parseIPv6(host: string): IPv6 | undefined {
+  const parser: typeof IPv6 | undefined = host.includes(":") ? load("ipaddr.js").IPv6 : undefined;
+  return parser?.isValid(host) ? parser.parse(host) : undefined;
+}
 
 /** One spelling for each host, so that they can be compared. Undefined if the text is no name or address. */
 export function parseHost(text: string): string | undefined {
   const host = text.replace(/^\[(.*)\]$/, "$1");
-  if (ipaddr.IPv6.isValid(host)) return ipaddr.process(host).toString();
+  const ip = parseIPv6(host);
+  if (ip) return (ip.isIPv4MappedAddress() ? ip.toIPv4Address() : ip).toString();
   return /^[\w.-]+$/.test(host) ? host : undefined;
 }
 
-function rangeOf(host: string): string | undefined {
-  // ipaddr.js throws and catches an error for each name that it is asked about, which is slow.
-  const isIPv4 = /^[\d.]+$/.test(host) && ipaddr.IPv4.isValidFourPartDecimal(host);
-  return isIPv4 || ipaddr.IPv6.isValid(host) ? ipaddr.parse(host).range() : undefined;
+/** The first number of an IPv4 address. */
+function networkOf(host: string): string | undefined {
+  return /^(\d+)(\.(25[0-5]|(2[0-4]|1\d|[1-9]?)\d)){3}$/.exec(host)?.[1];
 }
 
 export function isWildcard(host: string): boolean {
-  return host === "" || rangeOf(host) === "unspecified";
+  return host === "" || networkOf(host) === "0" || parseIPv6(host)?.range() === "unspecified";
 }
 
 export function isLoopback(host: string): boolean {
-  return host.toLowerCase() === "localhost" || rangeOf(host) === "loopback";
+  return host.toLowerCase() === "localhost" || networkOf(host) === "127" || parseIPv6(host)?.range() === "loopback";
 }
 
 /** Java listens on IPv4 and IPv6 alike for either wildcard, which is what the empty host asks of Node. */
@@ -29,5 +38,6 @@ export function listeningAddress({ host, port }: Address): Address {
 
 /** `host:port` as Java prints it: IPv6 in brackets with all eight groups. */
 export function javaAddressText({ host, port }: Address): string {
-  return ipaddr.IPv6.isValid(host) ? `[${ipaddr.IPv6.parse(host).toNormalizedString()}]:${port}` : `${host}:${port}`;
+  const ip = parseIPv6(host);
+  return ip ? `[${ip.toNormalizedString()}]:${port}` : `${host}:${port}`;
 }

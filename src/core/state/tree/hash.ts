@@ -1,5 +1,7 @@
+import { randomBytes } from "node:crypto";
+
 /** Secret, so that no client can choose names that collide. It shapes only hash tables, whose order nothing shows. */
-const SEED = crypto.getRandomValues(new Int32Array(1))[0] as number;
+const SEED = randomBytes(4).readInt32BE();
 
 export function hashBytes(salt: number, bytes: Buffer, start: number, end: number): number {
   let hash = mix(SEED ^ salt);
