@@ -13,7 +13,7 @@ import { GROWTH_SCENARIOS } from "./growth.ts";
 import { LEADER_CHANGE } from "./leader-change.ts";
 import { PAUSES } from "./pauses.ts";
 import { type Run, rowsOf, type ScenarioResult, STOLEN_CPU } from "./results.ts";
-import { type Durations, type Figures, Rig, type Scenario } from "./rig.ts";
+import { type Durations, type Figures, Rig, type Scenario, SHORT_WARMUP, warmupOf } from "./rig.ts";
 import { SATURATION } from "./saturation.ts";
 import { SPEED_SCENARIOS } from "./scenarios.ts";
 import { SHARED_WORK } from "./shared-work.ts";
@@ -112,7 +112,7 @@ async function runAll(names: readonly string[], options: Options, directory: str
 
   const { rounds, warmup, seconds, repeats } = options;
   const entries = contenders.map(({ kind, makeServer, describe }) => ({
-    rig: new Rig(kind, makeServer, scratch, { warmup, seconds, repeats }),
+    rig: new Rig(kind, makeServer, scratch, { warmup: warmupOf(kind, warmup), seconds, repeats }),
     describe,
   }));
   const rigs = entries.map(({ rig }) => rig);
@@ -162,7 +162,7 @@ const program: Command = new Command("npm run bench --")
     "speed",
   ])
   .option("--rounds <n>", "turns for each server; medians are shown", upTo(100), 1)
-  .option("--warmup <seconds>", "load before measuring", upTo(600), 60)
+  .option("--warmup <seconds>", `load before measuring; at most ${SHORT_WARMUP} except for ZooKeeper`, upTo(600), 60)
   .option("--seconds <seconds>", "measured load", upTo(3600), 15)
   .option("--repeats <n>", "failovers or starts in each round", upTo(100), 5)
   .option("--size <scenario=n>", "another size for a scenario; may be repeated", addSize)

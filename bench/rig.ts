@@ -12,6 +12,13 @@ export type Kind = "zookeeper" | "baseline" | "etcd" | "zabra";
 export type MakeServer = (plan: MemberPlan, members: readonly Server[]) => Server;
 export type Figures = Record<string, number>;
 
+/** Only Java needs a long time to compile its hot code. */
+export const SHORT_WARMUP = 10;
+
+export function warmupOf(kind: Kind, seconds: number): number {
+  return kind === "zookeeper" ? seconds : Math.min(seconds, SHORT_WARMUP);
+}
+
 export interface Durations {
   /** Seconds of load before measuring. */
   readonly warmup: number;

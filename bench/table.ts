@@ -1,5 +1,6 @@
 import { numberText, type Row, type Run, rowsOf, type Summary } from "./results.ts";
 import type { Kind } from "./rig.ts";
+import { SHORT_WARMUP } from "./rig.ts";
 
 const HEADINGS: Readonly<Record<Kind, string>> = {
   zookeeper: "ZooKeeper",
@@ -20,7 +21,7 @@ export function markdownOf(run: Run): string {
     [machine, ...Object.values(servers)].map((line) => `- ${line}`).join("\n"),
     `Medians of ${rounds} round(s), with the least and the most in brackets. ` +
       `Ratios are Zabra over ${HEADINGS[rival]}. ` +
-      `Warm-up ${warmup} s, measured load ${seconds} s, ${repeats} failover(s) or start(s) a round.`,
+      `Warm-up ${warmup} s (at most ${SHORT_WARMUP} s except for ZooKeeper), measured load ${seconds} s, ${repeats} failover(s) or start(s) a round.`,
     table(
       rows.filter((row) => row.target),
       rival,
