@@ -151,10 +151,10 @@ export const DURABILITY: readonly Scenario[] = [
       client.authenticate(SUPER_USER);
       client.send({ op: Op.reconfig, joining: null, leaving: "3,4", members: null, fromVersion: -1n });
       stage.wait(100);
-      stage.losePower(1, 2, 3, 4, 5);
+      stage.losePower(1, 2, 5);
       stage.start(1, 2);
+      // If 3 and 4 tell these two that the change is made, they are a quorum that lacks it.
       stage.wait(2000);
-      stage.start(3, 4);
       stage.serve(1, 2, 5);
     },
   },
