@@ -54,6 +54,8 @@ export class SimClient {
   acknowledgedWrites = 0;
   /** It numbers its requests from 1 on each connection, as kazoo does. Java's client counts on. */
   restartsXids = false;
+  /** It asks for Zabra's extension, and must be granted it. */
+  wantsGrant: true | undefined;
   /** Whom it proves to be on each connection. */
   user: string | undefined;
   /** The server that it dialled last. */
@@ -183,7 +185,7 @@ export class SimClient {
   }
 
   private greet(stream: SimStream, readOnly: boolean): void {
-    const { session, timeoutMs } = this;
+    const { session, timeoutMs, wantsGrant } = this;
     const inbox = new Inbox();
     const onData = (bytes: Buffer): void => {
       this.world.timeline.absorb(bytes);
@@ -205,14 +207,14 @@ export class SimClient {
     }
     const identity = { sessionId: session?.id ?? 0n, password: session?.password ?? Buffer.alloc(16) };
     this.writeFrame((out) =>
-      writeConnectRequest(out, { ...identity, timeoutMs, readOnly, lastZxidSeen: this.seen.zxid }),
+      writeConnectRequest(out, { ...identity, timeoutMs, readOnly, wantsGrant, lastZxidSeen: this.seen.zxid }),
     );
   }
 
   private opened(frame: Reader, stream: SimStream): void {
     const { proposals, sessions, timeline, setup } = this.world;
     const server = stream.remote.host;
-    const { sessionId: id, password, timeoutMs, readOnly } = readConnectResponse(frame);
+    const { sessionId: id, password, timeoutMs, readOnly, grant } = readConnectResponse(frame);
     if (timeoutMs === 0) {
       const ownId = this.session?.id ?? 0n;
       // A local session is known to one server only, which may be making it global just now.
@@ -225,6 +227,7 @@ export class SimClient {
       this.state = "read-only";
     } else {
       timeline.note(this.name, `has the session ${hex(id)} on ${server}`);
+      check(grant || !this.wantsGrant, "no maybe", () => `${server} lets ${this.name} in, and will recall nothing`);
       if (this.session) timeline.count("work", "sessions resumed");
       else check(!proposals.sessions.has(id), "sessions", () => `${server} gives out ${hex(id)} a second time`);
       const watches = this.session?.watches ?? new WatchChecks(this.name, proposals, timeline);

@@ -112,7 +112,6 @@ export class Admission {
 
   /** A leader that is stepping down logs nothing, and then its client must ask the next. */
   private reopen(session: Session): void {
-    if (!session.isResumeLogged && session.isLocal) session.isGranted = false;
     if (!session.isResumeLogged && session.isGranted) session.connection.close();
     else this.open(session);
   }

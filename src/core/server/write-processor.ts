@@ -82,10 +82,8 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     const session = this.tracker.touch(sessionId, timeoutMs);
     if (session) session.owner = origin;
     // Ownership dies with this leader, so the server that the client has left learns of the move from the log.
-    // An unknown session may be that server's local one.
-    if (this.config.membership && (session || this.config.localSessionsEnabled)) {
-      this.request(origin, resumeRecord(sessionId, origin));
-    }
+    // An unknown session may be that server's local one, even if this server allows none.
+    if (this.config.membership) this.request(origin, resumeRecord(sessionId, origin));
     return session !== undefined;
   }
 

@@ -31,6 +31,18 @@ const FAULTS: readonly PlantedFault[] = [
     edits: [["client/session.js", "if (this.doubts && link.grant)", "if (false)"]],
   },
   {
+    name: "a client is let back in before its resume is logged, with no way to ask about its writes",
+    scenario: "resume-meets-handover",
+    rule: "no maybe",
+    edits: [
+      [
+        "core/frontend/admission.js",
+        "!session.isResumeLogged && session.isGranted",
+        "((session.isGranted &&= session.isResumeLogged), false)",
+      ],
+    ],
+  },
+  {
     name: "a replay hides that its history is too short",
     rule: "no missed event",
     edits: [[RECALL, "later(request.afterZxid, journal.events.afterZxid)", "request.afterZxid"]],

@@ -171,4 +171,25 @@ export const HOLDING: readonly Scenario[] = [
       check(client.state === "closed", "sessions", () => "s1 answers the pings of a session that has ended");
     },
   },
+  {
+    name: "resume-meets-handover",
+    what: "a local session is resumed on a leader that is stepping down, and so cannot log the resume",
+    setup: { ...PATIENT, localSessions: true },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(3, PATIENT_MS);
+      const sessionId = client.session?.id;
+      const { replica, clock } = stage.server(3);
+      client.wantsGrant = true;
+      block(stage, 1, 3);
+      clock.run(() => replica?.peer?.requestTransfer(1, (cause) => stage.expect(`none says "${cause}"`, false)));
+      client.connect("s3");
+      stage.until("the handshake is answered", () => client.state !== "opening");
+      stage.expectLeader(3);
+      stage.world.network.heal();
+      stage.until("s3 follows s1", () => replica?.peer?.leaderId === 1);
+      client.connect("s3");
+      stage.until("the session is resumed", () => client.state === "open" && client.session?.id === sessionId);
+    },
+  },
 ];
