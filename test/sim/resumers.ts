@@ -104,7 +104,12 @@ export class Resumers {
     const host = world.network.addHost(`resumer0.${++this.users}`, clock);
     let isDead = false;
     const network: Network = {
-      dial: (address, timeoutMs, done) => host.dial(isDead ? { host: "gone", port: 1 } : address, timeoutMs, done),
+      dial: (address, timeoutMs, done) =>
+        host.dial(address, timeoutMs, (result) => {
+          // Judged at the end, as it may die while it dials.
+          if (isDead && !(result instanceof Error)) result.destroy();
+          else done(result);
+        }),
     };
     const twin = await this.open(host.name, network, { session: { id, password } });
     if (!twin) return;
