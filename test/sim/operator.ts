@@ -1,5 +1,5 @@
 import { FatalError } from "../../src/base/assert.ts";
-import { hexDigits } from "../../src/base/zxid.ts";
+import { counterOf, hexDigits } from "../../src/base/zxid.ts";
 import type { Config } from "../../src/core/config/config.ts";
 import type { Membership } from "../../src/core/config/membership.ts";
 import { Op } from "../../src/protocol/codes.ts";
@@ -75,7 +75,7 @@ export class Operator {
 
   /** One member at a time, only once the last one has its data back, and not in the middle of a reconfig. */
   mayRepair(machine: Machine): boolean {
-    if (this.world.replicas.hasOpenChange || !machine.isInstalled) return false;
+    if (this.world.replicas.hasOpenChange || !machine.isInstalled || !this.isChangeKnownWithout(machine)) return false;
     return !this.repaired || this.repaired === machine || this.repaired.isInQuorum;
   }
 
@@ -85,6 +85,16 @@ export class Operator {
     machine.kill();
     machine.repair();
     return true;
+  }
+
+  /** An observer that was made a voter votes only once it is told so, and the lost member may be the only one to know. */
+  private isChangeKnownWithout(lost: Machine): boolean {
+    const { membership } = this.world.replicas;
+    if (!membership || counterOf(membership.version) === 0) return true;
+    return this.world.machines.some((machine) => {
+      const roster = machine !== lost && membership.isVoter(machine.id) ? machine.replica?.roster : undefined;
+      return roster?.isSaved && roster.committed.version === membership.version;
+    });
   }
 
   /** Undefined if the server has been dropped from its own zoo.cfg, and so refuses to start. */
