@@ -145,11 +145,12 @@ export class Proposals {
     committedWrites.set(write, entry);
     // Writes that were still on their way through the session's last server are refused, and change nothing.
     if (entry.step.failure === Code.SessionMoved || entry.step.failure === Code.SessionExpired) return;
-    const isInTurn = write.tag > session.lastCommittedTag && (!write.previous || committedWrites.has(write.previous));
-    check(isInTurn, "FIFO order", () => `${hex(zxid)} takes the write #${write.tag} out of turn`);
-    session.lastCommittedTag = write.tag;
+    const outOfTurn = () => `${hex(zxid)} takes the write #${write.tag} out of turn`;
+    check(!write.previous || committedWrites.has(write.previous), "FIFO order", outOfTurn);
     // As in ZooKeeper, a session's close counts even if it comes through a server that the client has left.
     if (write.request.op === Op.closeSession) return;
+    check(write.tag > session.lastCommittedTag, "FIFO order", outOfTurn);
+    session.lastCommittedTag = write.tag;
     check(write.tag >= session.answeredBelowTag, "FIFO order", () => {
       return `${hex(zxid)} takes the write #${write.tag} after a later request of its session was answered`;
     });
