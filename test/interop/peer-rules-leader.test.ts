@@ -42,19 +42,21 @@ describe.for<Kind>(["zabra", "apache"])("%s", (kind) => {
     await link.expect("sync");
     await link.expect("commit", zxid(4));
 
-    const expectResumeRecord = async () => {
-      if (kind === "zabra") expect(await acknowledgeNext(link)).toMatchObject({ op: Op.error, code: Code.Ok });
+    const expectResumeRecord = async (sessionId: bigint) => {
+      if (kind !== "zabra") return;
+      expect(await acknowledgeNext(link)).toMatchObject({ op: Op.error, code: Code.Ok, sessionId });
     };
     // Waiting for the txn also answers the pings by which Zabra makes sure that it still leads.
-    const refused = expectResumeRecord().then(() => acknowledgeNext(link));
+    const refused = expectResumeRecord(SESSION).then(() => acknowledgeNext(link));
     await server.connect({ sessionId: SESSION, password: sessionPassword(SESSION, undefined), timeoutMs: 60_000 });
     link.forward(SESSION, 6, create("/c"));
     expect(await refused).toMatchObject({ op: Op.error, code: Code.SessionMoved });
     for (const [sessionId, isLive] of [[SESSION + 1n, false] as const, [SESSION, true] as const]) {
       link.send("revalidate", -1n, new Writer().long(sessionId).int(60_000).written());
       expect((await link.expect("revalidate")).data).toEqual(new Writer().long(sessionId).boolean(isLive).written());
+      // One that the leader does not know may be the follower's local session, so its resume is logged too.
+      await expectResumeRecord(sessionId);
     }
-    await expectResumeRecord();
     link.forward(SESSION, 7, create("/c"));
     expect(await acknowledgeNext(link)).toMatchObject({ op: Op.create, path: "/c" });
 
