@@ -9,6 +9,7 @@ import type { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { Divergence, TreeChecks } from "./divergence.ts";
 import type { Events } from "./events.ts";
+import { FEATURES_VERSION } from "./features.ts";
 import type { Lineage, Provenance } from "./lineage.ts";
 import type { ResumeLogging } from "./resume-logging.ts";
 import type { Roster } from "./roster.ts";
@@ -25,6 +26,8 @@ export interface Tuning {
   readonly maxUnsyncedBytes: number;
   /** The counter at which a leader steps down, so that the next txn starts a new epoch (ZOOKEEPER-1277). */
   readonly rolloverCounter: number;
+  /** With 0, this member speaks only ZooKeeper's protocol. See `Features`. */
+  readonly featuresVersion: number;
 }
 
 export const DEFAULT_TUNING: Tuning = {
@@ -32,6 +35,7 @@ export const DEFAULT_TUNING: Tuning = {
   maxLagBytes: 512 * 1024 ** 2,
   maxUnsyncedBytes: 64 * 1024 ** 2,
   rolloverCounter: MAX_COUNTER,
+  featuresVersion: FEATURES_VERSION,
 };
 
 /** The applied state at one zxid, whatever is applied later. */

@@ -13,6 +13,8 @@ const MAGIC = 0x5a425241;
 
 /** It follows a vote's membership, where it is ignored likewise. See `Lineage`. */
 export interface VoteExtension {
+  /** See `Features`. */
+  readonly version?: number;
   readonly ensembleId?: string | undefined;
   readonly isRecovering?: boolean;
 }
@@ -32,6 +34,7 @@ export interface LearnerExtension extends VoteExtension {
 }
 
 export interface LeaderExtension {
+  readonly version?: number;
   readonly ensembleId?: string | undefined;
   readonly silenceLimitMs: number;
   /** See `ResumeLogging`. */
@@ -41,7 +44,7 @@ export interface LeaderExtension {
 }
 
 export function writeExtension(out: Writer, extension: VoteExtension | LearnerExtension | LeaderExtension): Writer {
-  return out.int(MAGIC).string(JSON.stringify(extension));
+  return extension.version === 0 ? out : out.int(MAGIC).string(JSON.stringify(extension));
 }
 
 /** Undefined if the peer speaks ZooKeeper's protocol only. */

@@ -41,13 +41,14 @@ export class Peer implements RoleListener {
         this.assume(leader, supporters, false);
       },
       deserted: (id) => this.role?.deserted(id),
-      heard: (id, vote) => {
+      heard: (id, heardVote) => {
+        const vote = context.tuning.featuresVersion > 0 ? heardVote : { ...heardVote, extension: undefined };
         const couldVote = lineage.mayVote;
         const isKin = lineage.heard(id, vote);
         if (!couldVote && lineage.mayVote && !this.role) this.look();
         return isKin;
       },
-      voteExtension: () => lineage.voteExtension,
+      voteExtension: () => ({ ...lineage.voteExtension, version: context.tuning.featuresVersion }),
     });
     context.troubles.watch("waiting", () => this.wait);
   }

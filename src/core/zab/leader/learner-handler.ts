@@ -5,6 +5,7 @@ import { DecodeError, Writer } from "../../../protocol/jute.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context, RequestProcessor } from "../context.ts";
 import { type LearnerExtension, writeExtension } from "../extension.ts";
+import type { Features } from "../features.ts";
 import { beatMs, ownSilenceLimitMs, silenceLimit, tickLimit } from "../time-limits.ts";
 import { touchAll } from "./inheritance.ts";
 import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
@@ -44,6 +45,7 @@ export class LearnerHandler implements ChannelListener {
   readonly channel: Channel;
   /** Set if the learner is a Zabra member that knows the extended protocol. */
   readonly extension: LearnerExtension | undefined;
+  readonly features: Features;
   phase: LinkPhase = "introduced";
   /** From ACKEPOCH. With -1 in either, the learner is synced but not counted in discovery. */
   currentEpoch = -1;
@@ -73,6 +75,7 @@ export class LearnerHandler implements ChannelListener {
     this.isObserver = applicant.isObserver;
     this.acceptedEpoch = applicant.acceptedEpoch;
     this.extension = applicant.extension;
+    this.features = applicant.features;
     this.channel = applicant.channel;
     this.channel.listener = this;
   }
@@ -107,7 +110,8 @@ export class LearnerHandler implements ChannelListener {
     const ensembleId = this.context.history.notes.get("ensembleId");
     const silenceLimitMs = ownSilenceLimitMs(this.context.config);
     const { resumesLoggedAfter } = this.owner;
-    if (this.extension) writeExtension(info, { limits, ensembleId, silenceLimitMs, resumesLoggedAfter });
+    const version = this.context.tuning.featuresVersion;
+    if (this.extension) writeExtension(info, { version, limits, ensembleId, silenceLimitMs, resumesLoggedAfter });
     this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), info.written());
   }
 

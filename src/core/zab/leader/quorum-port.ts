@@ -2,6 +2,7 @@ import type { Stream } from "../../../base/ports.ts";
 import { Channel, maxPeerPacketBytes, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
 import { type LearnerExtension, readExtension } from "../extension.ts";
+import { agreeFeatures, type Features } from "../features.ts";
 import { PendingHandshakes } from "../pending-handshakes.ts";
 
 const MAX_FIRST_PACKET_BYTES = 4096;
@@ -14,6 +15,7 @@ export interface Applicant {
   readonly acceptedEpoch: number;
   readonly configVersion: bigint;
   readonly extension: LearnerExtension | undefined;
+  readonly features: Features;
 }
 
 /**
@@ -39,7 +41,7 @@ export class QuorumPort {
         readable: () => {
           if (!channel.next()) return;
           if (applicant) channel.unexpected("before the leader's answer");
-          applicant = readApplicant(channel);
+          applicant = readApplicant(channel, this.context.tuning.featuresVersion);
           channel.limitBytes = maxPeerPacketBytes(this.context.config.maxPacketBytes);
           this.present(applicant);
         },
@@ -81,13 +83,14 @@ export class QuorumPort {
   }
 }
 
-function readApplicant(channel: Channel): Applicant {
+function readApplicant(channel: Channel, featuresVersion: number): Applicant {
   const { type, data } = channel;
   const isObserver = type === Packet.observerInfo;
   if (type !== Packet.followerInfo && !isObserver) channel.unexpected("first");
   const id = Number(data.long());
   if (data.int() < PROTOCOL_VERSION) channel.unexpected("from a ZooKeeper older than 3.4");
   const configVersion = data.remaining >= 8 ? data.long() : 0n;
-  const extension = readExtension<LearnerExtension>(data);
-  return { channel, extension, id, isObserver, acceptedEpoch: channel.epoch, configVersion };
+  const extension = featuresVersion > 0 ? readExtension<LearnerExtension>(data) : undefined;
+  const features = agreeFeatures(featuresVersion, extension);
+  return { channel, extension, features, id, isObserver, acceptedEpoch: channel.epoch, configVersion };
 }

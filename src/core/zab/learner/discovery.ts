@@ -12,7 +12,7 @@ import type { LeaderLink } from "./leader-link.ts";
 const MAX_CAUSE_LENGTH = 200;
 
 export function sendLearnerInfo(
-  { roster, history, config, lineage }: Context,
+  { roster, history, config, lineage, tuning }: Context,
   channel: Channel,
   isObserver: boolean,
 ): void {
@@ -20,6 +20,7 @@ export function sendLearnerInfo(
   const type = isObserver ? Packet.observerInfo : Packet.followerInfo;
   const extension = {
     ...lineage.learnerExtension,
+    version: tuning.featuresVersion,
     silenceLimitMs: ownSilenceLimitMs(config),
     maxPacketBytes: config.maxPacketBytes,
     whyReadOnly: config.whyReadOnly?.slice(-MAX_CAUSE_LENGTH),

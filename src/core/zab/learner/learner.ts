@@ -2,6 +2,7 @@ import type { Stream, Timer } from "../../../base/ports.ts";
 import { repeat } from "../../../base/turn.ts";
 import { Channel, type ChannelListener, maxPeerPacketBytes, NO_ZXID, Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
+import { agreeFeatures } from "../features.ts";
 import { beatMs, silenceLimit, type TimeLimit, tickLimit } from "../time-limits.ts";
 import { Broadcast } from "./broadcast.ts";
 import { acceptEpoch, readLeaderInfo, readRefusal, sendLearnerInfo } from "./discovery.ts";
@@ -116,7 +117,8 @@ export class Learner implements ChannelListener {
       return;
     }
     const extension = readLeaderInfo(context, channel, leaderId);
-    const link = { channel, leaderId, epoch, isObserver, extension, end: this.end.bind(this) };
+    const features = agreeFeatures(context.tuning.featuresVersion, extension);
+    const link = { channel, leaderId, epoch, isObserver, extension, features, end: this.end.bind(this) };
     const refusal = acceptEpoch(context, link, this.snapshotEpoch === epoch);
     if (refusal) this.end(refusal);
     else this.synchronization = { link, phase: new Synchronization(context, link) };

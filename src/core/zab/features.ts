@@ -1,0 +1,19 @@
+/**
+ * What a link between two members may carry beyond ZooKeeper's protocol. Each member states the version of its
+ * features in the handshake, and the link has those of the lower one. ZooKeeper states none, which is version 0.
+ */
+
+export const FEATURES_VERSION = 2;
+
+export interface Features {
+  /** Every byte after the handshake travels in frames with a checksum. */
+  readonly frames: boolean;
+  /** The members keep their voters with their data, and take an edited list as a proposal. */
+  readonly listEdits: boolean;
+}
+
+/** A peer that sends an extension and names no version in it has version 1. */
+export function agreeFeatures(ownVersion: number, extension: { readonly version?: number } | undefined): Features {
+  const version = Math.min(ownVersion, extension ? (extension.version ?? 1) : 0);
+  return { frames: version >= 2, listEdits: version >= 2 };
+}
