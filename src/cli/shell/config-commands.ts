@@ -71,7 +71,7 @@ function clientsText(config: string): string {
 }
 
 function membersIn(file: string): string[] {
-  const entries = [...parseProperties(readTextFile(nodeDisk, file))];
+  const entries = [...parseProperties(readTextFile(nodeDisk, file), file)];
   return entries.filter(([key]) => key !== "version").map((entry) => entry.join("="));
 }
 

@@ -258,6 +258,7 @@ describe("files as people save them", () => {
     ["a continued line", (text) => text.replace("1500", "15\\\r\n   00")],
     ["comments", (text) => `# a\\\n${text}! tickTime=1\n  #tickTime=2`],
     ["a Latin-1 comment", (text) => Buffer.from(`# caf\u00e9\n${text}`, "latin1")],
+    ["a member repeated in another spelling", (text) => `${text}server.01 = a:2888:3888`],
     ["a repeated block", (text) => `tickTime=1\n${text}${text}`],
   ])("%s", (_, change) => {
     expect(load(change(`${ENSEMBLE}tickTime=1500\n`))).toEqual({ config: clean, warnings: [], ignored: [] });
@@ -410,6 +411,18 @@ describe("refusals", () => {
     audit.impl.class=a.B emulate353TTLNodes=true fips-mode=true`.split(/\s+/),
   )("%s", (line) => expect(refusal(BASE + line)).toContain(`${FILE}: ${line.split("=")[0]}: is not supported`));
 
+  test.each([
+    ["server.1=a:2888:3888", "server.1=d:2888:3888"],
+    ["server.1=a:2888:3888", "server.01=d:2888:3888"],
+    ["group.1=1:2", "group.1=3"],
+    ["weight.1=1", "weight.+1=0"],
+  ])("%s and then %s", (first, second) => {
+    const lines = `${first}\r\n# A comment\r\n${second}\r\n${SERVERS}`;
+    const complaint = `${first.split("=")[0]}: it is listed twice: line 1 has "${first}", and line 3 has "${second}"`;
+    expect(refusal(lines + BASE + LIMITS)).toBe(`${FILE}: ${complaint}`);
+    expect(refusal(DYNAMIC, { files: { "/conf/members": lines } })).toBe(`/conf/members: ${complaint}`);
+  });
+
   test("a key that must be set is an error that points at the slip", () => {
     expect(refusal("dataDir=/data\nclientport=2181")).toMatch(/clientPort: is not set.*"clientport"/);
     expect(refusal("DATADIR=/data\nclientPort=2181")).toMatch(/dataDir: is not set.*"DATADIR"/);
@@ -455,7 +468,7 @@ describe("ensembles", () => {
       { host: "127.0.0.1", port: 2182 },
     ],
   ])("the client address of %j", (lines, address) => {
-    expect(configOf(WITHOUT_PORT + SERVERS + lines).clientAddress).toEqual(address);
+    expect(configOf(WITHOUT_PORT + SERVERS.replace(/.*\n/, "") + lines).clientAddress).toEqual(address);
   });
 
   test("a secure port alone is enough", () => {

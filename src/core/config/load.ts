@@ -83,7 +83,7 @@ function readSettings(file: string | undefined, env: Environment, disk: Disk, cw
   const kafka = file?.endsWith("zookeeper.properties") ? ["KAFKA_OPTS"] : [];
   const read = (path: string): string => readTextFile(disk, resolve(cwd, path));
   settings.addFlags(jvmFlags(env, [...kafka, "SERVER_JVMFLAGS", "JVMFLAGS"], read));
-  settings.addFile(file === undefined ? WITHOUT_A_FILE : parseProperties(readTextFile(disk, file)));
+  settings.addFile(file === undefined ? WITHOUT_A_FILE : parseProperties(readTextFile(disk, file), file));
   return settings;
 }
 

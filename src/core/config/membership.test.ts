@@ -111,6 +111,8 @@ describe("reconfig", () => {
   test.each([
     [{ leaving: "1,2" }, "at least 2"],
     [{ leaving: "one" }, "not a whole number"],
+    [{ joining: `${line(4)},4=h5:2888:3888;2181` }, "server.4: it is listed twice"],
+    [{ members: `${line(1)},${line(2)},server.2=h3:2888:3888;2181` }, "server.2: it is listed twice"],
     [{ joining: "h4:2888:3888" }, "not of the form"],
     [{ joining: "server.4=h4:2888:3888" }, "needs a client port"],
     [{ joining: "server.4=H1:3888:4888;2181" }, "server.1 already has h1:3888"],

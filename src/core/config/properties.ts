@@ -1,12 +1,29 @@
-import { parseLines, stringify } from "dot-properties";
+import { type Pair, parseLines, stringify } from "dot-properties";
+import { FatalError } from "../../base/assert.ts";
+import { MembershipError } from "./member.ts";
 
-/** The entries of a Java properties text, trimmed as ZooKeeper trims them. The last of a repeated key wins. */
-export function parseProperties(text: string): Map<string, string> {
+/**
+ * The entries of a Java properties text, trimmed as ZooKeeper trims them. The last of a repeated key wins, except in
+ * the list of members, where that would drop a member unnoticed. `file` names the text, if a person wrote it.
+ */
+export function parseProperties(text: string, file?: string): Map<string, string> {
   const entries = new Map<string, string>();
-  for (const line of parseLines(text)) {
-    if (typeof line === "string") continue;
-    const [key = "", value = ""] = line;
-    entries.set(key.trim(), value.trim());
+  const pairs = new Map<string, Pair>();
+  const describe = ({ key, value, range }: Pair): string => {
+    const line = text.slice(0, range?.[0]).split(/\r\n?|\n/).length;
+    // What follows another "=" may be a secret that ran into this line.
+    return `line ${line} has ${JSON.stringify(`${key}=${value.trim().split("=", 1)[0]}`)}`;
+  };
+  for (const pair of parseLines(text, true).filter((node): node is Required<Pair> => node.type === "PAIR")) {
+    const [, kind, id] = /^(server|group|weight)\.\+?0*(\d+)$/.exec(pair.key.trim()) ?? [];
+    const key = kind ? `${kind}.${id}` : pair.key.trim();
+    const earlier = pairs.get(key);
+    if (kind && earlier && entries.get(key) !== pair.value.trim()) {
+      const complaint = `${key}: it is listed twice: ${describe(earlier)}, and ${describe(pair)}`;
+      throw file === undefined ? new MembershipError(complaint) : new FatalError(`${file}: ${complaint}`);
+    }
+    pairs.set(key, pair);
+    entries.set(key, pair.value.trim());
   }
   return entries;
 }

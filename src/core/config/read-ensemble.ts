@@ -45,7 +45,7 @@ export function readEnsemble(settings: Settings, disk: Disk, file: string, dataD
   // ZooKeeper reads it only with a dynamic file, but a member may accept a change before it has written one.
   const proposedFile = proposedMembershipFile(file);
   const proposedMembership = disk.exists(proposedFile)
-    ? membershipOf(proposedFile, parseProperties(readTextFile(disk, proposedFile)))
+    ? membershipOf(proposedFile, parseProperties(readTextFile(disk, proposedFile), proposedFile))
     : undefined;
   return { serverId, membership, proposedMembership, standaloneEnabled, ...readClientAddresses(settings, self) };
 }
@@ -74,7 +74,7 @@ function readMembership(settings: Settings, disk: Disk, file: string): { members
   const stray = keys.find((key) => key !== "version");
   if (stray !== undefined) settings.fail(stray, `with dynamicConfigFile set, it belongs in ${dynamicFile}`);
   if (!disk.exists(dynamicFile)) settings.fail("dynamicConfigFile", `there is no file ${dynamicFile}`);
-  const entries = parseProperties(readTextFile(disk, dynamicFile));
+  const entries = parseProperties(readTextFile(disk, dynamicFile), dynamicFile);
   if (entries.has("version")) throw new FatalError(`${dynamicFile}: version: it belongs at the end of the file's name`);
   // An empty file would turn a member into a standalone server that takes writes on its own.
   if (entries.size === 0) throw new FatalError(`${dynamicFile}: server.N: it lists no server`);

@@ -1,7 +1,7 @@
 import type { Address } from "../../base/ports.ts";
 import type { ReconfigRequest } from "../../protocol/requests.ts";
 import { isLoopback, isWildcard, javaAddressText } from "./hosts.ts";
-import { type Member, MembershipError, parseMember, parseWhole } from "./member.ts";
+import { type Member, MembershipError, memberText, parseMember, parseWhole } from "./member.ts";
 import { Membership } from "./membership.ts";
 import { splitList } from "./properties.ts";
 
@@ -26,8 +26,8 @@ function changeIncrementally(current: Membership, joining: string[], leaving: st
   if (current.hasGroups) throw new MembershipError("an ensemble with groups can only be given a whole new membership");
   const members = new Map(current.members);
   for (const id of leaving) members.delete(parseWhole("leaving server", id));
-  for (const line of joining) {
-    const joiner = parseJoiner(line);
+  const joiners = joining.map(parseJoiner).map((joiner) => `server.${joiner.id}=${memberText(joiner)}`);
+  for (const joiner of Membership.parse(joiners.join("\n")).members.values()) {
     members.delete(joiner.id);
     for (const other of members.values()) refuseSharedAddress(joiner, other);
     members.set(joiner.id, joiner);

@@ -38,6 +38,10 @@ test("the image's defaults make a standalone server", () => {
   });
 });
 
+test("a server.1 in ZOO_CFG_EXTRA replaces the image's own", () => {
+  expect(start(image({ ZOO_CFG_EXTRA: "server.1=a:2888:3888;2182" })).clientAddress.port).toBe(2182);
+});
+
 test("every variable reaches its setting", () => {
   const env = image({
     ZOO_MY_ID: "2 ",
@@ -90,6 +94,8 @@ test.each([
   [{ ZOO_SERVERS: "a:2888:3888::1,b:2888:3888" }, "ZOO_SERVERS: "],
   [{ ZOO_SERVER_ID: "2", ZOO_SERVERS: "server.2=a:2888:3888" }, "ZOO_SERVER_ID: "],
   [{ ZOO_MY_ID: "1", ZOO_ENABLE_AUTH: "yes" }, "ZOO_ENABLE_AUTH: "],
+  [{ ZOO_SERVERS: "server.1=a:2888:3888 server.1=b:2888:3888" }, /server.1=a:2888:3888.*server.1=b:2888:3888/],
+  [{ ZOO_SERVERS: "a:2888:3888::1,b:2888:3888::1" }, /server.1=a:2888:3888.*server.1=b:2888:3888/],
   [{ ZOO_ENABLE_AUTH: "on" }, "neither yes nor no"],
   [{ ZOO_ENABLE_AUTH: "yes", ZOO_SERVER_USERS: "a,b", ZOO_SERVER_PASSWORDS: "x" }, "as many users as passwords"],
 ])("%j is refused before anything is written", (env, message) => {

@@ -60,12 +60,12 @@ export function prepareImageConfig(file: string | undefined, env: Environment): 
   const confDir = dirname(configFile);
   const isNew = file === undefined && !existsSync(configFile);
   const text = isNew ? `${plan.lines(confDir).join("\n")}\n` : readTextFile(nodeDisk, configFile);
+  const dataDir = parseProperties(text, isNew ? "the zoo.cfg made of the variables" : configFile).get("dataDir");
   if (isNew) {
     for (const [name, secret] of Object.entries(plan.secrets())) writeUnlessPresent(join(confDir, name), secret, 0o600);
     writeUnlessPresent(configFile, text, /password/i.test(text) ? 0o600 : undefined);
   }
   checkImageConfig(configFile, env);
-  const dataDir = parseProperties(text).get("dataDir");
   if (!dataDir) return configFile;
   const isEmpty = !["myid", "version-2"].some((name) => existsSync(resolve(dataDir, name)));
   if (isEmpty && plan.rootUsers.length > 0)
@@ -77,7 +77,7 @@ export function prepareImageConfig(file: string | undefined, env: Environment): 
 /** Throws what a start would for these variables beside this config, and writes nothing. */
 export function checkImageConfig(file: string, env: Environment): void {
   if (!imagePlan(env)) return;
-  const keys = [...parseProperties(readTextFile(nodeDisk, file)).keys()];
+  const keys = [...parseProperties(readTextFile(nodeDisk, file), file).keys()];
   for (const [variable, sign] of Object.entries(BITNAMI_GUARDS)) {
     if (isYes(env[variable]?.trim()) && !keys.some((key) => sign.test(key))) {
       throw new FatalError(`${variable}: it has no effect, because ${file} exists already and lacks its settings`);

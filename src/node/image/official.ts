@@ -33,11 +33,13 @@ export function officialPlan(value: Variables): ImagePlan {
     id: idOf("ZOO_MY_ID", value),
     directories: [value("ZOO_DATA_DIR") ?? "/data", value("ZOO_DATA_LOG_DIR") ?? "/datalog"],
     lines() {
-      const servers = words("ZOO_SERVERS", "server.1=localhost:2888:3888;2181");
+      const extra = words("ZOO_CFG_EXTRA");
+      const listsFirst = extra.some((line) => line.startsWith("server.1="));
+      const servers = words("ZOO_SERVERS", listsFirst ? "" : "server.1=localhost:2888:3888;2181");
       // Such a line would be an unknown key, and each member would run standalone.
       const odd = servers.find((line) => !/^[A-Za-z][\w.]*=/.test(line));
       if (odd) throw new FatalError(`ZOO_SERVERS: ${shown(odd)} is not of the form server.N=host:2888:3888;2181`);
-      return [...linesOf(KEYS, value), ...servers, ...words("ZOO_CFG_EXTRA")];
+      return [...linesOf(KEYS, value), ...servers, ...extra];
     },
     secrets: () => ({}),
     rootUsers: [],
