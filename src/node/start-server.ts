@@ -5,7 +5,7 @@ import { monitorValues } from "../core/admin/metrics.ts";
 import { answerWord } from "../core/admin/words.ts";
 import type { Config } from "../core/config/config.ts";
 import { listeningAddress } from "../core/config/hosts.ts";
-import type { Member } from "../core/config/member.ts";
+import { type Member, plainClientOf } from "../core/config/member.ts";
 import { Replica } from "../core/server/replica.ts";
 import { controlCommands } from "./control-commands.ts";
 import { serveControl } from "./control-socket.ts";
@@ -81,7 +81,8 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
     const membershipActivated = (): void => {
       quorum.move(peerAddress(config, roster.self, "quorumPort"));
       election.move(peerAddress(config, roster.self, "electionPort"));
-      if (roster.self.client) client.move(listeningAddress(roster.self.client));
+      const plain = plainClientOf(roster.self, secureClientAddress);
+      if (plain) client.move(listeningAddress(plain));
     };
     replica.hub.listen({ membershipActivated });
   }

@@ -3,6 +3,7 @@
 import { basename } from "node:path";
 import { Summary } from "../../base/summary.ts";
 import { hex, hexDigits } from "../../base/zxid.ts";
+import { plainClientOf } from "../config/member.ts";
 import { Traffic } from "../frontend/stats.ts";
 import type { Replica } from "../server/replica.ts";
 import { DataDirectory } from "../storage/directory.ts";
@@ -121,7 +122,7 @@ export function configurationJson(replica: Replica) {
   const { config, roster } = replica;
   const { snapshotDir, logDir } = directoriesOf(replica);
   return {
-    client_port: (roster?.self.client ?? config.clientAddress)?.port ?? -1,
+    client_port: (plainClientOf(roster?.self, config.secureClientAddress) ?? config.clientAddress)?.port ?? -1,
     data_dir: snapshotDir,
     data_log_dir: logDir,
     tick_time: config.tickMs,

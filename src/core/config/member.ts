@@ -1,5 +1,5 @@
 import type { Address } from "../../base/ports.ts";
-import { javaAddressText, parseHost } from "./hosts.ts";
+import { isWildcard, javaAddressText, parseHost } from "./hosts.ts";
 
 export interface Member {
   readonly id: number;
@@ -55,6 +55,13 @@ export function parseMember(id: number, text: string): Member {
   };
   if (member.quorumPort === member.electionPort) fail("the quorum port and the election port must differ");
   return clientPort ? { ...member, client: { host: toHost(clientHost), port: toPort(clientPort) } } : member;
+}
+
+/** Where a server's own line makes it take plain clients. A line that names its secure port opens no other. */
+export function plainClientOf(self: Member | undefined, secure: Address | undefined): Address | undefined {
+  const client = self?.client;
+  if (!client || client.port !== secure?.port) return client;
+  return client.host === secure.host || isWildcard(client.host) || isWildcard(secure.host) ? undefined : client;
 }
 
 /** The value of its `server.N` line, as QuorumServer.toString has it. */

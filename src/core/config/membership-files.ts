@@ -6,6 +6,7 @@ import type { Disk } from "../../base/ports.ts";
 import { hexDigits } from "../../base/zxid.ts";
 import type { Config } from "./config.ts";
 import { readTextFile, replacingText } from "./files.ts";
+import { plainClientOf } from "./member.ts";
 import { isMembershipKey, type Membership } from "./membership.ts";
 import { propertyLine } from "./properties.ts";
 
@@ -44,7 +45,8 @@ export class MembershipFiles {
     const lines = sortedLines(membership).filter((line) => !line.startsWith("version="));
     yield* replacingText(disk, dynamicFile, lines.join("\n"));
 
-    const listsClientPort = membership.members.get(serverId)?.client !== undefined;
+    const listsClientPort =
+      plainClientOf(membership.members.get(serverId), this.#config.secureClientAddress) !== undefined;
     const isSuperseded = (key: string): boolean =>
       isMembershipKey(key) ||
       ["dynamicConfigFile", "peerType"].includes(key) ||

@@ -99,7 +99,11 @@ describe("quorums", () => {
 
 describe("reconfig", () => {
   const change = (request, standaloneEnabled = true, current = THREE.withVersion(5n)) =>
-    changeMembership(current, { joining: null, leaving: null, members: null, ...request }, standaloneEnabled);
+    changeMembership(
+      current,
+      { joining: null, leaving: null, members: null, ...request },
+      { standaloneEnabled, clientAddress: { host: "", port: 2181 } },
+    );
 
   test.each([
     [{ joining: `${line(4)}, ${line(5)}`, leaving: "1,9" }, [2, 3, 4, 5]],

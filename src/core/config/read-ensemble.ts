@@ -4,7 +4,7 @@ import type { Address, Disk } from "../../base/ports.ts";
 import type { Config } from "./config.ts";
 import { readTextFile } from "./files.ts";
 import { isWildcard, javaAddressText, listeningAddress } from "./hosts.ts";
-import { type Member, MembershipError } from "./member.ts";
+import { type Member, MembershipError, plainClientOf } from "./member.ts";
 import { Membership } from "./membership.ts";
 import { proposedMembershipFile } from "./membership-files.ts";
 import { parseProperties } from "./properties.ts";
@@ -103,8 +103,9 @@ function readServerId(disk: Disk, file: string): number {
 
 export function readClientAddresses(settings: Settings, self: Member | undefined): ClientAddresses {
   const configured = readAddress(settings, "clientPort");
-  const listed = self?.client;
-  if (configured && listed) {
+  const secureClientAddress = readAddress(settings, "secureClientPort");
+  const listed = plainClientOf(self, secureClientAddress);
+  if (self && configured && listed) {
     const sameHost = isWildcard(configured.host) || canonical(configured.host) === canonical(listed.host);
     if (!sameHost || configured.port !== listed.port) {
       const [ours, theirs] = [configured, listed].map(javaAddressText);
@@ -112,7 +113,6 @@ export function readClientAddresses(settings: Settings, self: Member | undefined
     }
   }
   const clientAddress = listed ?? configured;
-  const secureClientAddress = readAddress(settings, "secureClientPort");
   if (!clientAddress && !secureClientAddress) {
     settings.missing("clientPort", ', nor is secureClientPort or a port after ";" in server.N');
   }

@@ -22,7 +22,7 @@ export function planReconfig(
   if (roster.proposed) return Code.ReconfigInProgress;
   if (request.fromVersion !== -1n && request.fromVersion !== roster.committed.version) return Code.BadVersion;
   try {
-    const next = changeMembership(roster.committed, request, config.standaloneEnabled);
+    const next = changeMembership(roster.committed, request, config);
     return next.isQuorum(followers) ? next.withVersion(zxid).toString() : Code.NewConfigNoQuorum;
   } catch (error) {
     if (error instanceof MembershipError) return Code.BadArguments;

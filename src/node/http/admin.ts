@@ -19,6 +19,7 @@ export function adminHandler(subject: Subject): Handler {
       sendText(response, 200, "ok");
     } else if (path === "/readyz") {
       if (replica.clients.route.isDraining) sendText(response, 503, "stopping");
+      else if (replica.roster && !replica.roster.member(replica.roster.selfId)) sendText(response, 503, "not a member");
       else sendText(response, hasQuorum(replica) ? 200 : 503, replica.mode);
     } else if (path === commandUrl || path === `${commandUrl}/`) {
       send(response, 200, "text/html; charset=utf-8", commandIndex(commandUrl, path));
