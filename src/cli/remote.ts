@@ -3,7 +3,7 @@
 import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
 import type { Client } from "../client/client.ts";
-import { connect } from "../client/connect.ts";
+import { type ConnectOptions, connect } from "../client/connect.ts";
 import { ZooKeeperError } from "../client/errors.ts";
 import { clientSettings } from "./shell/settings.ts";
 
@@ -19,18 +19,22 @@ export function addClientOptions(command: Command): Command {
     .option("--client-configuration <file>", "TLS and SASL properties, as for `zabra cli`");
 }
 
+export async function connectOptionsOf({ auth, clientConfiguration }: ClientOptions): Promise<ConnectOptions> {
+  const [, scheme, credential = ""] = /^(\w+):(.*)$/s.exec(auth ?? "") ?? [];
+  if (auth && !scheme) throw new FatalError("--auth must have the form digest:user:password");
+  return { ...(await clientSettings(clientConfiguration, process.env)), auth: scheme ? [{ scheme, credential }] : [] };
+}
+
 /** Opens a session that has seen every acknowledged write, and closes it afterwards. */
 export async function withClient<T>(
   servers: string,
   options: ClientOptions,
   use: (zk: Client) => Promise<T>,
 ): Promise<T> {
-  const [, scheme, credential = ""] = /^(\w+):(.*)$/s.exec(options.auth ?? "") ?? [];
-  if (options.auth && !scheme) throw new FatalError("--auth must have the form digest:user:password");
-  const settings = await clientSettings(options.clientConfiguration, process.env);
+  const settings = await connectOptionsOf(options);
   let zk: Client | undefined;
   try {
-    zk = await connect(servers, { ...settings, auth: scheme ? [{ scheme, credential }] : [] });
+    zk = await connect(servers, settings);
     await zk.sync();
     return await use(zk);
   } catch (error) {

@@ -1,15 +1,15 @@
 import type { Command } from "commander";
 import { hex } from "../base/zxid.ts";
 import { leads, type MemberStatus } from "../node/survey.ts";
-import { addressesOf, findMembers } from "./members.ts";
+import { INCOMPLETE } from "./exit-status.ts";
+import { addressesOf, MemberFinder } from "./members.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf } from "./remote.ts";
 import { jsonLine, printable } from "./shell/format.ts";
-import { clientSettings } from "./shell/settings.ts";
 import { tableText } from "./table.ts";
 
-interface StatusOptions {
+interface StatusOptions extends ClientOptions {
   readonly server: string;
   readonly json?: boolean;
-  readonly clientConfiguration?: string;
 }
 
 interface Row extends Omit<MemberStatus, "role" | "standing" | "trouble"> {
@@ -19,16 +19,13 @@ interface Row extends Omit<MemberStatus, "role" | "standing" | "trouble"> {
 export function define(command: Command): void {
   command
     .option("--server <host:port,...>", "the client addresses of one or more members", "localhost:2181")
-    .option("--json", "print an array with an object for each member")
-    .option("--client-configuration <file>", "TLS properties, as for `zabra cli`")
-    .action(showStatus);
+    .option("--json", "print an array with an object for each member");
+  addClientOptions(command).action(showStatus);
 }
 
-async function showStatus({ server, json, clientConfiguration }: StatusOptions): Promise<void> {
-  const { found, unlocated } = await findMembers(
-    addressesOf(server),
-    await clientSettings(clientConfiguration, process.env),
-  );
+async function showStatus({ server, json, ...options }: StatusOptions): Promise<void> {
+  const finder = new MemberFinder(addressesOf(server), await connectOptionsOf(options));
+  const { found, unlocated, whyUnlisted } = await finder.find();
   const leadersList = found.find(({ status }) => status.role === "leader")?.status.standing?.members ?? [];
   const rows = found.map(({ status }) => rowOf(status, leadersList));
   for (const { id, host } of unlocated) {
@@ -36,11 +33,18 @@ async function showStatus({ server, json, clientConfiguration }: StatusOptions):
     rows.push({ server: host, role: "unknown", epoch: null, zxid: null, lag: null, connections: null, note });
   }
   console.log(json ? jsonLine(rows) : printable(tableOf(rows)));
+  if (whyUnlisted) console.error(printable(`zabra: there may be other members: ${whyUnlisted}`));
   // A learner serves only under a leader, which may be among those that could not be asked.
-  const hasHiddenLeader = unlocated.length > 0 && rows.some(({ role }) => role === "follower" || role === "observer");
-  if (hasHiddenLeader || found.some(({ status }) => leads(status))) return;
-  console.error("zabra: none of these servers leads or stands alone");
-  process.exitCode = 1;
+  const hasLearner = rows.some(({ role }) => role === "follower" || role === "observer");
+  const hasHiddenLeader = hasLearner && (unlocated.length > 0 || whyUnlisted !== undefined);
+  const doubtful = rows.filter(({ role }) => role === "down" || role === "looking" || role === "unknown");
+  if (!hasHiddenLeader && !found.some(({ status }) => leads(status))) {
+    console.error("zabra: none of these servers leads or stands alone");
+    process.exitCode = 1;
+  } else if (doubtful.length > 0 || whyUnlisted) {
+    for (const { server, role } of doubtful) console.error(printable(`zabra: ${server} is ${role}`));
+    process.exitCode = INCOMPLETE;
+  }
 }
 
 /** A server that was removed while it was down does not know of it, so the leader's list counts too. */

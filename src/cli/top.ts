@@ -12,21 +12,21 @@ import { askActivity } from "../node/busiest.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { askControl } from "../node/control-socket.ts";
 import { printable } from "../node/log.ts";
-import { addressesOf, findMembers } from "./members.ts";
+import { INCOMPLETE } from "./exit-status.ts";
+import { addressesOf, MemberFinder } from "./members.ts";
 import { printAll } from "./output.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf } from "./remote.ts";
 import { jsonLine } from "./shell/format.ts";
-import { clientSettings } from "./shell/settings.ts";
 import { tableText } from "./table.ts";
 
 const RETRY_MS = 1000;
 
-interface TopOptions {
+interface TopOptions extends ClientOptions {
   readonly server?: string;
   readonly sort: keyof Load;
   readonly rows: number;
   readonly count?: number;
   readonly json?: boolean;
-  readonly clientConfiguration?: string;
 }
 
 interface Report extends Activity {
@@ -42,23 +42,24 @@ export function define(command: Command): void {
     )
     .option("--rows <count>", "how many clients, and how many paths", toCount, 10)
     .option("--count <reports>", "stop after so many (default: one, but on a terminal none until Ctrl-C)", toCount)
-    .option("--json", "a line of JSON for each report")
-    .option("--client-configuration <file>", "TLS properties, as for `zabra cli`")
-    .action(showTop);
+    .option("--json", "a line of JSON for each report");
+  addClientOptions(command).action(showTop);
 }
 
 async function showTop(configFile: string | undefined, options: TopOptions): Promise<void> {
   const config = configFile === undefined ? undefined : loadHostConfig(configFile).config;
-  const settings = await clientSettings(options.clientConfiguration, process.env);
+  const settings = await connectOptionsOf(options);
   const addresses =
     config && !options.server ? ownAddress(config, settings) : addressesOf(options.server ?? "localhost:2181");
+  const finder = new MemberFinder(addresses, settings);
   const isLive = process.stdout.isTTY && !options.json && options.count === undefined;
   for (let left = options.count ?? (isLive ? Infinity : 1); left > 0; left--) {
-    const report = await measure(addresses, settings, config);
+    const report = await measure(finder, settings, config);
     // A person keeps watching through an election, but a script must not take silence for calm.
     if (report.seconds === 0 && !isLive)
       throw new FatalError(["No member told its load.", ...report.silent.map(silenceText)].join("\n"));
     if (report.seconds === 0) await sleep(RETRY_MS);
+    if (report.silent.length > 0 && !isLive) process.exitCode = INCOMPLETE;
     const first = <Item extends Load>(items: readonly Item[]) =>
       items.toSorted((a, b) => b[options.sort] - a[options.sort]).slice(0, options.rows);
     const shown = { ...report, clients: first(report.clients), paths: first(report.paths) };
@@ -71,12 +72,8 @@ async function showTop(configFile: string | undefined, options: TopOptions): Pro
 }
 
 /** The members are found anew each time, since they come and go in an incident. */
-async function measure(
-  addresses: readonly Address[],
-  settings: ConnectOptions,
-  own: Config | undefined,
-): Promise<Report> {
-  const { found, unlocated } = await findMembers(addresses, settings);
+async function measure(finder: MemberFinder, settings: ConnectOptions, own: Config | undefined): Promise<Report> {
+  const { found, unlocated, whyUnlisted } = await finder.find();
   const ownAnswer =
     own && askControl(own.dataDir, ["busy"]).then((text) => ({ server: "", answer: JSON.parse(text) as Activity }));
   const others = found.filter(({ status }) => !own || status.standing?.id !== own.serverId);
@@ -94,6 +91,7 @@ async function measure(
       server: `server.${id}`,
       cause: "its line names no client port; give its address with --server",
     })),
+    ...(whyUnlisted ? [{ server: "any other member", cause: whyUnlisted }] : []),
   ];
   return { ...addUp(activities), silent };
 }

@@ -163,6 +163,8 @@ describe("an ensemble whose third member allows only srvr", () => {
       { [follower.address]: "follower", [leader.address]: "leader", [other.address]: "follower" },
     ]);
     await other.stop();
+    expect((await statusOf(follower)).code).toBe(2);
+    expect((await zabra(["top", "--server", follower.address])).code).toBe(2);
     const client = await leader.connect();
     await client.create("/last");
     await leader.kill();

@@ -8,7 +8,6 @@ import { hex } from "../../../base/zxid.ts";
 import { isWildcard } from "../../config/hosts.ts";
 import type { Member } from "../../config/member.ts";
 import type { Replica } from "../../server/replica.ts";
-import { admitsAnonymous } from "../views/access.ts";
 
 export const STANDING_MARK = "+";
 export const STANDING_LABEL = "Standing";
@@ -35,9 +34,10 @@ export interface Standing {
 
 /** `asked` is the address at which the caller reached this server. */
 export function standingLine({ config, roster, database, trouble }: Replica, asked: Address): string {
-  const members = roster && admitsAnonymous(config) ? [...roster.committed.members.values()] : [];
-  // A member's line names only its plain port.
-  const isSecure = asked.port === config.secureClientAddress?.port;
+  // The caller has passed this port's TLS, if it has any, but has not logged in.
+  const members = roster && config.security.requiredSchemes.length === 0 ? [...roster.committed.members.values()] : [];
+  // Where members have a plain port, that is the one that their lines name.
+  const isSecure = asked.port === config.secureClientAddress?.port && config.clientAddress !== undefined;
   const standing: Standing = {
     id: config.serverId,
     isMember: roster?.committed.members.has(config.serverId) ?? true,
