@@ -198,7 +198,8 @@ export class Session {
   }
 
   private accept(link: Link, response: ConnectResponse): void {
-    if (response.timeoutMs <= 0) {
+    // ClickHouse Keeper cannot resume a session, and gives a new one in its place.
+    if (response.timeoutMs <= 0 || (this.knownToQuorum && response.sessionId !== this.id)) {
       this.end({ code: "SessionExpired" });
       return;
     }

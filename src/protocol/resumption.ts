@@ -1,6 +1,6 @@
 /**
  * Zabra's extension of the client protocol, by which a client learns what happened while it had no connection.
- * A client asks for it, and a server grants it, in bytes after the handshake's own fields, which ZooKeeper never reads.
+ * A client asks for it, and a server grants it, in parts of the handshake that ZooKeeper never reads.
  */
 
 import type { SessionId, Zxid } from "../base/zxid.ts";
