@@ -135,6 +135,14 @@ export class SimDisk implements Disk {
     return content;
   }
 
+  /** The names in a directory that a power cut would leave. */
+  durableEntries(path: string): ReadonlyMap<string, unknown> {
+    let entry: Inode | Directory | undefined = this.root;
+    for (const name of path.split("/").slice(1))
+      entry = entry instanceof Directory ? entry.durable.get(name) : undefined;
+    return entry instanceof Directory ? entry.durable : new Map();
+  }
+
   exists(path: string): boolean {
     return this.find(path) !== undefined;
   }

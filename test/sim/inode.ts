@@ -30,7 +30,7 @@ function* bySector({ position, bytes, count }: Write): Generator<[sector: number
 /** A file's bytes. Zeros at the end are only counted, so preallocation costs no memory. */
 class Image {
   size = 0;
-  private bytes = Buffer.alloc(0);
+  bytes = Buffer.alloc(0);
 
   read(into: Buffer, position: number): number {
     const count = Math.max(0, Math.min(into.length, this.size - position));
@@ -86,6 +86,15 @@ export class Inode {
     return this.cached.size;
   }
 
+  /** What a power cut would surely leave, with any number of zeros at the end. Lent until the next change. */
+  get durableBytes(): Buffer {
+    return this.durable.bytes;
+  }
+
+  get isSynced(): boolean {
+    return this.unsynced.length === 0 && !this.hasLostWrites;
+  }
+
   read(into: Buffer, position: number): number {
     return this.cached.read(into, position);
   }
@@ -106,7 +115,7 @@ export class Inode {
 
   /** Keeps some sectors of the unsynced changes; none at all without `random`. */
   losePower(random: SimRandom | undefined): void {
-    if (this.unsynced.length === 0 && !this.hasLostWrites) return;
+    if (this.isSynced) return;
     if (random) this.keepSomeSectors(random);
     this.unsynced = [];
     this.hasLostWrites = false;

@@ -9,6 +9,7 @@ import { DataDirectory } from "../../src/core/storage/directory.ts";
 import { DamageError } from "../../src/core/storage/errors.ts";
 import { beginRepair } from "../../src/core/storage/repair.ts";
 import { writeSnapshotNow } from "../../src/core/storage/snapshot/writer.ts";
+import { FEATURES_VERSION } from "../../src/core/zab/features.ts";
 import { SimClock } from "./clock.ts";
 import { SimDisk } from "./disk.ts";
 import { checkBlockingSync } from "./disk-faults.ts";
@@ -92,6 +93,10 @@ export class Machine {
     return this.replica?.mode ?? "down";
   }
 
+  get featuresVersion(): number {
+    return this.world.setup.featuresVersions[this.id - 1] ?? FEATURES_VERSION;
+  }
+
   get isInQuorum(): boolean {
     return !["down", "looking", "read-only"].includes(this.mode) && !this.isStopping;
   }
@@ -119,11 +124,14 @@ export class Machine {
   start(config?: Config): void {
     const { clock, random, log, disk, host, world } = this;
     world.timeline.note(this.name, "starts");
+    world.durability.starts(this);
     clock.run(() => {
-      const options = { credentials: NO_CREDENTIALS, systemUser: "zabra", tuning: world.setup.tuning };
+      const tuning = { featuresVersion: this.featuresVersion, ...world.setup.tuning };
+      const options = { credentials: NO_CREDENTIALS, systemUser: "zabra", tuning };
       const replica = new Replica(config ?? this.readConfig(), { clock, random, log, disk, network: host }, options);
       this.replica = replica;
       replica.hub.listen({
+        roleEnded: () => world.replicas.wrongTrees.has(replica.tree) && world.durability.maySetAside(this),
         loaded: () => {
           const isIntact = ![...host.streams].some((stream) => stream.peer.hasChangedSnapshot);
           check(isIntact, "integrity", () => `${this.name} installs a snapshot that changed on its way`);
@@ -190,6 +198,7 @@ export class Machine {
     this.replica = undefined;
     this.isStopping = false;
     letGo();
+    this.world.durability.wentDown(this);
     this.onDown();
   }
 

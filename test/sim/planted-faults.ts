@@ -20,7 +20,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",
-    rule: "committed txns survive",
+    rule: "committed is durable",
     edits: [
       [
         "core/zab/learner/broadcast.js",
@@ -37,12 +37,12 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "the leader counts itself before its fsync",
     scenario: "slow-leader",
-    rule: "committed txns survive",
+    rule: "committed is durable",
     edits: [["core/zab/leader/broadcast.js", "id !== roster.selfId", "true"]],
   },
   {
     name: "a minority commits",
-    rule: "committed txns survive",
+    rule: "committed is durable",
     edits: [
       ["core/zab/leader/broadcast.js", "membership.isQuorum(this.holdersOf(zxid))", "this.holdersOf(zxid).length > 0"],
     ],
@@ -50,7 +50,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "NEWLEADER is acked before the DIFF is durable",
     scenario: "ZOOKEEPER-3911",
-    rule: "committed txns survive",
+    rule: "committed is durable",
     edits: [["core/zab/learner/synchronization.js", SYNC_THEN_EPOCH, "history.saveCurrentEpoch(epoch);"]],
   },
   {
@@ -87,7 +87,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "a new role starts while the log is still being written",
     scenario: "ZOOKEEPER-4712",
-    rule: "committed txns survive",
+    rule: "committed is durable",
     edits: [["core/zab/peer.js", "this.whenDiskAnswers(next)", "next()"]],
   },
   {
@@ -147,7 +147,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "a reconfig commits on the old quorum alone",
     scenario: "slow-new-quorum",
-    rule: "committed txns survive",
+    rule: "committed is durable",
     edits: [["core/zab/leader/broadcast.js", "this.highestAcknowledged(proposed) < proposed.version", "false"]],
   },
   {

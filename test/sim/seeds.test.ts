@@ -8,6 +8,8 @@ const RARE_PATHS = [
   ...["DIFF", "TRUNC", "SNAP", "rollover", "reconfig", "learner asks for a snapshot", "learner too far behind"],
   ...["session expiry", "write refused with NoAuth", "read refused with NoAuth", "event withheld by an ACL"],
   ...["write refused with QuotaExceeded", "congested client", "client dropped for not reading"],
+  ...["clients held through an election", "held write answered from history", "held write sent again"],
+  ...["handover", "write answered by another server"],
 ];
 
 test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () => {

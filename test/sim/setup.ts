@@ -1,6 +1,7 @@
 import { MAX_COUNTER, type Zxid } from "../../src/base/zxid.ts";
 import type { ClientLimits } from "../../src/core/frontend/limits.ts";
 import type { Tuning } from "../../src/core/zab/context.ts";
+import { FEATURES_VERSION } from "../../src/core/zab/features.ts";
 import { digestOf, SUPER_USER } from "./checks/access.ts";
 import type { SimRandom } from "./random.ts";
 
@@ -33,6 +34,8 @@ export interface Setup {
   readonly enforceQuota: boolean;
   /** A member that is down may be started as ZooKeeper for a moment, which snapshots txns that are not committed. */
   readonly runsZooKeeper: boolean;
+  /** Of each server in turn: 0 speaks only ZooKeeper's dialect, and 1 that of Zabra 0.2. The rest speak today's. */
+  readonly featuresVersions: readonly number[];
   /** 0 for never. zoo.cfg cannot ask for less than an hour. */
   readonly purgeEveryMs: number;
   /** More lines for zoo.cfg. */
@@ -56,6 +59,7 @@ export const PLAIN_SETUP: Setup = {
   skipAcl: false,
   enforceQuota: false,
   runsZooKeeper: false,
+  featuresVersions: [],
   purgeEveryMs: 0,
   settings: {},
   tuning: { windowBytes: 65_536 },
@@ -82,6 +86,7 @@ export function pickSetup(random: SimRandom): Setup {
     skipAcl: random.chance(0.05),
     enforceQuota: random.chance(0.7),
     runsZooKeeper: !isStandalone && random.chance(0.3),
+    featuresVersions: !isStandalone && random.chance(0.25) ? pickFeaturesVersions(random) : [],
     purgeEveryMs: random.pick([0, 700]),
     settings: {
       snapCount: random.pick([2, 10, 30, 100, 100_000]),
@@ -108,6 +113,12 @@ export function pickSetup(random: SimRandom): Setup {
     },
     startZxid: startsNearRollover ? BigInt(MAX_COUNTER - random.between(1, 60)) : 0n,
   };
+}
+
+/** A migration from ZooKeeper, an upgrade, or both at once. There is one for each machine that a setup can have. */
+function pickFeaturesVersions(random: SimRandom): number[] {
+  const versions = [...random.pick([[0], [0], [1], [0, 1]]), FEATURES_VERSION];
+  return Array.from({ length: 8 }, () => random.pick(versions));
 }
 
 function pickHierarchy(random: SimRandom, voters: number): string[] {

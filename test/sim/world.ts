@@ -1,5 +1,6 @@
 import { hex } from "../../src/base/zxid.ts";
 import { Confirmations } from "./checks/confirmations.ts";
+import { DurabilityChecks } from "./checks/durability.ts";
 import { type PacketName, PeerLinkChecks } from "./checks/peer-link.ts";
 import { Proposals } from "./checks/proposals.ts";
 import { ReplicaChecks } from "./checks/replicas.ts";
@@ -24,6 +25,7 @@ export class World {
   readonly scheduler = new Scheduler();
   readonly timeline = new Timeline(this.scheduler);
   readonly confirmations = new Confirmations(this.scheduler);
+  readonly durability = new DurabilityChecks(this);
   readonly network: SimNetwork;
   readonly proposals: Proposals;
   readonly replicas: ReplicaChecks;
@@ -43,7 +45,7 @@ export class World {
     this.network = new SimNetwork(this.scheduler, random.fork());
     this.network.onConnect = (dialer, acceptor) => this.connected(dialer, acceptor);
     this.proposals = new Proposals(setup, this.timeline);
-    this.replicas = new ReplicaChecks(this.proposals, this.timeline);
+    this.replicas = new ReplicaChecks(this.proposals, this.timeline, this.durability);
     const memberCount = setup.voters + setup.observers;
     this.machines = Array.from({ length: memberCount + setup.spares }, (_, index) => new Machine(this, index + 1));
     for (const machine of this.machines.slice(0, memberCount)) {

@@ -76,6 +76,10 @@ export class Proposals {
     return this.committed[entry.index] === entry;
   }
 
+  find(zxid: Zxid): Entry | undefined {
+    return this.entries.get(zxid);
+  }
+
   entryOf(zxid: Zxid, who: string): Entry {
     const entry = this.entries.get(zxid);
     check(entry, "integrity", () => `${who} has ${hex(zxid)}, which no leader proposed`);

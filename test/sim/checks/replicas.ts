@@ -7,6 +7,7 @@ import { Reader, Writer } from "../../../src/protocol/jute.ts";
 import { readStat, type Stat } from "../../../src/protocol/records.ts";
 import { txnZxid } from "../../../src/protocol/txn-header.ts";
 import { check, type Timeline } from "../timeline.ts";
+import type { DurabilityChecks } from "./durability.ts";
 import { writeStat } from "./model.ts";
 import type { Entry, Proposals } from "./proposals.ts";
 
@@ -19,6 +20,8 @@ export class ReplicaChecks {
   membership: Membership | undefined;
   /** Trees that a fault has changed in memory. Their servers must find that out by themselves. */
   readonly wrongTrees = new WeakSet<object>();
+  /** It holds until one is activated. */
+  private firstMembership: Membership | undefined;
   private readonly leaders = new Map<number, string>();
   /** For each proposed membership, the version that it changes. */
   private readonly changes = new Map<Zxid, Zxid>();
@@ -26,6 +29,7 @@ export class ReplicaChecks {
   constructor(
     private readonly proposals: Proposals,
     private readonly timeline: Timeline,
+    private readonly durability: DurabilityChecks,
   ) {}
 
   /** A change has been proposed that may yet take effect. */
@@ -37,6 +41,7 @@ export class ReplicaChecks {
     const { proposals } = this;
     const { database, roster } = replica;
     let applying: Entry;
+    this.firstMembership ??= roster?.committed;
     replica.hub.listen({
       loaded: () => this.compare(who, replica.tree),
       preparing: (write) => proposals.received(write),
@@ -46,7 +51,7 @@ export class ReplicaChecks {
       },
       applying: (txn) => {
         applying = this.follows(who, "applies", txn, replica.tree.lastZxid);
-        if (replica.mode !== "looking" && replica.mode !== "read-only") proposals.deliver(who, applying);
+        if (replica.mode !== "looking" && replica.mode !== "read-only") this.deliver(who, applying);
       },
       applied: () => {
         const entry = applying;
@@ -57,11 +62,12 @@ export class ReplicaChecks {
       },
       serving: () => {
         if (replica.writeProcessor) this.leads(who, replica);
-        proposals.deliver(who, this.compare(who, replica.tree));
+        this.deliver(who, this.compare(who, replica.tree));
       },
-      released: ({ answeredWrites, resentWrites }) => {
-        this.timeline.count("work", "held writes answered from history", answeredWrites);
-        this.timeline.count("work", "held writes sent again", resentWrites);
+      released: ({ clients, answeredWrites, resentWrites }) => {
+        if (clients > 0) this.timeline.count("paths", "clients held through an election");
+        if (answeredWrites > 0) this.timeline.count("paths", "held write answered from history", answeredWrites);
+        if (resentWrites > 0) this.timeline.count("paths", "held write sent again", resentWrites);
       },
       // A change is saved before its txn is logged, so after a crash it can take effect with no txn.
       proposingMembership: ({ version }) => {
@@ -96,6 +102,11 @@ export class ReplicaChecks {
     same(count === nodes.size, "lacking a node");
     same(tree.sessions.size === sessions.size && [...sessions].every((id) => tree.sessions.has(id)), "its sessions");
     return entry;
+  }
+
+  private deliver(who: string, entry: Entry): void {
+    this.proposals.deliver(who, entry);
+    this.durability.require(who, entry, this.membership ?? this.firstMembership);
   }
 
   private proposed(who: string, { database, roster, ports }: Replica, bytes: Reader): void {
@@ -144,6 +155,8 @@ export class ReplicaChecks {
       });
       for (const [other] of this.changes) if (other > latest && other < version) this.changes.delete(other);
       this.timeline.count("paths", "reconfig");
+      // From here on a quorum of the new voters may elect a leader by itself.
+      this.durability.require(who, this.proposals.last, membership);
     } else {
       check(version === 0n || this.changes.has(version), "one line of memberships", () => {
         return `${who} activates ${hex(version)}, which was passed over`;

@@ -97,7 +97,9 @@ function labelOf(txn: TxnBody): RegExpExecArray | null {
 export function watchForGaps({ machines }: World, kind: "results" | "events", zxid: Zxid): () => boolean {
   const trees = machines.map(({ replica }) => replica?.tree);
   return () =>
-    machines.some(({ replica, isInstalled }, index) => {
+    machines.some(({ replica, isInstalled, featuresVersion }, index) => {
+      // ZooKeeper's protocol logs no resume, so nothing shows that a lost write cannot still be on its way.
+      if (kind === "results" && featuresVersion === 0) return true;
       if (replica?.tree !== trees[index] || (isInstalled && !replica)) return true;
       return (replica?.tree.journal?.[kind].afterZxid ?? 0n) > zxid;
     });

@@ -5,6 +5,17 @@ const GATE = "core/zab/leader/gatekeeper.js";
 
 export const REPLICATION_FAULTS: readonly PlantedFault[] = [
   {
+    name: "a follower commits on its own fsync alone",
+    rule: "committed is durable",
+    edits: [
+      [
+        "core/zab/learner/broadcast.js",
+        "acks.through(zxid);",
+        "acks.through(zxid); if (this.isServing && !roster.proposed) history.applyThrough(zxid);",
+      ],
+    ],
+  },
+  {
     name: "a follower logs a txn that it cannot decode",
     rule: "integrity",
     edits: [["core/zab/learner/proposals.js", "checkTxn(txn);", ""]],
