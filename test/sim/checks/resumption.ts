@@ -98,8 +98,8 @@ export function watchForGaps({ machines }: World, kind: "results" | "events", zx
   const trees = machines.map(({ replica }) => replica?.tree);
   return () =>
     machines.some(({ replica, isInstalled, featuresVersion }, index) => {
-      // ZooKeeper's protocol logs no resume, so nothing shows that a lost write cannot still be on its way.
-      if (kind === "results" && featuresVersion === 0) return true;
+      // ZooKeeper logs no resume and keeps no journal, so it cannot tell a client what it has missed.
+      if (featuresVersion === 0) return true;
       if (replica?.tree !== trees[index] || (isInstalled && !replica)) return true;
       return (replica?.tree.journal?.[kind].afterZxid ?? 0n) > zxid;
     });
