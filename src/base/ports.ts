@@ -87,7 +87,7 @@ export interface DiskFile {
   closeInBackground(): void;
 }
 
-/** "create" makes an empty file, in place of any that was there. */
+/** "create" makes an empty file that other users cannot read, in place of any that was there. */
 export type OpenMode = "read" | "update" | "create";
 
 /** A created, renamed or removed name survives power loss only after `fsyncDirectory`. */
@@ -99,6 +99,8 @@ export interface Disk {
   makeDirectory(directory: string): void;
   open(path: string, mode: OpenMode): DiskFile;
   rename(from: string, to: string): void;
+  /** Gives `path` the mode and the owner of `model`, if that exists. */
+  copyAccess(model: string, path: string): void;
   remove(path: string): void;
   fsyncDirectory(directory: string): void;
   /** Covers the names that changed before the call. */

@@ -1,4 +1,4 @@
-import { createWriteStream, rmSync } from "node:fs";
+import { createWriteStream, openSync, rmSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { type Command, Option } from "commander";
@@ -14,6 +14,7 @@ import { SEAL_BYTES, SNAPSHOT_HEADER, snapshotSlices } from "../core/storage/sna
 import { verifySnapshot } from "../core/storage/snapshot/reader.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { askControl, openControl, Refusal } from "../node/control-socket.ts";
+import { copyAccess, privateMode } from "../node/file-access.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 import { recoverLive } from "./data/live-recovery.ts";
 import { justBefore, type Moment, toMoment } from "./data/moment.ts";
@@ -63,8 +64,7 @@ async function backUp(configFile: string, file: string, { at, before, live, json
   const unfinished = `${path}.${process.pid}.unfinished`;
   try {
     const { zxid, bytes, caveats } = moment ? await fromThePast(config, moment) : await fromThePresent(config, live);
-    // A backup holds every node whatever its ACL, so only its owner may read it.
-    await pipeline(bytes, createWriteStream(unfinished, { mode: 0o600, flags: "wx" }));
+    await pipeline(bytes, createWriteStream(unfinished, { fd: createToReplace(path, unfinished) }));
     const size = verify(unfinished, zxid);
     disk.rename(unfinished, path);
     disk.fsyncDirectory(dirname(path));
@@ -124,6 +124,14 @@ async function fromThePast(config: Config, moment: Moment): Promise<Source> {
 function* snapshotOf(tree: Tree, config: Config): Generator<Buffer> {
   for (const slice of snapshotSlices(tree.freeze(), config.digestEnabled ? "digest" : "unverified"))
     yield Buffer.from(slice);
+}
+
+/** A backup holds every node whatever its ACL. It keeps the owner and the group of the last, but is never open to all. */
+function createToReplace(path: string, unfinished: string): number {
+  const descriptor = openSync(unfinished, "wx", 0o600);
+  const old = statSync(path, { throwIfNoEntry: false });
+  if (old) copyAccess({ ...old, mode: 0o600 | (old.mode & privateMode(old)) }, descriptor);
+  return descriptor;
 }
 
 function refuseToOverwrite(path: string): void {

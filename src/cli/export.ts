@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { hex } from "../base/zxid.ts";
 import { readBackup } from "../core/storage/restore.ts";
+import { shutOthersOut } from "../node/file-access.ts";
 import { pathProblem } from "../protocol/paths.ts";
 import { ANY_SERVER } from "./data/entries.ts";
 import { logAsNotes } from "./data/notes.ts";
@@ -56,6 +57,7 @@ function withoutSystemNodes(source: Source): Source {
 
 async function print(root: string, source: Source, facts: Record<string, string>): Promise<void> {
   const progress = new Progress("Exported");
+  shutOthersOut(process.stdout.fd);
   async function* lines(): AsyncGenerator<string> {
     for await (const nodes of walk(root, source)) {
       if (progress.count === 0) yield headerLine(facts);

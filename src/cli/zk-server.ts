@@ -54,7 +54,7 @@ async function start(config: Config): Promise<void> {
   if (await answers(address)) fail("FAILED TO START", `Port ${address.port} is in use`);
   const logFile = join(process.env.ZOO_LOG_DIR || config.dataDir, `zabra-server-${config.serverId}.out`);
   for (const file of [pidFile, logFile]) mkdirSync(dirname(file), { recursive: true });
-  const log = openSync(logFile, "a");
+  const log = openSync(logFile, "a", 0o640);
   const oldLogBytes = fstatSync(log).size;
   const child = spawn(process.execPath, [ZABRA_BIN, "server", config.file ?? ""], {
     detached: true,

@@ -179,6 +179,9 @@ export class SimDisk implements Disk {
     this.relink([this.linkTo(from, undefined), this.linkTo(to, this.entryAt(from))]);
   }
 
+  /** This disk has one user. */
+  copyAccess(): void {}
+
   remove(path: string): void {
     this.begin("remove", path);
     this.inodeAt(path);

@@ -32,11 +32,13 @@ export function replaceTextFile(disk: Disk, path: string, text: string): void {
   changeFilesNow(disk, replacingText(disk, path, text));
 }
 
-export function* replacingText(disk: Disk, path: string, text: string): FileChanges {
+/** The file gets the mode and the owner of `model`. */
+export function* replacingText(disk: Disk, path: string, text: string, model = path): FileChanges {
   const temporary = `${path}.tmp`;
   try {
     withFile(disk, temporary, "create", (file) => file.write(Buffer.from(text), 0));
     yield { file: temporary };
+    disk.copyAccess(model, temporary);
     disk.rename(temporary, path);
     yield { directory: dirname(path) };
   } catch (error) {

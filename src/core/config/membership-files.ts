@@ -29,7 +29,7 @@ export class MembershipFiles {
   *savingProposed(membership: Membership): FileChanges {
     const { file } = this.#config;
     if (file === undefined || this.#staysUnsaved(membership)) return;
-    yield* replacingText(this.#disk, proposedMembershipFile(file), sortedLines(membership).join("\n"));
+    yield* replacingText(this.#disk, proposedMembershipFile(file), sortedLines(membership).join("\n"), file);
     this.#proposedVersion = membership.version;
   }
 
@@ -43,7 +43,7 @@ export class MembershipFiles {
     if (isRemoved && (this.#proposedVersion ?? -1n) < membership.version) yield* this.savingProposed(membership);
     const dynamicFile = `${file}.dynamic.${hexDigits(membership.version)}`;
     const lines = sortedLines(membership).filter((line) => !line.startsWith("version="));
-    yield* replacingText(disk, dynamicFile, lines.join("\n"));
+    yield* replacingText(disk, dynamicFile, lines.join("\n"), file);
 
     const listsClientPort =
       plainClientOf(membership.members.get(serverId), this.#config.secureClientAddress) !== undefined;

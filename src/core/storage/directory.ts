@@ -95,6 +95,7 @@ export class DataDirectory {
       fill(file);
       file.fsync();
     });
+    this.disk.copyAccess(path, unfinished);
     this.renameDurably(unfinished, path);
   }
 

@@ -22,6 +22,7 @@ export function withFatalErrors(disk: Disk): Disk {
     makeDirectory: (path) => attempt(path, "made", () => disk.makeDirectory(path)),
     open: (path, mode) => openWithFatalErrors(path, () => disk.open(path, mode)),
     rename: (from, to) => attempt(from, `renamed to ${to}`, () => disk.rename(from, to)),
+    copyAccess: (model, path) => attempt(path, `given the mode of ${model}`, () => disk.copyAccess(model, path)),
     remove: (path) => attempt(path, "removed", () => disk.remove(path)),
     fsyncDirectory: (path) => attempt(path, "synced", () => disk.fsyncDirectory(path)),
     fsyncDirectoryInBackground: (path, done) =>

@@ -2,27 +2,56 @@ import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import { gzip } from "node:zlib";
 import type { Disk, DiskFile } from "../../base/ports.ts";
+import { copyAccess, giveToOwnerOf, privateMode } from "../file-access.ts";
 
-const OPEN_FLAGS = { read: "r", update: "r+", create: "w+" } as const;
+const OPEN_FLAGS = { read: "r", update: "r+" } as const;
 
 export const nodeDisk: Disk = {
   // Unlike existsSync, this does not take a directory that we may not read for an empty one.
   exists: (path) => fs.statSync(path, { throwIfNoEntry: false }) !== undefined,
   list: (directory) => fs.readdirSync(directory).sort(),
   makeDirectory,
-  open: (path, mode) => new NodeFile(fs.openSync(path, OPEN_FLAGS[mode])),
+  open: (path, mode) => new NodeFile(mode === "create" ? createFile(path) : fs.openSync(path, OPEN_FLAGS[mode])),
   rename: (from, to) => fs.renameSync(from, to),
+  copyAccess(model, path) {
+    const access = fs.statSync(model, { throwIfNoEntry: false });
+    if (access) withEntry(path, (descriptor) => copyAccess(access, descriptor));
+  },
   remove: (path) => fs.unlinkSync(path),
   fsyncDirectory,
   fsyncDirectoryInBackground,
   gzipInBackground,
 };
 
-function makeDirectory(directory: string): void {
+/** A file that was there is not reused: others may have it open, and it may be a link to anywhere. */
+function createFile(path: string): number {
+  const directory = fs.statSync(dirname(path));
+  if (fs.lstatSync(path, { throwIfNoEntry: false })) fs.unlinkSync(path);
+  const descriptor = fs.openSync(path, "wx+", privateMode(directory) & 0o666);
+  giveToOwnerOf(directory, descriptor);
+  return descriptor;
+}
+
+/** Missing parents get the usual mode, since they may come to hold more than ours. */
+function makeDirectory(directory: string, isPrivate = true): void {
   const path = resolve(directory);
-  const firstMade = fs.mkdirSync(path, { recursive: true });
-  if (firstMade === undefined) return;
-  for (let made = path; made.length >= firstMade.length; made = dirname(made)) fsyncDirectory(dirname(made));
+  if (fs.statSync(path, { throwIfNoEntry: false })?.isDirectory()) return;
+  makeDirectory(dirname(path), false);
+  const parent = fs.statSync(dirname(path));
+  // Servers that start together may share a parent, and `recursive` lets another make it first.
+  fs.mkdirSync(path, { recursive: true, mode: isPrivate ? privateMode(parent) : 0o777 });
+  withEntry(path, (descriptor) => giveToOwnerOf(parent, descriptor));
+  fsyncDirectory(dirname(path));
+}
+
+/** Follows no link, or the owner of a directory could have root give away any file. */
+function withEntry(path: string, use: (descriptor: number) => void): void {
+  const descriptor = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW);
+  try {
+    use(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
 }
 
 /** False on a file system that has no such call, such as SMB. Its names are as durable as it makes them unasked. */
