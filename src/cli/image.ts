@@ -8,7 +8,7 @@ try {
     prepareImageConfig(undefined, process.env);
   } else {
     const plan = imagePlan(process.env);
-    if (plan) console.log([plan.owner, ...plan.directories].join("\n"));
+    if (plan) console.log([plan.owner, ...Object.values(plan.directories)].join("\n"));
   }
 } catch (error) {
   console.error(messageOf(error));

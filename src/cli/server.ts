@@ -54,13 +54,19 @@ async function runServer(file: string | undefined, options: Options): Promise<vo
   handleSignals(log, { stop: () => stop(), state: () => state() });
   if (options.stopWithStdin) process.stdin.on("close", () => stop()).resume();
 
-  const { config, warnings } = loadHostConfig(prepareImageConfig(file, process.env));
+  const { config, warnings } = loadHostConfig(prepareImageConfig(file, process.env, log.warn));
   log.info("Starting Zabra", { version: VERSION, server: config.serverId, pid: process.pid });
   for (const warning of warnings) log.warn(warning);
   if (config.purgeIntervalHours === 0) {
     log.info("Old logs and snapshots are never removed. Set autopurge.purgeInterval=1 to purge them hourly");
   }
+  const rootUsers = join(config.dataDir, ROOT_USERS_FILE);
+  // Where clients must log in, the root is closed to strangers already, and to our own client too.
+  const givesRoot = existsSync(rootUsers) && config.security.requiredSchemes.length === 0;
+  const rootAcl = givesRoot ? await import("./root-acl.ts") : undefined;
   const server = await startServer(config, log, () => output.droppedLines);
+  // No turn of the event loop may come between the start and this, or a client could be first.
+  void rootAcl?.giveRootToUsers(rootUsers, server.clients, log);
   state = server.state;
   stop = async () => {
     stop = () => undefined;
@@ -71,8 +77,4 @@ async function runServer(file: string | undefined, options: Options): Promise<vo
     setTimeout(() => process.exit(0), LAST_REPLIES_MS).unref();
     process.stdin.destroy();
   };
-  const rootUsers = join(config.dataDir, ROOT_USERS_FILE);
-  if (config.clientAddress && existsSync(rootUsers)) {
-    void (await import("./root-acl.ts")).giveRootToUsers(rootUsers, config.clientAddress, log);
-  }
 }

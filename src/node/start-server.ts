@@ -24,6 +24,7 @@ import { keepSessionJournal } from "./session-journal.ts";
 import { usesTls } from "./uses-tls.ts";
 
 export interface RunningServer {
+  readonly clients: Replica["clients"];
   /** The figures of `mntr`. */
   state(): LogFields;
   stop(): Promise<void>;
@@ -105,6 +106,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   clients.audit?.server("serverStart", "success");
 
   return {
+    clients,
     state: () =>
       Object.fromEntries(
         Object.entries(monitorValues(subject)).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),

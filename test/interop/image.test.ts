@@ -63,7 +63,12 @@ async function startContainer(variables, volumes, command = JSON.parse(steps("CM
 }
 
 test("a Compose service for the official image: bind mounts, its command and its health check", async () => {
-  const variables = { ZOO_MY_ID: 3, ZOO_4LW_COMMANDS_WHITELIST: "ruok" };
+  const variables = {
+    ZOO_MY_ID: 3,
+    ZOO_SERVER_ID: 3,
+    ALLOW_ANONYMOUS_LOGIN: "yes",
+    ZOO_4LW_COMMANDS_WHITELIST: "ruok",
+  };
   const { exec, owner } = await startContainer(variables, ["/data", "/datalog"], ["zkServer.sh", "start-foreground"]);
   expect(owner()).toBe("1000");
   for (const script of ["zkServer.sh", "./bin/zkServer.sh", "/apache-zookeeper-3.9.5-bin/bin/zkServer.sh"]) {
@@ -92,7 +97,7 @@ test("a Compose service for the official image: bind mounts, its command and its
 test("a Compose service for Bitnami's image keeps its data in its volume, and its root for its users", async () => {
   const users = { ZOO_SERVER_USERS: "ann,bob", ZOO_SERVER_PASSWORDS: "one,two" };
   const variables = { ZOO_ENABLE_AUTH: "yes", ...users, ZOO_CLIENT_USER: "bob", ZOO_CLIENT_PASSWORD: "two" };
-  const { server, exec, owner } = await startContainer(variables, ["/bitnami"]);
+  const { server, exec, owner } = await startContainer({ ...variables, ZOO_MY_ID: 1 }, ["/bitnami", "/data"]);
   expect(owner()).toBe("1001");
   await server.printed(/The root now belongs/);
   expect((await exec("/opt/bitnami/zookeeper/bin/zkCli.sh create /mine")).code).toBe(0);

@@ -3,6 +3,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { connect } from "../../src/client/index.ts";
 import { LocalEnsemble } from "../../src/testing/local-ensemble.ts";
 import { Member, ZABRA_BIN } from "../../src/testing/member.ts";
 import { waitFor } from "../support/wait.ts";
@@ -61,4 +62,35 @@ test.each(Object.entries(DEPLOYMENTS))("%s forms an ensemble that passes its pro
     }
   }
   expect(await ensemble.member(1).stop()).toEqual({ code: 0, signal: null });
+});
+
+test("with ZOO_ENABLE_AUTH no stranger finds a new tree open, even while server 1 is away", async () => {
+  class Container extends Member {
+    launch() {
+      const servers = ensemble.members.map(({ ports }) => `127.0.0.1:${ports.quorum}:${ports.election}`);
+      const env = {
+        ZOO_CONF_DIR: join(ensemble.directory, `conf${this.id}`),
+        ZOO_DATA_DIR: join(this.dataDir, "volume"),
+        ZOO_SERVER_ID: `${this.id}`,
+        ZOO_SERVERS: servers.join(),
+        ZOO_PORT_NUMBER: `${this.ports.client}`,
+        ZOO_ENABLE_AUTH: "yes",
+        ZOO_SERVER_USERS: "ann",
+        ZOO_SERVER_PASSWORDS: "one",
+      };
+      return { command: process.execPath, args: [ZABRA_BIN, "server", "--stop-with-stdin"], env };
+    }
+  }
+  const ensemble = new LocalEnsemble({ servers: 3, observers: 0, makeMember: (plan) => new Container(plan) });
+  onTestFinished(() => ensemble.stop());
+  for (let count = 0; count < 3; count++) await ensemble.addMember(false);
+  const intrude = async (member) => {
+    const client = await connect(member.address);
+    onTestFinished(() => client.close());
+    await expect(client.create("/mine")).rejects.toMatchObject({ code: "NoAuth" });
+  };
+  await ensemble.member(2).start();
+  // This client knocks before there is a quorum.
+  await Promise.all([intrude(ensemble.member(2)), ensemble.member(3).start()]);
+  await intrude(ensemble.member(3));
 });

@@ -13,7 +13,7 @@ import type { Findings } from "./findings.ts";
 
 /** Reads all that a start would, up to the data. Returns the config without its refused settings, if one is left. */
 export async function checkSettings(configFile: string, findings: Findings): Promise<Config | undefined> {
-  reportRefusal(findings, () => checkImageConfig(configFile, process.env));
+  reportRefusal(findings, () => checkImageConfig(configFile, process.env, (text) => findings.note("Warning", text)));
   const loaded = loadPastRefusals(configFile, findings);
   if (!loaded) return undefined;
   const { config } = loaded;

@@ -1,4 +1,4 @@
-import type { Ports } from "../../base/ports.ts";
+import type { Ports, Stream } from "../../base/ports.ts";
 import { hex, later, type SessionId } from "../../base/zxid.ts";
 import { type ConnectRequest, type ConnectResponse, writeConnectResponse } from "../../protocol/handshake.ts";
 import { type Grant, MAX_RESUMING_SERVER_ID, resumeRecord } from "../../protocol/resumption.ts";
@@ -13,6 +13,8 @@ import { Session, type SessionParts } from "./session.ts";
 export class Admission {
   /** Those with a connection here, open or opening. */
   readonly attached = new Map<SessionId, Session>();
+  /** While this is set, only the streams that it accepts get a session. */
+  admits: ((stream: Stream) => boolean) | undefined;
   private readonly opening = new Map<Session, ConnectRequest>();
   private nextId: SessionId;
 
@@ -28,8 +30,9 @@ export class Admission {
   admit(connection: Connection, request: ConnectRequest): void {
     const { config, route, state } = this.parts;
     const { sessionId } = request;
+    const isBarred = this.admits?.(connection.stream) === false;
     const isWelcome = route.isHeld || (route.isServing && (route.leader || request.readOnly));
-    if (!isWelcome || route.isDraining || (!route.isHeld && this.isAhead(connection, request))) {
+    if (isBarred || !isWelcome || route.isDraining || (!route.isHeld && this.isAhead(connection, request))) {
       connection.close();
     } else if (sessionId !== 0n && !isPasswordOf(sessionId, request.password, config.sessionSecret)) {
       const fields = { client: connection.stream.remote.host, session: hex(sessionId) };

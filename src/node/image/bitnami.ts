@@ -4,13 +4,12 @@ import { join } from "node:path";
 import { FatalError } from "../../base/assert.ts";
 import { propertyLine } from "../../core/config/properties.ts";
 import { shown } from "../../core/config/settings.ts";
-import { type ImagePlan, idOf, isYes, type KeyTable, linesOf, type Variables } from "./plan.ts";
+import { type ImagePlan, isYes, type KeyTable, linesOf, type Variables } from "./plan.ts";
 
-export const BITNAMI_DATA_DIR = "/bitnami/zookeeper/data";
 const JAAS_FILE = "zoo_jaas.conf";
 
 const KEYS: KeyTable = [
-  ["ZOO_DATA_DIR", "dataDir", BITNAMI_DATA_DIR],
+  ["ZOO_DATA_DIR", "dataDir"],
   ["ZOO_DATA_LOG_DIR", "dataLogDir"],
   ["ZOO_PORT_NUMBER", "clientPort", "2181"],
   ["ZOO_TICK_TIME", "tickTime", "2000"],
@@ -95,17 +94,21 @@ export function bitnamiPlan(value: Variables, names: readonly string[]): ImagePl
       throw new FatalError(`${variable}: ${shown(text)} is neither yes nor no`);
     return isYes(text);
   };
-  const id = idOf("ZOO_SERVER_ID", value);
+  if (!isYes(value("ALLOW_ANONYMOUS_LOGIN") ?? "yes") && !isOn("ZOO_ENABLE_AUTH")) {
+    throw new FatalError("ALLOW_ANONYMOUS_LOGIN: it keeps nobody out without ZOO_ENABLE_AUTH=yes");
+  }
   const jaas = [
-    ...(isOn("ZOO_ENABLE_AUTH") ? [login("Client", "ZOO_CLIENT", value), accounts("Server", "ZOO_SERVER", value)] : []),
+    ...(isOn("ZOO_ENABLE_AUTH")
+      ? [login("Client", "ZOO_CLIENT", value), accounts("ZOO_ENABLE_AUTH", "Server", "ZOO_SERVER", value)]
+      : []),
     ...(isOn("ZOO_ENABLE_QUORUM_AUTH")
-      ? [login("QuorumLearner", "ZOO_QUORUM_LEARNER", value), accounts("QuorumServer", "ZOO_QUORUM_SERVER", value)]
+      ? [
+          login("QuorumLearner", "ZOO_QUORUM_LEARNER", value),
+          accounts("ZOO_ENABLE_QUORUM_AUTH", "QuorumServer", "ZOO_QUORUM_SERVER", value),
+        ]
       : []),
   ].join("");
   return {
-    owner: "1001:0",
-    id,
-    directories: [value("ZOO_DATA_DIR") ?? BITNAMI_DATA_DIR, ...[value("ZOO_DATA_LOG_DIR") ?? []].flat()],
     lines: (confDir) => [
       ...linesOf(KEYS, value),
       ...SWITCHES.map(([variable, key]) => `${key}=${isOn(variable)}`),
@@ -130,7 +133,7 @@ export function bitnamiPlan(value: Variables, names: readonly string[]): ImagePl
             "java.env": `CLIENT_JVMFLAGS="-Djava.security.auth.login.config=$ZOOCFGDIR/${JAAS_FILE} $CLIENT_JVMFLAGS"\n`,
           }
         : {},
-    rootUsers: isOn("ZOO_ENABLE_AUTH") && Number(id) === 1 ? itemsOf(value("ZOO_SERVER_USERS")) : [],
+    rootUsers: isOn("ZOO_ENABLE_AUTH") ? itemsOf(value("ZOO_SERVER_USERS")) : [],
   };
 }
 
@@ -158,8 +161,11 @@ function login(name: string, prefix: string, value: Variables): string {
   return username === undefined ? "" : section(name, Object.entries({ username, password }));
 }
 
-function accounts(name: string, prefix: string, value: Variables): string {
+function accounts(guard: string, name: string, prefix: string, value: Variables): string {
   const [users, passwords] = [itemsOf(value(`${prefix}_USERS`)), itemsOf(value(`${prefix}_PASSWORDS`))];
+  if (users.length === 0) {
+    throw new FatalError(`${guard}: there are no accounts. List them in ${prefix}_USERS and ${prefix}_PASSWORDS`);
+  }
   if (users.length !== passwords.length) {
     throw new FatalError(`${prefix}_USERS and ${prefix}_PASSWORDS must list as many users as passwords`);
   }

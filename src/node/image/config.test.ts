@@ -19,6 +19,7 @@ const image = (more) => ({
   ZOO_DATA_LOG_DIR: join(root, "datalog"),
   ...more,
 });
+const AUTH = { ZOO_ENABLE_AUTH: "yes", ZOO_SERVER_USERS: "ann", ZOO_SERVER_PASSWORDS: "one" };
 const start = (env, file) => loadConfig(prepareImageConfig(file, env), env, nodeDisk, root).config;
 
 test("without the image's variables nothing happens", () => {
@@ -79,7 +80,9 @@ test("files that exist are kept, and myid goes into the dataDir of a mounted zoo
   const file = join(root, "mounted.cfg");
   writeFileSync(file, `dataDir=${root}/elsewhere\nclientPort=1\n`);
   expect(start(image({ ZOO_MY_ID: "2", ZOO_TICK_TIME: "1" }), file).tickMs).toBe(3000);
-  start(image({ ZOO_MY_ID: "3" }), file);
+  const warnings = [];
+  prepareImageConfig(file, image({ ZOO_MY_ID: "3" }), (warning) => warnings.push(warning));
+  expect(warnings).toEqual([expect.stringMatching(/^ZOO_MY_ID is 3, but .*myid holds "2"/)]);
   expect(readFileSync(join(root, "elsewhere/myid"), "utf8")).toBe("2\n");
 });
 
@@ -90,10 +93,13 @@ test("a mistyped file name is not made into a new config", () => {
 
 test.each([
   [{ ZOO_MY_ID: "zabra-0" }, 'ZOO_MY_ID: "zabra-0" is not a server id'],
-  [{ ZOO_MY_ID: "1", ZOO_SERVERS: "a:2888:3888::1,b:2888:3888::2" }, "ZOO_SERVERS: "],
+  [{ ZOO_SERVERS: "server.1=a:2888:3888 b:2888:3888" }, "ZOO_SERVERS: "],
   [{ ZOO_SERVERS: "a:2888:3888::1,b:2888:3888" }, "ZOO_SERVERS: "],
-  [{ ZOO_SERVER_ID: "2", ZOO_SERVERS: "server.2=a:2888:3888" }, "ZOO_SERVER_ID: "],
-  [{ ZOO_MY_ID: "1", ZOO_ENABLE_AUTH: "yes" }, "ZOO_ENABLE_AUTH: "],
+  [{ ZOO_SERVER_ID: "2", ZOO_MY_ID: "1" }, "ZOO_MY_ID is 1, but ZOO_SERVER_ID is 2"],
+  [{ ZOO_SERVERS: "server.1=a:2888:3888", ...AUTH }, "ZOO_ENABLE_AUTH: it has no effect"],
+  [{ ZOO_ENABLE_AUTH: "yes" }, "ZOO_ENABLE_AUTH: there are no accounts"],
+  [{ ZOO_ENABLE_QUORUM_AUTH: "yes" }, "ZOO_ENABLE_QUORUM_AUTH: there are no accounts"],
+  [{ ALLOW_ANONYMOUS_LOGIN: "no" }, "ALLOW_ANONYMOUS_LOGIN: it keeps nobody out"],
   [{ ZOO_SERVERS: "server.1=a:2888:3888 server.1=b:2888:3888" }, /server.1=a:2888:3888.*server.1=b:2888:3888/],
   [{ ZOO_SERVERS: "a:2888:3888::1,b:2888:3888::1" }, /server.1=a:2888:3888.*server.1=b:2888:3888/],
   [{ ZOO_ENABLE_AUTH: "on" }, "neither yes nor no"],
@@ -146,5 +152,21 @@ test("Bitnami's variables reach their settings, from files too", () => {
 
 test("a switch of Bitnami's that an existing zoo.cfg would make idle stops the start", () => {
   start(image({ ZOO_SERVER_ID: "1" }));
-  expect(() => start(image({ ZOO_ENABLE_AUTH: "yes" }))).toThrow("ZOO_ENABLE_AUTH: it has no effect");
+  expect(() => start(image(AUTH))).toThrow("ZOO_ENABLE_AUTH: it has no effect");
+  writeFileSync(join(root, "switch"), "yes\n");
+  const fromFile = { ...AUTH, ZOO_ENABLE_AUTH: "", ZOO_ENABLE_AUTH_FILE: join(root, "switch") };
+  expect(() => start(image(fromFile))).toThrow("ZOO_ENABLE_AUTH: it has no effect");
 });
+
+test.each(["a:1:2,b:1:2", "server.1=a:1:2;2181 server.2=b:1:2;2181"])(
+  "with %s either variable gives the id, and one that differs from myid stops the start",
+  (ZOO_SERVERS) => {
+    for (const ids of [{ ZOO_SERVER_ID: "2" }, { ZOO_MY_ID: "2" }, { ZOO_MY_ID: "2", ZOO_SERVER_ID: "02" }, {}]) {
+      expect(start(image({ ZOO_SERVERS, ...ids })).serverId).toBe(2);
+    }
+    for (const variable of ["ZOO_MY_ID", "ZOO_SERVER_ID"]) {
+      const complaint = `${variable} is 1, but ${root}/data/myid holds "2"`;
+      expect(() => start(image({ ZOO_SERVERS, [variable]: "1" }))).toThrow(complaint);
+    }
+  },
+);

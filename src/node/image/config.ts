@@ -1,88 +1,147 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { FatalError, messageOf } from "../../base/assert.ts";
 import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
 import type { Environment } from "../../core/config/jvm-flags.ts";
 import { parseProperties } from "../../core/config/properties.ts";
+import { shown } from "../../core/config/settings.ts";
 import { nodeDisk } from "../ports/disk.ts";
-import { BITNAMI_DATA_DIR, BITNAMI_GUARDS, BITNAMI_VARIABLES, bitnamiPlan } from "./bitnami.ts";
+import { BITNAMI_GUARDS, BITNAMI_VARIABLES, bitnamiPlan } from "./bitnami.ts";
+import { BITNAMI_DATA_DIR, type Directories, DirectoryChoice, nodeVolumes, type Volumes } from "./directories.ts";
 import { OFFICIAL_VARIABLES, officialPlan } from "./official.ts";
 import { type ImagePlan, isYes, type Variables } from "./plan.ts";
 
 /** In dataDir, from the first start until the root has its ACL. It lists the users, one a line. */
 export const ROOT_USERS_FILE = "zabra-root-users";
 
-/** Undefined if no variable of either image is set. */
-export function imagePlan(env: Environment): ImagePlan | undefined {
-  const value: Variables = (name) => env[name]?.trim() || undefined;
-  const isSet = (name: string): boolean => (value(name) ?? value(`${name}_FILE`)) !== undefined;
-  const bitnamiSign = BITNAMI_VARIABLES.find((name) => isSet(name) && !OFFICIAL_VARIABLES.includes(name));
-  if (!bitnamiSign && !OFFICIAL_VARIABLES.some(value)) return undefined;
+const ID_VARIABLES = ["ZOO_MY_ID", "ZOO_SERVER_ID"];
+/** Our image sets the first, and we read the second with either image's variables. */
+const NO_SIGN_OF_OFFICIAL = ["ZOO_CONF_DIR", "ZOO_CFG_EXTRA", "ZOO_SERVERS"];
 
-  const isOfficial = value("ZOO_MY_ID") !== undefined || value("ZOO_SERVERS")?.includes("=");
-  if (isOfficial) {
-    // Without its own id, each member would take 1.
-    const lostId = value("ZOO_SERVER_ID") && !value("ZOO_MY_ID") && "ZOO_SERVER_ID";
-    const stray = lostId || Object.keys(BITNAMI_GUARDS).find((name) => isYes(value(name)));
-    if (stray)
-      throw new FatalError(`${stray}: Bitnami's variables cannot be mixed with ZOO_MY_ID or server.N= entries`);
-    return officialPlan(value);
-  }
-  const holdsData = (directory: string): boolean => existsSync(join(directory, "version-2"));
-  const staysInData = holdsData("/data") && !holdsData(BITNAMI_DATA_DIR);
-  const isBitnami =
-    bitnamiSign ?? value("ZOO_SERVERS") ?? (!staysInData && (value("ALLOW_ANONYMOUS_LOGIN") ?? hasBitnamiVolume()));
-  if (!isBitnami) return officialPlan(value);
-  // Our image itself sets the official image's two directories, so they count only if the data is already there.
-  const isUnused = (name: string): boolean =>
-    (name === "ZOO_DATA_DIR" && value(name) === "/data" && !staysInData) ||
-    (name === "ZOO_DATA_LOG_DIR" && value(name) === "/datalog" && !holdsData("/datalog"));
-  const bitnamiValue: Variables = (name) =>
-    fromFile(value(`${name}_FILE`)) ?? (isUnused(name) ? undefined : value(name));
-  return bitnamiPlan(bitnamiValue, Object.keys(env));
+interface Image extends ImagePlan {
+  /** The user and group that the server runs as, and so gives its volumes to. */
+  readonly owner: string;
+  readonly directories: Directories;
+  /** Throws unless a zoo.cfg with these entries keeps the server with its data. */
+  refuseMove(entries: ReadonlyMap<string, string>): void;
+}
+
+/** Undefined if no variable of either image is set. */
+export function imagePlan(env: Environment, volumes: Volumes = nodeVolumes): Image | undefined {
+  const value = variablesOf(env);
+  if (![...OFFICIAL_VARIABLES, ...BITNAMI_VARIABLES].some(value)) return undefined;
+  const choice = new DirectoryChoice(value, volumes);
+  const isBitnami = speaksBitnami(value, choice);
+  const directories = choice.directories(isBitnami);
+  const { dataDir, dataLogDir } = directories;
+  const placed: Record<string, string> = { ZOO_DATA_DIR: dataDir, ZOO_DATA_LOG_DIR: dataLogDir };
+  const settled: Variables = (name) => placed[name] ?? value(name);
+  return {
+    ...(isBitnami ? bitnamiPlan(settled, Object.keys(env)) : officialPlan(settled)),
+    owner: dataDir === BITNAMI_DATA_DIR || (isBitnami && !choice.isOfficialLayout) ? "1001:0" : "1000:1000",
+    directories,
+    refuseMove(entries) {
+      const data = entries.get("dataDir") || dataDir;
+      choice.refuseMove({ dataDir: resolve(data), dataLogDir: resolve(entries.get("dataLogDir") || data) });
+    },
+  };
 }
 
 /** Bitnami's image reads any variable from the file that VARIABLE_FILE names, as for a Docker secret. */
-function fromFile(path: string | undefined): string | undefined {
-  return path && (readTextFile(nodeDisk, path).trim() || undefined);
+function variablesOf(env: Environment): Variables {
+  const plain: Variables = (name) => env[name]?.trim() || undefined;
+  return (name) => {
+    const file = plain(`${name}_FILE`);
+    return (file && readTextFile(nodeDisk, file).trim()) || plain(name);
+  };
 }
 
-function hasBitnamiVolume(): boolean {
-  const mounts = "/proc/self/mounts";
-  return existsSync(mounts) && /^\S+ \/bitnami(\/zookeeper(\/data)?)? /m.test(readFileSync(mounts, "utf8"));
+/** Whose names and defaults apply. The surest sign decides, so that a stray variable of the other image does not. */
+function speaksBitnami(value: Variables, choice: DirectoryChoice): boolean {
+  const guard = Object.keys(BITNAMI_GUARDS).find((name) => isYes(value(name)));
+  const listsKeys = value("ZOO_SERVERS")?.includes("=");
+  if (listsKeys && guard) throw new FatalError(`${guard}: it has no effect beside server.N= entries in ZOO_SERVERS`);
+  if (listsKeys !== undefined) return !listsKeys;
+  if (guard || choice.isBitnamiLayout) return true;
+  const setsOnly = (own: readonly string[], others: readonly string[]): boolean =>
+    own.some((name) => !others.includes(name) && value(name) !== undefined);
+  if (setsOnly(OFFICIAL_VARIABLES, [...BITNAMI_VARIABLES, ...NO_SIGN_OF_OFFICIAL])) return false;
+  if (setsOnly(BITNAMI_VARIABLES, OFFICIAL_VARIABLES)) return true;
+  return value("ALLOW_ANONYMOUS_LOGIN") !== undefined && !choice.isOfficialLayout;
+}
+
+/** Either image's variable will do. */
+function idOf(value: Variables): { variable: string; id: number } | undefined {
+  const [first, second] = ID_VARIABLES.flatMap((variable) => {
+    const text = value(variable);
+    if (text === undefined) return [];
+    if (!/^\d{1,15}$/.test(text)) throw new FatalError(`${variable}: ${shown(text)} is not a server id`);
+    return { variable, id: Number(text) };
+  });
+  if (first && second && first.id !== second.id) {
+    throw new FatalError(`${first.variable} is ${first.id}, but ${second.variable} is ${second.id}. Remove one`);
+  }
+  return first;
 }
 
 /** Writes zoo.cfg and myid where they do not exist. Returns the file to load. A `file` that is given must exist. */
-export function prepareImageConfig(file: string | undefined, env: Environment): string | undefined {
+export function prepareImageConfig(
+  file: string | undefined,
+  env: Environment,
+  warn: (message: string) => void = () => undefined,
+): string | undefined {
   const plan = imagePlan(env);
   if (!plan) return file;
   const configFile = resolve(file ?? join(env.ZOO_CONF_DIR?.trim() || "/conf", "zoo.cfg"));
   const confDir = dirname(configFile);
   const isNew = file === undefined && !existsSync(configFile);
   const text = isNew ? `${plan.lines(confDir).join("\n")}\n` : readTextFile(nodeDisk, configFile);
-  const dataDir = parseProperties(text, isNew ? "the zoo.cfg made of the variables" : configFile).get("dataDir");
+  const entries = parseProperties(text, isNew ? "the zoo.cfg made of the variables" : configFile);
+  const value = variablesOf(env);
+  checkEntries(configFile, entries, value, warn);
   if (isNew) {
+    plan.refuseMove(entries);
     for (const [name, secret] of Object.entries(plan.secrets())) writeUnlessPresent(join(confDir, name), secret, 0o600);
     writeUnlessPresent(configFile, text, /password/i.test(text) ? 0o600 : undefined);
   }
-  checkImageConfig(configFile, env);
+  const dataDir = entries.get("dataDir");
   if (!dataDir) return configFile;
   const isEmpty = !["myid", "version-2"].some((name) => existsSync(resolve(dataDir, name)));
   if (isEmpty && plan.rootUsers.length > 0)
     writeUnlessPresent(resolve(dataDir, ROOT_USERS_FILE), plan.rootUsers.join("\n"));
-  writeUnlessPresent(resolve(dataDir, "myid"), `${plan.id}\n`);
+  writeUnlessPresent(resolve(dataDir, "myid"), `${idOf(value)?.id ?? 1}\n`);
   return configFile;
 }
 
 /** Throws what a start would for these variables beside this config, and writes nothing. */
-export function checkImageConfig(file: string, env: Environment): void {
-  if (!imagePlan(env)) return;
-  const keys = [...parseProperties(readTextFile(nodeDisk, file), file).keys()];
+export function checkImageConfig(file: string, env: Environment, warn: (message: string) => void): void {
+  if (imagePlan(env)) checkEntries(file, parseProperties(readTextFile(nodeDisk, file), file), variablesOf(env), warn);
+}
+
+function checkEntries(
+  file: string,
+  entries: ReadonlyMap<string, string>,
+  value: Variables,
+  warn: (message: string) => void,
+): void {
+  const keys = [...entries.keys()];
   for (const [variable, sign] of Object.entries(BITNAMI_GUARDS)) {
-    if (isYes(env[variable]?.trim()) && !keys.some((key) => sign.test(key))) {
+    if (isYes(value(variable)) && !keys.some((key) => sign.test(key))) {
       throw new FatalError(`${variable}: it has no effect, because ${file} exists already and lacks its settings`);
     }
   }
+  const [asked, dataDir] = [idOf(value), entries.get("dataDir")];
+  const idFile = dataDir && resolve(dataDir, "myid");
+  if (!asked || !idFile || !existsSync(idFile)) return;
+  const [held = ""] = readTextFile(nodeDisk, idFile).trim().split(/\s/, 1);
+  if (Number(held) === asked.id) return;
+  const complaint = `${asked.variable} is ${asked.id}, but ${idFile} holds ${shown(held)}`;
+  const isStandalone =
+    keys.filter((key) => /^server\.\d/.test(key)).length <= 1 &&
+    !entries.has("dynamicConfigFile") &&
+    entries.get("standaloneEnabled")?.toLowerCase() !== "false";
+  if (isStandalone) warn(`${complaint}. A standalone server uses neither`);
+  else throw new FatalError(`${complaint}. Mount this member's own volume, or correct the one that is wrong`);
 }
 
 function writeUnlessPresent(path: string, text: string, mode?: number): void {

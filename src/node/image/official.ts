@@ -2,11 +2,11 @@
 
 import { FatalError } from "../../base/assert.ts";
 import { shown } from "../../core/config/settings.ts";
-import { type ImagePlan, idOf, type KeyTable, linesOf, type Variables } from "./plan.ts";
+import { type ImagePlan, type KeyTable, linesOf, type Variables } from "./plan.ts";
 
 const KEYS: KeyTable = [
-  ["ZOO_DATA_DIR", "dataDir", "/data"],
-  ["ZOO_DATA_LOG_DIR", "dataLogDir", "/datalog"],
+  ["ZOO_DATA_DIR", "dataDir"],
+  ["ZOO_DATA_LOG_DIR", "dataLogDir"],
   ["ZOO_TICK_TIME", "tickTime", "2000"],
   ["ZOO_INIT_LIMIT", "initLimit", "5"],
   ["ZOO_SYNC_LIMIT", "syncLimit", "2"],
@@ -29,9 +29,6 @@ export const OFFICIAL_VARIABLES = [
 export function officialPlan(value: Variables): ImagePlan {
   const words = (variable: string, usual = ""): string[] => (value(variable) ?? usual).match(/\S+/g) ?? [];
   return {
-    owner: "1000:1000",
-    id: idOf("ZOO_MY_ID", value),
-    directories: [value("ZOO_DATA_DIR") ?? "/data", value("ZOO_DATA_LOG_DIR") ?? "/datalog"],
     lines() {
       const extra = words("ZOO_CFG_EXTRA");
       const listsFirst = extra.some((line) => line.startsWith("server.1="));

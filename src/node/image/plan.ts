@@ -1,17 +1,11 @@
 /** What the variables of a container image ask for. Each image has its own reading of them. */
 
-import { FatalError } from "../../base/assert.ts";
 import { propertyLine } from "../../core/config/properties.ts";
-import { shown } from "../../core/config/settings.ts";
 
 /** The value of a variable. An empty one counts as none. */
 export type Variables = (name: string) => string | undefined;
 
 export interface ImagePlan {
-  /** The user and group that the image runs its server as, and so gives its volumes to. */
-  readonly owner: string;
-  readonly id: string;
-  readonly directories: readonly string[];
   /** The lines of a zoo.cfg in this directory. */
   lines(confDir: string): string[];
   /** Files of secrets that go beside a new zoo.cfg, by name. */
@@ -32,10 +26,4 @@ export function linesOf(table: KeyTable, value: Variables): string[] {
     const text = value(variable) ?? usual;
     return text === undefined ? [] : [propertyLine(key, text)];
   });
-}
-
-export function idOf(variable: string, value: Variables): string {
-  const id = value(variable) ?? "1";
-  if (!/^\d+$/.test(id)) throw new FatalError(`${variable}: ${shown(id)} is not a server id`);
-  return id;
 }
