@@ -107,6 +107,8 @@ export class World {
     acceptor.onWrite = (bytes) =>
       checks.fromLeader(bytes, (part, start, end) => {
         const offsetIn = this.byteChanges.size > 0 && this.byteChanges.get(`${part} ${learner.name}`);
+        // ZooKeeper's protocol sends a snapshot with no checksum, so nobody could tell that it has changed.
+        if (part === "snapshot" && Math.min(leader.featuresVersion, learner.featuresVersion) === 0) return;
         if (!offsetIn || acceptor.changeAt !== undefined) return;
         this.byteChanges.delete(`${part} ${learner.name}`);
         this.timeline.note("fault", `a byte changes in a ${part} for ${learner.name}`);

@@ -10,6 +10,7 @@ export class Confirmations {
   private readonly confirmedMs = new Map<Machine, number>();
   /** By leader, and then by the id of the learner. */
   private readonly heardMs = new Map<Machine, Map<number, number>>();
+  private readonly unableToAsk = new Set<Machine>();
 
   constructor(private readonly clock: { readonly nowMs: number }) {}
 
@@ -17,6 +18,8 @@ export class Confirmations {
   link(learner: Machine, leader: Machine): { leaderRead(): void; learnerRead(): void } {
     const heardMs = this.heardMs.get(leader) ?? new Map<number, number>();
     this.heardMs.set(leader, heardMs);
+    // In ZooKeeper's dialect a leader's ping says nothing of its quorum, and a learner has no way to ask.
+    const canAsk = Math.min(learner.featuresVersion, leader.featuresVersion) > 0;
     return {
       leaderRead: () => {
         // Moved to the end, so that the map is in the order of time.
@@ -24,7 +27,11 @@ export class Confirmations {
         heardMs.set(learner.id, this.clock.nowMs);
         this.reckon(leader);
       },
-      learnerRead: () => this.raise(learner, this.reckon(leader)),
+      learnerRead: () => {
+        if (canAsk) this.unableToAsk.delete(learner);
+        else this.unableToAsk.add(learner);
+        this.raise(learner, this.reckon(leader));
+      },
     };
   }
 
@@ -42,6 +49,8 @@ export class Confirmations {
 
   private reckon(machine: Machine): number {
     const { replica } = machine;
+    if (replica?.writeProcessor) this.unableToAsk.delete(machine);
+    if (this.unableToAsk.has(machine)) return this.raise(machine, this.clock.nowMs);
     const quorum = [machine.id];
     const isQuorum = (): boolean => replica !== undefined && (replica.roster?.committed.isQuorum(quorum) ?? true);
     if (isQuorum()) return this.raise(machine, this.clock.nowMs);
