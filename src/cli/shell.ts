@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
+import { statusAfter } from "./exit-status.ts";
 import { usageText } from "./shell/commands.ts";
 import { type Manners, STRICT } from "./shell/manners.ts";
 import { type Screen, ShellSession } from "./shell/session.ts";
@@ -8,6 +9,7 @@ import { clientSettings } from "./shell/settings.ts";
 import { Shell } from "./shell/shell.ts";
 import { Terminal } from "./shell/terminal.ts";
 import { CommandError, integerOf, parseArguments } from "./shell/words.ts";
+import { NOT_UTF8, utf8Line } from "./utf8.ts";
 
 const FLAGS = "server= timeout= r client-configuration= waitforconnection json stop-on-error help h";
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
@@ -26,7 +28,11 @@ Options (one dash or two):
 Without a command it reads them from standard input. Commands:
 ${usageText()}`;
 
-const PIPES: Screen = { interactive: false, write: (stream, line) => process[stream].write(`${line}\n`) };
+const PIPES: Screen = {
+  interactive: false,
+  write: (stream, line) => process[stream].write(`${line}\n`),
+  writeBytes: process.stdout.isTTY ? undefined : (bytes) => process.stdout.write(bytes),
+};
 
 /** zkCli's long flags have one dash, which commander cannot read, so the arguments pass through it untouched. */
 export function define(command: Command, manners = STRICT, words = process.argv.slice(3)): void {
@@ -88,20 +94,38 @@ async function converse(shell: Shell, terminal: Terminal, servers: string): Prom
 
 /** However it ends, the session is closed, so that its ephemeral nodes go at once. */
 async function runScript(shell: Shell, words: readonly string[], stopsOnError: boolean): Promise<void> {
-  const lines = words.length > 0 ? undefined : createInterface({ input: process.stdin, crlfDelay: Infinity });
-  const stop = (): void => {
-    shell.session.finished = true;
+  const { session } = shell;
+  const input = words.length > 0 ? undefined : process.stdin.setEncoding("latin1");
+  const lines = input && createInterface({ input, crlfDelay: Infinity });
+  let isStopped = false;
+  const stop = (status: number): void => {
+    isStopped = true;
+    process.exitCode = status;
+    session.finished = true;
     shell.interrupt();
     lines?.close();
   };
-  process.once("SIGINT", stop).once("SIGTERM", stop);
-  // The reader has gone, as `head` does.
-  process.stdout.on("error", stop);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.once(signal, () => stop(statusAfter(signal)));
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") {
+      if (!isStopped) session.warn(`Cannot write the output: ${error.message}`);
+      return stop(1);
+    }
+    // The reader has gone, as `head` does. That is a failure only if it leaves commands undone.
+    session.isUnread = true;
+    if (!lines && session.manners.needsReader) shell.interrupt();
+  });
   if (!lines) await shell.runWords(words);
-  for await (const line of lines ?? []) {
-    await shell.runLine(line);
-    if (shell.session.finished || (stopsOnError && shell.exitCode !== 0)) break;
+  let number = 0;
+  for await (const bytes of lines ?? []) {
+    number++;
+    const line = bytes.trimStart().startsWith("#") ? "" : utf8Line(bytes);
+    if (session.isUnread && session.manners.needsReader && line?.trim() !== "") stop(statusAfter("SIGPIPE"));
+    if (isStopped) break;
+    if (line === undefined) shell.refuse(`The script stops at line ${number}: ${NOT_UTF8}`);
+    else await shell.runLine(line);
+    if (session.finished || (stopsOnError && shell.exitCode !== 0)) break;
   }
-  if (lines) process.stdin.destroy();
-  process.exitCode = shell.exitCode;
+  input?.destroy();
+  if (!isStopped) process.exitCode = shell.exitCode;
 }

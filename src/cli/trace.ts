@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
 import { addressText, parseConnectString } from "../client/connect-string.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf } from "./remote.ts";
 import { printable } from "./shell/format.ts";
 import { ShellSession } from "./shell/session.ts";
-import { clientSettings } from "./shell/settings.ts";
 import { Shell } from "./shell/shell.ts";
 import { timelineOf } from "./trace/timeline.ts";
 import { Witness } from "./trace/witness.ts";
@@ -15,23 +15,21 @@ const STRAGGLER_WAIT_MS = 2000;
 /** The shell's commands that make exactly one txn. */
 const WRITES = ["create", "set", "delete", "setAcl"];
 
-interface TraceOptions {
+interface TraceOptions extends ClientOptions {
   readonly server: string;
-  readonly clientConfiguration?: string;
 }
 
 export function define(command: Command): void {
   command
     .argument("<write...>", `a command of \`zabra cli\`: ${WRITES.join(", ")}`)
     .option("--server <host:port,...>", "the members' client addresses; the write goes to the first", "localhost:2181")
-    .option("--client-configuration <file>", "TLS properties, as for `zabra cli`")
-    .passThroughOptions()
-    .action(trace);
+    .passThroughOptions();
+  addClientOptions(command).action(trace);
 }
 
-async function trace(words: string[], { server, clientConfiguration }: TraceOptions): Promise<void> {
+async function trace(words: string[], { server, ...client }: TraceOptions): Promise<void> {
   if (!WRITES.includes(words[0] ?? "")) throw new FatalError(`trace takes one write: ${WRITES.join(", ")}`);
-  const options = await clientSettings(clientConfiguration, process.env);
+  const options = await connectOptionsOf(client);
   const said: string[] = [];
   const session = new ShellSession(server, options, false, { interactive: false, write: (_, line) => said.push(line) });
   const shell = new Shell(session);

@@ -10,13 +10,10 @@ interface Listed {
   readonly names: readonly string[];
 }
 
-/** A node that has been read, and whose subtree has not all been handed out. */
-interface Branch<T> {
+/** What is yet to be handed out: a node that has been read, or the subtrees of its names from this index on. */
+interface Pending<T> {
   readonly node: T;
-  isHandedOut: boolean;
-  /** How many of its children have been asked for. */
-  asked: number;
-  readonly children: Branch<T>[];
+  readonly from?: number;
 }
 
 /**
@@ -28,35 +25,31 @@ export async function* walk<T extends Listed>(
   root: string,
   read: (path: string) => Promise<T | undefined>,
 ): AsyncGenerator<T[]> {
-  const branchOf = (node: T): Branch<T> => ({ node, isHandedOut: false, asked: 0, children: [] });
-  const first = await read(root);
-  if (!first) return;
-  const top = branchOf(first);
-  for (;;) {
-    const batch: T[] = [];
-    const isDone = handOut(top, batch);
-    yield batch;
-    if (isDone) return;
-    const wanted: [Branch<T>, string][] = [];
-    nextUnread(top, wanted);
-    const nodes = await Promise.all(wanted.map(([, path]) => read(path)));
-    for (const [index, node] of nodes.entries()) if (node) wanted[index]?.[0].children.push(branchOf(node));
+  const visit = async (path: string): Promise<Pending<T>[]> => {
+    const node = await read(path);
+    if (!node) return [];
+    return node.names.length > 0 ? [{ node }, { node, from: 0 }] : [{ node }];
+  };
+  // The next in order is on top. Recursion would not do, for a tree may be deeper than the call stack.
+  const stack = (await visit(root)).reverse();
+  while (stack.length > 0) {
+    const ready = stack.splice(stack.findLastIndex(({ from }) => from !== undefined) + 1);
+    yield ready.reverse().map(({ node }) => node);
+
+    const round: (Pending<T> | Promise<Pending<T>[]>)[] = [];
+    for (let room = READS_AT_ONCE; room > 0; ) {
+      const pending = stack.pop();
+      if (!pending) break;
+      const { node, from } = pending;
+      if (from === undefined) {
+        round.push(pending);
+        continue;
+      }
+      const names = node.names.slice(from, from + room);
+      round.push(...names.map((name) => visit(childOf(node.path, name))));
+      if (from + room < node.names.length) stack.push({ node, from: from + room });
+      room -= names.length;
+    }
+    for (const pending of (await Promise.all(round)).flat().reverse()) stack.push(pending);
   }
-}
-
-/** Returns whether it has reached the end of the branch. */
-function handOut<T extends Listed>(branch: Branch<T>, batch: T[]): boolean {
-  if (!branch.isHandedOut) batch.push(branch.node);
-  branch.isHandedOut = true;
-  const unfinished = branch.children.findIndex((child) => !handOut(child, batch));
-  branch.children.splice(0, unfinished < 0 ? branch.children.length : unfinished);
-  return unfinished < 0 && branch.asked === branch.node.names.length;
-}
-
-function nextUnread<T extends Listed>(branch: Branch<T>, wanted: [Branch<T>, string][]): void {
-  for (const child of branch.children) if (wanted.length < READS_AT_ONCE) nextUnread(child, wanted);
-  const { path, names } = branch.node;
-  const taken = names.slice(branch.asked, branch.asked + READS_AT_ONCE - wanted.length);
-  branch.asked += taken.length;
-  for (const name of taken) wanted.push([branch, childOf(path, name)]);
 }

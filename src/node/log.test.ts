@@ -22,6 +22,9 @@ test("a client's text cannot forge a line or a field, or drive the terminal", as
 
 test("JSON is one object a line", async () => {
   const { lines, log } = await capture("json", "debug");
-  log.debug("100% of %s\n", { id: 3 });
-  expect(lines.map((line) => JSON.parse(line))).toMatchObject([{ level: "debug", msg: "100% of %s\n", id: 3 }]);
+  log.debug("100% of %s\n", { id: 3, path: "/\u2028\u202e\u0085" });
+  expect(lines[0]).toMatch(/^[ -~]+\n$/);
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    { level: "debug", msg: "100% of %s\n", id: 3, path: "/\u2028\u202e\u0085" },
+  ]);
 });

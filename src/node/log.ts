@@ -1,4 +1,5 @@
 import type { Log, LogFields } from "../base/ports.ts";
+import { safeJson } from "../base/safe-text.ts";
 
 export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 export const LOG_FORMATS = ["text", "json"] as const;
@@ -20,7 +21,7 @@ export async function createLog(format: LogFormat, least: LogLevel, sink: LogSin
   const { pino } = await import("pino");
   const logger = pino(
     { level: least, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    sink,
+    { write: (line) => sink.write(`${safeJson(line.trimEnd())}\n`) },
   );
   return logOf(least, (level, message, fields) => logger[level](fields, message));
 }

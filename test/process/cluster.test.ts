@@ -45,7 +45,7 @@ test("zabra cluster serves, outlives its leader, stops, and resumes on other por
   expect(resized).toMatchObject({ code: 1, stderr: expect.stringContaining("--servers 3 --observers 1") });
 
   const second = await startCluster("--observers", "1", "--port", `${await freePortRange()}`, "--dir", dir);
-  expect((await zabra(["cli", "-server", second.connectString, "get", "/kept"])).stdout).toBe("k\n");
+  expect((await zabra(["cli", "-server", second.connectString, "get", "/kept"])).stdout).toBe("k");
   second.child.kill("SIGTERM");
   expect((await second.ended).code).toBe(0);
   expect(await rolesAt(second.connectString)).toEqual(["down", "down", "down", "down"]);

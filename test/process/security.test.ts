@@ -148,6 +148,14 @@ describe("a server with TLS, SASL and an audit log", () => {
     expect(server.log()).toContain("operation=serverStart result=success");
   });
 
+  test("in the audit log a name with a comma stays one name, and a path stays on its line", async () => {
+    const client = await server.connect();
+    await client.auth("digest", "ann,bob:secret");
+    const lines = await linesOf(server, () => client.create("/a\u2028b\u202e"));
+    expect(lines).toEqual([expect.stringContaining(String.raw`user="127.0.0.1,\"ann,bob\"" ip=`)]);
+    expect(lines[0]).toContain('znode="/a\\u{2028}b\\u{202e}"');
+  });
+
   test("new certificates are taken up without a restart, and connections stand", async () => {
     const standing = await open(server.ports.secure, { tls: tlsOf(alice) });
     const issuer = makeAuthority("Next CA");

@@ -21,6 +21,15 @@ afterAll(async () => {
 const cli = (words: string[], input?: string) => zabra(["cli", "-server", ensemble.connectString, ...words], { input });
 const openCli = (...words: string[]) =>
   launch(process.execPath, [ZABRA_BIN, "cli", "--server", ensemble.connectString, ...words]);
+/** In the script, "$@" is `zabra cli`. */
+const inShell = (script: string) =>
+  run(
+    "bash",
+    ["-o", "pipefail", "-c", script, "bash", process.execPath, ZABRA_BIN, "cli", "-server", ensemble.connectString],
+    {
+      cwd: scratchDirectory(),
+    },
+  );
 
 describe("zabra cli", () => {
   test("runs one command from its arguments, and exits non-zero on an error", async () => {
@@ -30,6 +39,44 @@ describe("zabra cli", () => {
     );
     expect(await cli(["get", "/none"])).toEqual({ code: 1, stdout: "", stderr: "Node does not exist: /none\n" });
     expect((await cli(["frobnicate"])).code).toBe(127);
+    expect(await cli(["rmr", "/one"])).toMatchObject({ code: 127, stderr: expect.stringContaining("Use deleteall") });
+  });
+
+  test("get gives a file the value's bytes, and fails if the file does not take them", async () => {
+    await zk.create("/binary", Buffer.of(0xff, 0, 0x1b, 13));
+    const hexOf = async (command: string) => (await inShell(`${command} > file && od -An -tx1 file`)).stdout.trim();
+    expect(await hexOf('"$@" get /binary')).toBe("ff 00 1b 0d");
+    expect(await hexOf('echo get /binary | "$@"')).toBe("ff 00 1b 0d 0a");
+    expect(await inShell('"$@" get /binary > /dev/full')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("ENOSPC"),
+    });
+  });
+
+  test("text that is not UTF-8 is refused, and nothing after it runs", async () => {
+    const script = String.raw`# caf\xe9\ncreate /utf8 \xc3\xa9\nset /utf8 \xe9\ndelete /utf8\n`;
+    expect(await inShell(`printf '${script}' | "$@"`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/line 3: .*UTF-8/),
+    });
+    expect(await inShell(String.raw`"$@" set /utf8 $'\xe9'`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("UTF-8"),
+    });
+    expect(`${(await zk.get("/utf8")).data}`).toBe("é");
+  });
+
+  test("a script that loses its reader says so, and a last command that does is no failure", async () => {
+    expect((await inShell('yes ls / | "$@" | head -1; exit "$((PIPESTATUS[1]))"')).code).toBe(141);
+    expect((await inShell('"$@" ls / | true')).code).toBe(0);
+  });
+
+  test("every command that walks a subtree gets to the bottom of one 5,000 deep", async () => {
+    const paths = Array.from({ length: 5000 }, (_, depth) => "/d".repeat(depth + 1));
+    await Promise.all(paths.map((path) => zk.create(path)));
+    const counts = await inShell('for words in "ls -R" tree du; do "$@" $words /d | wc -l || exit; done');
+    expect(counts).toMatchObject({ code: 0, stdout: "5000\n5000\n3\n" });
+    expect([(await cli(["deleteall", "/d"])).code, await zk.exists("/d")]).toEqual([0, null]);
   });
 
   test("runs a script as saved on Windows, goes on after an error, and closes its session", async () => {
@@ -126,7 +173,9 @@ describe("zabra cli", () => {
   test("control characters in data cannot drive the terminal", async () => {
     const data = "\x1b]0;title\x07\x9b2J";
     await zk.create("/control", data);
-    expect((await cli(["get", "/control"])).stdout).toBe("\\x1b]0;title\\x07\\x9b2J\n");
+    expect((await inShell('script -qec "$* get /control" /dev/null')).stdout).toBe("\\x1b]0;title\\x07\\x9b2J\r\n");
+    await zk.create("/control/a\u2028b\u202e");
+    expect((await cli(["ls", "/control"])).stdout).toBe("[a\\u2028b\\u202e]\n");
     const json = (await cli(["--json", "get", "/control"])).stdout.trimEnd();
     expect([JSON.parse(json).data, /\p{Cc}/u.test(json)]).toEqual([data, false]);
   });

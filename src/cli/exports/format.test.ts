@@ -32,6 +32,9 @@ test("nodes come back exactly, however the file was saved", async () => {
 
 test("a file in another encoding, or with bare CRs, is refused with the cause", async () => {
   await expect(read(Buffer.from(`\ufeff${TEXT}`, "utf16le"))).rejects.toThrow(/line 1: .*UTF-8/);
+  const unchecked = TEXT.replace(/,"check":"\w+"/g, "");
+  await expect(read(Buffer.from(unchecked, "latin1"))).rejects.toThrow(/line 4: .*UTF-8/);
+  await expect(read(unchecked.replace("é", "\\ud800"))).rejects.toThrow(/line 4: .*surrogate/);
   await expect(read(TEXT.replaceAll("\n", "\r"))).rejects.toThrow(/line 1: .*bare CR/);
 });
 

@@ -2,6 +2,7 @@
 
 import { isUtf8 } from "node:buffer";
 import { crc32 } from "node:zlib";
+import { safeJson } from "../../base/safe-text.ts";
 import { Permission } from "../../protocol/codes.ts";
 import { pathProblem } from "../../protocol/paths.ts";
 import type { Acl } from "../../protocol/records.ts";
@@ -21,8 +22,8 @@ const LETTERS = {
 const MAX_TTL_MS = 2 ** 40 - 1;
 const MAX_SEQUENCE = 2 ** 31 - 1;
 
-/** JSON lets these through, and a terminal or a reader of lines may act on them. */
-const UNSAFE_IN_JSON = /[\x7f-\x9f\u2028\u2029]/g;
+/** The check covers these in their escaped spelling. */
+const ESCAPED_FOR_CHECK = /[\x7f-\x9f\u2028\u2029]/g;
 
 export interface ExportedNode {
   readonly path: string;
@@ -47,7 +48,7 @@ export function endLine(nodes: number): string {
 
 export function nodeLine(node: ExportedNode): string {
   const content = contentOf(node);
-  return `${content.slice(0, -1)},"check":"${checkOf(content)}"}\n`;
+  return `${safeJson(content).slice(0, -1)},"check":"${checkOf(content)}"}\n`;
 }
 
 /** Throws LineError. The check covers the values and not their spelling, so a line may pass through `jq`. */
@@ -114,7 +115,7 @@ function contentOf({ path, data, acl, kind, ttlMs, nextSequence }: ExportedNode)
     kind: kind === "persistent" ? undefined : kind,
     ttlMs,
     nextSequence,
-  }).replace(UNSAFE_IN_JSON, (text) => `\\u${text.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  }).replace(ESCAPED_FOR_CHECK, safeJson);
 }
 
 function checkOf(content: string): string {
@@ -123,7 +124,10 @@ function checkOf(content: string): string {
 
 function bytesOf(data: unknown, base64: unknown): Buffer | null {
   if (base64 === undefined && data === null) return null;
-  if (base64 === undefined && typeof data === "string") return Buffer.from(data);
+  if (base64 === undefined && typeof data === "string") {
+    if (/\p{Cs}/u.test(data)) throw new LineError('"data" has half of a surrogate pair, which UTF-8 cannot hold');
+    return Buffer.from(data);
+  }
   if (data !== undefined || typeof base64 !== "string") throw new LineError('it needs either "data" or "base64"');
   const bytes = Buffer.from(base64, "base64");
   // Node would skip what is not base64, and keep the rest.

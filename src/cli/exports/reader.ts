@@ -1,24 +1,24 @@
 import { FatalError, messageOf } from "../../base/assert.ts";
 import { parentOf } from "../../protocol/paths.ts";
+import { NOT_UTF8, utf8Line } from "../utf8.ts";
 import { type ExportedNode, FORMAT, FORMAT_VERSION, LineError, nodeOf } from "./format.ts";
 
 /** Room for 40 MiB of data in JSON's longest spelling. It keeps a file of another kind from filling the memory. */
-const MAX_LINE_CHARACTERS = 256 * 1024 * 1024;
+const MAX_LINE_BYTES = 256 * 1024 * 1024;
 
 /** Yields an export's nodes in batches, and throws at the first line that is wrong or missing. */
 export async function* readExport(chunks: AsyncIterable<Buffer>, name: string): AsyncGenerator<ExportedNode[]> {
   const parser = new Parser();
-  const decoder = new TextDecoder();
   let unfinished = "";
   try {
     for await (const chunk of chunks) {
-      const lines = decoder.decode(chunk, { stream: true }).split("\n");
+      const lines = chunk.toString("latin1").split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? "";
       yield lines.flatMap((line) => parser.take(line) ?? []);
-      if (unfinished.length > MAX_LINE_CHARACTERS) parser.refuseNext("it is too long for a line of an export");
+      if (unfinished.length > MAX_LINE_BYTES) parser.refuseNext("it is too long for a line of an export");
     }
-    parser.finish(unfinished + decoder.decode());
+    parser.finish(unfinished);
   } catch (error) {
     const place = error instanceof LineError ? `${name}, line ${parser.line}` : `Cannot read ${name}`;
     throw new FatalError(`${place}: ${messageOf(error)}`);
@@ -32,8 +32,10 @@ class Parser {
   /** The last node and its ancestors, which is all that the order needs to be checked. */
   private readonly ancestry: ExportedNode[] = [];
 
-  take(text: string): ExportedNode | undefined {
+  take(bytes: string): ExportedNode | undefined {
     this.line++;
+    const text = utf8Line(bytes);
+    if (text === undefined) throw new LineError(NOT_UTF8);
     if (text.trim() === "") return undefined;
     if (this.expects === "nothing") throw new LineError("it comes after the end of the export");
     const fields = objectIn(text);

@@ -10,6 +10,12 @@ import { CommandError, integerOf, splitWords } from "./words.ts";
 
 const HISTORY_SHOWN = 11;
 
+/** Commands of older zkCli releases, which many guides still show. */
+const SUCCESSORS: ReadonlyMap<string, string> = new Map([
+  ["rmr", "deleteall"],
+  ["ls2", "ls -s"],
+]);
+
 /** These need no session. */
 export const SHELL_COMMANDS: Commands = {
   help: {
@@ -103,8 +109,10 @@ export const COMMAND_NAMES: readonly string[] = Object.keys(ALL).sort();
 
 export function commandNamed(name: string): ShellCommand {
   const command = Object.hasOwn(ALL, name) && ALL[name];
-  if (!command) throw new CommandError(`Command not found: ${name}. Type help for the list.`, 127);
-  return command;
+  if (command) return command;
+  const successor = SUCCESSORS.get(name);
+  const advice = successor ? `Use ${successor}.` : "Type help for the list.";
+  throw new CommandError(`Command not found: ${name}. ${advice}`, 127);
 }
 
 export function usageOf(name: string): string {

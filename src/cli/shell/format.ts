@@ -1,5 +1,6 @@
 /** zkCli's forms of output, which scripts match on. */
 
+import { safeJson, UNSAFE_CHARACTER } from "../../base/safe-text.ts";
 import { hex } from "../../base/zxid.ts";
 import type { ErrorCode, ZooKeeperError } from "../../client/errors.ts";
 import type { NodeEvent } from "../../client/types.ts";
@@ -33,15 +34,18 @@ const JAVA_EVENTS: Readonly<Record<NodeEvent["type"], string>> = {
   children: "NodeChildrenChanged",
 };
 
-/** Line ends and tabs pass. Every other control character is spelled out, wherever the output goes. */
+/** Line ends and tabs pass. Every other character that is more than text is spelled out. */
 export function printable(text: string): string {
-  return text.replace(/(?![\t\n]|\r\n)\p{Cc}/gu, (control) => `\\x${hexOf(control.charCodeAt(0), 2)}`);
+  return text.replace(UNSAFE_CHARACTER, (character, at) => {
+    if (character === "\t" || character === "\n" || text.startsWith("\r\n", at)) return character;
+    const code = character.charCodeAt(0);
+    return code > 0xff ? `\\u${hexOf(code, 4)}` : `\\x${hexOf(code, 2)}`;
+  });
 }
 
-/** Zxids and session ids become "0x..." strings. JSON itself leaves DEL and the C1 controls raw. */
+/** Zxids and session ids become "0x..." strings. */
 export function jsonLine(value: unknown): string {
-  const text = JSON.stringify(value, (_, item) => (typeof item === "bigint" ? hex(item) : item));
-  return text.replace(/\p{Cc}/gu, (control) => `\\u${hexOf(control.charCodeAt(0), 4)}`);
+  return safeJson(JSON.stringify(value, (_, item) => (typeof item === "bigint" ? hex(item) : item)));
 }
 
 export function errorText({ code, path, reason }: ZooKeeperError): string {

@@ -9,6 +9,10 @@ export interface Manners {
   readonly greets: boolean;
   /** A command that succeeds clears the exit code of an earlier one. */
   readonly forgetsFailures: boolean;
+  /** Into a pipe or a file, `get` prints the value's own bytes. */
+  readonly printsBytes: boolean;
+  /** A script ends when its output has no reader. */
+  readonly needsReader: boolean;
   split(line: string): string[];
   /** `most` is the number of operands that the command takes. */
   mend(name: string, given: Arguments, most: number): Arguments & { readonly note?: string };
@@ -19,6 +23,8 @@ export interface Manners {
 export const STRICT: Manners = {
   greets: false,
   forgetsFailures: false,
+  printsBytes: true,
+  needsReader: true,
   split: splitWords,
   mend: (_, given) => given,
   connectString: (typed) => typed,
@@ -35,6 +41,8 @@ const WATCH_FORMS: ReadonlyMap<string, string> = new Map([
 export const LIKE_ZOOKEEPER: Manners = {
   greets: true,
   forgetsFailures: true,
+  printsBytes: false,
+  needsReader: false,
   // A quote that is not closed is dropped.
   split: (line) => [...line.matchAll(/"([^"]*)"|'([^']*)'|([^\s"']\S*)/g)].map((match) => match.slice(1).join("")),
   mend(name, { flags, operands }, most) {

@@ -46,7 +46,12 @@ export const NODE_COMMANDS: Commands = {
       const text = flags.has("x") ? hexDump(bytes) : bytes.toString(flags.has("b") ? "base64" : "utf8");
       const encoding = flags.has("b") || !isUtf8(data) ? "base64" : "utf8";
       const json = { data: isNullData(data) ? null : data.toString(encoding), encoding, stat };
-      return { text: withStat(call, text, stat), json };
+      const output = { text: withStat(call, text, stat), json };
+      if (flags.has("x") || flags.has("b")) return output;
+      // A line end parts the value from what may follow it: its Stat, or the output of a script's next command.
+      const isAlone = shell.history.length === 0 && !flags.has("s");
+      const rest = Buffer.from(`${withStat(call, "", stat)}\n`);
+      return { ...output, bytes: isAlone ? data : Buffer.concat([bytes, rest]) };
     },
   },
   set: {

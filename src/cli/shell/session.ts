@@ -19,10 +19,14 @@ export interface Screen {
   /** Changes of the session's state are shown only to a person. */
   readonly interactive: boolean;
   write(stream: "stdout" | "stderr", line: string): void;
+  /** Only where the output is a pipe or a file. */
+  writeBytes?(bytes: Buffer): void;
 }
 
 export interface Output {
   readonly text?: string;
+  /** What a pipe or a file gets in place of the text. */
+  readonly bytes?: Buffer;
   /** For standard error, where zkCli puts such remarks as "Created /a". */
   readonly note?: string;
   /** What `--json` prints in place of both. */
@@ -38,6 +42,8 @@ export class ShellSession {
   finished = false;
   /** Aborts at Ctrl-C. Each command gets a new one. */
   running = new AbortController();
+  /** The output has lost its reader. */
+  isUnread = false;
   private servers: string;
   private readonly options: ConnectOptions;
   private readonly json: boolean;
@@ -116,11 +122,12 @@ export class ShellSession {
     follow().then(disarm, disarm);
   }
 
-  print({ text, note, json = {} }: Output): void {
+  print({ text, bytes, note, json = {} }: Output): void {
     if (this.json) this.screen.write("stdout", jsonLine(json));
     else {
       if (note !== undefined) this.warn(note);
-      if (text !== undefined) this.screen.write("stdout", this.manners.shown(text, "stdout"));
+      if (bytes && this.manners.printsBytes && this.screen.writeBytes) this.screen.writeBytes(bytes);
+      else if (text !== undefined) this.screen.write("stdout", this.manners.shown(text, "stdout"));
     }
   }
 

@@ -1,12 +1,19 @@
 import { FatalError } from "../../base/assert.ts";
 import { ZooKeeperError } from "../../client/errors.ts";
 import { MembershipError } from "../../core/config/member.ts";
+import { statusAfter } from "../exit-status.ts";
 import { commandNamed, SHELL_COMMANDS, usageOf } from "./commands.ts";
 import { errorText } from "./format.ts";
 import type { Output, ShellSession } from "./session.ts";
 import { CommandError, parseArguments } from "./words.ts";
 
-const INTERRUPTED_EXIT_CODE = 130;
+const REPLACEMENT = "\ufffd";
+
+/** Node has decoded arguments and keys before we see them, with this mark in place of each byte that is not UTF-8. */
+function refuseLostBytes(words: readonly string[]): readonly string[] {
+  if (!words.some((word) => word.includes(REPLACEMENT))) return words;
+  throw new CommandError("The command is not valid UTF-8. Set the terminal to UTF-8, or give the data with -f");
+}
 
 /** Runs commands on one session, which it opens when the first command needs it, and reports how each ended. */
 export class Shell {
@@ -27,7 +34,18 @@ export class Shell {
   }
 
   runWords(words: readonly string[]): Promise<void> {
-    return this.report(() => this.execute(words));
+    return this.report(() => this.execute(refuseLostBytes(words)));
+  }
+
+  /** For a line from a terminal. */
+  async runTyped(line: string): Promise<void> {
+    await (line.includes(REPLACEMENT) ? this.runWords([line]) : this.runLine(line));
+  }
+
+  /** Ends the script, at a line that cannot be read. */
+  refuse(message: string): void {
+    this.fail(message, 1, "BadCommand");
+    this.session.finished = true;
   }
 
   /** Stops the running command. */
@@ -67,7 +85,7 @@ export class Shell {
       // `quit` leaves the exit code of the command before it.
       if (this.session.manners.forgetsFailures && !this.session.finished) this.exitCode = 0;
     } catch (error) {
-      if (running.signal.aborted) this.exitCode = INTERRUPTED_EXIT_CODE;
+      if (running.signal.aborted) this.exitCode = statusAfter("SIGINT");
       else if (error instanceof ZooKeeperError) this.fail(errorText(error), 1, error.code, error.path);
       else if (error instanceof CommandError) this.fail(error.message, error.exitCode, "BadCommand");
       else if (error instanceof FatalError || error instanceof MembershipError)

@@ -29,7 +29,7 @@ export const SUBTREE_COMMANDS: Commands = {
       const closed = new Set<string>();
       const listing = await listAll(path, (at) => childrenIfAllowed(zk, at, closed, signal));
       const json = { paths: [path, ...pathsBelow(listing, path)], unreadable: [...closed] };
-      return { text: [path, ...branches(listing, closed, path, "")].join("\n"), json };
+      return { text: drawing(listing, closed, path), json };
     },
   },
   du: {
@@ -122,16 +122,28 @@ async function childrenIfAllowed(
 }
 
 /** In zkCli's order: all of a node's children, and then what lies below each. */
-export function pathsBelow(listing: Listing, path: string): string[] {
-  const children = (listing.get(path) ?? []).map((name) => childOf(path, name));
-  return children.concat(children.flatMap((child) => pathsBelow(listing, child)));
+export function pathsBelow(listing: Listing, top: string): string[] {
+  const groups: string[][] = [];
+  const stack = [top];
+  for (let path = stack.pop(); path !== undefined; path = stack.pop()) {
+    const parent = path;
+    const children = (listing.get(parent) ?? []).map((name) => childOf(parent, name));
+    groups.push(children);
+    for (const child of children.toReversed()) stack.push(child);
+  }
+  return groups.flat();
 }
 
-function branches(listing: Listing, closed: ReadonlySet<string>, path: string, indent: string): string[] {
-  return (listing.get(path) ?? []).flatMap((name, index, names) => {
-    const child = childOf(path, name);
-    const [twig, stem] = index === names.length - 1 ? ["└── ", "    "] : ["├── ", "│   "];
-    const line = `${indent}${twig}${name}${closed.has(child) ? "  (no permission)" : ""}`;
-    return [line, ...branches(listing, closed, child, indent + stem)];
-  });
+function drawing(listing: Listing, closed: ReadonlySet<string>, top: string): string {
+  const lines: string[] = [];
+  const stack = [{ path: top, line: top, indent: "" }];
+  for (let branch = stack.pop(); branch; branch = stack.pop()) {
+    const { path, line, indent } = branch;
+    lines.push(closed.has(path) ? `${line}  (no permission)` : line);
+    for (const [index, name] of (listing.get(path) ?? []).toReversed().entries()) {
+      const [twig, stem] = index === 0 ? ["└── ", "    "] : ["├── ", "│   "];
+      stack.push({ path: childOf(path, name), line: indent + twig + name, indent: indent + stem });
+    }
+  }
+  return lines.join("\n");
 }

@@ -65,7 +65,7 @@ export class Terminal implements Screen {
     ask();
     for await (const line of lines) {
       this.waiting = undefined;
-      await shell.runLine(line);
+      await shell.runTyped(line);
       if (shell.session.finished) break;
       ask();
     }

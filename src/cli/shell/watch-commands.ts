@@ -19,6 +19,7 @@ export const WATCH_COMMANDS: Commands = {
       for await (const event of events) {
         const output = { text: eventText(event), json: event };
         if (event.type !== "resync" && --left === 0) return output;
+        if (shell.isUnread) break;
         shell.print(output);
       }
       return {};

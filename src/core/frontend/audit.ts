@@ -40,7 +40,7 @@ export class Audit {
   record(client: AuditedClient, txn: Reader, request: Request | undefined, code: number): void {
     if (!request) return;
     const body = code === Code.Ok ? new Reader().point(txn, txn.offset + TXN_HEADER_BYTES, txn.end) : undefined;
-    const user = client.identities.map(userOf).filter(Boolean).join(",");
+    const user = client.identities.map(userOf).filter(Boolean).map(listItem).join(",");
     for (const fields of describe(request, body)) {
       this.write({ session: hex(client.sessionId), user, ip: client.remote.host, ...fields });
     }
@@ -95,5 +95,11 @@ function describe(request: Request, body: Reader | undefined): Fields[] {
 /** A digest's hash is hidden, as it is from a reader of the ACL: a password could be guessed from it. */
 function formatAcl(entry: Acl): string {
   const letters = PERMISSIONS.filter((name) => entry.perms & Permission[name]).map((name) => name[0]);
-  return `${entry.scheme}:${entry.scheme === "digest" ? `${userOf(entry)}:x` : entry.id}:${letters.join("")}`;
+  const id = entry.scheme === "digest" ? `${userOf(entry)}:x` : entry.id;
+  return `${listItem(entry.scheme)}:${listItem(id)}:${letters.join("")}`;
+}
+
+/** Clients choose these names, so one that could pass for several is quoted. */
+function listItem(name: string): string {
+  return /[,"]/.test(name) ? JSON.stringify(name) : name;
 }
