@@ -33,7 +33,9 @@ export interface RunningServer {
 /** Puts a replica on Node. ZooKeeper takes no lock, so every port is bound before the first write to the data. */
 export async function startServer(config: Config, log: Log, droppedLogLines: () => number): Promise<RunningServer> {
   const credentials = openCredentials(config);
-  const tls = usesTls(config) ? (await import("./tls/upgrades.ts")).createTlsUpgrades(config, log) : undefined;
+  // A host stays known until a restart, so that a member that was removed can be added again.
+  const members = (): Member[] => [...(config.membership?.members.values() ?? []), ...(roster?.members ?? [])];
+  const tls = usesTls(config) ? (await import("./tls/upgrades.ts")).createTlsUpgrades(config, log, members) : undefined;
   const locks = await lockDirectories(config, log);
   const clock = new NodeClock();
   const peerListeners: Listener[] = [];

@@ -1,12 +1,15 @@
 /** What surrounds a server as people really run it. Where ZooKeeper is the measure, a test runs on both. */
 
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { appendFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
 import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
 import { apacheClasspath, SMALL_JVM } from "../support/java.ts";
 import { CHECKOUT, run, zabra } from "../support/run.ts";
+import { issue, quorumTls } from "../support/security.ts";
 import { peerAddress } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
 
@@ -87,6 +90,33 @@ describe.each(["apache", "zabra"])("%s", (kind) => {
     appendFileSync(hosts, "127.0.0.1 pod-3\n");
     await late.waitForMode("follower");
   });
+});
+
+test("members with certificates for their names need no reverse names, nor does one that waits to be added", async () => {
+  const ensemble = await prepareEnsemble({ servers: 3 });
+  // As on Kubernetes, the address that a member dials from is not known under the member's name.
+  const [hosts, sources] = ["hosts", "nsswitch.conf"].map((name) => join(ensemble.directory, name));
+  writeFileSync(hosts, "127.0.0.1 localhost pod-4\n127.0.0.11 pod-1\n127.0.0.12 pod-2\n127.0.0.13 pod-3\n");
+  writeFileSync(sources, "hosts: files\n");
+  for (const server of ensemble.members) {
+    server.configure(quorumTls(server, issue("member", { names: [`pod-${server.id}`] })));
+    for (const { id, ports } of ensemble.members) {
+      server.configure({ [`server.${id}`]: `pod-${id}:${ports.quorum}:${ports.election}` });
+    }
+    withMounts(server, `mount --bind ${hosts} /etc/hosts && mount --bind ${sources} /etc/nsswitch.conf`);
+  }
+  const leader = await ensemble.start();
+  const client = await leader.connect();
+  await client.create("/written");
+  client.destroy();
+  // Only the first of these names leads to the address that dials.
+  for (const name of ["pod-4", "pod-5"]) {
+    const { key, cert } = issue(name, { names: [name] });
+    const socket = connect(leader.ports.election, `127.0.0.1${leader.id}`, { key, cert, rejectUnauthorized: false });
+    await once(socket.end("no member says this").resume(), "close").catch(() => {});
+  }
+  await waitFor(() => leader.log().includes("CN=pod-5 does not name its host"));
+  for (const server of ensemble.members) expect(server.log()).not.toMatch(/CN=(member|pod-4)/);
 });
 
 test("names whose lookups never end delay neither elections nor writes", async () => {

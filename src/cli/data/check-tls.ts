@@ -114,12 +114,7 @@ async function nameFault(config: Config, context: TlsContext, findings: Findings
   if (!(await namesHost(certificate, { ip: ip ?? host, dialled: host }, settings.allowReverseDnsLookup))) {
     return `does not name its host ${host}, so Zabra's members would refuse it. ${help}`;
   }
-  const isAsked = settings.verifyClientHostname && settings.clientAuth !== "none";
-  if (!isAsked || !ip || (await namesHost(certificate, { ip, dialled: undefined }, settings.allowReverseDnsLookup))) {
-    return undefined;
-  }
-  const advice = "Add the address to it, or set ssl.quorum.clientHostnameVerification=false";
-  return `names ${host}, but a peer that we dial sees only ${ip}, and finds no such name for that. ${advice}`;
+  return undefined;
 }
 
 function namesAnyHost({ subjectAltName, subject }: X509Certificate): boolean {

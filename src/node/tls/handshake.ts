@@ -52,8 +52,13 @@ export async function startsWithTls(socket: Socket, timeoutMs: number): Promise<
   return bytes[0] === TLS_HANDSHAKE_RECORD;
 }
 
-export async function acceptTls(socket: Socket, ip: string, context: Keys): Promise<Stream> {
-  return streamOf(await acceptSecure(socket, ip, context));
+export async function acceptTls(
+  socket: Socket,
+  ip: string,
+  context: Keys,
+  members: readonly string[],
+): Promise<Stream> {
+  return streamOf(await acceptSecure(socket, ip, context, members));
 }
 
 export async function dialTls(socket: Socket, remote: RemoteHost, context: Keys): Promise<Stream> {
@@ -65,7 +70,12 @@ function streamOf({ secure, subject }: Verified): Stream {
   return SocketStream.over(secure, subject);
 }
 
-export async function acceptSecure(socket: Socket, ip: string, context: Keys): Promise<Verified> {
+export async function acceptSecure(
+  socket: Socket,
+  ip: string,
+  context: Keys,
+  members: readonly string[] = [],
+): Promise<Verified> {
   const { clientAuth, verifyClientHostname } = context.settings;
   const secure = new TLSSocket(socket, {
     isServer: true,
@@ -76,7 +86,7 @@ export async function acceptSecure(socket: Socket, ip: string, context: Keys): P
   });
   await next(secure, "secure");
   if (clientAuth !== "need" && !secure.getPeerX509Certificate()) return { secure, subject: undefined };
-  return verify(secure, context, verifyClientHostname ? { ip, dialled: undefined } : undefined);
+  return verify(secure, context, verifyClientHostname ? { ip, dialled: undefined, members } : undefined);
 }
 
 export async function dialSecure(socket: Socket, remote: RemoteHost, context: Keys): Promise<Verified> {
@@ -100,7 +110,8 @@ async function verify(secure: TLSSocket, context: Keys, host: RemoteHost | undef
   const subject = subjectOf(certificate);
   if (fault) throw new Untrusted(subject, fault);
   if (host && !(await namesHost(certificate, host, context.settings.allowReverseDnsLookup))) {
-    throw new Error(`its certificate ${subject} does not name its host ${host.dialled ?? host.ip}`);
+    const others = host.members?.length ? ", nor the host of any server.N line" : "";
+    throw new Error(`its certificate ${subject} does not name its host ${host.dialled ?? host.ip}${others}`);
   }
   return { secure, subject };
 }

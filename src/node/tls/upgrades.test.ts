@@ -21,7 +21,7 @@ const ours = signed("server");
 const alice = signed("alice");
 let stems = 0;
 
-function setUp({ own = ours, trusted = [root], tls = {}, config = {}, sslQuorum = true } = {}) {
+function setUp({ own = ours, trusted = [root], tls = {}, config = {}, sslQuorum = true, hosts = [] } = {}) {
   const stem = join(directory, String(stems++));
   const [keyFile, trustFile] = Object.values(writeStores(stem, "ssl", own, trusted));
   const stores = {
@@ -39,6 +39,7 @@ function setUp({ own = ours, trusted = [root], tls = {}, config = {}, sslQuorum 
   const upgrades = createTlsUpgrades(
     defaultConfig({ security, membership: {}, secureClientAddress: { host: "127.0.0.1", port: 0 }, ...config }),
     { info: write, warn: write },
+    () => hosts.map((host) => ({ host })),
   );
   onTestFinished(upgrades.close);
   return { upgrades, lines, stem, keyFile };
@@ -227,6 +228,16 @@ describe("between servers", () => {
       expect([await dial(badDialler, listener), await dial(dialler, badListener)]).toEqual(["closed", "closed"]);
     }
     expect([listener.lines, dialler.lines]).toEqual([[expect.stringMatching(cause)], [expect.stringMatching(cause)]]);
+  });
+
+  test.each(["zk-1.zk.svc", "*.zk.svc"])("a member's certificate for %s needs no lookup", async (name) => {
+    const dialler = setUp({ own: signed("a", { names: [name] }) });
+    const hosts = ["0.0.0.0", "zk-1.other.svc"];
+    const listener = await serve("peerAccept", { hosts, tls: { allowReverseDnsLookup: false } });
+    expect(await dial(dialler, listener)).toBe("closed");
+    expect(listener.lines).toEqual([expect.stringContaining("nor the host of any server.N line")]);
+    hosts.push("zk-1.zk.svc");
+    expect(await dial(dialler, listener)).toBe("hi from CN=a");
   });
 
   test("the check of names can be turned off", async () => {

@@ -5,6 +5,8 @@ import { messageOf } from "../../base/assert.ts";
 import type { Log, Stream } from "../../base/ports.ts";
 import { PeerRefusals } from "../../core/auth/peer-refusals.ts";
 import type { Config } from "../../core/config/config.ts";
+import { isWildcard } from "../../core/config/hosts.ts";
+import type { Member } from "../../core/config/member.ts";
 import { formatAddress, plainUpgrade, type Upgrade } from "../ports/network.ts";
 import { SocketStream } from "../ports/socket-stream.ts";
 import { usesClientTls, usesQuorumTls } from "../uses-tls.ts";
@@ -30,12 +32,14 @@ interface Listening {
   readonly timeoutMs: number;
   /** Of handshakes from one address, which no other limit counts yet; 0 for none. */
   readonly maxPerAddress: number;
+  /** The hosts that a certificate may name in place of its address. */
+  memberHosts?(): string[];
   refused(ip: string, cause: string): void;
   overLimit(ip: string): void;
 }
 
-/** Throws a FatalError that names a store that cannot be read. */
-export function createTlsUpgrades(config: Config, log: Log): TlsUpgrades {
+/** `currentMembers` tells of those added after the start. Throws a FatalError that names a store that cannot be read. */
+export function createTlsUpgrades(config: Config, log: Log, currentMembers: () => readonly Member[]): TlsUpgrades {
   const { clientTls, quorumTls, sslQuorum } = config.security;
   const clients = usesClientTls(config) ? new TlsContext(clientTls, "ssl", log) : undefined;
   const peers = usesQuorumTls(config) ? new TlsContext(quorumTls, "ssl.quorum", log) : undefined;
@@ -52,7 +56,8 @@ export function createTlsUpgrades(config: Config, log: Log): TlsUpgrades {
     maxPerAddress: config.maxClientConnections,
     refused: (client: string, cause: string) => log.warn("A client failed the TLS handshake", { client, cause }),
   };
-  const forPeers = { ...limits, maxPerAddress: 0, refused: report("A peer failed the TLS handshake") };
+  const memberHosts = (): string[] => currentMembers().flatMap(({ host }) => (isWildcard(host) ? [] : host));
+  const forPeers = { ...limits, memberHosts, maxPerAddress: 0, refused: report("A peer failed the TLS handshake") };
   return {
     client:
       clients && clientTls.portUnification
@@ -99,10 +104,11 @@ function accepting(port: Listening): Upgrade {
   };
 }
 
-async function accept(socket: Socket, ip: string, { context, allowsPlain, timeoutMs }: Listening): Promise<Stream> {
+async function accept(socket: Socket, ip: string, port: Listening): Promise<Stream> {
+  const { context, allowsPlain, timeoutMs } = port;
   socket.allowHalfOpen = true;
   const isTls = await startsWithTls(socket, allowsPlain ? context.settings.handshakeDetectionTimeoutMs : timeoutMs);
-  if (isTls === true) return acceptTls(socket, ip, context);
+  if (isTls === true) return acceptTls(socket, ip, context, port.memberHosts?.() ?? []);
   if (allowsPlain) return SocketStream.over(socket);
   throw isTls === "silent" ? new HungUp() : new Error("it does not use TLS");
 }
