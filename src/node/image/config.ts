@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { chmodSync, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { FatalError, messageOf } from "../../base/assert.ts";
 import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
@@ -101,8 +101,10 @@ export function prepareImageConfig(
   checkEntries(configFile, entries, value, warn);
   if (isNew) {
     plan.refuseMove(entries);
-    for (const [name, secret] of Object.entries(plan.secrets())) writeUnlessPresent(join(confDir, name), secret, 0o600);
-    writeUnlessPresent(configFile, text, /password/i.test(text) ? 0o600 : undefined);
+    for (const [name, secret] of Object.entries(plan.secrets())) writeUnlessPresent(join(confDir, name), secret);
+    writeUnlessPresent(configFile, text);
+    // A health check may run as another user, and needs the client port.
+    if (!/password|secret|superDigest/i.test(text)) chmodSync(configFile, 0o644);
   }
   const dataDir = entries.get("dataDir");
   if (!dataDir) return configFile;
@@ -144,17 +146,12 @@ function checkEntries(
   else throw new FatalError(`${complaint}. Mount this member's own volume, or correct the one that is wrong`);
 }
 
-function writeUnlessPresent(path: string, text: string, mode?: number): void {
+function writeUnlessPresent(path: string, text: string): void {
   if (existsSync(path)) return;
   try {
     nodeDisk.makeDirectory(dirname(path));
   } catch (error) {
     throw new FatalError(`${path}: cannot be written: ${messageOf(error)}`);
   }
-  const umask = mode === undefined ? undefined : process.umask(0o777 & ~mode);
-  try {
-    replaceTextFile(nodeDisk, path, text);
-  } finally {
-    if (umask !== undefined) process.umask(umask);
-  }
+  replaceTextFile(nodeDisk, path, text);
 }
