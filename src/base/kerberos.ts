@@ -6,7 +6,7 @@ import type { Timer } from "./ports.ts";
 export class KerberosError extends Error {
   override readonly name = "KerberosError";
 
-  /** `mayPass`: the KDC did not answer, so the same request may succeed later. */
+  /** `mayPass`: the KDC did not answer or is unavailable, so the same request may succeed later. */
   constructor(
     message: string,
     readonly mayPass = false,
@@ -19,8 +19,9 @@ export class KerberosError extends Error {
 export interface KerberosLogin {
   /** A keytab needs it. A ticket cache names its own. */
   readonly principal?: string;
-  /** An empty name means the system's default keytab. */
+  /** An empty name means the default keytab, or `ticketCache` if that keytab lacks the principal. */
   readonly keytab?: string;
+  /** An empty name means the user's default. */
   readonly ticketCache?: string;
 }
 

@@ -1,8 +1,10 @@
 /** Kerberos when things go wrong. These tests need a KDC, and no Java. */
 
-import { copyFileSync, readFileSync } from "node:fs";
+import { once } from "node:events";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 // The built modules, because they start a child process from a file beside their own.
 import { connect } from "../../dist/client/index.js";
 import { nodeKerberos } from "../../dist/node/ports/kerberos/kerberos.js";
@@ -10,7 +12,7 @@ import { GssapiClient } from "../../dist/protocol/gssapi.js";
 import { Op } from "../../src/protocol/codes.ts";
 import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
 import { type Kdc, KERBEROS_MODULE, MEMBER, QUORUM_KERBEROS, REALM, startKdc } from "../support/kdc.ts";
-import { zabra } from "../support/run.ts";
+import { CHECKOUT, run, zabra } from "../support/run.ts";
 import { startServers, type TestEnsemble, type TestServer } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
 
@@ -161,6 +163,79 @@ describe("a client", () => {
       const { stdout, stderr } = await zabra(["cli", "-server", `127.0.0.1:${server.ports.client}`, "whoami"], { env });
       expect(stdout + stderr).toContain(`alice@${REALM}`);
     }
+  });
+
+  test("with no keyTab uses the one in krb5.conf, the one at home, or else its tickets", async () => {
+    const home = join(kdc.directory, "home");
+    mkdirSync(home);
+    copyFileSync(alice.keytab, join(home, "krb5.keytab"));
+    const named = join(kdc.directory, "named.conf");
+    const line = `default_keytab_name = /nowhere FILE:${alice.keytab}\n[realms]`;
+    writeFileSync(named, readFileSync(kdc.configFile, "utf8").replace("[realms]", line));
+    for (const [options, configFile, env] of [
+      ["", named, {}],
+      ["", kdc.configFile, { HOME: home }],
+      ["useTicketCache=true", kdc.configFile, { KRB5CCNAME: kdc.kinit("alice") }],
+    ]) {
+      const section = `Client { ${KERBEROS_MODULE} useKeyTab=true principal=alice ${options}; };`;
+      const [jaas] = kdc.flags(join(kdc.directory, "shell.jaas"), section);
+      const CLIENT_JVMFLAGS = `${jaas} -Djava.security.krb5.conf=${configFile}`;
+      const { stdout, stderr } = await zabra(["cli", "-server", `localhost:${server.ports.client}`, "whoami"], {
+        env: { CLIENT_JVMFLAGS, HOME: "/nowhere", KRB5CCNAME: "/nowhere", ...env },
+      });
+      expect(stdout + stderr).toContain(`alice@${REALM}`);
+    }
+  });
+
+  /** Logs in as alice from a process of its own, and prints her id. */
+  const loginFrom = (env, before = "") => {
+    const script = `${before}
+      const { connect } = await import("./dist/client/index.js");
+      const client = await connect("localhost:${server.ports.client}", { kerberos: ${JSON.stringify(alice)} });
+      console.log(await client.whoAmI());
+      await client.close();`;
+    return run(process.execPath, ["--input-type=module", "-e", script], { cwd: CHECKOUT, env });
+  };
+  const loggedIn = { code: 0, stderr: "", stdout: expect.stringContaining(`alice@${REALM}`) };
+
+  test("logs in from a program that has loaded the library before", async () => {
+    const before = '(await import("./dist/node/ports/kerberos/library.js?again")).library();';
+    expect(await loginFrom({}, before)).toEqual(loggedIn);
+  });
+
+  test("logs in with jemalloc preloaded on both sides", async () => {
+    server.env = { LD_PRELOAD: "libjemalloc.so.2" };
+    await server.stop();
+    await server.start();
+    expect(readFileSync(`/proc/${server.pid}/maps`, "utf8"), "apt-get install libjemalloc2").toContain("jemalloc");
+    expect(await loginFrom(server.env)).toEqual(loggedIn);
+  });
+
+  test("waits for a KDC that answers that it is unavailable", async () => {
+    const der = (tag, ...parts) => Buffer.concat([Buffer.of(tag, Buffer.concat(parts).length), ...parts]);
+    const integer = (value) => der(2, Buffer.of(value));
+    const text = (value) => der(0x1b, Buffer.from(value));
+    const name = der(0x30, der(0xa0, integer(2)), der(0xa1, der(0x30, text("krbtgt"), text(REALM))));
+    // A KRB-ERROR of RFC 4120, by the numbers of its fields. 29 is KDC_ERR_SVC_UNAVAILABLE.
+    const time = der(0x18, Buffer.from("20260101000000Z"));
+    const fields = { 0: integer(5), 1: integer(30), 4: time, 5: integer(0), 6: integer(29), 9: text(REALM), 10: name };
+    const error = der(0x7e, der(0x30, ...Object.entries(fields).map(([at, value]) => der(0xa0 + Number(at), value))));
+
+    const config = readFileSync(kdc.configFile, "utf8");
+    const KRB5_CONFIG = join(kdc.directory, "busy.conf");
+    let refusals = 0;
+    const busy = createServer((socket) => {
+      socket
+        .on("error", () => {})
+        .once("data", () => socket.end(Buffer.concat([Buffer.of(0, 0, 0, error.length), error])));
+      // The library asks a few times by itself, so the KDC recovers only after a whole login has failed.
+      if (++refusals === 6) writeFileSync(KRB5_CONFIG, config);
+    });
+    onTestFinished(() => busy.close());
+    await once(busy.listen(0, "127.0.0.1"), "listening");
+    writeFileSync(KRB5_CONFIG, config.replace(/(?<=kdc = 127.0.0.1:)\d+/g, busy.address().port));
+    expect(await loginFrom({ KRB5_CONFIG })).toEqual(loggedIn);
+    expect(refusals).toBeGreaterThanOrEqual(6);
   });
 });
 

@@ -53,8 +53,9 @@ export function kerberosLoginOf({ file, name, options }: Section, disk: Disk): K
   const principal = options.get("principal");
   const keytab = pathOf("keyTab") ?? "";
   const hasKeytab = principal !== undefined && (keytab === "" || disk.exists(keytab));
-  if (isOn("useKeyTab") && hasKeytab) return { principal, keytab };
-  if (isOn("useTicketCache")) return { principal, ticketCache: pathOf("ticketCache") };
+  const ticketCache = isOn("useTicketCache") ? (pathOf("ticketCache") ?? "") : undefined;
+  if (isOn("useKeyTab") && hasKeytab) return { principal, keytab, ticketCache };
+  if (ticketCache !== undefined) return { principal, ticketCache };
   let problem = "Kerberos needs useKeyTab=true or useTicketCache=true; nobody is asked for a password";
   if (isOn("useKeyTab")) problem = principal ? `there is no keyTab ${keytab}` : "a keyTab needs a principal";
   throw new FatalError(`${file}: section ${name}: ${problem}`);

@@ -42,7 +42,7 @@ async function run(job: Job): Promise<Outcome> {
   const store: Store =
     login.keytab === undefined ? { ccache: login.ticketCache } : { client_keytab: login.keytab, ccache: cache };
   return initiate(login.principal, store, target).catch((error) => {
-    const holder = login.principal ?? `the ticket cache ${login.ticketCache ?? "of this user"}`;
+    const holder = login.principal ?? `the ticket cache ${login.ticketCache || "of this user"}`;
     const mayPass = error instanceof KerberosError && error.mayPass;
     throw new KerberosError(`${holder} got no ticket for ${target}: ${messageOf(error)}`, mayPass);
   });

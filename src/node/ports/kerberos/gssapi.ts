@@ -24,7 +24,8 @@ const StatusType = { major: 1, minor: 2 } as const;
 const WANTS_INTEGRITY = 32;
 /** A message may quote the names in a stranger's token, and goes into the log. */
 const MAX_MESSAGE_LENGTH = 500;
-const KDC_UNREACHABLE = -1_765_328_228;
+/** KRB5_KDC_UNREACH, KRB5KDC_ERR_SVC_UNAVAILABLE and KRB5_REALM_CANT_RESOLVE: none is the fault of the login. */
+const PASSING_FAILURES = new Set([-1_765_328_228, -1_765_328_355, -1_765_328_164]);
 
 /** The result lasts as long as the process, unless it is given to `releaseCredential`. */
 export function acceptorCredential(principal: string, store: Store): Pointer {
@@ -116,6 +117,20 @@ export function realmOf(host: string): string {
     return first;
   });
   return mapped || defaultRealm();
+}
+
+/** A value from the `[libdefaults]` section of krb5.conf. Empty if it has none. */
+export function libraryDefault(key: string): string {
+  const { krb5, koffi } = library();
+  return withKrb5((context) => {
+    const [profile, value]: [Slot, Slot] = [[null], [null]];
+    if (krb5.get_profile(context, profile) !== 0) return "";
+    krb5.profile_get_string(profile[0], "libdefaults", key, null, "", value);
+    const text = value[0] ? koffi.decode.string(value[0]) : "";
+    krb5.profile_release_string(value[0]);
+    krb5.profile_release(profile[0]);
+    return text;
+  });
 }
 
 export function destroyCache(name: string): void {
@@ -217,5 +232,5 @@ function failure(major: number, minor: number): KerberosError {
   };
   // The minor status is the telling one, but the library sometimes fills it with a code that means "none".
   const detail = minor === 0 ? "" : describe(minor, StatusType.minor).replace(/^(Success|Unknown (error|code).*)$/, "");
-  return new KerberosError(detail || describe(major, StatusType.major), (minor | 0) === KDC_UNREACHABLE);
+  return new KerberosError(detail || describe(major, StatusType.major), PASSING_FAILURES.has(minor | 0));
 }

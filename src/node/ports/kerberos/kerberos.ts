@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import {
   type Acceptor,
   type Established,
@@ -7,7 +10,15 @@ import {
   type KerberosLogin,
 } from "../../../base/kerberos.ts";
 import { Fetcher } from "./fetcher.ts";
-import { accept, acceptorCredential, contextOf, defaultRealm, type Exported, releaseCredential } from "./gssapi.ts";
+import {
+  accept,
+  acceptorCredential,
+  contextOf,
+  defaultRealm,
+  type Exported,
+  libraryDefault,
+  releaseCredential,
+} from "./gssapi.ts";
 
 const NAME_KEPT_MS = 30_000;
 
@@ -18,18 +29,37 @@ const canonicalNames = new Map<string, { name: string; askedAtMs: number }>();
 export const nodeKerberos: Kerberos = { acceptor, initiator, defaultRealm, canonicalName };
 
 function acceptor({ principal = "", keytab }: KerberosLogin, replayCache: string | undefined): Acceptor {
-  const credential = acceptorCredential(principal, { keytab, rcache: replayCache ? `file2:${replayCache}` : "none:" });
+  const rcache = replayCache ? `file2:${replayCache}` : "none:";
+  const credential = acceptorCredential(principal, { keytab: keytab || defaultKeytab(), rcache });
   return { accept: (token) => established(accept(credential, token)) };
 }
 
-function initiator(login: KerberosLogin): Initiator {
-  const { principal, keytab } = login;
-  // What can be found wrong without the KDC is found now: the library, krb5.conf and the keytab.
+/** Java's choice, and then MIT's. The library by itself would look for an initiator's keys in yet another file. */
+function defaultKeytab(): string {
+  const listed = libraryDefault("default_keytab_name").match(/\S+/g);
+  const names = listed ?? [join(homedir(), "krb5.keytab"), process.env.KRB5_KTNAME || "/etc/krb5.keytab"];
+  const paths = names.map((name) => name.replace(/^(ANY:)?FILE:/i, ""));
+  return paths.find((path) => existsSync(path)) ?? paths.at(-1) ?? "";
+}
+
+/** What can be found wrong without the KDC is found now: the library, krb5.conf and the keytab. */
+function checked(login: KerberosLogin): KerberosLogin {
+  const { principal, ticketCache } = login;
   defaultRealm();
-  if (keytab !== undefined) {
-    if (principal === undefined) throw new KerberosError("a keytab needs a principal");
+  if (login.keytab === undefined) return login;
+  if (principal === undefined) throw new KerberosError("a keytab needs a principal");
+  const keytab = login.keytab || defaultKeytab();
+  try {
     releaseCredential(acceptorCredential(principal, { keytab }));
+    return { principal, keytab };
+  } catch (error) {
+    if (login.keytab === "" && ticketCache !== undefined) return { principal, ticketCache };
+    throw error;
   }
+}
+
+function initiator(asked: KerberosLogin): Initiator {
+  const login = checked(asked);
   fetcher.start();
   return {
     request(service, timeoutMs, done) {
@@ -50,7 +80,7 @@ function initiator(login: KerberosLogin): Initiator {
       return { cancel };
     },
     refused(service) {
-      if (keytab !== undefined) fetcher.run({ kind: "forget", login, service }, () => undefined);
+      if (login.keytab !== undefined) fetcher.run({ kind: "forget", login, service }, () => undefined);
     },
   };
 }

@@ -1,5 +1,6 @@
 /** The functions of MIT's libgssapi_krb5 that we call, as gssapi.h and krb5.h declare them. */
 
+import { randomBytes } from "node:crypto";
 import { createRequire } from "node:module";
 import { messageOf } from "../../../base/assert.ts";
 import { KerberosError } from "../../../base/kerberos.ts";
@@ -51,6 +52,11 @@ const KRB5_FUNCTIONS = {
   free_default_realm: "void krb5_free_default_realm(void *context, void *realm)",
   get_host_realm: "int32_t krb5_get_host_realm(void *context, const char *host, _Out_ void **realms)",
   free_host_realm: "int32_t krb5_free_host_realm(void *context, void *realms)",
+  get_profile: "int32_t krb5_get_profile(void *context, _Out_ void **profile)",
+  profile_get_string: `long profile_get_string(void *profile, const char *section, const char *key, const char *subkey,
+    const char *usual, _Out_ void **value)`,
+  profile_release_string: "void profile_release_string(void *value)",
+  profile_release: "void profile_release(void *profile)",
   cc_resolve: "int32_t krb5_cc_resolve(void *context, const char *name, _Out_ void **cache)",
   cc_destroy: "int32_t krb5_cc_destroy(void *context, void *cache)",
 };
@@ -78,15 +84,17 @@ export function library(): Library {
 
 function load(): Library {
   const koffi: Library["koffi"] = createRequire(import.meta.url)("koffi");
-  // `deep` lets the library use the system's OpenSSL, and not the other version that Node exports.
-  const file = koffi.load(FILE, { deep: true });
-  // Koffi's names of types are shared with whatever else in the program uses it, so ours get a prefix.
-  const prefixed = (text: string): string => text.replace(/\b(Bytes|Oid|OidSet|Store)\b/g, "Zabra$&");
-  koffi.struct("ZabraBytes", { length: "size_t", value: "void *" });
-  koffi.struct("ZabraOid", { length: "uint32_t", elements: "void *" });
-  koffi.struct("ZabraOidSet", { count: "size_t", elements: "ZabraOid *" });
-  koffi.struct("ZabraEntry", { key: "const char *", value: "const char *" });
-  koffi.struct("ZabraStore", { count: "uint32_t", elements: "ZabraEntry *" });
+  // `deep` lets the library use the system's OpenSSL, and not the other version that Node exports. It would also get
+  // libc's `free`, and crash on giving it what a preloaded allocator, such as jemalloc, has handed out.
+  const file = koffi.load(FILE, { deep: usesLibcAllocator(koffi) });
+  // Koffi's names of types are shared by the whole process, which may load this module again, as Jest does.
+  const prefix = `Zabra${randomBytes(8).toString("hex")}`;
+  const prefixed = (text: string): string => text.replace(/\b(Bytes|Oid|OidSet|Store)\b/g, `${prefix}$&`);
+  koffi.struct(`${prefix}Bytes`, { length: "size_t", value: "void *" });
+  const oid = koffi.struct(`${prefix}Oid`, { length: "uint32_t", elements: "void *" });
+  koffi.struct(`${prefix}OidSet`, { count: "size_t", elements: koffi.pointer(oid) });
+  const entry = koffi.struct({ key: "const char *", value: "const char *" });
+  koffi.struct(`${prefix}Store`, { count: "uint32_t", elements: koffi.pointer(entry) });
   const bind = <Name extends string>(table: Record<Name, string>, declare: (name: string, text: string) => string) =>
     Object.fromEntries(
       Object.entries<string>(table).map(([name, text]) => [name, file.func(declare(name, text))]),
@@ -96,4 +104,9 @@ function load(): Library {
     gss: bind(GSS_FUNCTIONS, (name, text) => `uint32_t gss_${name}(_Out_ uint32_t *minor, ${prefixed(text)})`),
     krb5: bind(KRB5_FUNCTIONS, (_, text) => text),
   };
+}
+
+function usesLibcAllocator(koffi: Library["koffi"]): boolean {
+  const [process, libc] = [null, "libc.so.6"].map((file) => koffi.address(koffi.load(file).symbol("free")));
+  return process === libc;
 }
