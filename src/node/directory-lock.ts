@@ -1,9 +1,21 @@
 import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, closeSync, lstatSync, mkdirSync, openSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import {
+  chmodSync,
+  closeSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { FatalError, messageOf } from "../base/assert.ts";
 
 const PREFIX = ".zabra-lock-";
@@ -25,7 +37,7 @@ export interface DirectoryLock {
 /**
  * Keeps other processes out of an existing directory. The lock is a listening Unix socket in it, which dies with its
  * process and works across containers. Each claimant listens under a name of its own and only then looks for others,
- * so two that start together cannot both win.
+ * so two that start together cannot both win. On Windows the name is an empty file, and the socket a pipe of that name.
  */
 export async function lockDirectory(directory: string): Promise<DirectoryLock> {
   let hint = "";
@@ -56,9 +68,10 @@ async function claim(directory: string, home: string): Promise<DirectoryLock> {
     },
   };
   try {
-    await withShortPath(home, name, (path) => once(server.listen(path), "listening"));
+    await withSocketPath(home, name, (path) => once(server.listen(path), "listening"));
     // A failed accept, for want of descriptors, does not end the lock.
     server.on("error", () => undefined);
+    if (process.platform === "win32") writeFileSync(file, "");
     for (const other of lockNames(home).filter((found) => found !== name)) {
       const holder = await tryConnect(home, other);
       holder?.destroy();
@@ -100,7 +113,7 @@ function lockNames(directory: string): string[] {
 }
 
 function tryConnect(directory: string, name: string): Promise<Socket | undefined> {
-  return withShortPath(directory, name, async (path) => {
+  return withSocketPath(directory, name, async (path) => {
     const socket = connect(path);
     try {
       await once(socket, "connect");
@@ -115,10 +128,21 @@ function tryConnect(directory: string, name: string): Promise<Socket | undefined
   });
 }
 
-async function withShortPath<T>(directory: string, name: string, use: (path: string) => Promise<T>): Promise<T> {
+async function withSocketPath<T>(directory: string, name: string, use: (path: string) => Promise<T>): Promise<T> {
+  if (process.platform === "win32") return use(`\\\\.\\pipe\\${name}`);
   const path = join(directory, name);
   if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return use(path);
-  if (process.platform !== "linux") throw new FatalError(`The path ${directory} is too long to hold a lock`);
-  const descriptor = openSync(directory, "r");
-  return use(`/proc/self/fd/${descriptor}/${name}`).finally(() => closeSync(descriptor));
+  // This way needs no place to write, which a container may not have.
+  if (process.platform === "linux") {
+    const descriptor = openSync(directory, "r");
+    return use(`/proc/self/fd/${descriptor}/${name}`).finally(() => closeSync(descriptor));
+  }
+  // TMPDIR may itself be too long.
+  const scratch = mkdtempSync("/tmp/zabra-");
+  try {
+    symlinkSync(resolve(directory), join(scratch, "link"));
+    return await use(join(scratch, "link", name));
+  } finally {
+    rmSync(scratch, { recursive: true });
+  }
 }
