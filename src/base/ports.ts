@@ -90,11 +90,20 @@ export interface DiskFile {
 /** "create" makes an empty file that other users cannot read, in place of any that was there. */
 export type OpenMode = "read" | "update" | "create";
 
+export interface DiskSpace {
+  /** The same for all directories of one file system. */
+  readonly device: number;
+  readonly freeBytes: number;
+  readonly totalBytes: number;
+}
+
 /** A created, renamed or removed name survives power loss only after `fsyncDirectory`. */
 export interface Disk {
   exists(path: string): boolean;
   /** Names in sorted order. */
   list(directory: string): string[];
+  /** Undefined if the file system does not tell. */
+  space(directory: string): DiskSpace | undefined;
   /** Makes missing parents too, durably. */
   makeDirectory(directory: string): void;
   open(path: string, mode: OpenMode): DiskFile;

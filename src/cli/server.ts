@@ -57,9 +57,6 @@ async function runServer(file: string | undefined, options: Options): Promise<vo
   const { config, warnings } = loadHostConfig(prepareImageConfig(file, process.env, log.warn));
   log.info("Starting Zabra", { version: VERSION, server: config.serverId, pid: process.pid });
   for (const warning of warnings) log.warn(warning);
-  if (config.purgeIntervalHours === 0) {
-    log.info("Old logs and snapshots are never removed. Set autopurge.purgeInterval=1 to purge them hourly");
-  }
   const rootUsers = join(config.dataDir, ROOT_USERS_FILE);
   // Where clients must log in, the root is closed to strangers already, and to our own client too.
   const givesRoot = existsSync(rootUsers) && config.security.requiredSchemes.length === 0;

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, statfsSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import * as os from "node:os";
 import { join } from "node:path";
 import { getHeapStatistics } from "node:v8";
@@ -31,16 +31,6 @@ export const nodeMachine: Machine = {
       const stat = statSync(join(directory, name), { throwIfNoEntry: false });
       return stat?.isFile() ? { name, bytes: stat.size, modifiedMs: stat.mtimeMs } : [];
     }),
-
-  diskSpace(directory) {
-    try {
-      const { bavail, blocks, bsize } = statfsSync(directory);
-      return blocks > 0 ? { freeBytes: bavail * bsize, totalBytes: blocks * bsize } : undefined;
-    } catch {
-      // A disk that has failed is reported by the next write to it.
-      return undefined;
-    }
-  },
 
   // Since Linux 6.2 the directory's size is the count, which spares a listing of every socket.
   openDescriptors: () =>

@@ -12,7 +12,6 @@ import { serveControl } from "./control-socket.ts";
 import { openCredentials } from "./credentials.ts";
 import { DescriptorReserve } from "./descriptors.ts";
 import { type DirectoryLock, lockDirectory } from "./directory-lock.ts";
-import { watchDiskSpace } from "./disk-space.ts";
 import { openHttpPorts } from "./http/ports.ts";
 import { Listener } from "./listener.ts";
 import { nodeMachine } from "./machine.ts";
@@ -99,7 +98,6 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
 
   replica.start();
   isStarted = true;
-  const diskWatch = watchDiskSpace(config, ports, nodeMachine, () => replica.tree.approximateDataBytes);
   keepSessionJournal(replica);
   const commands = controlCommands(replica);
   for (const lock of locks) serveControl(lock, commands, log);
@@ -117,7 +115,6 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
       clients.audit?.server("serverStop", "invoked");
       for (const each of listeners) each.close();
       await new Promise<void>((resolve) => replica.stop(resolve));
-      diskWatch.cancel();
       httpPorts.close();
       tls?.close();
     },

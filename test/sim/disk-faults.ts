@@ -1,6 +1,7 @@
 /** What goes wrong with a server's disk in a seed, and the rule for when a server may wait for it. */
 
 import { DataDirectory } from "../../src/core/storage/directory.ts";
+import { isDiskFull } from "../../src/core/storage/errors.ts";
 import type { Machine } from "./machine.ts";
 import type { Operator } from "./operator.ts";
 import type { SimRandom } from "./random.ts";
@@ -42,6 +43,10 @@ export function diskFaults(
       disk.full = true;
       return forAWhile(() => (disk.full = false));
     },
+    "small disk": ({ disk }) => {
+      disk.capacityBytes = disk.usedBytes + Math.round(random.scaled(100, 30_000));
+      return random.chance(0.5) || forAWhile(() => (disk.capacityBytes = Infinity));
+    },
     "slow disk": ({ disk }) => {
       disk.syncMs = () => random.scaled(20, 600);
       return forAWhile(() => (disk.syncMs = usualSyncMs));
@@ -54,7 +59,13 @@ export function diskFaults(
 }
 
 export function mendDisk({ disk }: Machine): void {
-  Object.assign(disk, { full: false, failNextSync: false, crashAt: undefined, syncMs: () => 1 });
+  Object.assign(disk, {
+    full: false,
+    capacityBytes: Infinity,
+    failNextSync: false,
+    crashAt: undefined,
+    syncMs: () => 1,
+  });
   disk.answer();
 }
 
@@ -83,6 +94,13 @@ export function rotABit(machine: Machine, operator: Operator, random: SimRandom)
   check(!machine.replica?.tree.digestMismatches, "integrity", () => `${machine.name} starts on a tree that differs`);
   if (!machine.replica) operator.repair(machine);
   return true;
+}
+
+/** A server may stop for want of room only once no snapshot is left but its last durable one and a newer one. */
+export function checkExitForRoom({ name, replica, disk }: Machine, error: unknown): void {
+  if (!replica || !isDiskFull(error) || disk.full) return;
+  const { length } = new DataDirectory(replica.config, disk).snapshots();
+  check(length <= 2, "a full disk is cleared first", () => `${name} stops, and keeps ${length} snapshots`);
 }
 
 export function checkBlockingSync({ name, replica }: Machine, path: string): void {

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { gzipSync } from "node:zlib";
 import { assert } from "../../src/base/assert.ts";
-import type { Disk, DiskFile } from "../../src/base/ports.ts";
+import type { Disk, DiskFile, DiskSpace } from "../../src/base/ports.ts";
 import type { SimClock } from "./clock.ts";
 import { Inode } from "./inode.ts";
 import type { SimRandom } from "./random.ts";
@@ -40,9 +40,13 @@ export class SimDisk implements Disk {
   crashed = false;
   /** While set, whatever needs new space fails with ENOSPC; a write may land in part. */
   full = false;
+  /** The room for the `version-2` directories. A write that does not fit fails with ENOSPC, and may land in part. */
+  capacityBytes = Infinity;
+  /** While no server runs, the operator's commands may use the blocks that are reserved for root. */
+  isServerRunning: () => boolean = () => true;
   /** The next sync of a file fails with EIO. What it covered stays readable, but only some of it is on the disk. */
   failNextSync = false;
-  /** How many calls have failed through `full` or `failNextSync`. */
+  /** How many calls have failed through `full`, `capacityBytes` or `failNextSync`. */
   failures = 0;
   /** How many calls have changed the disk. */
   calls = 0;
@@ -67,6 +71,15 @@ export class SimDisk implements Disk {
   constructor(clock: SimClock, random: SimRandom) {
     this.clock = clock;
     this.random = random;
+  }
+
+  get usedBytes(): number {
+    const bytesIn = (entry: Inode | Directory | undefined): number =>
+      entry instanceof Directory
+        ? [...entry.entries.values()].reduce((sum, each) => sum + bytesIn(each), 0)
+        : (entry?.usedBytes ?? 0);
+    const tops = [...this.root.entries.values()].filter((top) => top instanceof Directory);
+    return tops.reduce((sum, top) => sum + bytesIn(top.entries.get("version-2")), 0);
   }
 
   /** Lets `calls` more changes through and crashes at the next. */
@@ -149,6 +162,13 @@ export class SimDisk implements Disk {
 
   list(directory: string): string[] {
     return [...this.directoryAt(directory).entries.keys()].sort();
+  }
+
+  space(): DiskSpace | undefined {
+    const totalBytes = this.capacityBytes;
+    return totalBytes < Infinity
+      ? { device: 0, freeBytes: Math.max(0, totalBytes - this.usedBytes), totalBytes }
+      : undefined;
   }
 
   makeDirectory(directory: string): void {
@@ -258,9 +278,10 @@ export class SimDisk implements Disk {
         changeable();
         try {
           this.begin("write", path);
-          this.needSpace(path);
+          this.needSpace(path, position + bytes.length - inode.usedBytes);
         } catch (error) {
-          if (this.random.chance(0.5)) inode.write(bytes.subarray(0, this.random.between(0, bytes.length)), position);
+          const most = Math.min(bytes.length, Math.max(0, inode.usedBytes + this.freeBytesFor(path) - position));
+          if (this.random.chance(0.5)) inode.write(bytes.subarray(0, this.random.between(0, most)), position);
           throw error;
         }
         inode.write(bytes, position);
@@ -296,8 +317,13 @@ export class SimDisk implements Disk {
     this.calls++;
   }
 
-  private needSpace(path: string): void {
-    if (!this.full) return;
+  private freeBytesFor(path: string): number {
+    const isLimited = this.capacityBytes < Infinity && path.includes("/version-2/") && this.isServerRunning();
+    return isLimited ? Math.max(0, this.capacityBytes - this.usedBytes) : Infinity;
+  }
+
+  private needSpace(path: string, bytes = 0): void {
+    if (!this.full && bytes <= this.freeBytesFor(path)) return;
     this.failures++;
     throw diskError("ENOSPC", "no space left on device", path);
   }

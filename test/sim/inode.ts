@@ -81,6 +81,8 @@ export class Inode {
   private hasLostWrites = false;
   /** How many changes the file has had. */
   changeCount = 0;
+  /** What it takes of the disk. A file that was extended has a hole at its end, which takes nothing. */
+  usedBytes = 0;
 
   get size(): number {
     return this.cached.size;
@@ -101,10 +103,12 @@ export class Inode {
 
   write(bytes: Buffer, position: number): void {
     this.change({ position, bytes: Buffer.from(withoutTrailingZeros(bytes)), count: bytes.length });
+    this.usedBytes = Math.max(this.usedBytes, position + bytes.length);
   }
 
   truncate(size: number): void {
     this.change({ size });
+    this.usedBytes = Math.min(this.usedBytes, size);
   }
 
   /** Makes the file durable as it was when `changeCount` had the given value. */

@@ -12,7 +12,7 @@ import { writeSnapshotNow } from "../../src/core/storage/snapshot/writer.ts";
 import { FEATURES_VERSION } from "../../src/core/zab/features.ts";
 import { SimClock } from "./clock.ts";
 import { SimDisk } from "./disk.ts";
-import { checkBlockingSync } from "./disk-faults.ts";
+import { checkBlockingSync, checkExitForRoom } from "./disk-faults.ts";
 import type { SimHost } from "./network.ts";
 import type { SimRandom } from "./random.ts";
 import { CLIENT_PORT, ELECTION_PORT, FAULTY_CLIENT, QUORUM_PORT, zooCfg } from "./setup.ts";
@@ -32,6 +32,8 @@ const PATHS_IN_LOG: readonly (readonly [text: string, path: string])[] = [
   ["counter is used up", "rollover"],
   ["Wrote a snapshot", "snapshot"],
   ["Purging old", "purge"],
+  ["to keep room on the disk", "old files removed for room"],
+  ["no room for a snapshot", "snapshot given up for room"],
   ["Dropped a torn record", "torn record"],
   ["Removed an empty txn log", "empty log"],
   ["passed the lead", "lead passed by reconfig"],
@@ -80,6 +82,7 @@ export class Machine {
     this.clock.onError = (error) => this.threw(error);
     this.disk = new SimDisk(this.clock, world.random.fork());
     this.disk.onBlockingSync = (path) => checkBlockingSync(this, path);
+    this.disk.isServerRunning = () => this.replica !== undefined;
     this.host = world.network.addHost(this.name, this.clock);
     const note = (message: string, fields?: LogFields): void => this.logged(message, fields);
     const error = (message: string, fields?: LogFields): void => {
@@ -211,6 +214,7 @@ export class Machine {
     if (!disk.crashed && !hasFailed && !(this.mayFindDamage && error instanceof DamageError)) {
       throw new Violation(`no crash without a fault: ${this.name}: ${messageOf(error)}`, { cause: error });
     }
+    if (!disk.crashed) checkExitForRoom(this, error);
     this.knownDiskFailures = disk.failures;
     world.timeline.note(this.name, messageOf(error));
     world.timeline.count("paths", disk.crashed ? "crash inside a disk call" : "exit on a disk error");

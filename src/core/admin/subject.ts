@@ -15,16 +15,10 @@ export interface FileFacts {
   readonly modifiedMs: number;
 }
 
-export interface DiskSpace {
-  readonly freeBytes: number;
-  readonly totalBytes: number;
-}
-
 /** What the commands report that only the host knows. Undefined is what this system does not tell. */
 export interface Machine {
   environment(): Readonly<Record<string, string>>;
   files(directory: string): FileFacts[];
-  diskSpace(directory: string): DiskSpace | undefined;
   openDescriptors(): number | undefined;
   maxDescriptors(): number | undefined;
   droppedLogLines?(): number;

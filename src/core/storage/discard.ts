@@ -11,13 +11,12 @@ import { mendLog } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";
 import type { DamagedSnapshot, Recovery } from "./recovery.ts";
 
-/** Drops what holds no txn, and syncs the rest: a killed process may have left it in the page cache only. */
+/** Drops what holds no txn, and syncs the other logs: a killed process may have left it in the page cache only. */
 export function mendAndFsync(directory: DataDirectory, recovery: Recovery, log: Log): void {
   // First, because once the last log is trimmed they would count as damage.
   for (const file of recovery.abandonedSnapshots) {
     setAside(directory, file, log, "Set aside a snapshot that ZooKeeper did not finish");
   }
-  if (recovery.snapshot) withFile(directory.disk, recovery.snapshot.path, "read", (file) => file.fsync());
   const newest = recovery.logs.findLast(({ records }) => records > 0);
   for (const txnLog of recovery.logs) {
     const { path, length, records, isTorn } = txnLog;

@@ -14,11 +14,17 @@ export class DamageError extends FatalError {
   }
 }
 
+export function isDiskFull(error: unknown): boolean {
+  const { code } = ((error instanceof FatalError ? error.cause : error) ?? {}) as { code?: string };
+  return code === "ENOSPC" || code === "EDQUOT";
+}
+
 /** The same disk, whose every failure is a FatalError that names the file and the cause. */
 export function withFatalErrors(disk: Disk): Disk {
   return {
     exists: (path) => attempt(path, "read", () => disk.exists(path)),
     list: (path) => attempt(path, "listed", () => disk.list(path)),
+    space: (path) => disk.space(path),
     makeDirectory: (path) => attempt(path, "made", () => disk.makeDirectory(path)),
     open: (path, mode) => openWithFatalErrors(path, () => disk.open(path, mode)),
     rename: (from, to) => attempt(from, `renamed to ${to}`, () => disk.rename(from, to)),

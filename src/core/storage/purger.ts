@@ -6,7 +6,7 @@ import { isFinished } from "./snapshot/finished.ts";
 const HOUR_MS = 3_600_000;
 
 /** Freeing a large file keeps the disk busy, so the log gets its turn between one and the next. */
-const PAUSE_MS = 10;
+export const PAUSE_MS = 10;
 
 /** `autopurge.*`: removes old snapshots and logs at the start and at every interval. */
 export class Purger {

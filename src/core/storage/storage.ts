@@ -1,4 +1,5 @@
 import { assert } from "../../base/assert.ts";
+import { withFile } from "../../base/files.ts";
 import type { Ports, Timer } from "../../base/ports.ts";
 import { counterOf, epochOf, hex, later, type Zxid } from "../../base/zxid.ts";
 import type { Reader } from "../../protocol/jute.ts";
@@ -17,9 +18,13 @@ import { Prerequisites } from "./prerequisites.ts";
 import { Purger } from "./purger.ts";
 import { recover } from "./recovery.ts";
 import { beginResync, endRepair, markAwaitingSync, resumeRepair } from "./repair.ts";
+import { Room } from "./room.ts";
 import { SnapshotWriter, writeSnapshotNow } from "./snapshot/writer.ts";
 import { StorageStats } from "./stats.ts";
 import { Syncer } from "./syncer.ts";
+
+/** Of a node in a snapshot, beside its path and its value. */
+const NODE_RECORD_BYTES = 76;
 
 /**
  * A server's history on disk, in ZooKeeper's `version-2` format. A power loss at any point leaves a directory that
@@ -40,6 +45,7 @@ export class Storage {
   private readonly epochs: Epochs;
   private readonly txnLog: LogWriter;
   private readonly purger: Purger;
+  private readonly room: Room;
   /** At most one of these is under way. */
   private snapshot: SnapshotWriter | undefined;
   private installation: SnapshotWriter | undefined;
@@ -48,12 +54,15 @@ export class Storage {
   /** The values of `stats.loggedTxns` and `stats.loggedBytes` past which a snapshot is due. */
   private dueTxns = 0;
   private dueBytes = 0;
+  /** The value that `stats.loggedBytes` had at the last snapshot. */
+  private bytesAtSnapshot = 0;
 
   constructor(
     protected readonly config: Config,
     ports: Pick<Ports, "clock" | "random" | "log" | "disk">,
   ) {
-    this.directory = new DataDirectory(config, ports.disk);
+    this.room = new Room(config, ports);
+    this.directory = new DataDirectory(config, this.room.guardedDisk());
     this.ports = { ...ports, syncer: new Syncer(this.directory.disk, ports.clock) };
     this.notes = new Notes(this.directory);
     this.epochs = new Epochs(config.membership && this.directory);
@@ -63,6 +72,7 @@ export class Storage {
       this.onDurable();
       this.publishIfCovered();
     });
+    this.txnLog.mayWrite = (bytes) => this.mayLog(bytes);
   }
 
   get acceptedEpoch(): number {
@@ -157,7 +167,9 @@ export class Storage {
 
   /** All that `tree` holds must be committed: a snapshot cannot be truncated (ZOOKEEPER-1549). */
   snapshotIfDue(tree: Tree): void {
-    const isDue = this.stats.loggedTxns > this.dueTxns || this.stats.loggedBytes > this.dueBytes;
+    const { loggedTxns, loggedBytes } = this.stats;
+    const dueBytes = Math.min(this.dueBytes, this.bytesAtSnapshot + this.room.maxLoggedBytes);
+    const isDue = loggedTxns > this.dueTxns || loggedBytes > dueBytes;
     // A leader's fuzzy snapshot does not say where it ends, so ZooKeeper would report mismatches on replaying over it.
     if (!isDue && !(tree.hasFuzzySnapshot && !tree.fuzzy)) return;
     if (this.snapshot || this.installation || this.isNamingSnapshot) return;
@@ -166,7 +178,13 @@ export class Storage {
     if (!tree.fuzzy) tree.hasFuzzySnapshot = false;
     this.planSnapshot(0, 0);
     this.txnLog.roll();
+    this.room.snapshotBytes = snapshotBytesOf(tree);
     this.snapshot = new SnapshotWriter(this.directory, this.config, this.ports, tree, this.publishIfCovered);
+    this.snapshot.onNoRoom = () => {
+      this.ports.log.warn("The disk has no room for a snapshot, so the txn logs keep growing. Add space");
+      this.snapshot = undefined;
+      this.txnLog.schedule();
+    };
   }
 
   /** Makes a leader's tree the whole history. Until `done` nothing may be appended; a cancel leaves the old history. */
@@ -202,10 +220,12 @@ export class Storage {
 
   start(): void {
     this.purger.start();
+    this.room.start();
   }
 
   close(): void {
     this.purger.stop();
+    this.room.stop();
     this.settle();
   }
 
@@ -214,12 +234,19 @@ export class Storage {
     const { clock, log } = this.ports;
     const startMs = clock.monotonicMs();
     this.settle();
+    this.room.setBase(undefined);
     directory.prepare();
     this.repairing = resumeRepair(directory);
     const recovery = recover(directory, config, log, replayed, loaded);
     const { tree, snapshot } = recovery;
     if (recovery.digestDisagrees) {
       log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });
+    }
+    this.room.snapshotBytes = snapshotBytesOf(tree);
+    if (snapshot) {
+      // A killed process may have left it in the page cache only. All that follows may need room.
+      withFile(directory.disk, snapshot.path, "read", (file) => file.fsync());
+      this.room.setBase({ snapshotZxid: snapshot.zxid, logZxid: recovery.logs[0]?.zxid ?? 0n });
     }
     mendAndFsync(directory, recovery, log);
     const hasHistory = snapshot !== undefined || recovery.replayedTxns > 0;
@@ -264,7 +291,20 @@ export class Storage {
     const { snapCount, snapSizeLimitBytes } = this.config;
     const share = (1 + this.ports.random.fraction()) / 2;
     this.dueTxns = this.stats.loggedTxns - txnsSinceLast + Math.floor(snapCount * share);
-    this.dueBytes = this.stats.loggedBytes - bytesSinceLast + (snapSizeLimitBytes || Infinity) * share;
+    this.bytesAtSnapshot = this.stats.loggedBytes - bytesSinceLast;
+    this.dueBytes = this.bytesAtSnapshot + (snapSizeLimitBytes || Infinity) * share;
+  }
+
+  /** A log can grow faster than a snapshot. If both do not fit, the log waits, since the snapshot will free old logs. */
+  private mayLog(bytes: number): boolean {
+    const { snapshot, room } = this;
+    if (!snapshot) return !this.isNamingSnapshot || room.makeRoomForLog(bytes, Infinity);
+    return snapshot.zxid > this.durableZxid || room.makeRoomForLog(bytes, snapshot.size);
+  }
+
+  /** The newest snapshot is durable, under its name. */
+  private rebase(): void {
+    this.room.setBase({ snapshotZxid: this.snapshotZxid, logZxid: this.snapshotZxid + 1n });
   }
 
   /** A snapshot ahead of the log could not be rebuilt from an older one if it were damaged. */
@@ -276,6 +316,8 @@ export class Storage {
     this.isNamingSnapshot = true;
     this.ports.syncer.syncDirectory(this.directory.snapshotDir, () => {
       this.isNamingSnapshot = false;
+      this.rebase();
+      this.txnLog.schedule();
     });
   };
 
@@ -290,6 +332,8 @@ export class Storage {
     dropSnapshotsFrom(this.directory, writer, this.ports.log);
     this.txnLog.continueFrom(zxid);
     this.planSnapshot(0, 0);
+    this.room.snapshotBytes = writer.size;
+    this.rebase();
   }
 
   private publish(writer: SnapshotWriter): void {
@@ -300,4 +344,9 @@ export class Storage {
     stats.snapshotMs.record(ms);
     this.ports.log.info("Wrote a snapshot", { file: writer.path, ms: Math.round(ms) });
   }
+}
+
+/** Without compression. */
+function snapshotBytesOf(tree: Tree): number {
+  return tree.approximateDataBytes + tree.nodeCount * NODE_RECORD_BYTES;
 }

@@ -1,6 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import type { DiskSpace } from "../../base/ports.ts";
 import { gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
-import { type DiskSpace, hasQuorum, type Subject } from "../../core/admin/subject.ts";
+import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
 import { RecentSummary } from "./recent-summary.ts";
 
@@ -56,7 +57,7 @@ export function metricsHandler(subject: Subject): Handler {
   };
 }
 
-function fullerDisk({ replica: { config }, machine }: Subject): DiskSpace | undefined {
-  const disks = [config.dataDir, config.dataLogDir].flatMap((directory) => machine.diskSpace(directory) ?? []);
+function fullerDisk({ replica: { config, ports } }: Subject): DiskSpace | undefined {
+  const disks = [config.dataDir, config.dataLogDir].flatMap((directory) => ports.disk.space(directory) ?? []);
   return disks.sort((a, b) => a.freeBytes / a.totalBytes - b.freeBytes / b.totalBytes)[0];
 }

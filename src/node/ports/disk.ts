@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import { gzip } from "node:zlib";
-import type { Disk, DiskFile } from "../../base/ports.ts";
+import type { Disk, DiskFile, DiskSpace } from "../../base/ports.ts";
 import { copyAccess, giveToOwnerOf, privateMode } from "../file-access.ts";
 
 const OPEN_FLAGS = { read: "r", update: "r+" } as const;
@@ -10,6 +10,7 @@ export const nodeDisk: Disk = {
   // Unlike existsSync, this does not take a directory that we may not read for an empty one.
   exists: (path) => fs.statSync(path, { throwIfNoEntry: false }) !== undefined,
   list: (directory) => fs.readdirSync(directory).sort(),
+  space,
   makeDirectory,
   open: (path, mode) => new NodeFile(mode === "create" ? createFile(path) : fs.openSync(path, OPEN_FLAGS[mode])),
   rename: (from, to) => fs.renameSync(from, to),
@@ -22,6 +23,17 @@ export const nodeDisk: Disk = {
   fsyncDirectoryInBackground,
   gzipInBackground,
 };
+
+function space(directory: string): DiskSpace | undefined {
+  try {
+    const { bavail, blocks, bsize } = fs.statfsSync(directory);
+    const device = fs.statSync(directory).dev;
+    return blocks > 0 ? { device, freeBytes: bavail * bsize, totalBytes: blocks * bsize } : undefined;
+  } catch {
+    // A disk that has failed is reported by the next write to it.
+    return undefined;
+  }
+}
 
 /** A file that was there is not reused: others may have it open, and it may be a link to anywhere. */
 function createFile(path: string): number {

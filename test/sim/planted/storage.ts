@@ -2,6 +2,30 @@ import type { PlantedFault } from "./fault.ts";
 
 export const STORAGE_FAULTS: readonly PlantedFault[] = [
   {
+    name: "old files stay until the disk is full",
+    scenario: "no-room-at-start",
+    rule: "a full disk is cleared first",
+    edits: [["core/storage/room.js", "!base || wantedBytes <= 0", "true"]],
+  },
+  {
+    name: "a filling disk calls for no snapshot",
+    scenario: "small-disks",
+    rule: "the scenario's course",
+    edits: [["core/storage/storage.js", "this.room.maxLoggedBytes", "Infinity"]],
+  },
+  {
+    name: "old files make way for a snapshot whose name is not durable",
+    scenario: "room-and-power-loss",
+    rule: "no crash without a fault",
+    edits: [
+      [
+        "core/storage/storage.js",
+        "this.ports.syncer.syncDirectory(this.directory.snapshotDir, () => {",
+        "this.rebase(); this.ports.syncer.syncDirectory(this.directory.snapshotDir, () => {",
+      ],
+    ],
+  },
+  {
     name: "a start trusts what a failed fsync left in the page cache",
     rule: "no crash without a fault",
     edits: [["core/storage/log/mend.js", "if (isNewest)", "if (false)"]],

@@ -8,12 +8,14 @@ import { DURABILITY } from "./durability.ts";
 import { EDGES } from "./edges.ts";
 import { HOLDING } from "./holding.ts";
 import { LIVENESS } from "./liveness.ts";
+import { ROOM } from "./room.ts";
 import { type Scenario, Stage } from "./stage.ts";
 
 export const SCENARIOS: readonly Scenario[] = [
   ...DURABILITY,
   ...DIVERGENCE,
   ...EDGES,
+  ...ROOM,
   ...CLIENT_BOUNDS,
   ...HOLDING,
   ...LIVENESS,

@@ -6,7 +6,7 @@ import type { Replica } from "../../server/replica.ts";
 import { type Subject, shownZxid, uptimeMs } from "../subject.ts";
 import type { Overview } from "./answers.ts";
 
-export function overview({ replica, machine }: Subject): Overview {
+export function overview({ replica }: Subject): Overview {
   const { config, clients, tree } = replica;
   const { readLatencyMs, updateLatencyMs } = clients.stats.counters;
   const { stats } = replica.database;
@@ -21,7 +21,7 @@ export function overview({ replica, machine }: Subject): Overview {
     sessions: sessionCount(replica),
     connections: clients.connections.all.size,
     watches: clients.watches.count,
-    freeDiskBytes: machine.diskSpace(config.dataLogDir)?.freeBytes,
+    freeDiskBytes: replica.ports.disk.space(config.dataLogDir)?.freeBytes,
     digestMismatches: tree.digestMismatches,
     trouble: replica.trouble,
     txns: stats.loggedTxns,

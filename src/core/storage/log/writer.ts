@@ -20,6 +20,8 @@ const KEPT_BATCH_BYTES = 4 * 1024 * 1024;
  */
 export class LogWriter {
   durableZxid: Zxid = 0n;
+  /** Asked before a batch is written in the background. After a refusal, the batch waits for `schedule`. */
+  mayWrite: (bytes: number) => boolean = () => true;
   private readonly batch = new Writer();
   /** The last zxid in two halves, because a bigint per txn would be an allocation. */
   private epoch = 0;
@@ -115,7 +117,7 @@ export class LogWriter {
     this.closeFile();
   }
 
-  private schedule(): void {
+  schedule(): void {
     if (this.isScheduled || this.isSyncing) return;
     this.isScheduled = true;
     this.ports.clock.defer(this.commitBatch);
@@ -125,6 +127,7 @@ export class LogWriter {
     this.isScheduled = false;
     if (!this.prerequisites.areMet) return;
     const bytes = this.batch.length;
+    if (bytes > 0 && !this.mayWrite(bytes)) return;
     const file = bytes > 0 ? this.writeBatch() : this.file;
     if (!file || file.isSynced) return;
     if (this.config.forceSync || this.wantsNewFile || file.isNew || this.waiting.size > 0) {

@@ -4,6 +4,7 @@ import type { Zxid } from "../../../base/zxid.ts";
 import type { Config } from "../../config/config.ts";
 import type { FrozenTree, Tree } from "../../state/tree/tree.ts";
 import { type DataDirectory, UNFINISHED_PREFIX } from "../directory.ts";
+import { isDiskFull } from "../errors.ts";
 import type { Syncer } from "../syncer.ts";
 import { type Compression, compress, GZIP_LEVEL } from "./compression.ts";
 import { snapshotSlices, type Trailer } from "./format.ts";
@@ -18,6 +19,10 @@ export class SnapshotWriter {
   readonly startMs: number;
   /** All of it is on disk and synced. */
   isWritten = false;
+  /** The bytes that it has written. */
+  size = 0;
+  /** If this is set, a full disk is not fatal: the file is removed, and this is called in place of `onWritten`. */
+  onNoRoom: (() => void) | undefined;
   private readonly directory: DataDirectory;
   private readonly clock: Clock;
   private readonly syncer: Syncer;
@@ -27,7 +32,6 @@ export class SnapshotWriter {
   private readonly state: FrozenTree;
   private readonly compression: Compression;
   private readonly slices: Iterator<Buffer, void>;
-  private size = 0;
   private syncedSize = 0;
   private isAbandoned = false;
 
@@ -77,7 +81,16 @@ export class SnapshotWriter {
   };
 
   private readonly store = (bytes: Buffer): void => {
-    this.file.write(bytes, this.size);
+    try {
+      if (!this.isAbandoned) this.file.write(bytes, this.size);
+    } catch (error) {
+      if (!this.onNoRoom || !isDiskFull(error)) throw error;
+      this.state.close();
+      this.file.close();
+      this.directory.disk.remove(this.unfinishedPath);
+      this.onNoRoom();
+      return;
+    }
     this.size += bytes.length;
     if (this.size - this.syncedSize < SYNC_EVERY_BYTES) {
       this.clock.defer(this.step);
