@@ -10,6 +10,7 @@ const RARE_PATHS = [
   ...["write refused with QuotaExceeded", "congested client", "client dropped for not reading"],
   ...["clients held through an election", "held write answered from history", "held write sent again"],
   ...["handover", "write answered by another server"],
+  ...["old files removed for room"],
 ];
 
 test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () => {

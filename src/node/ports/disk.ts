@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import { gzip } from "node:zlib";
 import type { Disk, DiskFile, DiskSpace } from "../../base/ports.ts";
-import { copyAccess, giveToOwnerOf, privateMode } from "../file-access.ts";
+import { copyAccess, giveToOwnerOf, privateMode } from "./file-access.ts";
 
 const OPEN_FLAGS = { read: "r", update: "r+" } as const;
 
