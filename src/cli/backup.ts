@@ -1,5 +1,6 @@
-import { createWriteStream, openSync, rmSync, statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { randomUUID } from "node:crypto";
+import { createWriteStream, openSync, readdirSync, rmSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { type Command, Option } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
@@ -16,19 +17,24 @@ import { loadHostConfig } from "../node/config-scripts.ts";
 import { askControl, openControl, Refusal } from "../node/control-socket.ts";
 import { copyAccess, privateMode } from "../node/file-access.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
+import { whyNotLater } from "./data/backup-history.ts";
 import { recoverLive } from "./data/live-recovery.ts";
 import { justBefore, type Moment, toMoment } from "./data/moment.ts";
 import { logAsNotes } from "./data/notes.ts";
 import { treeAt } from "./data/past-tree.ts";
 import { diskWithProgress } from "./data/progress.ts";
+import { INCOMPLETE, statusAfter } from "./exit-status.ts";
 import { jsonLine } from "./shell/format.ts";
+
+const ABANDONED_AFTER_MS = 60 * 60_000;
 
 const disk = withFatalErrors(nodeDisk);
 
 interface BackupOptions {
   readonly at?: Moment;
   readonly before?: Moment;
-  readonly live?: boolean;
+  readonly allowStale?: boolean;
+  readonly overwrite?: boolean;
   readonly json?: boolean;
 }
 
@@ -37,35 +43,47 @@ interface Source {
   readonly bytes: Iterable<Buffer> | AsyncIterable<Buffer>;
   /** What the backup cannot vouch for. */
   readonly caveats: readonly string[];
+  readonly isDamaged?: boolean;
 }
 
 export function define(command: Command): void {
   const before = new Option("--before <zxid|time>", "the tree as it was just before that").argParser(toMoment);
-  const live = new Option("--live", "fail unless the member runs and has its quorum");
+  const live = new Option("--live", "fail unless the member runs and has its quorum, which is the default");
   command
     .argument("<zoo.cfg>", "the config of a member on this host")
-    .argument("<file>", "where to write the backup; an older backup there is replaced")
+    .argument("<file>", "where to write the backup; an earlier backup of the same history there is replaced")
     .option(
       "--at <zxid|time>",
       "the tree as it was then: 0x100000002, 2026-05-04T14:30:00Z, or an age such as 5m",
       toMoment,
     )
     .addOption(before.conflicts("at"))
-    .addOption(live.conflicts(["at", "before"]))
+    .addOption(live.conflicts("allowStale"))
+    .option("--allow-stale", "if the member is stopped or has no quorum, use its files, which may lack writes")
+    .option("--overwrite", "replace a backup that is later, or of another history")
     .option("--json", "print the result as JSON")
     .action(backUp);
 }
 
-async function backUp(configFile: string, file: string, { at, before, live, json }: BackupOptions): Promise<void> {
+async function backUp(configFile: string, file: string, options: BackupOptions): Promise<void> {
+  const { at, before, allowStale = false, overwrite, json } = options;
   const { config } = loadHostConfig(configFile);
   const path = resolve(file);
-  refuseToOverwrite(path);
+  holdsBackup(path);
   const moment = before ? justBefore(before) : at;
-  const unfinished = `${path}.${process.pid}.unfinished`;
+  const unfinished = `${path}.${randomUUID()}.unfinished`;
   try {
-    const { zxid, bytes, caveats } = moment ? await fromThePast(config, moment) : await fromThePresent(config, live);
+    const { zxid, bytes, caveats, isDamaged } = moment
+      ? await fromThePast(config, moment, allowStale)
+      : await fromThePresent(config, allowStale);
+    removeAbandoned(path);
+    removeAtSignals(unfinished);
     await pipeline(bytes, createWriteStream(unfinished, { fd: createToReplace(path, unfinished) }));
     const size = verify(unfinished, zxid);
+    if (!overwrite && holdsBackup(path)) {
+      const cause = isDamaged ? "the new one does not match its digest" : whyNotLater(disk, path, unfinished, zxid);
+      if (cause) throw new Error(`the backup there is kept, because ${cause}. Give another name, or --overwrite`);
+    }
     disk.rename(unfinished, path);
     disk.fsyncDirectory(dirname(path));
     console.log(
@@ -74,21 +92,39 @@ async function backUp(configFile: string, file: string, { at, before, live, json
         : `Backed up zxid ${hex(zxid)} to ${path} (${size} bytes)`,
     );
     for (const caveat of caveats) console.error(`Warning: ${caveat}`);
+    if (isDamaged) process.exitCode = INCOMPLETE;
   } catch (error) {
     rmSync(unfinished, { force: true });
     throw new FatalError(`No backup was written to ${path}: ${messageOf(error)}`);
   }
 }
 
-/** From the server if it has its quorum, and otherwise from its files. */
-async function fromThePresent(config: Config, mustBeLive = false): Promise<Source> {
+/** A run that is killed leaves its file, and a nightly job would fill the disk with them. */
+function removeAbandoned(path: string): void {
+  for (const file of readdirSync(dirname(path)).map((name) => join(dirname(path), name))) {
+    if (!file.startsWith(path) || !/^\.[\da-f-]+\.unfinished$/.test(file.slice(path.length))) continue;
+    const writtenMs = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Date.now() - writtenMs > ABANDONED_AFTER_MS) rmSync(file, { force: true });
+  }
+}
+
+function removeAtSignals(path: string): void {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.once(signal, () => {
+      rmSync(path, { force: true });
+      process.exit(statusAfter(signal));
+    });
+  }
+}
+
+async function fromThePresent(config: Config, allowStale: boolean): Promise<Source> {
   let cause = `No Zabra server is running on ${config.dataDir}`;
   const answer = await openControl(config.dataDir, ["backup"]).catch((error) => {
     if (!(error instanceof Refusal && error.message.includes("quorum"))) throw error;
     cause = "The server has no quorum";
   });
   if (answer) return { zxid: BigInt(answer.text), bytes: answer.body, caveats: [] };
-  if (mustBeLive) throw new FatalError(cause);
+  if (!allowStale) throw new FatalError(`${cause}. To back up its files as they are, give --allow-stale`);
 
   const directory = new DataDirectory(config, diskWithProgress());
   if (disk.exists(repairMarkerPath(directory)))
@@ -100,18 +136,21 @@ async function fromThePresent(config: Config, mustBeLive = false): Promise<Sourc
     " It may lack writes that the other members acknowledged, and its last writes may never have been committed.";
   const caveats = [`${cause}, so this backup was made from the files.${config.membership ? doubt : ""}`];
   if (digestDisagrees) caveats.push("The tree does not match the digest in its log.");
-  return { zxid: tree.lastZxid, bytes: snapshotOf(tree, config), caveats };
+  return { zxid: tree.lastZxid, bytes: snapshotOf(tree, config), caveats, isDamaged: digestDisagrees };
 }
 
-async function fromThePast(config: Config, moment: Moment): Promise<Source> {
+async function fromThePast(config: Config, moment: Moment, allowStale: boolean): Promise<Source> {
+  const askCommitted = () => askControl(config.dataDir, ["committed"]).then(BigInt, () => -1n);
+  // Asking makes a member that lags catch up, so that its files reach the moment.
+  const wasLive = (await askCommitted()) >= 0n;
   const tree = treeAt(moment, config, diskWithProgress(), logAsNotes(console.error));
-  const committed = await askControl(config.dataDir, ["committed"]).then(BigInt, () => -1n);
   const caveats: string[] = [];
-  if (config.membership && tree.lastZxid > committed) {
-    caveats.push(
+  if (config.membership && (!wasLive || tree.lastZxid > (await askCommitted()))) {
+    const doubt =
       "No server with a quorum vouches for these files. If the moment is close to when this member stopped or was " +
-        "cut off, the last writes may never have been committed; if it is later, writes are missing.",
-    );
+      "cut off, the last writes may never have been committed; if it is later, writes are missing.";
+    if (!allowStale) throw new FatalError(`${doubt} To use them as they are, give --allow-stale`);
+    caveats.push(doubt);
   }
   if (tree.fuzzy && tree.lastZxid > 0n) {
     caveats.push(
@@ -134,11 +173,13 @@ function createToReplace(path: string, unfinished: string): number {
   return descriptor;
 }
 
-function refuseToOverwrite(path: string): void {
-  if (!disk.exists(path)) return;
+/** Throws for a file of another kind. */
+function holdsBackup(path: string): boolean {
+  if (!disk.exists(path)) return false;
   const start = Buffer.alloc(SNAPSHOT_HEADER.length);
   const count = withFile(disk, path, "read", (file) => file.read(start, 0));
   if (count > 0 && !start.equals(SNAPSHOT_HEADER)) throw new FatalError(`${path}: it exists and is not a backup`);
+  return count > 0;
 }
 
 /** Syncs the file and returns its size. A stream that ends at an inner seal has a good checksum, but not the zxid. */

@@ -31,6 +31,8 @@ test("status, top, end-session, history and backup --at work under an Apache Zoo
     /create {2}\/lock\n.*its session expired/,
   );
   const backup = join(ensemble.directory, "backup");
-  expect(await zabra(["backup", leader.configFile, backup, "--at", hex(stat.czxid)])).toMatchObject({ code: 0 });
+  expect(await zabra(["backup", leader.configFile, backup, "--at", hex(stat.czxid), "--allow-stale"])).toMatchObject({
+    code: 0,
+  });
   await exportToFile("/lock", "--backup", backup);
 });

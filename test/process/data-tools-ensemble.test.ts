@@ -84,7 +84,7 @@ test("repair sets a damaged member's data aside, and it rejoins without voting o
   await damaged.restart();
   // An election that is not held gives no sign, so it gets several times as long as one takes.
   await expect(waitFor(async () => (await lagging.mode()) !== "looking", "a leader", 1500)).rejects.toThrow();
-  expect((await zabra(["backup", lagging.configFile, join(ensemble.directory, "backup"), "--live"])).code).toBe(1);
+  expect((await zabra(["backup", lagging.configFile, join(ensemble.directory, "backup")])).code).toBe(1);
   await ensemble.start();
   expect(existsSync(join(directory, "repairing"))).toBe(false);
   expect(await (await damaged.connect()).children("/")).toHaveLength(51);

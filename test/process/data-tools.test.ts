@@ -1,7 +1,7 @@
-import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { CreateMode } from "../../src/protocol/codes.ts";
+import { CreateMode, Op } from "../../src/protocol/codes.ts";
 import { dataFiles, inBatches, serversForTest } from "../support/data-files.ts";
 import { zabra } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
@@ -99,7 +99,48 @@ describe("zabra inspect", () => {
 });
 
 describe("zabra backup", () => {
-  test("replaces only a backup, with --live needs a running server, and restores standalone in a new epoch", async () => {
+  test("is not replaced by an earlier one or one of another history, unless asked for", async () => {
+    const { server, client, directory } = await running();
+    const [file, first] = ["backup", "first"].map((name) => join(directory, name));
+    const backUp = (...words: string[]) => zabra(["backup", server.configFile, file, ...words]);
+    const expectRefusal = async (cause: string, ...words: string[]) => {
+      const before = readFileSync(file);
+      expect(await backUp(...words)).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
+      expect([readFileSync(file).equals(before), readdirSync(directory).join().includes("unfinished")]).toEqual([
+        true,
+        false,
+      ]);
+    };
+    const startOn = async (name: string, backup?: string) => {
+      await server.stop();
+      server.configure({ dataDir: join(directory, name) });
+      if (backup) await zabra(["restore", backup, server.configFile]);
+      await server.start();
+      return await waitFor(() => server.connect());
+    };
+    for (const path of ["/kept", "/gone", "/kept/child"]) await client.create(path);
+    expect(await backUp()).toMatchObject({ code: 0 });
+    copyFileSync(file, first);
+    writeFileSync(`${file}.123.unfinished`, "of a run that was killed");
+    utimesSync(`${file}.123.unfinished`, 0, 0);
+    await client.set("/kept", "changed");
+    await client.ok({ op: Op.delete, path: "/gone", version: -1 });
+    for (const words of [[], ["--live"]]) expect(await backUp(...words)).toMatchObject({ code: 0 });
+    await expectRefusal("the earlier 0x2", "--at", "0x2");
+
+    await startOn("restored", first);
+    await expectRefusal("another history");
+    const emptied = await startOn("emptied");
+    await expectRefusal("the earlier 0x1");
+    // The zxid passes the backup's, first with no node and then with nodes of the same names.
+    while (emptied.lastZxid < 10n) await emptied.call({ op: Op.delete, path: "/none", version: -1 });
+    await expectRefusal("another history");
+    for (const path of ["/kept", "/kept/child"]) await emptied.create(path);
+    await expectRefusal("none of its nodes");
+    for (const words of [["--overwrite"], []]) expect(await backUp(...words)).toMatchObject({ code: 0 });
+  });
+
+  test("replaces only a backup, needs a running server, and restores standalone in a new epoch", async () => {
     const { server, client, directory } = await running();
     const file = join(directory, "backup");
     expect((await zabra(["backup", server.configFile, server.configFile])).stderr).toContain("is not a backup");
@@ -108,7 +149,7 @@ describe("zabra backup", () => {
     expect(await zabra(["backup", server.configFile, file])).toMatchObject({ code: 0 });
     expect(statSync(file).mode & 0o777).toBe(0o600);
     await server.stop();
-    expect((await zabra(["backup", server.configFile, file, "--live"])).stderr).toContain("No Zabra server is running");
+    expect((await zabra(["backup", server.configFile, file])).stderr).toContain("No Zabra server is running");
 
     expect((await zabra(["restore", file, server.configFile])).stderr).toContain("needs a directory without logs");
     server.configure({ dataDir: join(directory, "new") });

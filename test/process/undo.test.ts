@@ -121,7 +121,7 @@ test("backup --at gives the tree of a zxid or a time, and refuses one that the f
   expect(await backUp(server, "--before", hex(stats[last].mzxid))).toMatchObject({ data: `${last - 1}` });
   expect(await backUp(server, "--at", new Date(stats[8].mtime).toISOString())).toMatchObject({ data: "8" });
   await server.stop();
-  expect(await backUp(server)).toMatchObject({
+  expect(await backUp(server, "--allow-stale")).toMatchObject({
     data: `${last}`,
     stderr: expect.stringContaining("made from the files"),
   });
@@ -134,19 +134,20 @@ test("backup --at gives the tree of a zxid or a time, and refuses one that the f
   expect((await backUp(server, "--at", hex(BigInt(`0x${secondLog.split(".").at(-1)}`) + 1n))).stderr).toContain("gap");
 });
 
-test("incident: the survivor of a lost quorum is backed up, with a warning", async () => {
+test("incident: the survivor of a lost quorum is backed up, but only when asked for", async () => {
   const ensemble = await serversForTest({ servers: 3 });
   const leader = await ensemble.start();
   await (await leader.connect()).create("/n", "kept");
   await Promise.all(ensemble.members.filter((member) => member !== leader).map((member) => member.kill()));
   await leader.waitForMode("looking");
-  expect(await backUp(leader)).toMatchObject({
+  expect(await backUp(leader, "--allow-stale")).toMatchObject({
     data: "kept",
     stderr: expect.stringMatching(/no quorum.*may lack writes/),
   });
-  expect(await backUp(leader, "--at", "0s")).toMatchObject({
+  expect(await backUp(leader, "--at", "0s", "--allow-stale")).toMatchObject({
     data: "kept",
     stderr: expect.stringContaining("No server with a quorum"),
   });
-  expect(await backUp(leader, "--live")).toMatchObject({ code: 1 });
+  for (const words of [[], ["--live"], ["--at", "0s"]])
+    expect(await backUp(leader, ...words)).toMatchObject({ code: 1, stderr: expect.stringContaining("--allow-stale") });
 });
