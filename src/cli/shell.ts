@@ -11,7 +11,7 @@ import { Terminal } from "./shell/terminal.ts";
 import { CommandError, integerOf, parseArguments } from "./shell/words.ts";
 import { NOT_UTF8, utf8Line } from "./utf8.ts";
 
-const FLAGS = "server= timeout= r client-configuration= waitforconnection json stop-on-error help h";
+const FLAGS = "server= timeout= r client-configuration= waitforconnection json keep-going stop-on-error help h";
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 5000;
 
@@ -23,7 +23,8 @@ Options (one dash or two):
   -waitforconnection            look for a server for the whole timeout, not ${CONNECT_TIMEOUT_MS} ms
   -client-configuration <file>  TLS and SASL properties; CLIENT_JVMFLAGS may hold them too
   --json                        print one line of JSON for each command
-  --stop-on-error               end a script at its first command that fails
+  --keep-going                  go on with a script after a command has failed, as zkCli.sh does
+  --stop-on-error               end it there, as zabra cli does
 
 Without a command it reads them from standard input. Commands:
 ${usageText()}`;
@@ -63,10 +64,11 @@ async function runShell(command: Command, words: readonly string[], manners: Man
   const terminal = operands.length === 0 && process.stdin.isTTY ? new Terminal() : undefined;
   const session = new ShellSession(servers, options, flags.has("json"), terminal ?? PIPES, manners);
   const shell = new Shell(session);
+  const stopsOnError = flags.has("stop-on-error") || (manners.stopsOnError && !flags.has("keep-going"));
   try {
     if (terminal) await converse(shell, terminal, servers);
     else if (session.greets && !(await greet(shell, servers, operands.length === 0))) process.exitCode = shell.exitCode;
-    else await runScript(shell, operands, flags.has("stop-on-error"));
+    else await runScript(shell, operands, stopsOnError);
   } finally {
     session.finished = true;
     await session.close();

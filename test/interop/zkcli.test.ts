@@ -73,7 +73,7 @@ test("zabra cli on Zabra prints what zkCli prints on ZooKeeper", async () => {
   const main = ["-cp", apacheClasspath(), "org.apache.zookeeper.ZooKeeperMain"];
   const [expected, actual] = await Promise.all([
     run("java", [...SMALL_JVM, ...quiet, ...main, "-server", apache, "-waitforconnection"], options),
-    zabra(["cli", "-server", ours], options),
+    zabra(["cli", "-server", ours, "--keep-going"], options),
   ]);
   expect(expected.stdout).toContain("Sync is OK");
   expect(comparable(actual.stdout)).toEqual(comparable(expected.stdout));

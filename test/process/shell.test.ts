@@ -79,7 +79,7 @@ describe("zabra cli", () => {
     expect([(await cli(["deleteall", "/d"])).code, await zk.exists("/d")]).toEqual([0, null]);
   });
 
-  test("runs a script as saved on Windows, goes on after an error, and closes its session", async () => {
+  test("runs a script as saved on Windows, goes on after an error if told to, and closes its session", async () => {
     const script = [
       "\ufeffcreate /t",
       "",
@@ -92,15 +92,17 @@ describe("zabra cli", () => {
       "quit",
       "delete /t/c",
     ];
-    const { code, stdout } = await cli([], script.join("\r\n"));
+    const { code, stdout } = await cli(["--keep-going"], script.join("\r\n"));
     expect([code, stdout]).toEqual([1, "/t\n├── a\n│   └── b\n└── c\n"]);
     expect([await zk.children("/t"), await zk.children("/t/a")]).toEqual([["a", "c"], []]);
   });
 
-  test("--stop-on-error ends a script at its first error", async () => {
+  test("a script ends at its first error", async () => {
     await zk.create("/source");
-    const { code } = await cli(["--stop-on-error"], "create /none/copy\ndeleteall /source\n");
-    expect([code, await zk.exists("/source")]).toEqual([1, expect.anything()]);
+    for (const words of [[], ["--stop-on-error"]]) {
+      const { code } = await cli(words, "create /none/copy\ndeleteall /source\n");
+      expect([code, await zk.exists("/source")]).toEqual([1, expect.anything()]);
+    }
   });
 
   test("the rest of an unquoted name is not taken for a watch", async () => {
@@ -119,7 +121,10 @@ describe("zabra cli", () => {
     expect((await cli(["create", "-p", "/f/a/b", "-f", file, "world:anyone:rw"])).code).toBe(0);
     expect([(await zk.get("/f/a/b")).data, (await zk.getAcl("/f/a/b")).acl[0].perms]).toEqual([bytes, 3]);
     expect((await cli(["set", "/f/a/b", "-f", "-"], "two\nlines\n")).code).toBe(0);
-    const refused = await cli([], `set /f/a/b -f -\nset /f/a/b x -f ${file}\nset /f/a/b\nset /f/a/b -f ${file}.none`);
+    const refused = await cli(
+      ["--keep-going"],
+      `set /f/a/b -f -\nset /f/a/b x -f ${file}\nset /f/a/b\nset /f/a/b -f ${file}.none`,
+    );
     expect(refused.stderr).toMatch(/^Standard input holds.*\nset path.*\nset path.*\nCannot read.*ENOENT/);
     expect(`${(await zk.get("/f/a/b")).data}`).toBe("two\nlines\n");
   });
@@ -235,7 +240,7 @@ test("zabra/testing restarts a server on its data, and the shell says when none 
   await zk.create("/kept", "k");
   await ensemble.stopServer(1);
   await expect(ensemble.leader()).rejects.toThrow("no leader");
-  const { code, stderr } = await cli(["-timeout", "300"], "ls /\nls /\n");
+  const { code, stderr } = await cli(["-timeout", "300", "--keep-going"], "ls /\nls /\n");
   expect([code, stderr.match(/ConnectionLoss/g)]).toEqual([1, ["ConnectionLoss"]]);
   await ensemble.restartServer(1);
   expect((await zk.get("/kept")).data.toString()).toBe("k");

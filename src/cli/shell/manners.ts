@@ -9,6 +9,8 @@ export interface Manners {
   readonly greets: boolean;
   /** A command that succeeds clears the exit code of an earlier one. */
   readonly forgetsFailures: boolean;
+  /** A script ends at its first failure, since a later command may destroy what that one was to copy. */
+  readonly stopsOnError: boolean;
   /** Into a pipe or a file, `get` prints the value's own bytes. */
   readonly printsBytes: boolean;
   /** A script ends when its output has no reader. */
@@ -23,6 +25,7 @@ export interface Manners {
 export const STRICT: Manners = {
   greets: false,
   forgetsFailures: false,
+  stopsOnError: true,
   printsBytes: true,
   needsReader: true,
   split: splitWords,
@@ -41,6 +44,7 @@ const WATCH_FORMS: ReadonlyMap<string, string> = new Map([
 export const LIKE_ZOOKEEPER: Manners = {
   greets: true,
   forgetsFailures: true,
+  stopsOnError: false,
   printsBytes: false,
   needsReader: false,
   // A quote that is not closed is dropped.
