@@ -34,14 +34,16 @@ async function exportSubtree(root: string, { server, backup, ...options }: Expor
     const tree = readBackup(diskWithProgress(), backup, ANY_SERVER, logAsNotes(console.error));
     await print(root, withoutSystemNodes(treeSource(tree)), { source: "backup", zxid: hex(tree.lastZxid) });
   } else if (server !== undefined) {
+    let hidesKinds = false;
     await withClient(server, options, async (zk) => {
-      const source =
-        server.includes("/") && !server.endsWith("/") ? liveSource(zk) : withoutSystemNodes(liveSource(zk));
+      const live = liveSource(zk, () => (hidesKinds = true));
+      const source = server.includes("/") && !server.endsWith("/") ? live : withoutSystemNodes(live);
       await print(root, source, { source: "server", zxid: hex(zk.lastZxid) });
     });
-    console.error(
-      "A server shows containers and TTL nodes as persistent ones. An export from a backup keeps their kind.",
-    );
+    if (hidesKinds)
+      console.error(
+        "This server shows containers and TTL nodes as persistent ones. An export from a backup keeps their kind.",
+      );
   } else {
     throw new FatalError("Say where to read from, with --server or --backup");
   }

@@ -3,17 +3,26 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
-import { hasCode, ZooKeeperError } from "../client/errors.ts";
+import { counted } from "../base/counted.ts";
+import { type ErrorCode, ZooKeeperError } from "../client/errors.ts";
+import { DEFAULT_MAX_PACKET_BYTES } from "../protocol/codes.ts";
 import { pathProblem } from "../protocol/paths.ts";
+import { INCOMPLETE } from "./exit-status.ts";
 import type { ExportedNode } from "./exports/format.ts";
 import { type Difference, Importer } from "./exports/importer.ts";
 import { readExport } from "./exports/reader.ts";
+import { RequestSizes } from "./exports/request-sizes.ts";
 import { Progress } from "./progress.ts";
-import { addClientOptions, type ClientOptions, withClient } from "./remote.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf, withClient } from "./remote.ts";
 import { jsonLine, printable } from "./shell/format.ts";
 
 /** A step writes about 150 bytes to every member's log. */
 const DEFAULT_MAX_SEQUENCE_STEPS = 10_000_000;
+
+const ADVICE: Partial<Record<ErrorCode, string>> = {
+  NoAuth: "Give an identity with --auth, and run",
+  Unimplemented: "For TTL nodes, set extendedTypesEnabled=true on the servers, and run",
+};
 
 interface ImportOptions extends ClientOptions {
   readonly server: string;
@@ -48,10 +57,21 @@ async function importFile(path: string, options: ImportOptions): Promise<void> {
   const file = await openForTwoReadings(path).catch((error) => {
     throw new FatalError(`Cannot read ${name}: ${messageOf(error)}`);
   });
-  const batches = () => readExport(file.createReadStream({ start: 0, autoClose: false }), name);
+  const batches = () => movedTo(options.to, readExport(file.createReadStream({ start: 0, autoClose: false }), name));
+  const { maxRequestBytes = DEFAULT_MAX_PACKET_BYTES } = await connectOptionsOf(options);
+  const sizes = new RequestSizes(maxRequestBytes, serversOf(options.server).chroot);
   // The whole file is checked before the first write.
   const checked = new Progress("Checked");
-  for await (const nodes of batches()) checked.add(nodes.length);
+  for await (const nodes of batches()) {
+    const tooLarge = nodes.find((node) => sizes.toSet(node) > sizes.limit);
+    if (tooLarge) {
+      throw new FatalError(
+        `${printable(tooLarge.path)} needs a request of ${sizes.toSet(tooLarge)} bytes, and the limit is ${sizes.limit}. ` +
+          "Raise jute.maxbuffer on the servers, and here with CLIENT_JVMFLAGS=-Djute.maxbuffer=BYTES",
+      );
+    }
+    checked.add(nodes.length);
+  }
 
   const { dryRun = false, overwrite = false, maxSequenceSteps, json } = options;
   // A reader that has had enough, as `head` has, must not leave the import half done.
@@ -59,16 +79,19 @@ async function importFile(path: string, options: ImportOptions): Promise<void> {
   const report = (difference: Difference) =>
     console.log(json ? jsonLine(difference) : printable(differenceText(difference)));
   const counts = await withClient(options.server, options, async (zk) => {
-    const importer = new Importer(zk, { dryRun, overwrite, maxSequenceSteps }, report);
-    await feed(importer, movedTo(options.to, batches()), new Progress(dryRun ? "Compared" : "Imported", checked.count));
+    const importer = new Importer(zk, { dryRun, overwrite, maxSequenceSteps, sizes }, report);
+    await feed(importer, batches(), new Progress(dryRun ? "Compared" : "Imported", checked.count));
     return importer.counts;
   });
   await file.close();
-  console.log(json ? jsonLine({ summary: counts, dryRun }) : summaryText(counts, dryRun));
+  console.log(json ? jsonLine({ summary: counts, dryRun }) : summaryText(counts, dryRun, overwrite));
+  const skipped = overwrite ? counts.kept + counts.unreadable : 0;
+  if (skipped > 0) console.error(`zabra: ${counted(skipped, "node")} could not be overwritten`);
+  if (skipped > 0 || counts.unraised > 0) process.exitCode = INCOMPLETE;
   if (counts.unraised > 0) {
-    throw new FatalError(
-      `The sequence counters of ${counts.unraised} parents are too low, so new sequential nodes may collide with ` +
-        "their children. Run it again with a higher --max-sequence-steps",
+    console.error(
+      `zabra: The sequence counters of ${counts.unraised} parents are too low, so new sequential nodes may collide with ` +
+        "earlier ones. Run it again with a higher --max-sequence-steps",
     );
   }
 }
@@ -86,7 +109,7 @@ async function feed(importer: Importer, batches: AsyncIterable<ExportedNode[]>, 
     await importer.add(waiting, undefined);
   } catch (error) {
     if (!(error instanceof ZooKeeperError)) throw error;
-    const advice = hasCode(error, "NoAuth") ? "Give an identity with --auth, and run" : "Run";
+    const advice = ADVICE[error.code] ?? "Run";
     throw new FatalError(
       `${error.message}. ${importer.counts.created} nodes were made. ${advice} the import again to go on`,
     );
@@ -137,11 +160,12 @@ function differenceText(difference: Difference): string {
 function summaryText(
   { created, same, overwritten, kept, unreadable, ephemeral }: Importer["counts"],
   dryRun: boolean,
+  overwrite: boolean,
 ): string {
   const others = Object.entries({
     overwritten,
     "already the same": same,
-    "different and kept (--overwrite replaces them)": kept,
+    [`different and kept${overwrite ? "" : " (--overwrite replaces them)"}`]: kept,
     unreadable,
     "ephemeral and left out": ephemeral,
   }).flatMap(([label, count]) => (count > 0 ? `, ${count} ${label}` : []));

@@ -1,10 +1,10 @@
 /** Finds all of an ensemble's members from any that the user names. */
 
 import { lookup } from "node:dns/promises";
-import { FatalError, messageOf } from "../base/assert.ts";
+import { messageOf } from "../base/assert.ts";
 import type { Address } from "../base/ports.ts";
 import { type ConnectOptions, connect } from "../client/connect.ts";
-import { addressText, parseConnectString } from "../client/connect-string.ts";
+import { addressText } from "../client/connect-string.ts";
 import { type MemberAddress, memberAddresses } from "../core/admin/insight/standing.ts";
 import { Membership } from "../core/config/membership.ts";
 import { leads, type MemberStatus, surveyOne, withLag } from "../node/survey.ts";
@@ -25,14 +25,6 @@ export interface Members {
   readonly unlocated: readonly MemberAddress[];
   /** Why there may be members that are in neither list. */
   readonly whyUnlisted: string | undefined;
-}
-
-export function addressesOf(connectString: string): Address[] {
-  try {
-    return parseConnectString(connectString).addresses;
-  } catch (error) {
-    throw new FatalError(messageOf(error));
-  }
 }
 
 export class MemberFinder {

@@ -1,9 +1,10 @@
 /** What the commands that act as a client of an ensemble share. */
 
 import { type Command, Option } from "commander";
-import { FatalError } from "../base/assert.ts";
+import { FatalError, messageOf } from "../base/assert.ts";
 import type { Client } from "../client/client.ts";
 import { type ConnectOptions, connect } from "../client/connect.ts";
+import { parseConnectString } from "../client/connect-string.ts";
 import { ZooKeeperError } from "../client/errors.ts";
 import { clientSettings } from "./shell/settings.ts";
 
@@ -19,9 +20,19 @@ export function addClientOptions(command: Command): Command {
     .option("--client-configuration <file>", "TLS and SASL properties, as for `zabra cli`");
 }
 
+export function serversOf(connectString: string): ReturnType<typeof parseConnectString> {
+  try {
+    return parseConnectString(connectString);
+  } catch (error) {
+    throw new FatalError(messageOf(error));
+  }
+}
+
 export async function connectOptionsOf({ auth, clientConfiguration }: ClientOptions): Promise<ConnectOptions> {
   const [, scheme, credential = ""] = /^(\w+):(.*)$/s.exec(auth ?? "") ?? [];
   if (auth && !scheme) throw new FatalError("--auth must have the form digest:user:password");
+  // The title takes the place of the arguments, which every user of the machine can read.
+  if (auth) process.title = `zabra ${process.argv[2]}`;
   return { ...(await clientSettings(clientConfiguration, process.env)), auth: scheme ? [{ scheme, credential }] : [] };
 }
 

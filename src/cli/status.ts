@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { hex } from "../base/zxid.ts";
 import { leads, type MemberStatus } from "../node/survey.ts";
 import { INCOMPLETE } from "./exit-status.ts";
-import { addressesOf, MemberFinder } from "./members.ts";
-import { addClientOptions, type ClientOptions, connectOptionsOf } from "./remote.ts";
+import { MemberFinder } from "./members.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "./remote.ts";
 import { jsonLine, printable } from "./shell/format.ts";
 import { tableText } from "./table.ts";
 
@@ -24,7 +24,7 @@ export function define(command: Command): void {
 }
 
 async function showStatus({ server, json, ...options }: StatusOptions): Promise<void> {
-  const finder = new MemberFinder(addressesOf(server), await connectOptionsOf(options));
+  const finder = new MemberFinder(serversOf(server).addresses, await connectOptionsOf(options));
   const { found, unlocated, whyUnlisted } = await finder.find();
   const leadersList = found.find(({ status }) => status.role === "leader")?.status.standing?.members ?? [];
   const rows = found.map(({ status }) => rowOf(status, leadersList));

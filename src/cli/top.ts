@@ -13,9 +13,9 @@ import { loadHostConfig } from "../node/config-scripts.ts";
 import { askControl } from "../node/control-socket.ts";
 import { printable } from "../node/log.ts";
 import { INCOMPLETE } from "./exit-status.ts";
-import { addressesOf, MemberFinder } from "./members.ts";
+import { MemberFinder } from "./members.ts";
 import { printAll } from "./output.ts";
-import { addClientOptions, type ClientOptions, connectOptionsOf } from "./remote.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "./remote.ts";
 import { jsonLine } from "./shell/format.ts";
 import { tableText } from "./table.ts";
 
@@ -50,7 +50,7 @@ async function showTop(configFile: string | undefined, options: TopOptions): Pro
   const config = configFile === undefined ? undefined : loadHostConfig(configFile).config;
   const settings = await connectOptionsOf(options);
   const addresses =
-    config && !options.server ? ownAddress(config, settings) : addressesOf(options.server ?? "localhost:2181");
+    config && !options.server ? ownAddress(config, settings) : serversOf(options.server ?? "localhost:2181").addresses;
   const finder = new MemberFinder(addresses, settings);
   const isLive = process.stdout.isTTY && !options.json && options.count === undefined;
   for (let left = options.count ?? (isLive ? Infinity : 1); left > 0; left--) {

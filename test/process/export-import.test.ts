@@ -1,8 +1,8 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { inBatches } from "../support/data-files.ts";
-import { run, scratchDirectory, zabra } from "../support/run.ts";
+import { launch, run, scratchDirectory, zabra } from "../support/run.ts";
 import { startServers, type TestEnsemble, ZABRA_BIN } from "../support/servers.ts";
 import {
   AS_OWNER,
@@ -10,9 +10,11 @@ import {
   expectSampleIsCopied,
   exportToFile,
   OWNER,
+  OWNER_ACL,
   plantSample,
   subtreeOf,
 } from "../support/subtrees.ts";
+import { waitFor } from "../support/wait.ts";
 
 /** `ZABRA_EXPORT_NODES=1000000` runs the last test at full size, and prints its figures. */
 const NODES = Number(process.env.ZABRA_EXPORT_NODES ?? 5000);
@@ -27,8 +29,25 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all(ensembles.map((ensemble) => ensemble.stop())));
 
+/** An anonymous importer keeps a password in its home. */
+let env: { HOME: string };
+beforeEach(() => {
+  env = { HOME: scratchDirectory() };
+});
+
 const importInto = (servers: string, file: string, ...words: string[]) =>
-  zabra(["import", file, "--server", servers, ...words]);
+  zabra(["import", file, "--server", servers, ...words], { env });
+
+function writeExport(...nodes: object[]) {
+  const file = join(scratchDirectory(), "export");
+  const lines = [
+    { format: "zabra-export", version: 1 },
+    ...nodes.map((node) => ({ data: "", acl: ["world:anyone:cdrwa"], ...node })),
+    { end: true, nodes: nodes.length },
+  ];
+  writeFileSync(file, lines.map((line) => JSON.stringify(line)).join("\n"));
+  return file;
+}
 
 test("incident: a subtree is copied to another ensemble", () => expectSampleIsCopied(here, there));
 
@@ -95,6 +114,58 @@ test("a live export obeys ACLs, and one from a backup keeps every node and its k
     /"kind":"container".*"kind":"ttl","ttlMs":3600000/s,
   );
   expect((await importInto(there, file)).stdout).toContain("unreadable /kinds/secret ");
+  expect(await importInto(there, file, "--overwrite")).toMatchObject({
+    code: 2,
+    stderr: "zabra: 2 nodes could not be overwritten\n",
+  });
+});
+
+test("the largest value that a client can set is imported, also after an interruption", async () => {
+  const [zk, target] = [await clientForTest(here, OWNER), await clientForTest(there, OWNER)];
+  const largest = Buffer.alloc(0xfffff - 20 - "/large".length, 0xff);
+  await zk.create("/large", "", { acl: OWNER_ACL });
+  await expect(zk.set("/large", Buffer.alloc(largest.length + 1))).rejects.toMatchObject({ code: "TooLarge" });
+  await zk.set("/large", largest);
+  const file = await exportToFile("/large", "--server", here, ...AS_OWNER);
+  expect(await importInto(there, file)).toMatchObject({ code: 0 });
+  await target.create("/later", null, { acl: OWNER_ACL });
+  expect(await importInto(there, file, "--to", "/later", ...AS_OWNER)).toMatchObject({ code: 0 });
+  for (const path of ["/large", "/later"])
+    expect([(await target.get(path)).data.equals(largest), (await target.getAcl(path)).acl]).toEqual([true, OWNER_ACL]);
+  expect(await importInto(there, file, "--to", "/longer")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("jute.maxbuffer"),
+  });
+  expect(await target.exists("/longer")).toBeNull();
+});
+
+test("an import that is killed leaves protected nodes shut to its neighbours, and can go on", async () => {
+  const [neighbour, owner] = [await clientForTest(there), await clientForTest(there, OWNER)];
+  const acl = [`digest:${OWNER_ACL[0].id}:cdrwa`];
+  const fileWith = (nextSequence: number) =>
+    writeExport({ path: "/shut", acl, nextSequence }, { path: "/shut/n0000000001", acl });
+  const importer = launch(process.execPath, [ZABRA_BIN, "import", fileWith(9_000_000), "--server", there], { env });
+  await waitFor(() => owner.exists("/shut"));
+  importer.child.kill("SIGKILL");
+  await importer.ended;
+  expect((await owner.getAcl("/shut")).acl.map(({ scheme }) => scheme)).toEqual(["digest", "digest"]);
+  await expect(neighbour.get("/shut")).rejects.toMatchObject({ code: "NoAuth" });
+  expect(statSync(join(env.HOME, ".zabra_import_password")).mode & 0o777).toBe(0o600);
+  expect(await importInto(there, fileWith(2))).toMatchObject({ code: 0 });
+  expect([(await owner.getAcl("/shut")).acl, await owner.children("/shut")]).toEqual([OWNER_ACL, ["n0000000001"]]);
+});
+
+test("--overwrite shuts a node before it writes a secret there", async () => {
+  const [neighbour, owner] = [await clientForTest(there), await clientForTest(there, OWNER)];
+  await neighbour.create("/was-open", "public");
+  const acl = [`digest:${OWNER_ACL[0].id}:cdrwa`];
+  const top = { path: "/was-open", data: "secret", acl };
+  const failing = writeExport(top, { path: "/was-open/child", acl: ["nonsense:x:r"] });
+  expect(await importInto(there, failing, "--overwrite")).toMatchObject({ code: 1 });
+  expect(`${(await owner.get("/was-open")).data}`).toBe("secret");
+  await expect(neighbour.get("/was-open")).rejects.toMatchObject({ code: "NoAuth" });
+  expect(await importInto(there, writeExport(top), "--overwrite")).toMatchObject({ code: 0 });
+  expect((await owner.getAcl("/was-open")).acl).toEqual(OWNER_ACL);
 });
 
 test("the root is exported without /zookeeper, and moves under another path", async () => {
@@ -108,17 +179,9 @@ test("the root is exported without /zookeeper, and moves under another path", as
 });
 
 test("a sequence counter that is too far behind fails the import, until it may be raised", async () => {
-  const file = join(scratchDirectory(), "queue");
-  const node = (path, more = {}) => ({ path, data: "", acl: ["world:anyone:cdrwa"], ...more });
-  const lines = [
-    { format: "zabra-export", version: 1 },
-    node("/far", { nextSequence: 3001 }),
-    node("/far/n0000003000"),
-    { end: true, nodes: 2 },
-  ];
-  writeFileSync(file, lines.map((line) => JSON.stringify(line)).join("\n"));
+  const file = writeExport({ path: "/far", nextSequence: 3001 }, { path: "/far/n0000003000" });
   expect(await importInto(here, file, "--max-sequence-steps", "100")).toMatchObject({
-    code: 1,
+    code: 2,
     stderr: expect.stringContaining("may collide"),
   });
   expect(await importInto(here, file)).toMatchObject({
@@ -141,7 +204,6 @@ test(`${NODES} nodes go through a small heap, after a damaged file and an interr
       `${index}`.padEnd(100, "x"),
     );
   });
-  await source.set("/big/1/1500", "x".repeat(2000));
   await source.setAcl("/big", [{ scheme: "world", id: "anyone", perms: 1 }]);
 
   const file = join(scratchDirectory(), "big");
@@ -149,7 +211,7 @@ test(`${NODES} nodes go through a small heap, after a damaged file and an interr
     const peak = 'process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS>>10,"MiB"))';
     const node = [process.execPath, "--max-old-space-size=48", "--import", `data:text/javascript,${peak}`, ZABRA_BIN];
     const startMs = performance.now();
-    const { code, stderr } = await run("sh", ["-c", `exec "$@" ${command}`, "sh", ...node]);
+    const { code, stderr } = await run("sh", ["-c", `exec "$@" ${command}`, "sh", ...node], { env });
     expect(code, stderr).toBe(0);
     if (process.env.ZABRA_EXPORT_NODES)
       console.log(command, `${Math.round(performance.now() - startMs)} ms,`, stderr.match(/peak.*/)?.[0]);
@@ -167,10 +229,12 @@ test(`${NODES} nodes go through a small heap, after a damaged file and an interr
   }
   expect(await target.exists("/big")).toBeNull();
 
-  // This node is over the importer's limit, so the first run ends there, with its parents half filled.
-  const env = { CLIENT_JVMFLAGS: "-Djute.maxbuffer=1000" };
-  const interrupted = await zabra(["import", file, "--server", there], { env });
-  expect(interrupted).toMatchObject({ code: 1, stderr: expect.stringMatching(/TooLarge.*Run the import again/) });
+  // The server refuses this ACL, so the first run ends there, with its parents half filled.
+  writeFileSync(`${file}.bad`, text.replace(/("\/big\/1\/1500".*)world:anyone(.*),"check":"\w+"/, "$1nonsense:x$2"));
+  expect(await importInto(there, `${file}.bad`)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/InvalidACL.*Run the import again/),
+  });
   expect((await target.getAcl("/big")).acl).toHaveLength(2);
   await measured(`import ${file} --server ${there}`);
   await measured(`export /big --server ${there} > ${file}.copy`);

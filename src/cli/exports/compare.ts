@@ -10,16 +10,23 @@ export interface Existing {
   readonly stat: Stat | undefined;
   readonly acl: readonly Acl[] | undefined;
   readonly hasSameData: boolean | undefined;
+  readonly isNull: boolean | undefined;
 }
 
 /** Undefined if there is no such node. It keeps none of the data, which may be large. */
 export async function lookAt(zk: Client, node: ExportedNode): Promise<Existing | undefined> {
   try {
-    const [hasSameData, found] = await Promise.all([
-      zk.get(node.path).then(({ data }) => isSameData(isNullData(data) ? null : data, node.data), ignoring("NoAuth")),
+    const [compared, found] = await Promise.all([
+      zk.get(node.path).then(
+        ({ data }) => ({
+          hasSameData: isSameData(isNullData(data) ? null : data, node.data),
+          isNull: isNullData(data),
+        }),
+        ignoring("NoAuth"),
+      ),
       zk.getAcl(node.path).catch(ignoring("NoAuth")),
     ]);
-    return { stat: found?.stat, acl: found?.acl, hasSameData };
+    return { stat: found?.stat, acl: found?.acl, hasSameData: compared?.hasSameData, isNull: compared?.isNull };
   } catch (error) {
     if (hasCode(error, "NoNode")) return undefined;
     throw error;

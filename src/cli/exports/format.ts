@@ -4,13 +4,13 @@ import { isUtf8 } from "node:buffer";
 import { crc32 } from "node:zlib";
 import { safeJson } from "../../base/safe-text.ts";
 import { Permission } from "../../protocol/codes.ts";
+import { NODE_KINDS, type NodeKind } from "../../protocol/node-kind.ts";
 import { pathProblem } from "../../protocol/paths.ts";
 import type { Acl } from "../../protocol/records.ts";
 
 export const FORMAT = "zabra-export";
 export const FORMAT_VERSION = 1;
 
-const KINDS = ["persistent", "ephemeral", "container", "ttl"] as const;
 const FIELDS = new Set(["path", "data", "base64", "acl", "kind", "ttlMs", "nextSequence", "check"]);
 const LETTERS = {
   c: Permission.create,
@@ -25,13 +25,11 @@ const MAX_SEQUENCE = 2 ** 31 - 1;
 /** The check covers these in their escaped spelling. */
 const ESCAPED_FOR_CHECK = /[\x7f-\x9f\u2028\u2029]/g;
 
-export interface ExportedNode {
+export interface ExportedNode extends NodeKind {
   readonly path: string;
   readonly data: Buffer | null;
   readonly acl: readonly Acl[];
-  readonly kind: (typeof KINDS)[number];
-  readonly ttlMs?: number;
-  /** One more than the highest sequence number among its children, if any has one. */
+  /** The number that its next sequential child would get, unless that is 0. */
   readonly nextSequence?: number;
 }
 
@@ -60,8 +58,8 @@ export function nodeOf(fields: Readonly<Record<string, unknown>>): ExportedNode 
   const problem = pathProblem(path);
   if (problem) throw new LineError(problem);
   if (!Array.isArray(acl) || acl.length === 0) throw new LineError('"acl" must be a list with at least one entry');
-  const kind = KINDS.find((each) => each === named);
-  if (!kind) throw new LineError(`"kind" must be one of ${KINDS.join(", ")}`);
+  const kind = NODE_KINDS.find((each) => each === named);
+  if (!kind) throw new LineError(`"kind" must be one of ${NODE_KINDS.join(", ")}`);
   if ((kind === "ttl") !== (ttlMs !== undefined)) throw new LineError('"ttlMs" and the kind "ttl" go together');
   const node = {
     path,
@@ -82,11 +80,9 @@ export function sequenceOf(name: string): number {
   return /\d{10}$/.test(name) ? Number(name.slice(-10)) : Number.NaN;
 }
 
-/** A number that the parent's counter has not reached is not one of its own, but perhaps a date. */
-export function nextSequenceOf(names: readonly string[], counter: number): number | undefined {
-  let highest = -1;
-  for (const name of names) if (sequenceOf(name) < counter) highest = Math.max(highest, sequenceOf(name));
-  return highest < 0 ? undefined : highest + 1;
+/** A counter that has overflowed cannot be reached again. */
+export function nextSequenceOf(counter: number): number | undefined {
+  return counter > 0 && counter <= MAX_SEQUENCE ? counter : undefined;
 }
 
 /** The number that the next sequential child gets. It counts creates, while `cversion` counts deletes too. */

@@ -1,14 +1,17 @@
 import type { Client } from "../../client/client.ts";
-import { hasCode } from "../../client/errors.ts";
+import { hasCode, ignoring } from "../../client/errors.ts";
+import { kindOf } from "../../client/node-kind.ts";
 import type { WriteOperation } from "../../client/types.ts";
+import { Permission } from "../../protocol/codes.ts";
 import { childOf, parentOf } from "../../protocol/paths.ts";
 import { type Existing, isSameAcl, lookAt } from "./compare.ts";
 import { counterOf, type ExportedNode, sequenceOf } from "./format.ts";
+import type { RequestSizes } from "./request-sizes.ts";
 import { Scaffold } from "./scaffold.ts";
 
 /** Half of what a server lets all its clients have under way, so that the others are not held up. */
 const WRITES_AT_ONCE = 500;
-/** About 64 KiB of paths in each multi that raises a sequence counter. */
+/** About 64 KiB of requests in each multi that raises a sequence counter. */
 const STEP_BYTES = 64 * 1024;
 const STEP_NAME = "zabra-import-step";
 
@@ -16,6 +19,7 @@ export interface ImportSettings {
   readonly dryRun: boolean;
   readonly overwrite: boolean;
   readonly maxSequenceSteps: number;
+  readonly sizes: RequestSizes;
 }
 
 export type Difference =
@@ -35,7 +39,10 @@ export type Difference =
 interface OpenNode {
   readonly node: ExportedNode;
   readonly parent: OpenNode | undefined;
+  /** What the importer must be allowed on it for the sake of its children and its counter. */
+  readonly toFill: number;
   isNew: boolean;
+  hasChild: boolean;
   /** In its subtree, if it is new. */
   createdNodes: number;
   /** No more than the sequence counter that it has in the ensemble. */
@@ -63,7 +70,15 @@ export class Importer {
 
   /** `next` is the node after these, which tells whether the last has children. */
   async add(nodes: readonly ExportedNode[], next: ExportedNode | undefined): Promise<void> {
-    if (nodes.some(({ acl }) => Scaffold.isNeededFor(acl))) this.scaffold ??= await Scaffold.of(this.zk);
+    const toFill = nodes.map((node, index) => {
+      const following = nodes[index + 1] ?? next;
+      const hasChildren = following !== undefined && parentOf(following.path) === node.path;
+      return hasChildren || node.nextSequence ? Permission.create | Permission.delete : 0;
+    });
+    const { overwrite, sizes } = this.settings;
+    const toWrite = (node: ExportedNode) => (overwrite || !sizes.fitsCreate(node) ? Permission.write : 0);
+    if (nodes.some((node, index) => Scaffold.isNeededFor(node.acl, (toFill[index] ?? 0) | toWrite(node))))
+      this.scaffold ??= await Scaffold.of(this.zk);
     const found = await this.lookAtAll(nodes);
     const finished: OpenNode[] = [];
     for (const [index, node] of nodes.entries()) {
@@ -75,19 +90,30 @@ export class Importer {
         continue;
       }
       const parent = this.latest;
-      if (parent && sequenceOf(node.path) < (parent.node.nextSequence ?? 0)) await this.raiseCounter(parent);
+      // The numbered children wait for the counter, so that no other client gets their numbers. But a container or a
+      // TTL node may be reaped while it has no child.
+      const canRaise = parent && (parent.node.kind === "persistent" || parent.hasChild);
+      if (canRaise && sequenceOf(node.path) < (parent.node.nextSequence ?? 0)) await this.raiseCounter(parent);
       const existing = found[index];
-      const open: OpenNode = { node, parent, isNew: !existing, createdNodes: 0, counter: 0 };
-      const following = nodes[index + 1] ?? next;
-      const hasChildren = following !== undefined && parentOf(following.path) === node.path;
+      if (parent) parent.hasChild = true;
+      if (parent && !existing) parent.counter++;
+      const open = {
+        node,
+        parent,
+        toFill: toFill[index] ?? 0,
+        isNew: !existing,
+        hasChild: false,
+        createdNodes: 0,
+        counter: 0,
+      };
       this.latest = open;
-      this.send(existing ? this.reconcile(open, existing) : this.create(open, hasChildren));
-      // The top may need parents of its own, which takes several requests.
-      if (!parent || this.underWay.length >= WRITES_AT_ONCE) await this.settle();
+      this.send(existing ? this.reconcile(open, existing) : this.create(open));
+      // The top may need parents of its own, which takes several requests. A large node is a full load by itself.
+      if (!parent || !sizes.fitsCreate(node) || this.underWay.length >= WRITES_AT_ONCE) await this.settle();
     }
     if (!next) for (; this.latest; this.latest = this.latest.parent) finished.push(this.latest);
     await this.settle();
-    for (const open of finished) this.finish(open);
+    for (const open of finished) await this.finish(open);
     await this.settle();
   }
 
@@ -99,12 +125,13 @@ export class Importer {
     return Promise.all(nodes.map((node) => (isWanted(node) ? lookAt(this.zk, node) : undefined)));
   }
 
-  private async create(open: OpenNode, hasChildren: boolean): Promise<void> {
+  private async create(open: OpenNode): Promise<void> {
     const { node } = open;
-    const acl = (hasChildren && Scaffold.isNeededFor(node.acl) && this.scaffold?.around(node.acl)) || node.acl;
+    const fits = this.settings.sizes.fitsCreate(node);
+    const acl = this.scaffold?.around(node.acl, open.toFill | (fits ? 0 : Permission.write)) ?? node.acl;
     const options = { acl, container: node.kind === "container", ttlMs: node.ttlMs, recursive: !open.parent };
     try {
-      if (!this.settings.dryRun) await this.zk.create(node.path, node.data, options);
+      if (!this.settings.dryRun) await this.zk.create(node.path, fits ? node.data : null, options);
     } catch (error) {
       // Another client has made it since the look.
       const existing = hasCode(error, "NodeExists") && (await lookAt(this.zk, node));
@@ -112,12 +139,13 @@ export class Importer {
       open.isNew = false;
       return await this.reconcile(open, existing);
     }
+    if (!fits && !this.settings.dryRun) await this.zk.set(node.path, node.data, { version: 0 });
     if (acl !== node.acl) open.aclVersion = 0;
     open.createdNodes++;
     this.counts.created++;
   }
 
-  private async reconcile(open: OpenNode, { stat, acl, hasSameData }: Existing): Promise<void> {
+  private async reconcile(open: OpenNode, { stat, acl, hasSameData, isNull }: Existing): Promise<void> {
     const { path, data, acl: wanted } = open.node;
     // A counter that cannot be read cannot be raised either.
     open.counter = stat ? counterOf(stat) : Number.POSITIVE_INFINITY;
@@ -125,34 +153,46 @@ export class Importer {
       this.counts.unreadable++;
       return this.report({ change: "unreadable", path });
     }
-    const isEphemeral = stat.ephemeralOwner !== 0n;
-    const hasSameAcl = isSameAcl(acl, wanted);
-    const isScaffolded =
-      !hasSameAcl && stat.aversion === 0 && Scaffold.isNeededFor(wanted) && this.scaffold?.isAround(acl, wanted);
-    if (isScaffolded) open.aclVersion = 0;
-    const differs = Object.entries({ data: !hasSameData, acl: !hasSameAcl && !isScaffolded, kind: isEphemeral })
+    const { overwrite, dryRun, sizes } = this.settings;
+    const kind = kindOf(stat);
+    const hasSameKind = !kind || (kind.kind === open.node.kind && kind.ttlMs === open.node.ttlMs);
+    // These two are what an interrupted import leaves.
+    const isScaffolded = !isSameAcl(acl, wanted) && stat.aversion === 0 && this.scaffold?.isAround(acl, wanted);
+    const awaitsData = stat.version === 0 && isNull && !sizes.fitsCreate(open.node);
+    const hasSameAcl = isScaffolded || isSameAcl(acl, wanted);
+    const differs = Object.entries({ data: !hasSameData && !awaitsData, acl: !hasSameAcl, kind: !hasSameKind })
       .filter(([, isDifferent]) => isDifferent)
       .map(([name]) => name);
-    if (differs.length === 0) {
-      this.counts.same++;
-    } else if (!this.settings.overwrite || isEphemeral) {
-      this.counts.kept++;
-      this.report({ change: "keep", path, differs });
-    } else {
-      // The new ACL waits for the subtree, since it may shut the importer out.
-      if (!hasSameAcl) open.aclVersion = stat.aversion;
-      if (!hasSameData && !this.settings.dryRun) await this.zk.set(path, data, { version: stat.version });
-      this.counts.overwritten++;
-      this.report({ change: "overwrite", path, differs });
+    if (isScaffolded) open.aclVersion = 0;
+    if (differs.length > 0 && (!overwrite || kind?.kind === "ephemeral")) return this.keep(path, differs);
+
+    // The ACL goes first, since the old one may show the new data to more clients than the file allows.
+    if (!hasSameAcl && !dryRun) {
+      const interim = this.scaffold?.around(wanted, open.toFill | (hasSameData ? 0 : Permission.write)) ?? wanted;
+      const { aversion } = await this.zk.setAcl(path, interim, { version: stat.aversion });
+      if (interim !== wanted) open.aclVersion = aversion;
     }
+    if (!hasSameData && !dryRun) await this.zk.set(path, data, { version: stat.version });
+    const replaced = differs.filter((name) => name !== "kind");
+    if (replaced.length > 0) {
+      this.counts.overwritten++;
+      this.report({ change: "overwrite", path, differs: replaced });
+    }
+    if (!hasSameKind) this.keep(path, ["kind"]);
+    if (differs.length === 0) this.counts[awaitsData ? "created" : "same"]++;
+  }
+
+  private keep(path: string, differs: readonly string[]): void {
+    this.counts.kept++;
+    this.report({ change: "keep", path, differs });
   }
 
   /**
    * The protocol cannot set a counter, but each create adds one to it. So a child is made and deleted, within one
-   * multi, as often as it takes. This comes before the numbered children, so that no other client gets their numbers.
+   * multi, as often as it takes.
    */
   private async raiseCounter(parent: OpenNode): Promise<void> {
-    const { path, nextSequence: to = 0 } = parent.node;
+    const { path, acl, nextSequence: to = 0 } = parent.node;
     const from = parent.counter;
     if (from >= to) return;
     parent.counter = to;
@@ -162,21 +202,29 @@ export class Importer {
     if (!isRaised || this.settings.dryRun) return;
     const step = childOf(path, STEP_NAME);
     const pair: WriteOperation[] = [
-      { op: "create", path: step },
+      { op: "create", path: step, acl },
       { op: "delete", path: step },
     ];
-    const stepsAtOnce = Math.ceil(STEP_BYTES / (2 * step.length + 64));
+    const stepsAtOnce = Math.ceil(STEP_BYTES / (2 * step.length + JSON.stringify(acl).length));
     for (let left = to - from; left > 0; left -= stepsAtOnce) {
-      this.send(this.zk.multi(Array.from({ length: Math.min(left, stepsAtOnce) }, () => pair).flat()));
+      this.sendTo(parent, this.zk.multi(Array.from({ length: Math.min(left, stepsAtOnce) }, () => pair).flat()));
       if (left > stepsAtOnce) await this.settle();
     }
   }
 
-  private finish({ node: { path, acl }, parent, isNew, createdNodes, aclVersion }: OpenNode): void {
+  private async finish(open: OpenNode): Promise<void> {
+    await this.raiseCounter(open);
+    const { node, parent, isNew, createdNodes, aclVersion } = open;
+    const { path, acl } = node;
     if (aclVersion !== undefined && !this.settings.dryRun)
-      this.send(this.zk.setAcl(path, acl, { version: aclVersion }));
+      this.sendTo(open, this.zk.setAcl(path, acl, { version: aclVersion }));
     if (isNew && parent?.isNew) parent.createdNodes += createdNodes;
     else if (isNew) this.report({ change: "create", path, nodes: createdNodes });
+  }
+
+  /** A container or a TTL node without children may be reaped at any time, as it would have been where it came from. */
+  private sendTo({ node, hasChild }: OpenNode, request: Promise<unknown>): void {
+    this.send(node.kind === "persistent" || hasChild ? request : request.catch(ignoring("NoNode")));
   }
 
   /** The first failure is the cause, and those after it mostly follow from it. */
