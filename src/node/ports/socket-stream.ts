@@ -8,6 +8,9 @@ const LINGER_MS = 10_000;
 /** One for all plain sockets: each read is handled before the next is made. */
 const readBuffer = Buffer.allocUnsafeSlow(256 * 1024);
 
+/** Bun and Deno give their sockets a `_handle` too, but it is not libuv's, and cannot move to another socket. */
+const IS_NODE = !process.versions.bun && !process.versions.deno;
+
 /** The two undocumented parts of a socket that the plain path needs. port-contracts.test.ts fails if Node changes them. */
 interface WithHandle {
   _handle?: { readonly fd: number } | null;
@@ -33,12 +36,12 @@ export class SocketStream implements Stream {
   /**
    * Takes over a TCP socket that nothing has read from. It bypasses Node's stream machinery both ways: reads go into
    * one shared buffer instead of a new one each, and a write is one system call while the kernel has room.
-   * A Node whose sockets have no `_handle` is served by the public interface.
+   * Another runtime, or a Node whose sockets have no `_handle`, is served by the public interface.
    */
   static plain(socket: Socket): SocketStream {
     // Node offers `onread` only on a socket that we construct, so the connection moves to a new one.
     const handle = (socket as unknown as WithHandle)._handle;
-    if (handle === undefined) return SocketStream.over(socket);
+    if (!IS_NODE || handle === undefined) return SocketStream.over(socket);
     (socket as unknown as WithHandle)._handle = null;
     socket.destroy();
     const onread = { buffer: readBuffer, callback: (count: number) => stream.receive(readBuffer.subarray(0, count)) };
