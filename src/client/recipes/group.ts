@@ -1,11 +1,11 @@
 import { childOf } from "../../protocol/paths.ts";
 import { abortable } from "../abort.ts";
 import type { Client } from "../client.ts";
-import { errorOf } from "../errors.ts";
+import { errorOf, hasCode, ignoring } from "../errors.ts";
 import type { Abortable, Data, NodeData } from "../types.ts";
 import { confirmed, hold, type Release } from "./holding.ts";
-import { createOwned, deleteIfStillOwned, findOwned } from "./owned-node.ts";
-import { watchView } from "./views.ts";
+import { createOwned, deleteIfStillOwned, findOwned, type OwnedNode } from "./owned-node.ts";
+import { changeAfter, watchView } from "./views.ts";
 
 export interface Membership extends AsyncDisposable {
   /** The member's node. Set its data to tell the group something new. */
@@ -18,7 +18,7 @@ export interface Membership extends AsyncDisposable {
 /** Departures that go on in the background, by client and path. A client that joins again waits for its own. */
 const departures = new WeakMap<Client, Map<string, Promise<unknown>>>();
 
-/** A member until `leave` or the end of the session. Fails with NodeExists while another has the id. */
+/** A member until `leave` or the end of the session. It waits while another session has the id. */
 export async function joinGroup(
   zk: Client,
   group: string,
@@ -30,7 +30,7 @@ export async function joinGroup(
   const path = childOf(group, id);
   const leaving = departures.get(zk) ?? new Map<string, Promise<unknown>>();
   departures.set(zk, leaving);
-  const create = () => createOwned(zk, path, data, {}, () => findOwned(zk, path));
+  const create = () => takePath(zk, path, data, signal);
   const joining = leaving.get(path)?.then(create) ?? create();
   const depart = (): Promise<void> => {
     const departure = joining.then((node) => deleteIfStillOwned(zk, node));
@@ -47,6 +47,23 @@ export async function joinGroup(
   } catch (error) {
     depart().catch(() => {});
     throw error;
+  }
+}
+
+/** The session of a process that has crashed keeps its node until it times out. */
+async function takePath(zk: Client, path: string, data?: Data, signal?: AbortSignal): Promise<OwnedNode> {
+  for (;;) {
+    try {
+      return await createOwned(zk, path, data, {}, () => findOwned(zk, path));
+    } catch (error) {
+      if (!hasCode(error, "NodeExists")) throw error;
+      await changeAfter(async (options) => {
+        const node = await zk.get(path, options).catch(ignoring("NoNode"));
+        // A persistent node, or one of this very session, would never go.
+        if (node && [0n, zk.sessionId].includes(node.stat.ephemeralOwner)) throw error;
+        return node;
+      }, signal);
+    }
   }
 }
 

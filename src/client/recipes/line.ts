@@ -8,7 +8,9 @@ export type ContenderKind = LockMode | "permit";
 
 /** Those of InterProcessMutex, InterProcessReadWriteLock and InterProcessSemaphoreV2. */
 const MARKS = { exclusive: "lock-", read: "__READ__", write: "__WRIT__", permit: "lease-" } as const;
-const PLACE = /(?:lock-|__READ__|__WRIT__)(-?\d{9,10})$/;
+/** Also knows Curator's LeaderLatch, and kazoo's `__lock__` and `__rlock__`. The Go client uses `lock-`. */
+const PLACE = /(?:lock-|latch-|__READ__|__WRIT__|__r?lock__)(-?\d{9,10})$/;
+const READER = /__READ__|__rlock__/;
 
 /** The random part lets a contender find its node after a lost reply. */
 export function newNamePrefix(kind: ContenderKind, random: Random): string {
@@ -30,6 +32,6 @@ export function lineOf(children: readonly string[]): string[] {
 
 /** The nearest contender that `name` must wait for, so that a release wakes only those it may let in. */
 export function blockerOf(line: readonly string[], name: string): string | undefined {
-  const reads = (contender: string) => contender.includes(MARKS.read);
+  const reads = (contender: string) => READER.test(contender);
   return line.slice(0, line.indexOf(name)).findLast((ahead) => !reads(ahead) || !reads(name));
 }

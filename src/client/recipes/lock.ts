@@ -2,6 +2,7 @@ import { childOf, nameOf, parentOf, pathProblem } from "../../protocol/paths.ts"
 import { abortable } from "../abort.ts";
 import { Client } from "../client.ts";
 import { errorOf, ignoring } from "../errors.ts";
+import { retrying } from "../retrying.ts";
 import type { Abortable, Data } from "../types.ts";
 import { confirmed, hold, nodeDeleted, type Release, waitBriefly } from "./holding.ts";
 import { blockerOf, type ContenderKind, type LockMode, lineOf, newNamePrefix } from "./line.ts";
@@ -50,7 +51,12 @@ export async function withLock<T>(
   }
 }
 
-async function contend(zk: Client, path: string, options: LockOptions, wait: boolean): Promise<Lock | undefined> {
+/** A contender whose node is deleted, alone or with the lock's path, goes to the end of the line. */
+function contend(zk: Client, path: string, options: LockOptions, wait: boolean): Promise<Lock | undefined> {
+  return retrying(() => contendOnce(zk, path, options, wait), options.signal, "NoNode");
+}
+
+async function contendOnce(zk: Client, path: string, options: LockOptions, wait: boolean): Promise<Lock | undefined> {
   const { mode = "exclusive", data, signal } = options;
   signal?.throwIfAborted();
   checkPath(path);

@@ -2,6 +2,7 @@ import { childOf, nameOf, parentOf } from "../../protocol/paths.ts";
 import { abortable } from "../abort.ts";
 import type { Client } from "../client.ts";
 import { errorOf } from "../errors.ts";
+import { retrying } from "../retrying.ts";
 import type { Abortable, Data } from "../types.ts";
 import { confirmed, nodeDeleted } from "./holding.ts";
 import { acquireLock, checkPath, enterLine, holdLock, type Lock } from "./lock.ts";
@@ -22,6 +23,11 @@ export async function acquirePermit(
   if (!Number.isInteger(limit) || limit < 1) {
     throw errorOf("BadArguments", { path, reason: "the limit must be a whole number, 1 or more" });
   }
+  // A contender whose node is deleted starts again.
+  return await retrying(() => contend(zk, path, limit, data, signal), signal, "NoNode");
+}
+
+async function contend(zk: Client, path: string, limit: number, data?: Data, signal?: AbortSignal): Promise<Lock> {
   const turn = await acquireLock(zk, childOf(path, "locks"), { signal });
   const entering = enterLine(zk, childOf(path, "leases"), "permit", data);
   try {

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import {
   acquireLock,
+  acquirePermit,
   campaign,
   joinGroup,
+  keepHolding,
   openCache,
   tryLock,
   watchGroup,
@@ -11,6 +13,11 @@ import {
 } from "../../../src/client/recipes/index.ts";
 import { waitFor } from "../wait.ts";
 import { type Fixture, take, untilChildren, untilState } from "./fixture.ts";
+
+async function deleteAtOnce(zk, parent: string) {
+  const paths = [...(await zk.children(parent)).map((name) => `${parent}/${name}`), parent];
+  await zk.multi(paths.map((path) => ({ op: "delete", path })));
+}
 
 export function testLocks(fixture: Fixture) {
   test("a lock goes in order of arrival, and each waiter watches only the one before it", async () => {
@@ -55,6 +62,29 @@ export function testLocks(fixture: Fixture) {
     await readers[0].release();
     await (await writing).release();
     expect(await tryLock(zk, "/rw", { mode: "read" })).toBeDefined();
+  });
+
+  test.each([
+    ["a1__lock__", false],
+    ["a1__rlock__", true],
+    ["_c_a1-lock-", false],
+    ["_c_a1-latch-", false],
+    ["_c_a1-__WRIT__", false],
+    ["_c_a1-__READ__", true],
+  ])("another client's contender %s is waited for", async (name, isReader) => {
+    const { zk } = await fixture.scene();
+    await zk.create(`/l/${name}`, "", { ephemeral: true, sequential: true, recursive: true });
+    for (const mode of ["exclusive", "write"] as const) expect(await tryLock(zk, "/l", { mode })).toBeUndefined();
+    expect((await tryLock(zk, "/l", { mode: "read" })) !== undefined).toBe(isReader);
+  });
+
+  test("a waiter for a permit starts again when the path is deleted", async () => {
+    const { zk, another } = await fixture.scene();
+    await acquirePermit(zk, "/s", 1);
+    const waiting = acquirePermit(await another(), "/s", 1);
+    await untilChildren(zk, "/s/leases", 2);
+    await deleteAtOnce(zk, "/s/leases");
+    expect(await zk.exists((await waiting).path)).not.toBeNull();
   });
 
   test("a waiter that gives up leaves the line", async () => {
@@ -147,6 +177,37 @@ export function testViews(fixture: Fixture) {
     expect(await leaders.next()).toEqual({ done: false, value: undefined });
   });
 
+  test("a candidate campaigns again when the election's path is deleted", async () => {
+    const { zk, another } = await fixture.scene();
+    const { token } = await campaign(zk, "/election", "ann");
+    const bob = await another();
+    let bobsToken = 0n;
+    const running = keepHolding(
+      bob,
+      () => campaign(bob, "/election", "bob"),
+      (held) => (bobsToken = held.token),
+    );
+    await untilChildren(zk, "/election", 2);
+    await deleteAtOnce(zk, "/election");
+    await running;
+    expect(bobsToken).toBeGreaterThan(token);
+  });
+
+  test("a member waits for the session that has its id, or for its signal", async () => {
+    const { zk, another } = await fixture.scene();
+    const [old, impatient] = [await another(), await another()];
+    await joinGroup(old, "/g", "ann");
+    const stop = new AbortController();
+    const [joining, givingUp] = [joinGroup(zk, "/g", "ann"), joinGroup(impatient, "/g", "ann", stop)];
+    await waitFor(async () => (await zk.hasWatches("/g/ann")) && (await impatient.hasWatches("/g/ann")));
+    stop.abort(new Error("enough"));
+    await expect(givingUp).rejects.toThrow("enough");
+    await old.close();
+    expect(await zk.exists((await joining).path)).toMatchObject({ ephemeralOwner: zk.sessionId });
+    await zk.create("/g/persistent");
+    await expect(joinGroup(zk, "/g", "persistent")).rejects.toMatchObject({ code: "NodeExists" });
+  });
+
   test("a group shows who joins, changes and goes", async () => {
     const { zk, relayed } = await fixture.scene();
     const { relay, cutOff } = await relayed();
@@ -158,7 +219,7 @@ export function testViews(fixture: Fixture) {
     relay.loseReplyWith = "/bob";
     await joinGroup(cutOff, "/g", "bob");
     expect(await next()).toEqual(["ann=1", "bob="]);
-    await expect(joinGroup(zk, "/g", "bob")).rejects.toMatchObject({ code: "NodeExists" });
+    await expect(joinGroup(cutOff, "/g", "bob")).rejects.toMatchObject({ code: "NodeExists" });
     await zk.set(ann.path, "2");
     expect(await next()).toEqual(["ann=2", "bob="]);
     await ann.leave();
