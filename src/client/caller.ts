@@ -21,10 +21,12 @@ type Decode<T> = (body: Reader, found: boolean) => T;
 /** Puts promises, abort signals and watch listeners on a session's callbacks. */
 export class Caller {
   private readonly session: Session;
+  private readonly chroot: Chroot;
   private readonly maxRequestBytes: number;
 
-  constructor(session: Session, maxRequestBytes: number) {
+  constructor(session: Session, chroot: Chroot, maxRequestBytes: number) {
     this.session = session;
+    this.chroot = chroot;
     this.maxRequestBytes = maxRequestBytes;
   }
 
@@ -34,11 +36,11 @@ export class Caller {
     path: string | undefined,
     signal: AbortSignal | undefined,
     decode: Decode<T>,
-    onOvertaken?: Call["onOvertaken"],
+    { onOvertaken, czxidCheck }: Pick<Call, "onOvertaken" | "czxidCheck"> = {},
   ): Promise<T> {
     signal?.throwIfAborted();
     const bytes = encodeRequest(request);
-    const size = XID_BYTES + bytes.length;
+    const size = XID_BYTES + bytes.length + (czxidCheck?.length ?? 0);
     if (size > this.maxRequestBytes) {
       const reason = `the request has ${size} bytes and the limit is ${this.maxRequestBytes} (maxRequestBytes here, jute.maxbuffer on the servers)`;
       throw errorOf("TooLarge", { path, reason });
@@ -46,9 +48,10 @@ export class Caller {
     let stopListening: (() => void) | undefined;
     try {
       return await new Promise<T>((resolve, reject) => {
-        const fail = (code: ErrorCode, reason?: string) => reject(errorOf(code, { path, reason }));
+        const fail = (code: ErrorCode, reason = this.chroot.explain(code)) => reject(errorOf(code, { path, reason }));
         const call: Call = {
           bytes,
+          czxidCheck,
           retries: isWrite(request.op) ? 0 : READ_RETRIES,
           onReply(code, body) {
             const missing = code === Code.NoNode && request.op === Op.exists;
@@ -125,6 +128,7 @@ export class Caller {
       path: request.path,
       kind: undefined,
       onEvent: (event) => events.push({ ...event, path: chroot.toClient(event.path) }),
+      lasting: kind,
       afterZxid,
       onGap: () => events.push(resync),
       onOvertaken(zxid) {
@@ -160,7 +164,7 @@ export class Caller {
       return value;
     };
     try {
-      return await this.call(request, path, signal, confirm, subscriber.onOvertaken);
+      return await this.call(request, path, signal, confirm, { onOvertaken: subscriber.onOvertaken });
     } catch (error) {
       session.watches.forget(subscriber);
       onFailure();

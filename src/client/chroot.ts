@@ -1,5 +1,5 @@
 import { pathProblem } from "../protocol/paths.ts";
-import { errorOf } from "./errors.ts";
+import { type ErrorCode, errorOf } from "./errors.ts";
 
 /** Turns the caller's paths into the server's and back. */
 export class Chroot {
@@ -14,6 +14,12 @@ export class Chroot {
     const reason = pathProblem(path, sequential);
     if (reason) throw errorOf("BadArguments", { path, reason });
     return path === "/" && !sequential ? this.prefix || path : this.prefix + path;
+  }
+
+  /** The reason for an error, where the usual one would mislead. A server does not say which node is missing. */
+  explain(code: ErrorCode): string | undefined {
+    if (code !== "NoNode" || !this.prefix) return undefined;
+    return `the node, the parent it needs or the chroot ${this.prefix} does not exist`;
   }
 
   contains(serverPath: string): boolean {

@@ -2,6 +2,7 @@ import { CreateMode, DEFAULT_MAX_PACKET_BYTES, Op } from "../protocol/codes.ts";
 import type { Reader } from "../protocol/jute.ts";
 import { parentOf } from "../protocol/paths.ts";
 import { type Acl, readAcl, readStat, type Stat } from "../protocol/records.ts";
+import { encodeCzxidCheck } from "../protocol/resumption.ts";
 import { acl } from "./acl.ts";
 import { Caller } from "./caller.ts";
 import { Chroot } from "./chroot.ts";
@@ -72,11 +73,22 @@ export class Client implements AsyncDisposable {
     if (link && link.heardAtMs <= sinceMs) link.drop("it has not answered a lease's renewal");
   }
 
+  /** To the program the client is closed, but its ephemeral nodes stay until `close`. */
+  static stopCalls(client: Client): void {
+    client.#session.stopCalls();
+  }
+
+  /** Fails with BadVersion if another node has taken the path, where the server can check that. */
+  static async deleteNode(client: Client, path: string, czxid: bigint): Promise<void> {
+    const request = { op: Op.delete, path: client.#chroot.toServer(path), version: versionOf(path) };
+    await client.#caller.call(request, path, undefined, nothing, { czxidCheck: encodeCzxidCheck(czxid) });
+  }
+
   constructor(session: Session, chroot: string, options: SessionOptions, ports: ClientPorts) {
     this.#session = session;
     this.#ports = ports;
-    this.#caller = new Caller(session, options.maxRequestBytes ?? DEFAULT_MAX_PACKET_BYTES);
     this.#chroot = new Chroot(chroot);
+    this.#caller = new Caller(session, this.#chroot, options.maxRequestBytes ?? DEFAULT_MAX_PACKET_BYTES);
     this.#defaultAcl = options.defaultAcl ?? [acl.anyone()];
     session.onState = (state) => {
       // Listeners run outside the session's own code, so that they may throw or call back in.
@@ -186,7 +198,7 @@ export class Client implements AsyncDisposable {
       const old = await retrying(() => this.get(path, { signal }), signal).catch(ignoring("NoNode"));
       const data = await change(old?.data, old?.stat);
       const stat = old
-        ? await this.set(path, data, { version: old.stat.version, signal }).catch(ignoring("BadVersion", "NoNode"))
+        ? await this.#setIfUnchanged(path, data, old.stat, signal)
         : await this.#createIfMissing(path, data, signal);
       if (stat) return { data: asRead(bytesOf(data)), stat };
     }
@@ -332,6 +344,28 @@ export class Client implements AsyncDisposable {
     return this.#caller.call({ op, parts }, undefined, signal, (body) =>
       readMultiResults(body, this.#chroot, operations),
     );
+  }
+
+  /** A node that is made in another's place counts its versions from 0 again, so its czxid is compared too. */
+  async #setIfUnchanged(
+    path: string,
+    data: Data,
+    old: Stat,
+    signal: AbortSignal | undefined,
+  ): Promise<Stat | undefined> {
+    // Where the write cannot compare it, a last look leaves only the write's own way to the leader uncovered.
+    if (!this.#session.link?.grant?.checksCzxid) {
+      const look = () => Promise.all([this.sync("/", { signal }), this.exists(path, { signal })]);
+      const [, now] = await retrying(look, signal);
+      if (now?.mzxid !== old.mzxid) return undefined;
+    }
+    const request = multiPart(this.#chroot, { op: "set", path, data, version: old.version }, this.#defaultAcl);
+    const stat = await this.#caller
+      .call(request, path, signal, readStat, { czxidCheck: encodeCzxidCheck(old.czxid) })
+      .catch(ignoring("BadVersion", "NoNode"));
+    if (!stat || stat.czxid === old.czxid) return stat;
+    const reason = "the node was deleted and made again just before the write, which has replaced the new node's data";
+    throw errorOf("DataInconsistency", { path, reason });
   }
 
   async #createIfMissing(path: string, data: Data, signal: AbortSignal | undefined): Promise<Stat | undefined> {

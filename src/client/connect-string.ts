@@ -17,6 +17,10 @@ export function parseConnectString(text: string): { addresses: Address[]; chroot
     return { host: name, port: +port };
   });
   if (addresses.length === 0) throw refuse("it names no server");
+  if (chroot.includes(",")) {
+    const servers = text.split(",").map((server) => server.replace(/\/.*/s, "").trim());
+    throw refuse(`the chroot goes once, after the last server, as in "${servers.join()}${chroot.split(",")[0]}"`);
+  }
   const problem = pathProblem(chroot);
   if (problem) throw refuse(problem);
   return { addresses, chroot: chroot === "/" ? "" : chroot };

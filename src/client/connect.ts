@@ -1,16 +1,15 @@
-import { isIP } from "node:net";
-import { type ConnectionOptions, connect as connectTls, createSecureContext } from "node:tls";
+import type { ConnectionOptions } from "node:tls";
 import { NodeClock, nodeRandom } from "../node/ports/clock.ts";
-import { NodeNetwork, ownError, type Upgrade } from "../node/ports/network.ts";
-import { SocketStream } from "../node/ports/socket-stream.ts";
+import { NodeNetwork } from "../node/ports/network.ts";
 import { abortable } from "./abort.ts";
 import type { Client } from "./client.ts";
 import { parseConnectString } from "./connect-string.ts";
 import { errorOf } from "./errors.ts";
 import { followMembership } from "./follow-membership.ts";
-import { runSessions } from "./keep-session.ts";
+import { type RetryOptions, runSessions } from "./keep-session.ts";
 import { Names } from "./names.ts";
 import { openClient } from "./open.ts";
+import { SecureLinks } from "./tls.ts";
 import type { KerberosOptions, SessionOptions } from "./types.ts";
 
 export interface ConnectOptions extends SessionOptions {
@@ -26,11 +25,18 @@ export interface ConnectOptions extends SessionOptions {
 export async function connect(connectString: string, options: ConnectOptions = {}): Promise<Client> {
   const { tls } = options;
   if (options.kerberos && options.sasl) throw errorOf("BadArguments", { reason: "give sasl or kerberos, not both" });
-  const upgrade = tls ? tlsUpgrade(tls === true ? {} : tls) : undefined;
+  const secure = tls ? new SecureLinks(tls === true ? {} : tls) : undefined;
+  const upgrade = secure?.upgrade;
   const kerberos = options.kerberos && new (await import("./kerberos.ts")).KerberosLogins(options.kerberos);
   const { lookup, serversBehind } = new Names(nodeRandom);
   const network = new NodeNetwork(kerberos?.before(upgrade) ?? upgrade, lookup);
-  const ports = { clock: new NodeClock(), random: nodeRandom, network, serversBehind };
+  const ports = {
+    clock: new NodeClock(),
+    random: nodeRandom,
+    network,
+    serversBehind,
+    expiredCredential: secure?.expired,
+  };
   const zk = await openClient(ports, connectString, options, kerberos?.start);
   if (!options.followMembership) return zk;
   try {
@@ -50,18 +56,7 @@ export async function connect(connectString: string, options: ConnectOptions = {
 export function keepSession(
   connectString: string,
   work: (zk: Client) => unknown,
-  options: ConnectOptions = {},
+  options: ConnectOptions & RetryOptions = {},
 ): Promise<void> {
   return runSessions((settings) => connect(connectString, settings), work, options);
-}
-
-function tlsUpgrade(options: ConnectionOptions): Upgrade {
-  // Made here, so that a bad key fails `connect` at once.
-  const secureContext = options.secureContext ?? createSecureContext(options);
-  return (socket, done, dialled) => {
-    const host = dialled?.host ?? "";
-    const secure = connectTls({ servername: isIP(host) ? undefined : host, ...options, secureContext, host, socket });
-    const fail = (error: Error) => done(ownError(error));
-    secure.once("error", fail).once("secureConnect", () => done(SocketStream.over(secure.off("error", fail))));
-  };
 }

@@ -1,10 +1,16 @@
+import type { Timer } from "../base/ports.ts";
 import { onAbort } from "./abort.ts";
-import type { Client } from "./client.ts";
-import { hasCode, ignoring, isInterruption } from "./errors.ts";
+import { Client } from "./client.ts";
+import { hasCode, ignoring, isInterruption, type ZooKeeperError } from "./errors.ts";
 import type { SessionOptions } from "./types.ts";
 
+export interface RetryOptions {
+  /** Hears why no new session could be had, once every `connectTimeoutMs`. Default: a process warning. */
+  readonly onRetry?: (error: ZooKeeperError) => void;
+}
+
 /** `keepSession`, with `open` in the place of `connect`. */
-export async function runSessions<Options extends SessionOptions>(
+export async function runSessions<Options extends SessionOptions & RetryOptions>(
   open: (options: Options) => Promise<Client>,
   work: (zk: Client) => unknown,
   options: Options,
@@ -20,7 +26,12 @@ export async function runSessions<Options extends SessionOptions>(
 
 /** Returns whether the session expired under the work. */
 async function runUntilExpiry(zk: Client, work: (zk: Client) => unknown, signal?: AbortSignal): Promise<boolean> {
-  const stopListening = onAbort(signal, () => void zk.close());
+  let deadline: Timer | undefined;
+  // Others must not get the work's locks while it is still ending. They wait no longer than they would after a crash.
+  const stopListening = onAbort(signal, () => {
+    Client.stopCalls(zk);
+    deadline = Client.portsOf(zk).clock.after(zk.sessionTimeoutMs, () => void zk.close());
+  });
   try {
     signal?.throwIfAborted();
     await work(zk);
@@ -28,6 +39,7 @@ async function runUntilExpiry(zk: Client, work: (zk: Client) => unknown, signal?
     if (!isInterruption(error, zk.signal)) throw error;
   } finally {
     stopListening();
+    deadline?.cancel();
     await zk.close();
   }
   if (zk.state === "auth-failed") throw zk.signal.reason;
@@ -39,7 +51,7 @@ async function runUntilExpiry(zk: Client, work: (zk: Client) => unknown, signal?
  * give that session a new timeout. Its ephemeral nodes would then stand in the way of its successor's, so the old
  * session is closed first. This keeps trying for as long as no server answers.
  */
-async function replace<Options extends SessionOptions>(
+async function replace<Options extends SessionOptions & RetryOptions>(
   old: Client,
   open: (options: Options) => Promise<Client>,
   options: Options,
@@ -52,6 +64,9 @@ async function replace<Options extends SessionOptions>(
       await survivor.close();
     } catch (error) {
       if (!hasCode(error, "ConnectionLoss", "SessionExpired")) throw error;
+      options.signal?.throwIfAborted();
+      if (options.onRetry) options.onRetry(error);
+      else process.emitWarning(error);
     }
   }
 }

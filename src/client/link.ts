@@ -26,12 +26,16 @@ export interface ClientPorts {
   readonly random: Random;
   /** How many servers a name led to at its last dial. Without this, each name is one server. */
   readonly serversBehind?: (host: string) => number;
+  /** Says so if the client's own certificate has run out. Servers only hang up on that, and tell no cause. */
+  readonly expiredCredential?: () => string | undefined;
 }
 
 /** One request and what becomes of it. */
 export interface Call {
   /** The opcode and the body. */
   readonly bytes: Buffer;
+  /** Follows the body, for a server that checks czxids. */
+  readonly czxidCheck?: Buffer;
   /** How many more times it may be sent after a lost connection, whatever became of it: none for a write. */
   retries: number;
   /** How often a write has been found not to have happened. */
@@ -55,6 +59,8 @@ export interface LinkListener {
   onNotification(type: number, path: string, zxid: Zxid): void;
   /** Heard before the call's own `onReply`, which is skipped if this destroys the link. */
   onReplyHeader(op: number, code: number, zxid: Zxid): void;
+  /** Every call has its reply. */
+  onIdle(): void;
   /** The link has failed, and is already destroyed. */
   onDrop(cause: string): void;
 }
@@ -70,14 +76,14 @@ export class Link {
   heardAtMs: number;
   /** Set if the server speaks Zabra's extension. */
   grant: Grant | undefined;
-  /** With a grant: every reply and event that this link is due for the txns up to here has been handed on. */
+  /** Every reply that this link is due for the txns up to here has been handed on. With a grant, so has every event. */
   throughZxid: Zxid = 0n;
   private readonly clock: Clock;
   private readonly listener: LinkListener;
   private readonly inbox = new Inbox();
   private readonly out = new Writer();
   private readonly sent = new Queue<Call>();
-  /** The server answers auth packets at once, ahead of other requests. */
+  /** Auth packets have no xid of their own. */
   private readonly sentAuth = new Queue<Call>();
   private readonly dialing: Timer;
   private stream: Stream | undefined;
@@ -109,16 +115,25 @@ export class Link {
     return this.sent.length + this.sentAuth.length;
   }
 
-  send(call: Call): void {
-    if (this.unansweredCount === 0) this.progressAtMs = this.clock.monotonicMs();
-    const isAuth = call.bytes.readInt32BE() === Op.auth;
-    (isAuth ? this.sentAuth : this.sent).push(call);
-    const start = this.beginFrame();
-    this.out.int(isAuth ? Xid.auth : xidAt(this.sentCount++));
-    this.out.raw(call.bytes).endSized(start);
+  /**
+   * Credentials wait until every earlier call is answered. Otherwise such a call could be sent again on a connection
+   * that has them from its start.
+   */
+  mayTake(call: Call): boolean {
+    return this.unansweredCount === 0 || !isAuth(call);
   }
 
-  /** The calls that have no reply. Credentials come first, since the others may depend on them. */
+  send(call: Call): void {
+    if (this.unansweredCount === 0) this.progressAtMs = this.clock.monotonicMs();
+    const queue = isAuth(call) ? this.sentAuth : this.sent;
+    queue.push(call);
+    const start = this.beginFrame();
+    this.out.int(queue === this.sent ? xidAt(this.sentCount++) : Xid.auth).raw(call.bytes);
+    if (call.czxidCheck && this.grant?.checksCzxid) this.out.raw(call.czxidCheck);
+    this.out.endSized(start);
+  }
+
+  /** The calls that have no reply. Credentials are the oldest of them, by `mayTake`. */
   unanswered(): SentCall[] {
     const first = this.sentCount - this.sent.length;
     return [
@@ -221,6 +236,7 @@ export class Link {
     call.onReply(code, frame);
     queue.shift();
     this.reach(zxid);
+    if (this.unansweredCount === 0) this.listener.onIdle();
   }
 
   /** Only a reply shows this. An event does not: its txn may fire others, and then answer a write. */
@@ -244,6 +260,10 @@ export class Link {
       this.pingEvery(intervalMs);
     });
   }
+}
+
+function isAuth(call: Call): boolean {
+  return call.bytes.readInt32BE() === Op.auth;
 }
 
 /** Replies come in the order of requests, so a count gives the xid at both ends. Negative xids are reserved. */

@@ -109,13 +109,17 @@ export function readMultiResults(body: Reader, chroot: Chroot, operations: reado
   const results: unknown[] = [];
   for (let op = readMultiHeader(body); op !== undefined; op = readMultiHeader(body)) {
     const index = results.length;
-    results.push(op === Op.error ? partError(body.int(), index, operations[index]?.path) : readPart(op, body, chroot));
+    results.push(
+      op === Op.error ? partError(body.int(), index, operations[index]?.path, chroot) : readPart(op, body, chroot),
+    );
   }
   return results;
 }
 
-function partError(code: number, index: number, path: string | undefined): ZooKeeperError | undefined {
-  return code === Code.Ok ? undefined : errorOf(errorCodeOf(code), { path, index });
+function partError(code: number, index: number, path: string | undefined, chroot: Chroot): ZooKeeperError | undefined {
+  if (code === Code.Ok) return undefined;
+  const name = errorCodeOf(code);
+  return errorOf(name, { path, index, reason: chroot.explain(name) });
 }
 
 function readPart(op: number, body: Reader, chroot: Chroot): unknown {

@@ -62,6 +62,7 @@ export class Session {
   private readonly causes = new Map<string, string>();
   private retry: Timer | undefined;
   private deadline: Timer | undefined;
+  /** Set while the session takes no calls, but has yet to be closed on the servers. */
   private onClosed: (() => void) | undefined;
 
   constructor(settings: SessionSettings, ports: ClientPorts) {
@@ -94,25 +95,29 @@ export class Session {
   }
 
   submit(call: Call): void {
-    const link = this.doubts ? undefined : this.link;
     if (this.ending) call.onFailure(this.ending.code, this.ending.reason);
-    else if ((link?.unansweredCount ?? this.waiting.length) >= MAX_PENDING_CALLS) {
+    else if (this.waiting.length + (this.link?.unansweredCount ?? 0) >= MAX_PENDING_CALLS) {
       call.onFailure("Throttled", `${MAX_PENDING_CALLS} calls are already waiting for a reply`);
-    } else if (link) link.send(call);
-    else this.waiting.push(call);
+    } else this.enqueue(call);
+  }
+
+  /** Takes no more calls, but keeps the session and its ephemeral nodes until `close`. */
+  stopCalls(): void {
+    if (this.ending) return;
+    this.onClosed = () => {};
+    this.refuseCalls({ code: "SessionClosed" });
   }
 
   /** Takes no more calls, lets the earlier ones finish, and tells the server. */
   close(done: () => void): void {
-    if (this.ending) {
+    this.stopCalls();
+    if (!this.onClosed) {
       done();
       return;
     }
     const finish = () => this.end({ code: "SessionClosed" });
     this.onClosed = done;
-    const bytes = encodeRequest({ op: Op.closeSession });
-    this.submit({ bytes, retries: 1, onReply: finish, onFailure: finish });
-    this.refuseCalls({ code: "SessionClosed" });
+    this.enqueue({ bytes: encodeRequest({ op: Op.closeSession }), retries: 1, onReply: finish, onFailure: finish });
     if (!this.link) this.giveUpAfter(CLOSE_GRACE_MS, "SessionClosed", "closed while no server was reachable");
   }
 
@@ -130,6 +135,22 @@ export class Session {
     const reads = doubts?.giveUp("the session ended before its result was known") ?? [];
     for (const call of [...sent, ...reads, ...waiting]) call.onFailure(ending.code, ending.reason);
     onClosed?.();
+  }
+
+  private enqueue(call: Call): void {
+    const link = this.doubts ? undefined : this.link;
+    if (this.waiting.length === 0 && link?.mayTake(call)) link.send(call);
+    else this.waiting.push(call);
+  }
+
+  private sendWaiting(link: Link): void {
+    let count = 0;
+    for (const call of this.waiting) {
+      if (!link.mayTake(call)) break;
+      if (!call.abandoned) link.send(call);
+      count++;
+    }
+    if (count > 0) this.waiting.splice(0, count);
   }
 
   private refuseCalls(ending: Ending): void {
@@ -151,7 +172,9 @@ export class Session {
     this.deadline?.cancel();
     this.deadline = this.ports.clock.after(Math.max(0, delayMs), () => {
       const causes = [...this.causes].map(([address, cause]) => `${address}: ${cause}`).join("; ");
-      this.end({ code, reason: causes ? `${summary} (${causes})` : summary });
+      const reason = causes ? `${summary} (${causes})` : summary;
+      const expired = this.ending ? undefined : this.ports.expiredCredential?.();
+      this.end(expired ? { code: "AuthFailed", reason: `${expired}, and ${reason}` } : { code, reason });
     });
   }
 
@@ -176,6 +199,7 @@ export class Session {
         this.watches.deliver(type, path, zxid);
       },
       onReplyHeader: (op, code, zxid) => this.noteReply(op, code, zxid),
+      onIdle: () => link === this.link && !this.doubts && this.sendWaiting(link),
       onDrop: (cause) => {
         this.causes.set(addressText(address), cause);
         if (link === this.link) this.disconnect(link, cause);
@@ -261,7 +285,8 @@ export class Session {
   /** Sends what is left from the last connection, and then the calls that were made since. */
   private proceed(link: Link, left: readonly Call[]): void {
     this.doubts = undefined;
-    for (const call of [...left, ...this.waiting.splice(0)]) if (!call.abandoned) link.send(call);
+    this.waiting = [...left, ...this.waiting];
+    this.sendWaiting(link);
   }
 
   private expireAfter({ heardAtMs }: Link): void {
@@ -296,6 +321,6 @@ export class Session {
     const sent = link.unanswered();
     const reason = `the connection to ${addressText(link.address)} was lost before the reply (${cause})`;
     this.doubts = link.grant && WritesInDoubt.among(sent, link.grant.serverId, link.throughZxid, reason);
-    if (!this.doubts) this.waiting = [...failWrites(sent, reason), ...this.waiting];
+    if (!this.doubts) this.waiting = [...failWrites(sent, link.throughZxid, reason), ...this.waiting];
   }
 }

@@ -1,18 +1,17 @@
 /** Operations on whole subtrees, made of single ones. */
 
 import { childOf } from "../protocol/paths.ts";
-import type { Stat } from "../protocol/records.ts";
-import { errorOf, ignoring } from "./errors.ts";
-import type { Abortable, VersionOptions } from "./types.ts";
+import { ignoring } from "./errors.ts";
+import type { Abortable, VersionOptions, WriteOperation } from "./types.ts";
 
 /** The server's default `globalOutstandingLimit`: more at once would only queue. */
 const PIPELINE_DEPTH = 1000;
 
 /** The part of a client that is needed here. */
 interface Tree {
-  exists(path: string, options: Abortable): Promise<Stat | null>;
   children(path: string, options: Abortable): Promise<string[]>;
   delete(path: string, options: Abortable): Promise<void>;
+  multi(operations: readonly WriteOperation[], options: Abortable): Promise<unknown>;
 }
 
 /** Like `Promise.all` over a map, with a bounded number of calls in flight. */
@@ -46,10 +45,17 @@ export async function deleteDescendants(
   root: string,
   { version, signal }: VersionOptions,
 ): Promise<void> {
-  if (version !== undefined && version !== -1) {
-    const stat = await client.exists(root, { signal });
-    if (stat && stat.version !== version) throw errorOf("BadVersion", { path: root });
-  }
+  // With a version, nothing may go once the root has another.
+  const remove = (path: string): Promise<unknown> =>
+    version === undefined || version === -1
+      ? client.delete(path, { signal })
+      : client.multi(
+          [
+            { op: "check", path: root, version },
+            { op: "delete", path },
+          ],
+          { signal },
+        );
   const paths = await listSubtree(root, (path) => client.children(path, { signal }).catch(ignoring("NoNode")));
-  await pipelined(paths.slice(1).reverse(), (path) => client.delete(path, { signal }).catch(ignoring("NoNode")));
+  await pipelined(paths.slice(1).reverse(), (path) => remove(path).catch(ignoring("NoNode")));
 }

@@ -39,6 +39,8 @@ export interface Subscriber {
   readonly path: string;
   /** Undefined until the server has confirmed the watch. */
   kind: WatchKind | undefined;
+  /** The kind that a lasting watch has asked for. */
+  readonly lasting?: keyof typeof ADD_WATCH_MODES;
   /** A lasting watch wants the events of the txns after this one, even those that are past. */
   afterZxid?: Zxid;
   /** Of a lasting watch, if the server that it last heard from says which txn each event is of. */
@@ -92,10 +94,8 @@ export class WatchTable {
 
   /** Before 3.9 a one-time watch replaces a lasting one on its path (ZOOKEEPER-4466), so that is set again. */
   renewLasting(path: string): void {
-    const kinds = this.kindsAt(path);
-    for (const kind of ["persistent", "recursive"] as const) {
-      if (kinds.has(kind)) this.submit(chore({ op: Op.addWatch, path, mode: ADD_WATCH_MODES[kind] }));
-    }
+    const kinds = new Set(Array.from(this.byPath.get(path) ?? [], ({ lasting }) => lasting));
+    for (const kind of ["persistent", "recursive"] as const) if (kinds.has(kind)) this.submit(addWatch(path, kind));
   }
 
   deliver(wireType: number, path: string, zxid: Zxid): void {
@@ -105,6 +105,11 @@ export class WatchTable {
       else if (this.behind.has(subscriber)) continue;
       this.tell(subscriber, wireType, path, zxid);
     }
+    // Before 3.9 an event has no zxid, and a recursive watch keeps all others on its path from hearing of children.
+    const isOfChild = path !== "/" && (wireType === EventType.created || wireType === EventType.deleted);
+    if (isOfChild && zxid <= 0n && !this.link?.grant && this.kindsAt(parentOf(path)).has("recursive")) {
+      this.deliver(EventType.childrenChanged, parentOf(path), zxid);
+    }
   }
 
   /** The server has set a lasting watch. */
@@ -112,6 +117,7 @@ export class WatchTable {
     const { link } = this;
     const { afterZxid } = subscriber;
     if (link?.grant) subscriber.place = new WatchPlace(afterZxid ?? 0n);
+    else if (link && subscriber.kind === "persistent") this.renewRecursive(link, subscriber.path);
     if (link && afterZxid !== undefined) this.catchUp(link, [subscriber]);
   }
 
@@ -137,16 +143,22 @@ export class WatchTable {
   /** Sets every watch on a new link. One-time watches fire if their node changed after `relativeZxid`. */
   restore(link: Link, relativeZxid: Zxid): void {
     this.link = link;
-    for (const paths of inBatches([...this.byPath.keys()], (path) => (path.length + 4) * this.kindsAt(path).size)) {
+    const canReplay = ({ place }: Subscriber): boolean => Boolean(link.grant && place);
+    const unplaced = [...this.behind].filter((subscriber) => !canReplay(subscriber));
+    const batches = [...inBatches([...this.byPath.keys()], (path) => (path.length + 4) * this.kindsAt(path).size)];
+    for (const paths of batches) {
       const batch: Record<WatchKind, string[]> = { data: [], exist: [], child: [], persistent: [], recursive: [] };
       for (const path of paths) for (const kind of this.kindsAt(path)) batch[kind].push(path);
       const op = batch.persistent.length + batch.recursive.length > 0 ? Op.setWatches2 : Op.setWatches;
       const onReply = (code: number): void => {
         if (code !== Code.Ok) this.refused(paths, code);
+        // Until the last reply, an event may be an old one that a one-time watch missed, and is not for these.
+        if (paths !== batches.at(-1)) return;
+        for (const subscriber of unplaced) if (this.behind.delete(subscriber)) this.startAfresh(link, subscriber);
       };
       link.send({ ...chore({ op, relativeZxid, ...batch }), onReply });
     }
-    this.catchUp(link, [...this.behind]);
+    this.catchUp(link, [...this.behind].filter(canReplay));
   }
 
   /** The server has removed these watches. */
@@ -174,38 +186,60 @@ export class WatchTable {
     }
   }
 
+  /** Before 3.9 a plain watch replaces a recursive one on its path. Set last, the recursive one serves them both. */
+  private renewRecursive(link: Link, path: string): void {
+    const displaced = this.matching(path, ["recursive"]);
+    const onReply = (): void => {
+      for (const subscriber of displaced) this.startAfresh(link, subscriber);
+    };
+    if (displaced.length > 0) link.send({ ...addWatch(path, "recursive"), onReply });
+  }
+
+  /** The watch reports a gap and forgets its place, which may be in another history. */
+  private startAfresh(link: Link, subscriber: Subscriber): void {
+    subscriber.place = link.grant && new WatchPlace(0n);
+    subscriber.onGap?.();
+  }
+
   /** The watches must already be set, or be on their way, so that a replay ends where their own events begin. */
   private catchUp(link: Link, subscribers: readonly Subscriber[]): void {
-    const placed = new Map<Subscriber, WatchPlace>();
+    // A zxid that the program gave may be of another history, so the server is asked about that very one.
+    const groups = new Map<Zxid | undefined, Map<Subscriber, WatchPlace>>();
     for (const subscriber of subscribers) {
-      if (link.grant && subscriber.place) {
+      const { place, afterZxid } = subscriber;
+      if (link.grant && place) {
+        const given = place.afterZxid === afterZxid ? afterZxid : undefined;
         this.behind.add(subscriber);
-        placed.set(subscriber, subscriber.place);
-      } else {
-        this.behind.delete(subscriber);
-        subscriber.place = link.grant && new WatchPlace(0n);
-        subscriber.onGap?.();
-      }
+        groups.set(given, (groups.get(given) ?? new Map()).set(subscriber, place));
+      } else this.startAfresh(link, subscriber);
     }
+    for (const placed of groups.values()) this.askForReplay(link, placed);
+  }
+
+  private askForReplay(link: Link, placed: ReadonlyMap<Subscriber, WatchPlace>): void {
+    // A zxid that was read elsewhere may be ahead of this server. If it still is after a sync, it is of no txn.
+    const isAhead = [...placed.values()].some(({ afterZxid }) => afterZxid > link.throughZxid);
+    if (isAhead) link.send(chore({ op: Op.sync, path: "/" }));
     for (const batch of inBatches([...placed], ([{ path }]) => path.length + 4)) {
       const afterZxid = batch.map(([, place]) => place.afterZxid).reduce(earlier);
       const pathsOf = (wanted: WatchKind) => batch.flatMap(([{ kind, path }]) => (kind === wanted ? path : []));
       link.send({
         bytes: encodeReplay({ afterZxid, persistent: pathsOf("persistent"), recursive: pathsOf("recursive") }),
         retries: 0,
-        onReply: (code, body) => this.replay(batch, code === Code.Ok ? readReplayed(body) : undefined),
+        onReply: (code, body) => this.replay(link, batch, code === Code.Ok ? readReplayed(body) : undefined),
         onFailure() {},
       });
     }
   }
 
-  private replay(batch: readonly (readonly [Subscriber, WatchPlace])[], past: Replayed | undefined): void {
+  private replay(link: Link, batch: readonly (readonly [Subscriber, WatchPlace])[], past: Replayed | undefined): void {
     this.lostReplays = 0;
     const filters = new Map<Subscriber, (zxid: Zxid) => boolean>();
     for (const [subscriber, place] of batch) {
       if (!this.behind.delete(subscriber)) continue;
-      if (past && place.afterZxid >= past.afterZxid) filters.set(subscriber, place.newsFilter());
-      else subscriber.onGap?.();
+      const isCovered = past && place.afterZxid >= past.afterZxid && place.afterZxid <= link.throughZxid;
+      if (isCovered) filters.set(subscriber, place.newsFilter());
+      else this.startAfresh(link, subscriber);
     }
     for (const { type, path, zxid } of past?.events ?? []) {
       for (const subscriber of this.audience(type, path)) {
@@ -226,8 +260,7 @@ export class WatchTable {
 
   private tell(subscriber: Subscriber, wireType: number, path: string, zxid: Zxid): void {
     const type = EVENTS[wireType]?.type;
-    // A zxid that was read elsewhere may be ahead of this server.
-    if (!type || (zxid > 0n && zxid <= (subscriber.afterZxid ?? 0n))) return;
+    if (!type) return;
     subscriber.place?.pass(zxid);
     subscriber.onEvent({ type, path, zxid: zxid > 0n ? zxid : undefined });
   }
@@ -257,6 +290,10 @@ function* inBatches<Item>(items: readonly Item[], charactersOf: (item: Item) => 
     }
     yield items.slice(start, next);
   }
+}
+
+function addWatch(path: string, kind: keyof typeof ADD_WATCH_MODES): Call {
+  return chore({ op: Op.addWatch, path, mode: ADD_WATCH_MODES[kind] });
 }
 
 /** A request whose outcome nobody waits for. A new connection starts from the table, so it is never repeated. */

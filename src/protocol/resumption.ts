@@ -41,6 +41,8 @@ export interface Grant {
   /** The server has the results, and the events, of every txn after these. */
   readonly resultsAfter: Zxid;
   readonly eventsAfter: Zxid;
+  /** The server knows `encodeCzxidCheck`. Every server says so, but for those of Zabra 0.2.0. */
+  readonly checksCzxid?: boolean;
 }
 
 export function writeSignature(out: Writer): Writer {
@@ -53,11 +55,25 @@ export function readSignature(rest: Reader): boolean {
 
 export function writeGrant(out: Writer, grant: Grant): void {
   writeSignature(out).int(grant.serverId).long(grant.zxid).long(grant.resultsAfter).long(grant.eventsAfter);
+  out.boolean(true);
 }
 
 export function readGrant(rest: Reader): Grant | undefined {
   if (!readSignature(rest)) return undefined;
-  return { serverId: rest.int(), zxid: rest.long(), resultsAfter: rest.long(), eventsAfter: rest.long() };
+  const grant = { serverId: rest.int(), zxid: rest.long(), resultsAfter: rest.long(), eventsAfter: rest.long() };
+  return { ...grant, checksCzxid: rest.remaining > 0 && rest.boolean() };
+}
+
+/**
+ * Follows the fields of a setData or a delete, which then fails with BadVersion unless the node has this czxid. The
+ * version alone cannot tell a node from one that was made in its place.
+ */
+export function encodeCzxidCheck(czxid: Zxid): Buffer {
+  return writeSignature(new Writer()).long(czxid).written();
+}
+
+export function readCzxidCheck(rest: Reader): Zxid | undefined {
+  return readSignature(rest) ? rest.long() : undefined;
 }
 
 /** Asks what became of the writes that a lost connection to this server had not answered by this zxid. */

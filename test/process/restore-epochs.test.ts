@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { connect } from "../../src/client/index.ts";
 import { serversForTest } from "../support/data-files.ts";
 import { zabra } from "../support/run.ts";
 
@@ -32,9 +33,15 @@ test.each([1, 3])(
       await Promise.all(early.map((member) => member.start()));
       if (early.length === 0) await late.start();
       const lastZxidSeen = client.lastZxid;
-      client = await (await ensemble.waitForLeader()).connect({ lastZxidSeen });
+      const leader = await ensemble.waitForLeader();
+      // What a watch has seen of the history before the restore is no place in this one.
+      const zk = await connect(leader.address);
+      const events = await zk.watch("/", { recursive: true, afterZxid: lastZxidSeen });
+      client = await leader.connect({ lastZxidSeen });
       await client.create("/written");
       expect(client.lastZxid >> 32n).toBeGreaterThan(lastZxidSeen >> 32n);
+      expect((await events.next()).value).toMatchObject({ type: "resync" });
+      await zk.close();
       await ensemble.start();
       expect((await (await late.connect()).children("/")).sort()).toEqual([...names, "written", "zookeeper"]);
     }

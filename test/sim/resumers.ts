@@ -173,6 +173,14 @@ export class Resumers {
       check(numberOf(String(data)) <= writes, "no maybe", () => `${name} reads ${data} before it wrote that`);
     });
     this.tolerate(reading);
+    // Other users write to these, so only the zxids can show that an answer is from after its turn.
+    const shared = this.random.pick([ROOT, VEILED]);
+    const looking = zk.exists(shared).then((stat) => {
+      const nextWrite = this.writes.firstAfter(name, writes);
+      const isInTurn = !stat || nextWrite === undefined || later(stat.mzxid, stat.pzxid) < nextWrite;
+      check(isInTurn, "no maybe", () => `${name} reads ${shared} as it was after a later write of its own`);
+    });
+    this.tolerate(looking);
   }
 
   private write(user: User, send: (label: string) => Promise<{ path: string; stat: Stat } | undefined>): void {

@@ -2,7 +2,7 @@
 
 import { parentOf } from "../../protocol/paths.ts";
 import type { Stat } from "../../protocol/records.ts";
-import type { Client } from "../client.ts";
+import { Client } from "../client.ts";
 import { hasCode, ignoring } from "../errors.ts";
 import { retrying } from "../retrying.ts";
 import type { CreateOptions, Data } from "../types.ts";
@@ -44,9 +44,9 @@ export async function findOwned(zk: Client, path: string): Promise<OwnedNode | u
 /** Resolves once the node is gone, or will go with its session. */
 export async function deleteOwned(zk: Client, node: OwnedNode): Promise<void> {
   try {
-    await zk.delete(node.path);
+    await Client.deleteNode(zk, node.path, node.stat.czxid);
   } catch (error) {
-    if (zk.signal.aborted || hasCode(error, "NoNode")) return;
+    if (zk.signal.aborted || hasCode(error, "NoNode", "BadVersion")) return;
     if (hasCode(error, "ConnectionLoss")) return await deleteIfStillOwned(zk, node);
     if (!hasCode(error, "NotReadOnly")) throw error;
     deleteWhenWritable(zk, node);

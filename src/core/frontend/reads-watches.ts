@@ -2,10 +2,12 @@
 
 import { Code, EventType, Op } from "../../protocol/codes.ts";
 import type { Writer } from "../../protocol/jute.ts";
+import { parentOf, pathProblem } from "../../protocol/paths.ts";
 import type { SetWatchesRequest, WatchRequest } from "../../protocol/requests.ts";
 import { NO_NODE } from "../state/tree/records.ts";
-import type { Store } from "../state/tree/store.ts";
+import type { Tree } from "../state/tree/tree.ts";
 import { type Watcher, WatcherType, type Watches, type WatchKind } from "../state/watches/watches.ts";
+import { type MayRead, pastEvents } from "./recall.ts";
 
 export type Missed = (type: number, path: string) => void;
 
@@ -17,12 +19,14 @@ const LASTING_KINDS: readonly WatchKind[] = ["persistent", "recursive"];
 
 /** A one-shot watch whose node changed while its client was away fires at once. The rest are set again. */
 export function restoreWatches(
-  store: Store,
+  tree: Tree,
   watches: Watches,
   request: SetWatchesRequest,
   watcher: Watcher,
+  mayRead: MayRead,
   missed: Missed,
 ): number {
+  const { store } = tree;
   let code: number = Code.Ok;
   const watch = (path: string, kind: WatchKind) => {
     if (!watches.add(path, kind, watcher)) code = TOO_MANY_WATCHES;
@@ -33,8 +37,9 @@ export function restoreWatches(
     else if (store.nodes.stat(node).mzxid > request.relativeZxid) missed(EventType.dataChanged, path);
     else watch(path, "data");
   }
+  const passing = cameAndWent(tree, request, mayRead);
   for (const path of request.exist) {
-    if (store.find(path) !== NO_NODE) missed(EventType.created, path);
+    if (store.find(path) !== NO_NODE || passing.has(path)) missed(EventType.created, path);
     else watch(path, "data");
   }
   for (const path of request.child) {
@@ -46,6 +51,20 @@ export function restoreWatches(
   for (const path of request.persistent) watch(path, "persistent");
   for (const path of request.recursive) watch(path, "recursive");
   return code;
+}
+
+/** The awaited nodes that were made and deleted again. ZooKeeper keeps no history, and so misses these. */
+function cameAndWent({ store, journal }: Tree, request: SetWatchesRequest, mayRead: MayRead): Set<string> {
+  const afterZxid = request.relativeZxid;
+  // Such a node has left its mark on its parent, so most requests need no search.
+  const suspects = request.exist.filter((path) => {
+    if (pathProblem(path) || store.find(path) !== NO_NODE) return false;
+    const parent = store.find(parentOf(path));
+    return parent === NO_NODE || store.nodes.stat(parent).pzxid > afterZxid;
+  });
+  if (!journal || suspects.length === 0) return new Set();
+  const { events } = pastEvents(journal, { afterZxid, persistent: suspects, recursive: [] }, mayRead);
+  return new Set(events.map(({ path }) => path));
 }
 
 export function changeWatch(watches: Watches, { op, path, mode }: WatchRequest, watcher: Watcher, out: Writer): number {

@@ -20,7 +20,7 @@ import type { Store } from "../state/tree/store.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
 import { changeWatch, type Missed, restoreWatches, TOO_MANY_WATCHES } from "./reads-watches.ts";
-import { recallWrites, replayEvents } from "./recall.ts";
+import { type MayRead, recallWrites, replayEvents } from "./recall.ts";
 import { hasMisplacedPart } from "./request-checks.ts";
 
 /**
@@ -74,8 +74,10 @@ export class Reads {
         if (hasMisplacedPart(op, body)) return Code.MarshallingError;
         return this.multiRead(store, readRequest(op, body) as MultiRequest, watcher, out);
       case Op.setWatches:
-      case Op.setWatches2:
-        return restoreWatches(store, this.watches, readRequest(op, body) as SetWatchesRequest, watcher, missed);
+      case Op.setWatches2: {
+        const request = readRequest(op, body) as SetWatchesRequest;
+        return restoreWatches(tree, this.watches, request, watcher, this.mayReadFor(watcher), missed);
+      }
       case Op.addWatch:
       case Op.checkWatches:
       case Op.removeWatches:
@@ -102,13 +104,15 @@ export class Reads {
     return isWide && this.access(store, node, Permission.read, watcher) === Code.Ok ? this.path.toString() : undefined;
   }
 
-  private catchUp({ journal }: Tree, op: number, body: Reader, watcher: Watcher, out: Writer): number {
+  private catchUp({ journal, lastZxid }: Tree, op: number, body: Reader, watcher: Watcher, out: Writer): number {
     if (!journal) return Code.Unimplemented;
-    const mayRead = (acl: Acl[]): boolean =>
-      this.skipAcl || isAllowed(acl, Permission.read, watcher.identities, this.aclRules);
     if (op === Op.recallWrites) writeRecalled(out, recallWrites(journal, watcher.sessionId, readRecall(body)));
-    else writeReplayed(out, replayEvents(journal, readReplay(body), mayRead));
+    else writeReplayed(out, replayEvents(journal, lastZxid, readReplay(body), this.mayReadFor(watcher)));
     return Code.Ok;
+  }
+
+  private mayReadFor({ identities }: Watcher): MayRead {
+    return (acl) => this.skipAcl || isAllowed(acl, Permission.read, identities, this.aclRules);
   }
 
   private getData(store: Store, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {

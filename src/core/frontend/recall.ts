@@ -1,6 +1,6 @@
 /** Answers the two requests by which a client catches up after a lost connection. See protocol/resumption.ts. */
 
-import { later, type SessionId } from "../../base/zxid.ts";
+import { later, type SessionId, type Zxid } from "../../base/zxid.ts";
 import { Code, EventType } from "../../protocol/codes.ts";
 import type { Reader } from "../../protocol/jute.ts";
 import { parentOf } from "../../protocol/paths.ts";
@@ -43,8 +43,17 @@ export function recallWrites(journal: Journal, sessionId: SessionId, { serverId,
   return { isComplete: true, results };
 }
 
-/** The events that lasting watches would have had. `mayRead` judges the ACL that the node had at the time. */
-export function replayEvents(journal: Journal, request: ReplayRequest, mayRead: (acl: Acl[]) => boolean): Replayed {
+/** Judges the ACL that a node had at the time of an event. */
+export type MayRead = (acl: Acl[]) => boolean;
+
+/** The answer to a replay. Nothing is known of what followed a zxid of another history. */
+export function replayEvents(journal: Journal, lastZxid: Zxid, request: ReplayRequest, mayRead: MayRead): Replayed {
+  if (journal.leapsOver(request.afterZxid)) return { afterZxid: lastZxid, events: [] };
+  return pastEvents(journal, request, mayRead);
+}
+
+/** The events that lasting watches would have had. */
+export function pastEvents(journal: Journal, request: ReplayRequest, mayRead: MayRead): Replayed {
   const afterZxid = later(request.afterZxid, journal.events.afterZxid);
   const persistent = new Set(request.persistent);
   const recursive = new Set(request.recursive);

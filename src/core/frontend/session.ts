@@ -125,6 +125,9 @@ export class Session implements RequestHandler {
       case "read":
         if (!isFirst) return this.queue.addRead(this.runStartMs, xid, op, frame);
         if (!this.isVouchedFor) return route.wait(this.connection);
+        // Restoring watches may search the journal too.
+        if ((op === Op.setWatches || op === Op.setWatches2) && !route.scans.mayScan())
+          return route.wait(this.connection);
         if (!this.replies.mayRead(op, frame)) return false;
         this.replies.read(xid, op, frame);
         this.runReplies++;

@@ -16,9 +16,9 @@ const FAULTS: readonly PlantedFault[] = [
     edits: [[RECALL, "if (result.cxid === ~serverId)", "if (false)"]],
   },
   {
-    name: "a read is repeated after a later write has changed its node",
+    name: "a read that is repeated after a later write shows what came after that",
     rule: "no maybe",
-    edits: [[DOUBTS, "if (overtaken.has(call))", "if (false)"]],
+    edits: [["client/overtaken.js", "&& isUnchanged(reply, zxid)", ""]],
   },
   {
     name: "new calls overtake the writes in doubt",
@@ -65,7 +65,7 @@ const FAULTS: readonly PlantedFault[] = [
   {
     name: "a watch that is sent again starts behind the writes that were called after it",
     rule: "no missed event",
-    edits: [[DOUBTS, "sent.call.onOvertaken?.(nextZxid - 1n);", ";"]],
+    edits: [[DOUBTS, "call.onOvertaken?.(turnZxid);", ";"]],
   },
   {
     name: "a lease outlasts its session",

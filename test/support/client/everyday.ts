@@ -5,7 +5,7 @@ import { aborted } from "../../../src/client/abort.ts";
 import { type Client, isNullData, keepSession } from "../../../src/client/index.ts";
 import { Names } from "../../../src/client/names.ts";
 import { openClient } from "../../../src/client/open.ts";
-import { acquireLock, acquirePermit, joinGroup } from "../../../src/client/recipes/index.ts";
+import { acquireLock, acquirePermit, joinGroup, tryLock } from "../../../src/client/recipes/index.ts";
 import { NodeClock, nodeRandom } from "../../../src/node/ports/clock.ts";
 import { NodeNetwork } from "../../../src/node/ports/network.ts";
 import { waitFor } from "../wait.ts";
@@ -19,6 +19,100 @@ export function testEveryday(fixture: Fixture) {
     expect(`${(await zk.get("/a/n")).data}`).toBe("3");
     await zk.put("/a/n", null);
     expect([isNullData((await zk.get("/a/n")).data), isNullData((await zk.get("/a")).data)]).toEqual([true, false]);
+  });
+
+  test("update starts again if the node is deleted and made again during its callback", async () => {
+    const { zk, another } = await fixture.scene();
+    const other = await another();
+    await zk.create("/n", "old");
+    const { data } = await zk.update("/n", async (data) => {
+      if (`${data}` === "old")
+        await other.multi([
+          { op: "delete", path: "/n" },
+          { op: "create", path: "/n", data: "new" },
+        ]);
+      return `${data}+`;
+    });
+    expect([`${data}`, `${(await zk.get("/n")).data}`]).toEqual(["new+", "new+"]);
+  });
+
+  test("update never passes for done when the node is replaced just ahead of its write", async () => {
+    const { zk, relayed } = await fixture.scene();
+    const { relay, cutOff } = await relayed();
+    await zk.create("/n", "old");
+    relay.delayRequest("old+", () =>
+      zk.multi([
+        { op: "delete", path: "/n" },
+        { op: "create", path: "/n", data: "new" },
+      ]),
+    );
+    const outcome = await cutOff
+      .update("/n", (data) => `${data}+`)
+      .then(
+        ({ data }) => `${data}`,
+        ({ code }) => code,
+      );
+    expect(outcome).toBe(fixture.servers.member(1).kind === "zabra" ? "new+" : "DataInconsistency");
+  });
+
+  test("a recursive delete with a version takes no child once the node has changed", async () => {
+    const { zk, relayed } = await fixture.scene();
+    const { relay, cutOff } = await relayed();
+    await zk.create("/a/child", "", { recursive: true });
+    relay.delayRequest("/a/child", () => zk.set("/a", "changed"));
+    await expect(cutOff.delete("/a", { recursive: true, version: 0 })).rejects.toMatchObject({ code: "BadVersion" });
+    expect(await zk.children("/a")).toEqual(["child"]);
+  });
+
+  test("an error under a missing chroot names the chroot", async () => {
+    const zk = await fixture.connect(`${fixture.servers.connectString}/no-such-root`);
+    for (const call of [
+      () => zk.create("/a"),
+      () => zk.children("/"),
+      () => zk.multi([{ op: "create", path: "/a" }]),
+    ]) {
+      await expect(call()).rejects.toThrow(/^NoNode at .* the chroot \/no-such-root /);
+    }
+  });
+
+  test.each([true, false])("keepSession keeps a lock past its signal, until the work ends: %s", async (ends) => {
+    const { zk, root } = await fixture.scene();
+    const [stop, finish] = [new AbortController(), new AbortController()];
+    let isTold = false;
+    const work = async (client: Client) => {
+      const { signal } = await acquireLock(client, "/l");
+      stop.abort();
+      isTold = signal.aborted;
+      await aborted(finish.signal);
+    };
+    const options = { signal: stop.signal, sessionTimeoutMs: ends ? 30_000 : 1500 };
+    const running = keepSession(fixture.servers.member(1).address + root, work, options);
+    await waitFor(() => isTold);
+    if (ends) {
+      expect(await tryLock(zk, "/l")).toBeUndefined();
+      finish.abort();
+    }
+    await acquireLock(zk, "/l");
+    finish.abort();
+    await running;
+  });
+
+  test("keepSession says why it gets no new session", async () => {
+    const { relay } = await (await fixture.scene()).relayed();
+    const stop = new AbortController();
+    const work = (client: Client) => {
+      relay.close();
+      return aborted(client.signal);
+    };
+    const warned = once(process, "warning");
+    const running = keepSession(relay.address, work, {
+      signal: stop.signal,
+      sessionTimeoutMs: 1000,
+      connectTimeoutMs: 1000,
+    });
+    expect((await warned)[0].message).toMatch(/ECONNREFUSED/);
+    stop.abort();
+    await running;
   });
 
   test("a lock, a permit and a membership outlive a reconnection", async () => {

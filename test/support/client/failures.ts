@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { acl, ConnectionLossError, SessionExpiredError } from "../../../src/client/index.ts";
 import { waitFor } from "../wait.ts";
@@ -36,6 +37,98 @@ export function testFailures(fixture: Fixture) {
     relay.cut();
     relay.losesReplies = false;
     expect((await outcomes)[0]).toMatchObject({ reason: { code: "ConnectionLoss" } });
+  });
+
+  test("answers a repeated read as of its turn and in order, or fails it", async () => {
+    const { zk, relayed } = await fixture.scene();
+    const { relay, cutOff } = await relayed();
+    for (const path of ["/still/child", "/answer", "/gone"]) await cutOff.create(path, "old", { recursive: true });
+    relay.losesReplies = true;
+    const calls = [
+      cutOff.get("/still/child").then(({ data }) => `${data}`),
+      cutOff.children("/still"),
+      cutOff.get("/answer"),
+      cutOff.exists("/gone"),
+      cutOff.multiRead([{ op: "get", path: "/answer" }]),
+    ];
+    const outcomes = Promise.all(calls.map((call) => call.catch(({ code }) => code)));
+    let settled = 0;
+    for (const call of calls) void call.catch(() => {}).then(() => settled++);
+    const asking = cutOff.create("/question").then(
+      () => setImmediate().then(() => settled),
+      ({ code }) => code,
+    );
+    await waitFor(() => zk.exists("/question"), "the question");
+    await zk.set("/answer", "new");
+    await zk.delete("/gone");
+    relay.cut();
+    relay.losesReplies = false;
+    expect(await outcomes).toEqual(["old", ["child"], "ConnectionLoss", "ConnectionLoss", "ConnectionLoss"]);
+    expect(await asking).toBe(isZabra() ? calls.length : "ConnectionLoss");
+  });
+
+  test.each(["loseRequestWith", "loseReplyWith"] as const)("no call gets later credentials after %s", async (trap) => {
+    const { zk, relayed } = await fixture.scene();
+    const { relay, cutOff } = await relayed();
+    await zk.create("/private", "old", { acl: [acl.digest("ann", "pw")] });
+    await zk.create("/open", "marker");
+    relay[trap] = trap === "loseRequestWith" ? "intruding" : "marker";
+    const calls = [
+      cutOff.get("/open"),
+      cutOff.set("/private", "intruding"),
+      cutOff.get("/private"),
+      cutOff.addAuth("digest", "ann:pw"),
+      cutOff.get("/private").then(({ data }) => `${data}`),
+    ];
+    const [, ...outcomes] = await Promise.all(calls.map((call) => call.catch(({ code }) => code)));
+    expect(relay[trap]).toBeUndefined();
+    expect(outcomes).toEqual([isZabra() ? "NoAuth" : "ConnectionLoss", "NoAuth", undefined, "old"]);
+  });
+
+  test("fires a one-time watch for a node that came and went while it was away, on Zabra", async () => {
+    const { zk, relayed } = await fixture.scene();
+    const { relay, cutOff } = await relayed();
+    await cutOff.create("/earlier");
+    await cutOff.delete("/earlier");
+    const fired: string[] = [];
+    const onChange = ({ type, path }) => fired.push(`${type} ${path}`);
+    for (const path of ["/brief", "/brief/deep", "/earlier", "/never"]) await cutOff.exists(path, { onChange });
+    relay.refusing = true;
+    relay.cut();
+    await zk.create("/brief/deep", "", { recursive: true });
+    await zk.delete("/brief", { recursive: true });
+    relay.refusing = false;
+    await cutOff.sync();
+    expect(fired).toEqual(isZabra() ? ["created /brief", "created /brief/deep"] : []);
+  });
+
+  test("a watch after a zxid that no txn has begins with resync, and then misses nothing", async () => {
+    const { zk } = await fixture.scene();
+    const events = await zk.watch("/", { recursive: true, afterZxid: zk.lastZxid + (1n << 40n) });
+    expect(await take(events, 1)).toMatchObject([{ type: "resync" }]);
+    await zk.create("/new");
+    expect(await take(events, 1)).toMatchObject([{ path: "/new" }]);
+  });
+
+  test("a plain and a recursive watch share a path, and a read sent right behind them displaces neither", async () => {
+    const { zk } = await fixture.scene();
+    await zk.create("/a/b", "", { recursive: true });
+    const fired: string[] = [];
+    const [deep, plain] = await Promise.all([
+      zk.watch("/a", { recursive: true }),
+      zk.watch("/a"),
+      zk.children("/a", { onChange: ({ type }) => fired.push(type) }),
+    ]);
+    const [below, flat] = [await zk.watch("/", { recursive: true }), await zk.watch("/")];
+    await zk.set("/a/b", "1");
+    await zk.create("/a/c");
+    await zk.create("/d");
+    for (const events of [deep, below]) {
+      const expected = [...(isZabra() ? [] : [{ type: "resync" }]), { path: "/a/b" }, { path: "/a/c" }];
+      expect(await take(events, expected.length)).toMatchObject(expected);
+    }
+    for (const events of [plain, flat]) expect(await take(events, 1)).toMatchObject([{ type: "children" }]);
+    expect(fired).toEqual(["children"]);
   });
 
   test("tells a watch whose request was lost what followed from a later write", async () => {

@@ -17,6 +17,7 @@ export class Relay {
   private readonly sockets = new Set<Socket>();
   private readonly server = createServer((near) => this.join(near));
   private port = 0;
+  private delay: { text: string; meanwhile: () => Promise<unknown> } | undefined;
 
   static async to(port: number) {
     const relay = new Relay();
@@ -24,6 +25,11 @@ export class Relay {
     await once(relay.server.listen(0, "127.0.0.1"), "listening");
     relay.address = `127.0.0.1:${(relay.server.address() as AddressInfo).port}`;
     return relay;
+  }
+
+  /** The next request that has this text waits for `meanwhile`, with all that follows it. */
+  delayRequest(text: string, meanwhile: () => Promise<unknown>) {
+    this.delay = { text, meanwhile };
   }
 
   cut() {
@@ -54,6 +60,10 @@ export class Relay {
       if (text !== undefined && bytes.includes(text)) {
         this[trap] = undefined;
         this.cut();
+      } else if (trap === "loseRequestWith" && this.delay && bytes.includes(this.delay.text)) {
+        from.pause();
+        void this.delay.meanwhile().then(() => to.write(bytes, () => from.resume()));
+        this.delay = undefined;
       } else if (!this.silent && !(this.losesReplies && trap === "loseReplyWith")) to.write(bytes);
     });
   }

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { keepSession } from "../../../src/client/index.ts";
 import { makeCertificate, writeStores } from "../certificates.ts";
 import { scratchDirectory, zabra } from "../run.ts";
 import { DIGEST_MODULE, type Fixture } from "./fixture.ts";
@@ -23,6 +24,15 @@ export function testSecurity(fixture: Fixture) {
       expect(attempt({ ca: cert })).rejects.toThrow(/certificate/),
       expect(attempt({ servername: "other.example" })).rejects.toThrow(/does not match/),
     ]);
+  });
+
+  test("an expired certificate is named as the cause, and ends keepSession", async () => {
+    const { cert, key } = makeCertificate("late", { issuer: fixture.authority, expired: true });
+    const running = keepSession(fixture.secureAddress, () => {}, {
+      tls: { ...tls, cert, key },
+      connectTimeoutMs: 1000,
+    });
+    await expect(running).rejects.toThrow(/^AuthFailed: the client's certificate expired on /);
   });
 
   test("SASL logs in on every connection, and a wrong password is refused", async () => {

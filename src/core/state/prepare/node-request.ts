@@ -1,12 +1,16 @@
+import type { Zxid } from "../../../base/zxid.ts";
 import { CreateMode, Op } from "../../../protocol/codes.ts";
 import { Fields } from "../../../protocol/fields.ts";
 import { DecodeError, type Reader } from "../../../protocol/jute.ts";
 import { isCreate, operationOf, txnLayoutOf } from "../../../protocol/operations.ts";
 import { partLayoutOf } from "../../../protocol/requests.ts";
+import { readCzxidCheck } from "../../../protocol/resumption.ts";
 
 /** A request that concerns one node. One is reused for every request. */
 export class NodeRequest extends Fields {
   op = 0;
+  /** Of the node that a setData or a delete is meant for, if the client says. */
+  czxid: Zxid | undefined;
 
   get isEphemeral(): boolean {
     return this.flags === CreateMode.ephemeral || this.flags === CreateMode.ephemeralSequential;
@@ -32,12 +36,15 @@ export class NodeRequest extends Fields {
   readWhole(op: number, body: Reader): this {
     this.op = op;
     // The reaper's deleteContainer is no client's request, and has the fields of its txn.
-    return this.read(operationOf(op)?.request ?? txnLayoutOf(op), body);
+    this.read(operationOf(op)?.request ?? txnLayoutOf(op), body);
+    this.czxid = op === Op.setData || op === Op.delete ? readCzxidCheck(body) : undefined;
+    return this;
   }
 
   /** Inside a multi, ZooKeeper lets a create's mode overrule its opcode (MultiOperationRecord, Op.create). */
   readPart(op: number, body: Reader): this {
     this.op = op;
+    this.czxid = undefined;
     this.read(partLayoutOf(op, Op.multi), body);
     if (!isCreate(op)) return this;
     if (op !== Op.createTTL && (this.hasTtlMode || !this.hasKnownMode)) {

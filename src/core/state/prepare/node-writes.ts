@@ -113,14 +113,14 @@ export class NodeWrites {
     return this.replaceData(this.nodes.look(CONFIG), CONFIG, Span.of(text), -1);
   }
 
-  private setData({ path, data, version }: NodeRequest): number {
+  private setData({ path, data, version, czxid }: NodeRequest): number {
     if (!this.hasSession()) return Code.SessionExpired;
     if (!path.isValidPath()) return Code.BadArguments;
     const node = this.nodes.look(path);
     if (!node.exists) return Code.NoNode;
     if (!this.allows(node, Permission.write)) return Code.NoAuth;
     if (!this.quotas.allows(path, 0, data.length - node.dataLength, this.draft.timeMs)) return Code.QuotaExceeded;
-    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
+    if (!isExpected(node.stat.version, version) || isAnother(node, czxid)) return Code.BadVersion;
     return this.replaceData(node, path, data, (node.stat.version + 1) | 0);
   }
 
@@ -191,7 +191,7 @@ export class NodeWrites {
     path.point(numbered, 0, numbered.length);
   }
 
-  private delete({ path, version }: NodeRequest): number {
+  private delete({ path, version, czxid }: NodeRequest): number {
     if (!this.hasSession()) return Code.SessionExpired;
     if (!isDeletable(path)) return Code.BadArguments;
     const parent = this.parentOf(path);
@@ -199,7 +199,7 @@ export class NodeWrites {
     if (!this.allows(parent, Permission.delete)) return Code.NoAuth;
     const node = this.nodes.look(path);
     if (!node.exists) return Code.NoNode;
-    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
+    if (!isExpected(node.stat.version, version) || isAnother(node, czxid)) return Code.BadVersion;
     if (node.childCount > 0) return Code.NotEmpty;
     path.write(this.draft.out);
     this.remove(node, parent);
@@ -282,6 +282,10 @@ export class NodeWrites {
 
 function isExpected(version: number, expected: number): boolean {
   return expected === ANY_VERSION || expected === version;
+}
+
+function isAnother(node: PendingNode, czxid: Zxid | undefined): boolean {
+  return czxid !== undefined && czxid !== node.stat.czxid;
 }
 
 function isDeletable(path: Span): boolean {

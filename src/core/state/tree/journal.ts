@@ -1,5 +1,5 @@
 import { Queue } from "../../../base/queue.ts";
-import type { Zxid } from "../../../base/zxid.ts";
+import { makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { Code } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import type { Span } from "../../../protocol/span.ts";
@@ -96,10 +96,27 @@ export class Journal {
   isTreeExact = false;
   /** For the body of a reply that no client of this server waits for. */
   readonly reply = new Writer();
+  /** The zxids between the end of each epoch and the start of the next, both left out. */
+  private leaps: { readonly after: Zxid; readonly before: Zxid }[] = [];
+  private epoch = -1;
 
   constructor(afterZxid: Zxid, keptBytes: number) {
     this.results = new Ring(afterZxid, keptBytes);
     this.events = new Ring(afterZxid, keptBytes);
+  }
+
+  /** Call it for each txn, with the zxid of the one before. */
+  follow(txn: Reader, previousZxid: Zxid): void {
+    const epoch = txn.view.getInt32(txn.offset + ZXID_AT);
+    if (epoch === this.epoch) return;
+    this.epoch = epoch;
+    this.leaps = this.leaps.filter(({ before }) => before > this.events.afterZxid);
+    this.leaps.push({ after: previousZxid, before: makeZxid(epoch, 0) });
+  }
+
+  /** A client that has seen such a zxid has seen a history that a restore or a recovery has since replaced. */
+  leapsOver(zxid: Zxid): boolean {
+    return this.leaps.some(({ after, before }) => after < zxid && zxid < before);
   }
 
   /** This txn was applied to a fuzzy tree, where its results and events mean nothing. */

@@ -76,6 +76,10 @@ export class StoredStat implements Memory {
     this.view.setInt32(this.at + AVERSION, aversion);
   }
 
+  get czxid(): bigint {
+    return this.view.getBigInt64(this.at + CZXID);
+  }
+
   get mzxid(): bigint {
     return this.view.getBigInt64(this.at + MZXID);
   }

@@ -195,6 +195,7 @@ export class Tree {
   }
 
   private applyAndNote(txn: Reader, reply: Writer | undefined, journal: Journal): number {
+    journal.follow(txn, this.lastZxid);
     if (this.fuzzy && !journal.isTreeExact) {
       journal.skip(txnZxid(txn));
       return this.applier.apply(txn, reply);
