@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import { gzip } from "node:zlib";
+import { fsyncNow } from "../../base/files.ts";
 import type { Disk, DiskFile, DiskSpace } from "../../base/ports.ts";
 import { copyAccess, giveToOwnerOf, privateMode } from "./file-access.ts";
 
@@ -12,7 +13,10 @@ export const nodeDisk: Disk = {
   list: (directory) => fs.readdirSync(directory).sort(),
   space,
   makeDirectory,
-  open: (path, mode) => new NodeFile(mode === "create" ? createFile(path) : fs.openSync(path, OPEN_FLAGS[mode])),
+  open(path, mode) {
+    if (mode === "read" && process.platform === "win32") return new WindowsReadFile(path);
+    return new NodeFile(mode === "create" ? createFile(path) : fs.openSync(path, OPEN_FLAGS[mode]));
+  },
   rename: (from, to) => fs.renameSync(from, to),
   copyAccess(model, path) {
     const access = fs.statSync(model, { throwIfNoEntry: false });
@@ -97,6 +101,8 @@ function gzipInBackground(bytes: Buffer, level: number, done: (member: Buffer) =
 }
 
 function isUnsupported({ code }: NodeJS.ErrnoException): boolean {
+  // Windows flushes only what is open for writing, which a directory is not.
+  if (process.platform === "win32" && code === "EPERM") return true;
   return code === "EINVAL" || code === "ENOTSUP" || code === "ENOSYS";
 }
 
@@ -153,5 +159,16 @@ class NodeFile implements DiskFile {
     const { descriptor } = this;
     this.descriptor = -1;
     return descriptor;
+  }
+}
+
+/** Windows flushes a file only through a handle that may write. */
+class WindowsReadFile extends NodeFile {
+  constructor(private readonly path: string) {
+    super(fs.openSync(path, OPEN_FLAGS.read));
+  }
+
+  override fsync(): void {
+    fsyncNow(nodeDisk, { file: this.path });
   }
 }
