@@ -17,6 +17,13 @@ export class Summary {
     this.total += value * times;
     this.last = value;
   }
+
+  add(other: Summary): void {
+    if (this.count === 0 || other.min < this.min) this.min = other.min;
+    if (other.max > this.max) this.max = other.max;
+    this.count += other.count;
+    this.total += other.total;
+  }
 }
 
 /** Each doubling is cut into 16 buckets, so the middle of a bucket is within about 3% of every value in it. */

@@ -36,7 +36,7 @@ export function define(command: Command): void {
 async function runServer(file: string | undefined, options: Options): Promise<void> {
   // Node's stream is used only for its descriptor, which it sets not to block.
   const output = new LogOutput(process.stdout.fd);
-  const log = await createLog(options.logFormat, options.logLevel, output);
+  const log = createLog(options.logFormat, options.logLevel, output);
   output.onRecovered = (lines) => log.error("Dropped log lines, because the log's reader had stalled", { lines });
   process.on("exit", (code) => {
     const lost = output.flush(code === 0 ? LAST_LINES_MS : LAST_LINES_AFTER_FAILURE_MS);

@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import type { Log, LogFields } from "../base/ports.ts";
 import { safeJson } from "../base/safe-text.ts";
 
@@ -14,28 +15,25 @@ export interface LogSink {
 /** Controls, line separators and direction overrides: all that could forge a line or drive a terminal. */
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 const NEEDS_QUOTES = /^$|[\s"=\\]/;
+const HOSTNAME = hostname();
 
-/** pino is loaded only for JSON: a server that logs text starts sooner and smaller without it. */
-export async function createLog(format: LogFormat, least: LogLevel, sink: LogSink): Promise<Log> {
-  if (format === "text") return logOf(least, (level, message, fields) => sink.write(textLine(level, message, fields)));
-  const { pino } = await import("pino");
-  const logger = pino(
-    { level: least, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    { write: (line) => sink.write(`${safeJson(line.trimEnd())}\n`) },
-  );
-  return logOf(least, (level, message, fields) => logger[level](fields, message));
+export function createLog(format: LogFormat, least: LogLevel, sink: LogSink): Log {
+  const lineOf = format === "text" ? textLine : jsonLine;
+  const at = (level: LogLevel): Log[LogLevel] =>
+    LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(least)
+      ? () => undefined
+      : (message, fields = {}) => sink.write(lineOf(level, message, fields));
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
 }
 
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
-function logOf(least: LogLevel, write: (level: LogLevel, message: string, fields: LogFields) => void): Log {
-  const at = (level: LogLevel): Log[LogLevel] =>
-    LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(least)
-      ? () => undefined
-      : (message, fields = {}) => write(level, message, fields);
-  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+/** It has pino's keys, which log collectors know. */
+function jsonLine(level: LogLevel, msg: string, fields: LogFields): string {
+  const line = { level, time: new Date().toISOString(), pid: process.pid, hostname: HOSTNAME, ...fields, msg };
+  return `${safeJson(JSON.stringify(line))}\n`;
 }
 
 function textLine(level: LogLevel, message: string, fields: LogFields): string {

@@ -24,7 +24,7 @@ import { usesTls } from "./uses-tls.ts";
 
 export interface RunningServer {
   readonly clients: Replica["clients"];
-  /** The figures of `mntr`. */
+  /** The figures of `mntr`, without those whose names clients choose. */
   state(): LogFields;
   stop(): Promise<void>;
 }
@@ -109,7 +109,9 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
     clients,
     state: () =>
       Object.fromEntries(
-        Object.entries(monitorValues(subject)).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
+        Object.entries(monitorValues(subject)).flatMap(([name, value]) =>
+          value === undefined || name.endsWith("_per_namespace") ? [] : [[name, value]],
+        ),
       ),
     async stop() {
       clients.audit?.server("serverStop", "invoked");

@@ -19,6 +19,11 @@ export function txnZxid(txn: Reader): Zxid {
   return txn.view.getBigInt64(txn.offset + 12);
 }
 
+/** By the wall clock of the leader that made it. */
+export function txnTimeMs(txn: Reader): number {
+  return txn.view.getInt32(txn.offset + 20) * 2 ** 32 + txn.view.getUint32(txn.offset + 24);
+}
+
 export function txnOp(txn: Reader): number {
   return txn.view.getInt32(txn.offset + 28);
 }

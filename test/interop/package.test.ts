@@ -104,6 +104,8 @@ test("from npm pack: the cluster serves, and a program type-checks, runs and exi
   await expectClusterToServe(project);
   writeFileSync(join(project, "program.js"), PROGRAM);
   expect(await run(process.execPath, ["program.js"], { cwd: project })).toEqual({ code: 0, stdout: "", stderr: "" });
+  expect(existsSync(join(project, "node_modules/@types/node"))).toBe(false);
+  await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", "@types/node@20");
   writeFileSync(join(project, "typed.ts"), PROGRAM + TYPES);
   const flags = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"];
   await succeed(project, join(CHECKOUT, "node_modules/.bin/tsc"), ...flags, "typed.ts");
@@ -115,7 +117,13 @@ test("in a CommonJS project: a program compiles in both of TypeScript's modes, a
   cpSync(join(CHECKOUT, "dist"), join(source, "dist"), { recursive: true });
   await succeed(source, "npm", "pkg", "delete", "scripts");
   const tarball = (await succeed(source, "npm", "pack", "--silent")).trim();
-  const project = await projectWith("commonjs", join(source, tarball), "typescript@5.9.3", "jest@29.7.0");
+  const project = await projectWith(
+    "commonjs",
+    join(source, tarball),
+    "typescript@5.9.3",
+    "@types/node@20",
+    "jest@29.7.0",
+  );
   writeFileSync(join(project, "program.ts"), COMMON_JS);
   for (const mode of ["node16", "commonjs"]) {
     await succeed(

@@ -1,35 +1,40 @@
 /** ZooKeeper's metrics, as far as we measure them: for `mntr`, `/commands/monitor` and Prometheus alike. */
 
-import type { Timings } from "../../base/summary.ts";
+import { type Summary, Timings } from "../../base/summary.ts";
 import { counterOf, epochOf, type Zxid } from "../../base/zxid.ts";
 import type { Replica } from "../server/replica.ts";
 import type { LearnerHandler } from "../zab/leader/learner-handler.ts";
+import { quotasByNamespace, sumByNamespace, trafficByNamespace } from "./namespace-metrics.ts";
 import { rounded } from "./output.ts";
 import { proposalSizes } from "./server-stats.ts";
 import { FULL_VERSION, leadership, learnersOf, type Subject, uptimeMs } from "./subject.ts";
 
-/** `read` gives undefined where the figure does not exist, as on a server that does not lead. */
-type Reading<Value> = (replica: Replica, subject: Subject) => Value | undefined;
+/** A summary is of times, if it is a `Timings`, or else of sizes. */
+export type Figure = number | Summary;
 
-export type Metric = { readonly name: string; readonly help: string } & (
-  | { readonly kind: "gauge" | "counter"; readonly read: Reading<number> }
-  | { readonly kind: "summary"; readonly read: Reading<Timings> }
-  | { readonly kind: "counters"; readonly read: Reading<ReadonlyMap<string, number>> }
-);
+/** Undefined where the figure does not exist, as on a server that does not lead. A map has one for each namespace. */
+type Reading<Value> = (replica: Replica, subject: Subject) => Value | ReadonlyMap<string, Value> | undefined;
 
-export const gauge = (name: string, help: string, read: Reading<number>): Metric => ({
-  kind: "gauge",
-  name,
-  help,
-  read,
-});
-export const counter = (name: string, help: string, read: Reading<number>): Metric => ({
-  kind: "counter",
-  name,
-  help,
-  read,
-});
-const summary = (name: string, help: string, read: Reading<Timings>): Metric => ({ kind: "summary", name, help, read });
+export interface Metric {
+  readonly kind: "gauge" | "counter" | "summary";
+  readonly name: string;
+  readonly help: string;
+  readonly read: Reading<Figure>;
+}
+
+const metricOf =
+  <Value extends Figure>(kind: Metric["kind"]) =>
+  (name: string, help: string, read: Reading<Value>): Metric => ({ kind, name, help, read });
+export const gauge = metricOf<number>("gauge");
+export const counter = metricOf<number>("counter");
+const summary = metricOf<Summary>("summary");
+
+/** Each with its namespace, if it has one. */
+export function figuresOf(metric: Metric, subject: Subject): [key: string | undefined, figure: Figure][] {
+  const value = metric.read(subject.replica, subject);
+  if (value === undefined) return [];
+  return typeof value === "object" && "entries" in value ? [...value] : [[undefined, value]];
+}
 
 export const METRICS: readonly Metric[] = [
   gauge("avg_latency", "Mean ms from request to reply", ({ clients }) => rounded(clients.stats.traffic.latencyMs.mean)),
@@ -99,12 +104,29 @@ export const METRICS: readonly Metric[] = [
   counter("connection_rejected", "Connections refused for a limit", ({ clients }) => clients.stats.counters.rejected),
   counter("bytes_received_count", "Bytes from clients", ({ clients }) => clients.stats.counters.bytesReceived),
   counter("response_bytes", "Bytes to clients", ({ clients }) => clients.stats.counters.bytesSent),
-  {
-    kind: "counters",
-    name: "quota_exceeded_error_per_namespace",
-    help: "Writes that a hard quota refused in this leadership, by the first name of their path",
-    read: ({ writeProcessor }) => writeProcessor?.quotaRefusals,
-  },
+  counter("connection_request_count", "Handshakes from clients", ({ clients }) => clients.stats.counters.handshakes),
+  counter(
+    "connection_drop_count",
+    "Connections that ended from the client's side",
+    ({ clients }) => clients.stats.counters.dropped,
+  ),
+  // ZooKeeper counts these as it shuts down. Here the first ends the process, so one that answers has had none.
+  counter("unrecoverable_error_count", "Always 0, since such an error ends the process", () => 0),
+
+  counter(
+    "quota_exceeded_error_per_namespace",
+    "Writes that a hard quota refused in this leadership, by the first name of their path",
+    (replica) => sumByNamespace(replica, replica.writeProcessor?.quotaRefusals ?? []),
+  ),
+  ...(["count", "bytes"] as const).flatMap((unit) =>
+    (["limit", "usage"] as const).map((kind) =>
+      gauge(`quota_${unit}_${kind}_per_namespace`, `The ${kind} of quotas on ${unit}, by first name`, (replica) =>
+        quotasByNamespace(replica, unit, kind),
+      ),
+    ),
+  ),
+  summary("read_per_namespace", "Bytes per read, by first name", (replica) => trafficByNamespace(replica, "reads")),
+  summary("write_per_namespace", "Bytes per write, by first name", (replica) => trafficByNamespace(replica, "writes")),
 
   gauge("disk_stalled_ms", "Ms that the oldest fsync under way has waited", ({ database }) =>
     Math.floor(database.diskStalledMs),
@@ -126,10 +148,14 @@ export const METRICS: readonly Metric[] = [
     ({ elections }) => elections?.resentWrites,
   ),
   summary("unavailable_time", "Ms without serving, per election", ({ elections }) => elections?.outageMs),
+  summary("leader_unavailable_time", "The same, per election won", ({ elections }) => elections?.leaderOutageMs),
+  summary("follower_sync_time", "Ms per sync as a follower", ({ elections }) => elections?.syncMs.follower),
+  summary("observer_sync_time", "Ms per sync as an observer", ({ elections }) => elections?.syncMs.observer),
+  summary("quorum_ack_latency", "Ms from a proposal to its commit", ({ elections }) => elections?.quorumAckMs),
 ];
 
 /** The summaries for which ZooKeeper's `mntr` has percentiles. */
-const WITH_PERCENTILES = new Set(["readlatency", "updatelatency"]);
+const WITH_PERCENTILES = new Set(["readlatency", "updatelatency", "quorum_ack_latency"]);
 const PERCENTILES = Object.entries({ p50: 0.5, p95: 0.95, p99: 0.99, p999: 0.999 });
 
 const PEER_STATES = {
@@ -150,30 +176,25 @@ export function monitorValues(subject: Subject): Record<string, string | number 
     peer_state: PEER_STATES[replica.mode],
   };
   for (const metric of METRICS) {
-    const { name } = metric;
-    if (metric.kind === "summary") {
-      const timings = metric.read(replica, subject);
-      if (timings) Object.assign(values, summaryValues(name, timings));
-    } else if (metric.kind === "counters") {
-      for (const [key, count] of metric.read(replica, subject) ?? []) values[`${key}_${name}`] = count;
-    } else {
-      values[name] = metric.read(replica, subject);
+    for (const [key, figure] of figuresOf(metric, subject)) {
+      const name = key === undefined ? metric.name : `${key}_${metric.name}`;
+      Object.assign(values, typeof figure === "number" ? { [name]: figure } : summaryValues(name, figure));
     }
   }
   return values;
 }
 
-function summaryValues(name: string, timings: Timings): Record<string, number> {
+function summaryValues(name: string, summary: Summary): Record<string, number> {
   const values = {
-    [`avg_${name}`]: rounded(timings.mean),
-    [`min_${name}`]: Math.floor(timings.min),
-    [`max_${name}`]: Math.floor(timings.max),
-    [`cnt_${name}`]: timings.count,
-    [`sum_${name}`]: Math.floor(timings.total),
+    [`avg_${name}`]: rounded(summary.mean),
+    [`min_${name}`]: Math.floor(summary.min),
+    [`max_${name}`]: Math.floor(summary.max),
+    [`cnt_${name}`]: summary.count,
+    [`sum_${name}`]: Math.floor(summary.total),
   };
-  for (const [prefix, fraction] of WITH_PERCENTILES.has(name) ? PERCENTILES : []) {
-    values[`${prefix}_${name}`] = Math.round(timings.quantile(fraction)) || 0;
-  }
+  if (!(summary instanceof Timings && WITH_PERCENTILES.has(name))) return values;
+  for (const [prefix, fraction] of PERCENTILES)
+    values[`${prefix}_${name}`] = Math.round(summary.quantile(fraction)) || 0;
   return values;
 }
 

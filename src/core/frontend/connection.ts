@@ -133,6 +133,7 @@ export class Connection implements StreamHandler {
   }
 
   onClose(): void {
+    if (!this.isClosed && !this.wordCall) this.owner.stats.counters.dropped++;
     this.abort();
   }
 
@@ -251,6 +252,7 @@ export class Connection implements StreamHandler {
     const frame = this.inbox.nextFrame(MAX_HANDSHAKE_BYTES);
     if (!frame) return;
     this.count(1);
+    this.owner.stats.counters.handshakes++;
     this.greeter.admit(this, readConnectRequest(frame));
   }
 

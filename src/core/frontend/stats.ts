@@ -32,6 +32,9 @@ export class ClientCounters {
   rejected = 0;
   /** Closed for a malformed or oversized packet. */
   malformed = 0;
+  /** Closed by the client, or by the network, and not after a closeSession or a four-letter word. */
+  dropped = 0;
+  handshakes = 0;
   authFailed = 0;
   bytesReceived = 0;
   bytesSent = 0;

@@ -1,5 +1,6 @@
 import type { Clock } from "../../base/ports.ts";
 import { Timings } from "../../base/summary.ts";
+import { txnTimeMs } from "../../protocol/txn-header.ts";
 import type { CatchUpKind, EventHub, HoldReport } from "../zab/events.ts";
 
 const MAX_REMEMBERED_ELECTIONS = 20;
@@ -16,7 +17,7 @@ export interface ElectionRecord {
   hold?: HoldReport;
 }
 
-/** What the metrics and the dashboard tell of a member's elections. */
+/** What the metrics and the dashboard tell of a member's elections, and of the phases that follow them. */
 export class ElectionStats {
   /** Oldest first. */
   readonly recent: ElectionRecord[] = [];
@@ -26,6 +27,12 @@ export class ElectionStats {
   readonly electionMs = new Timings();
   /** From the end of one spell of serving until the next. */
   readonly outageMs = new Timings();
+  /** Those of the outages that ended with this server leading. */
+  readonly leaderOutageMs = new Timings();
+  /** From the end of discovery until the leader said that this server is up to date. */
+  readonly syncMs = { follower: new Timings(), observer: new Timings() };
+  /** From the making of a txn until a quorum had it on disk, while this server led. */
+  readonly quorumAckMs = new Timings();
   /** How long clients were held, in each change of leader that had some. */
   readonly heldMs = new Timings();
   answeredWrites = 0;
@@ -35,8 +42,23 @@ export class ElectionStats {
   constructor(hub: EventHub, clock: Clock) {
     let lookingSinceMs = 0;
     let outage: { readonly cause: string; readonly sinceMs: number } | undefined;
+    let sync: { readonly timings: Timings; readonly sinceMs: number } | undefined;
+    /** Only a leader commits, and it applies what it has committed at once. */
+    let committedAtMs: number | undefined;
     hub.listen({
-      roleEnded: (cause) => (outage ??= { cause, sinceMs: clock.monotonicMs() }),
+      roleEnded: (cause) => {
+        outage ??= { cause, sinceMs: clock.monotonicMs() };
+        sync = committedAtMs = undefined;
+      },
+      synchronizing: (asObserver) => {
+        sync = { timings: this.syncMs[asObserver ? "observer" : "follower"], sinceMs: clock.monotonicMs() };
+      },
+      committed: () => {
+        committedAtMs = clock.wallMs();
+      },
+      applying: (txn) => {
+        if (committedAtMs !== undefined) this.quorumAckMs.record(Math.max(committedAtMs - txnTimeMs(txn), 0));
+      },
       looking: () => {
         this.lookingCount++;
         lookingSinceMs = clock.monotonicMs();
@@ -53,6 +75,8 @@ export class ElectionStats {
       established: (leader, epoch) => {
         const durationMs = Math.round(clock.monotonicMs() - (outage?.sinceMs ?? 0));
         this.outageMs.record(durationMs);
+        if (sync) sync.timings.record(clock.monotonicMs() - sync.sinceMs);
+        else this.leaderOutageMs.record(durationMs);
         this.recent.push({ atMs: clock.wallMs(), cause: outage?.cause ?? "", durationMs, leader, epoch });
         if (this.recent.length > MAX_REMEMBERED_ELECTIONS) this.recent.shift();
         outage = undefined;

@@ -38,6 +38,8 @@ export interface ReplicaEvents {
   roleEnded(cause: string): void;
   looking(): void;
   elected(): void;
+  /** This server has accepted its leader's epoch, and waits for the history. */
+  synchronizing(asObserver: boolean): void;
   /** A learner has the leader's history. This server is one or the other. */
   caughtUp(kind: CatchUpKind, asLeader: boolean): void;
   /** All that the tree holds is committed, and clients are about to see it. */

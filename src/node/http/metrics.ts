@@ -1,6 +1,6 @@
-import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { DiskSpace } from "../../base/ports.ts";
-import { gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
+import { Timings } from "../../base/summary.ts";
+import { counter, figuresOf, gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
 import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
 import { RecentSummary } from "./recent-summary.ts";
@@ -14,47 +14,53 @@ const OWN_METRICS: readonly Metric[] = [
   gauge("zabra_disk_size_bytes", "The size of that disk", (_, subject) => fullerDisk(subject)?.totalBytes),
 ];
 
-export function metricsHandler(subject: Subject): Handler {
-  const { replica } = subject;
-  const registry = new Registry();
-  const register = (kind: "gauge" | "counter", name: string, help: string, read: () => number | undefined): void => {
-    function collect(this: Gauge | Counter): void {
-      const value = read();
-      this.remove();
-      if (value !== undefined) this.inc(value);
-    }
-    const settings = { name, help, registers: [registry], collect };
-    if (kind === "gauge") new Gauge(settings);
-    else new Counter(settings);
-  };
-  const summaries: (() => string)[] = [];
-  for (const metric of [...METRICS, ...OWN_METRICS]) {
-    const { name, help } = metric;
-    if (metric.kind === "summary") {
-      const recent = new RecentSummary(name, help);
-      summaries.push(() => recent.text(metric.read(replica, subject), replica.ports.clock.monotonicMs()));
-    } else if (metric.kind === "counters") {
-      new Counter({
-        name,
-        help,
-        labelNames: ["key"],
-        registers: [registry],
-        collect() {
-          this.reset();
-          for (const [key, count] of metric.read(replica, subject) ?? []) this.inc({ key }, count);
-        },
-      });
-    } else {
-      register(metric.kind, name, help, () => metric.read(replica, subject));
-    }
-  }
-  if (replica.config.metrics.exportRuntimeInfo) collectDefaultMetrics({ register: registry });
+/** Under the names that Prometheus's clients give them. */
+const RUNTIME_METRICS: readonly Metric[] = [
+  counter("process_cpu_seconds_total", "CPU time, in user and system mode", () => {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1e6;
+  }),
+  gauge("process_start_time_seconds", "Since 1970", () => Math.round(performance.timeOrigin / 1000)),
+  gauge("process_resident_memory_bytes", "Resident memory", () => process.memoryUsage.rss()),
+  gauge("process_open_fds", "Open files and sockets", (_, { machine }) => machine.openDescriptors()),
+  gauge("process_max_fds", "The limit on files and sockets", (_, { machine }) => machine.maxDescriptors()),
+  gauge("nodejs_heap_size_total_bytes", "The size of V8's heap", () => process.memoryUsage().heapTotal),
+  gauge("nodejs_heap_size_used_bytes", "What is in use of that heap", () => process.memoryUsage().heapUsed),
+  gauge("nodejs_external_memory_bytes", "Buffers, which hold the tree", () => process.memoryUsage().external),
+  counter(
+    "nodejs_eventloop_active_seconds_total",
+    "Time for which the main thread was busy",
+    () => performance.eventLoopUtilization().active / 1000,
+  ),
+];
 
+export function metricsHandler(subject: Subject): Handler {
+  const { exportRuntimeInfo } = subject.replica.config.metrics;
+  const metrics = [...METRICS, ...OWN_METRICS, ...(exportRuntimeInfo ? RUNTIME_METRICS : [])];
+  const windows = new Map(metrics.map((metric) => [metric, new RecentSummary()]));
   return async (url, _request, response) => {
     if (url.pathname !== "/metrics") return sendText(response, 404, "Not found. The metrics are at /metrics");
-    const text = (await registry.metrics()) + summaries.map((summary) => summary()).join("");
-    send(response, 200, registry.contentType, text);
+    const lines = [...windows].flatMap(([metric, recent]) => [...linesOf(metric, subject, recent)]);
+    send(response, 200, "text/plain; version=0.0.4; charset=utf-8", `${lines.join("\n")}\n`);
   };
+}
+
+/** In Prometheus's text format. */
+function* linesOf(metric: Metric, subject: Subject, recent: RecentSummary): Generator<string> {
+  const { name } = metric;
+  yield `# HELP ${name} ${metric.help}\n# TYPE ${name} ${metric.kind}`;
+  for (const [key, figure] of figuresOf(metric, subject)) {
+    const label = key === undefined ? "" : `{key="${key.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"}`;
+    if (typeof figure === "number") {
+      yield `${name}${label} ${figure}`;
+      continue;
+    }
+    const nowMs = subject.replica.ports.clock.monotonicMs();
+    for (const [fraction, ms] of figure instanceof Timings ? recent.quantiles(figure, nowMs) : []) {
+      yield `${name}{quantile="${fraction}"} ${ms}`;
+    }
+    yield `${name}_sum${label} ${figure.total}\n${name}_count${label} ${figure.count}`;
+  }
 }
 
 function fullerDisk({ replica: { config, ports } }: Subject): DiskSpace | undefined {

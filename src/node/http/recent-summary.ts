@@ -5,35 +5,17 @@ const QUANTILES = [0.5, 0.9, 0.99];
 const WINDOW_MS = 10 * 60_000;
 const STEP_MS = WINDOW_MS / 5;
 
-/**
- * A Prometheus summary whose quantiles are of about the last ten minutes. The scrapes keep the window, so recording
- * needs no clock. prom-client's own summary would have to be handed every value.
- */
+/** The quantiles of about the last ten minutes. The scrapes keep the window, so recording needs no clock. */
 export class RecentSummary {
   /** Oldest first. The first is where the window begins, and until it has aged out that is the server's start. */
   private readonly marks: { atMs: number; buckets: Float64Array | undefined }[] = [
     { atMs: Number.NEGATIVE_INFINITY, buckets: undefined },
   ];
 
-  constructor(
-    private readonly name: string,
-    private readonly help: string,
-  ) {}
-
-  /** In Prometheus's text format. */
-  text(timings: Timings | undefined, nowMs: number): string {
-    if (!timings) return "";
-    const { name, marks } = this;
+  quantiles(timings: Timings, nowMs: number): [fraction: number, ms: number][] {
+    const { marks } = this;
     while (marks[1] && marks[1].atMs <= nowMs - WINDOW_MS) marks.shift();
     if (nowMs - (marks.at(-1)?.atMs ?? nowMs) >= STEP_MS) marks.push({ atMs: nowMs, buckets: timings.buckets.slice() });
-    return [
-      `\n# HELP ${name} ${this.help}`,
-      `# TYPE ${name} summary`,
-      ...QUANTILES.map(
-        (fraction) => `${name}{quantile="${fraction}"} ${timings.quantile(fraction, marks[0]?.buckets)}`,
-      ),
-      `${name}_sum ${timings.total}`,
-      `${name}_count ${timings.count}\n`,
-    ].join("\n");
+    return QUANTILES.map((fraction) => [fraction, timings.quantile(fraction, marks[0]?.buckets)]);
   }
 }

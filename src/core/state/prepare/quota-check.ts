@@ -1,9 +1,9 @@
 import type { Log } from "../../../base/ports.ts";
 import type { Span } from "../../../protocol/span.ts";
+import { MAX_COUNTED_NAMESPACES } from "../tree/namespaces.ts";
 import { figure, type Quotas } from "../tree/quotas.ts";
 
 const WARNING_INTERVAL_MS = 60_000;
-const MAX_COUNTED_NAMESPACES = 1000;
 
 /** As in ZooKeeper, usage is that of the applied tree, so writes in flight together can pass a hard limit. */
 export class QuotaCheck {

@@ -73,6 +73,7 @@ export class Applier {
     store.seal(node, path);
     if (reply) nodes.showStat(node, op === Op.reconfig ? data.write(reply) : reply);
     this.quotas.changed(path, 0, growth);
+    store.namespaces.written(path, data.length);
     this.announce(EventType.dataChanged, path, node);
     return Code.Ok;
   }
@@ -101,6 +102,7 @@ export class Applier {
       if (op !== Op.create) nodes.showStat(node, reply);
     }
     this.quotas.created(path, data.length);
+    store.namespaces.written(path, data.length);
     this.announce(EventType.created, path, node);
     this.announce(EventType.childrenChanged, this.parentPath, parent);
     return Code.Ok;
@@ -119,6 +121,7 @@ export class Applier {
     if (store.edit(parent).childDeleted(this.header)) store.seal(parent, this.parentPath);
     if (node === NO_NODE) return Code.NoNode;
     if (nodes.childCount(node) > 0) this.dropDescendants(node);
+    store.namespaces.deleted(path);
     this.announce(EventType.deleted, path, node);
     this.remove(node, path);
     this.announce(EventType.childrenChanged, this.parentPath, parent);

@@ -14,7 +14,8 @@ const STATS = "zookeeper_stats";
 export type QuotaFigures = ReadonlyMap<string, bigint>;
 
 export class Quotas {
-  private readonly paths = new Set<string>();
+  /** What the quotas cover. */
+  readonly paths = new Set<string>();
   /** No quota's path has more bytes, so a search need not look further into a deep path. */
   private longestPath = 0;
 

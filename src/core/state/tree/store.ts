@@ -5,6 +5,7 @@ import type { Config } from "../../config/config.ts";
 import { type AccessList, AclTable } from "./acl-table.ts";
 import { Digest } from "./digest.ts";
 import { Ephemerals } from "./ephemerals.ts";
+import { Namespaces } from "./namespaces.ts";
 import { Nodes } from "./nodes.ts";
 import { ACL, CONTENT_CRC, CRC, NO_NODE, type NodeId } from "./records.ts";
 import { Kind, type StoredStat } from "./stat.ts";
@@ -27,6 +28,8 @@ export class Store {
   readonly ephemerals = new Ephemerals();
   readonly sessions = new Map<SessionId, number>();
   readonly digest: Digest;
+  /** For the metrics, and in no snapshot. */
+  readonly namespaces = new Namespaces();
   observers: readonly ChangeObserver[] = [];
   /** Of all paths and data. */
   contentBytes = 0;
