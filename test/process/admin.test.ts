@@ -37,7 +37,7 @@ describe("a standalone server", () => {
   let port: number;
   beforeAll(async () => {
     const secrets = { "DigestAuthenticationProvider.superDigest": `super:${HASH}`, sessionSecret: SESSION_SECRET };
-    ensemble = await startServers({ settings: { ...ADMIN_ON, ...secrets } });
+    ensemble = await startServers({ settings: { ...ADMIN_ON, ...secrets, "admin.pathReports": true } });
     server = ensemble.member(1);
     port = server.ports.admin;
     client = await server.connect();

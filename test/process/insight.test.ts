@@ -48,6 +48,7 @@ describe("an ensemble whose third member allows only srvr", () => {
     const [culprit, watcher] = [await clientForTest(two.address), await clientForTest(one.address)];
     await culprit.create("/hot", "x".repeat(1000));
     await culprit.create("/hot/lock", "", { ephemeral: true });
+    await culprit.create("/cold");
     await watcher.sync();
     await Promise.all([watcher.children("/hot", { onChange() {} }), watcher.watch("/hot"), watcher.watch("/cold")]);
     hammer(culprit, "/hot", 10);

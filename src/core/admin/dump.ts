@@ -6,6 +6,7 @@ import type { Replica } from "../server/replica.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { type JsonObject, LazyObject, mapLazily, oneLine } from "./output.ts";
+import { reportedPaths } from "./views/public-paths.ts";
 
 /** Items with their deadlines, by the monotonic clock. */
 type Deadlines<Item> = readonly (readonly [item: Item, deadlineMs: number])[];
@@ -29,7 +30,8 @@ export function* dumpLines(replica: Replica): Generator<string> {
   yield `ephemeral nodes dump:\nSessions with Ephemerals (${owners.length}):\n`;
   for (const owner of owners) {
     yield `${hex(owner)}:\n`;
-    for (const path of ephemeralPaths(tree, owner)) yield path === undefined ? "" : `\t${oneLine(path)}\n`;
+    for (const path of reportedPaths(replica, ephemeralPaths(tree, owner)))
+      yield path === undefined ? "" : `\t${oneLine(path)}\n`;
   }
 
   yield "Connections dump:\n";
@@ -39,8 +41,12 @@ export function* dumpLines(replica: Replica): Generator<string> {
   });
 }
 
-export function dumpJson({ writeProcessor, config, tree }: Replica): JsonObject {
-  const ephemerals = mapLazily([...tree.ephemeralOwners()], (owner) => [owner, ephemeralPaths(tree, owner)] as const);
+export function dumpJson(replica: Replica): JsonObject {
+  const { writeProcessor, config, tree } = replica;
+  const ephemerals = mapLazily(
+    [...tree.ephemeralOwners()],
+    (owner) => [owner, reportedPaths(replica, ephemeralPaths(tree, owner))] as const,
+  );
   return {
     expiry_time_to_session_ids: new LazyObject(
       writeProcessor ? byTick(deadlinesOf(writeProcessor.tracker), config.tickMs) : [],

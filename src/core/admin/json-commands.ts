@@ -14,8 +14,8 @@ export function* answerCommand(subject: Subject, name: string): Generator<string
   const { names, json, whileLooking, caution } = command ?? {};
   if (!names || !json) {
     yield* jsonPieces({ command: name, error: `Unknown command: ${name}` });
-  } else if (caution === "printsPaths" && !replica.config.admin.pathReports) {
-    yield* jsonPieces({ command: name, error: "It prints paths whatever their ACLs. admin.pathReports=true opens it" });
+  } else if (caution === "printsPaths" && replica.config.admin.pathReports === "closed") {
+    yield* jsonPieces({ command: name, error: "It prints paths. admin.pathReports or admin.treeBrowser closes it" });
   } else if (replica.mode === "looking" && !whileLooking?.includes("json")) {
     yield* jsonPieces({ command: name, error: NOT_SERVING });
   } else {

@@ -3,6 +3,7 @@
 import { hex, type SessionId } from "../../base/zxid.ts";
 import type { Replica } from "../server/replica.ts";
 import { mapLazily, oneLine, type Work } from "./output.ts";
+import { reportedPath, reportedPaths } from "./views/public-paths.ts";
 
 export function* watchSummary(
   replica: Replica,
@@ -18,12 +19,29 @@ export function* watchSummary(
   return summary;
 }
 
-export function watchesByPath({ clients }: Replica): Iterable<[string, SessionId[]] | undefined> {
-  return mapLazily(clients.watches.byPath(), (entry) => entry && [entry[0], entry[1].map((each) => each.sessionId)]);
+/** Paths that are cut to the same text make one entry, at the end. */
+export function* watchesByPath(replica: Replica): Generator<[string, Iterable<SessionId>] | undefined> {
+  const cut = new Map<string, Set<SessionId>>();
+  for (const entry of replica.clients.watches.byPath()) {
+    const path = entry && reportedPath(replica, entry[0]);
+    const sessions = entry?.[1].map((each) => each.sessionId) ?? [];
+    if (path?.endsWith("/*")) {
+      const all = cut.get(path) ?? new Set();
+      for (const session of sessions) all.add(session);
+      cut.set(path, all);
+      yield undefined;
+    } else {
+      yield path === undefined ? undefined : [path, sessions];
+    }
+  }
+  yield* cut;
 }
 
-export function watchesBySession({ clients }: Replica): Iterable<[SessionId, Iterable<string | undefined>]> {
-  return mapLazily(clients.watches.byWatcher(), ([watcher, paths]) => [watcher.sessionId, paths]);
+export function watchesBySession(replica: Replica): Iterable<[SessionId, Iterable<string | undefined>]> {
+  return mapLazily(replica.clients.watches.byWatcher(), ([watcher, paths]) => [
+    watcher.sessionId,
+    reportedPaths(replica, paths),
+  ]);
 }
 
 export function* summaryLines(replica: Replica): Generator<string> {

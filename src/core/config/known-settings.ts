@@ -106,7 +106,7 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
   honoured("silenceLimitMs", "Zabra's own: how soon a silent Zabra member is given up. 0 leaves it to `syncLimit`"),
   honoured("sessionSecret", "Zabra's own: makes session passwords unguessable"),
   honoured("admin.treeBrowser", "Zabra's own: the dashboard's tree browser. On by default only on loopback"),
-  honoured("admin.pathReports", "Zabra's own: false closes `dump` and the watch reports on the admin port"),
+  honoured("admin.pathReports", "Zabra's own: true lets `dump` and the watch reports print protected paths"),
 
   meaningless(
     `serverCnxnFactory nio.numSelectorThreads nio.numWorkerThreads nio.directBufferBytes nio.shutdownTimeout

@@ -104,7 +104,7 @@ describe("values", () => {
     ["admin.serverAddress=localhost", { admin: { treeBrowser: true } }],
     ["admin.serverAddress=0.0.0.0", { admin: { address: { host: "" }, treeBrowser: false } }],
     ["admin.serverAddress=::1\nadmin.treeBrowser=false", { admin: { treeBrowser: false } }],
-    ["admin.pathReports=false", { admin: { pathReports: false } }],
+    ["admin.pathReports=false", { admin: { pathReports: "closed" } }],
     [
       `metricsProvider.className=org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider
       metricsProvider.httpHost=h\nmetricsProvider.httpPort=7\nmetricsProvider.exportJvmInfo=false`,

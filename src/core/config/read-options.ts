@@ -21,8 +21,8 @@ export interface AdminSettings {
   readonly treeBrowser: boolean;
   /** Without the key, the tree is shown only to a page that was itself opened at a loopback name. */
   readonly treeBrowserIsExplicit: boolean;
-  /** `admin.pathReports`: whether `dump` and the watch reports, which heed no ACL, answer on this port. */
-  readonly pathReports: boolean;
+  /** `admin.pathReports`: what `dump` and the watch reports print. As four-letter words they are never closed. */
+  readonly pathReports: "closed" | "listable" | "whole";
 }
 
 export interface MetricsSettings {
@@ -153,6 +153,7 @@ function readAdmin(settings: Settings, usualHost: string): AdminSettings {
   const host = settings.host("admin.serverAddress") ?? usualHost;
   const port = settings.port("admin.serverPort");
   const treeBrowser = settings.boolean("admin.treeBrowser");
+  const pathReports = settings.boolean("admin.pathReports");
   const url = settings.text("admin.commandURL") ?? "/commands";
   const [, urlPath] = /^\/?([\w.~-]+(?:\/[\w.~-]+)*)\/?$/.exec(url) ?? [];
   if (urlPath === undefined) settings.fail("admin.commandURL", `${shown(url)} is not a path such as /commands`);
@@ -164,7 +165,7 @@ function readAdmin(settings: Settings, usualHost: string): AdminSettings {
     commandUrl: `/${urlPath}`,
     treeBrowser: treeBrowser ?? isLoopback(host),
     treeBrowserIsExplicit: treeBrowser !== undefined,
-    pathReports: settings.boolean("admin.pathReports") ?? treeBrowser !== false,
+    pathReports: pathReports ? "whole" : (pathReports ?? treeBrowser) === false ? "closed" : "listable",
   };
 }
 

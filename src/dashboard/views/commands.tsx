@@ -8,7 +8,7 @@ const MAX_SHOWN_CHARACTERS = 200_000;
 
 const CAUTIONS: Readonly<Record<NonNullable<CommandView["caution"]>, string>> = {
   resets: "It wipes figures, and the dashboard changes nothing. Run it from a terminal:",
-  printsPaths: "It prints paths whatever their ACLs, so the dashboard does not show it. Run it from a terminal:",
+  printsPaths: "It can be very long, so the dashboard does not show it. Run it from a terminal:",
 };
 
 const COLUMNS: Column<CommandView>[] = [

@@ -2,13 +2,11 @@
 
 import type { StreamHandler } from "../../../base/ports.ts";
 import { hex, type SessionId } from "../../../base/zxid.ts";
-import { childOf } from "../../../protocol/paths.ts";
 import type { WordCall } from "../../frontend/connection.ts";
 import type { Replica } from "../../server/replica.ts";
-import { NO_NODE, ROOT } from "../../state/tree/records.ts";
 import type { Work } from "../output.ts";
-import { admitsAnonymous, isReadable } from "../views/access.ts";
 import type { Activity, ClientLoad, Load, PathLoad } from "../views/answers.ts";
+import { listablePartOf } from "../views/public-paths.ts";
 import { Largest } from "./largest.ts";
 import { type Count, type Sample, takeSample } from "./sample.ts";
 
@@ -64,7 +62,7 @@ export function clientOf({ clients }: Replica, sessionId: SessionId): string | u
 
 function* activityOf(replica: Replica, { seconds, counts }: Sample, audience: Audience): Work<Activity> {
   const { watches } = replica.clients;
-  const shown = (path: string): string => (audience === "owner" ? path : publicPartOf(replica, path));
+  const shown = (path: string): string => (audience === "owner" ? path : listablePartOf(replica, path, "reading"));
   const rates = ({ requests, bytes }: Count) => ({
     requests: Math.round(requests / seconds),
     bytes: Math.round(bytes / seconds),
@@ -117,20 +115,6 @@ function* activityOf(replica: Replica, { seconds, counts }: Sample, audience: Au
     clients: clientLoads,
     paths: Leaders.of(merged(paths.all().map((load) => ({ ...load, path: shown(load.path) })))),
   };
-}
-
-/** As far as a listing would tell it. What lies below a missing name may be left over from a protected subtree. */
-function publicPartOf(replica: Replica, path: string): string {
-  if (!admitsAnonymous(replica.config) || !isReadable(replica, ROOT) || !path.startsWith("/")) return "/*";
-  let reached = "/";
-  for (const name of path.split("/").filter((name) => name !== "")) {
-    const next = childOf(reached, name);
-    const node = replica.tree.store.find(next);
-    if (node === NO_NODE) return next === path ? path : childOf(next, "*");
-    if (!isReadable(replica, node)) return childOf(reached, "*");
-    reached = next;
-  }
-  return reached;
 }
 
 function merged(loads: readonly PathLoad[]): PathLoad[] {
