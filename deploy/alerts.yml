@@ -37,8 +37,9 @@ groups:
         annotations:
           summary: "An fsync on {{ $labels.instance }} takes over 100 ms on average"
 
+      # A server removes old files to keep an eighth of its disk free, or 20 GiB if that is less.
       - alert: ZabraDiskFilling
-        expr: zabra_disk_free_bytes / zabra_disk_size_bytes < 0.1
+        expr: zabra_disk_free_bytes / zabra_disk_size_bytes < 0.1 and zabra_disk_free_bytes < 16 * 1024 ^ 3
         for: 5m
         labels: { severity: critical }
         annotations:
