@@ -121,7 +121,9 @@ export class Reads {
     const code = this.access(store, node, Permission.read, watcher);
     if (code !== Code.Ok) return code;
     if (watch && !this.watches.add(path.toString(), "data", watcher)) return TOO_MANY_WATCHES;
-    nodes.showStat(node, nodes.data(node).write(out));
+    const data = nodes.data(node);
+    store.namespaces.read(path, data.length);
+    nodes.showStat(node, data.write(out));
     return Code.Ok;
   }
 
@@ -131,8 +133,10 @@ export class Reads {
     const code = this.access(store, node, Permission.read, watcher);
     if (code === Code.NoAuth) return code;
     if (watch && !this.watches.add(path.toString(), "data", watcher)) return TOO_MANY_WATCHES;
-    if (code === Code.Ok) store.nodes.showStat(node, out);
-    return code;
+    if (code !== Code.Ok) return code;
+    store.nodes.showStat(node, out);
+    store.namespaces.read(path, 0);
+    return Code.Ok;
   }
 
   private getChildren(store: Store, op: number, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
@@ -145,6 +149,8 @@ export class Reads {
     const fits = listing?.isOf(store, node) ? listing.show(out) : nodes.showChildren(node, out, this.maxReplyBytes);
     if (!fits) return discard(out, start, Code.MarshallingError);
     if (watch && !this.watches.add(path.toString(), "child", watcher)) return discard(out, start, TOO_MANY_WATCHES);
+    // ZooKeeper counts the names, without their number and their lengths.
+    store.namespaces.read(path, out.length - start - 4 * (1 + nodes.childCount(node)));
     if (op === Op.getChildren2) nodes.showStat(node, out);
     return Code.Ok;
   }
