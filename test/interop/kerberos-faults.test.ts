@@ -253,6 +253,16 @@ describe("a member", () => {
     expect(await three.mode()).toBe("looking");
   });
 
+  test("is not any service of a member's host", async () => {
+    const ensemble = await kerberized();
+    const [one, two, three] = ensemble.members;
+    kdc.kerberize(three, { QuorumLearner: kdc.add("HTTP/127.0.0.1").principal });
+    await Promise.all(ensemble.members.map((server) => server.start()));
+    await ensemble.waitForLeader([one, two]);
+    await logs(one, /HTTP\/127.0.0.1@Z.TEST is another service's: a member's starts with zkquorum/);
+    expect(await three.mode()).toBe("looking");
+  });
+
   test("may go by its canonical name, and rejoins after the members' key has changed", async () => {
     const ensemble = await kerberized({ "kerberos.canonicalizeHostNames": true });
     for (const server of ensemble.members)

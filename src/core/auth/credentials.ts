@@ -18,6 +18,8 @@ export interface KerberosClients {
 
 export interface KerberosPeers {
   readonly acceptor: Acceptor;
+  /** The first parts of this server's own principals. Undefined if its JAAS file does not tell what it dials as. */
+  readonly names: readonly string[] | undefined;
   /** What a member's principal calls the host of its `server.N` line. */
   nameOf(host: string): string;
 }
@@ -58,13 +60,13 @@ export function loadCredentials(config: Config, disk: Disk, kerberos: Kerberos):
   if (!checksPeers) return { ...NO_CREDENTIALS, clients };
 
   const listener = sectionOf(sections, quorumSasl.serverContext, file);
-  const peers = listener.isKerberos ? opened.peers(listener) : passwordsOf(listener);
+  const learner = sectionOf(sections, quorumSasl.learnerContext, file);
+  const peers = listener.isKerberos ? opened.peers(listener, learner) : passwordsOf(listener);
   if (peers instanceof Map && peers.size === 0) {
     throw new FatalError(
       `${file}: quorum.auth.enableSasl needs a section ${listener.name} with a user_NAME or a keyTab`,
     );
   }
-  const learner = sectionOf(sections, quorumSasl.learnerContext, file);
   return { clients, peers, own: learner.isKerberos ? opened.own(learner) : loginOf(learner) };
 }
 
@@ -81,13 +83,15 @@ class KerberosSections {
     return { acceptor, idOf: idMapper(this.config.security.kerberos, this.kerberos.defaultRealm()) };
   }
 
-  peers(section: Section): KerberosPeers {
+  peers(section: Section, learner: Section): KerberosPeers {
     const { config, kerberos } = this;
     const acceptor = this.acceptor(section);
-    if (!config.security.kerberos.canonicalizeHosts) return { acceptor, nameOf: (host) => host };
+    const own = [learner, section].flatMap(({ options }) => options.get("principal")?.split(/[/@]/, 1) ?? []);
+    const names = learner.options.has("principal") ? [...new Set(own)] : undefined;
+    if (!config.security.kerberos.canonicalizeHosts) return { acceptor, names, nameOf: (host) => host };
     // This starts the lookups, so that they are done by the time that a peer calls.
     for (const { host } of config.membership?.members.values() ?? []) kerberos.canonicalName(host);
-    return { acceptor, nameOf: (host) => kerberos.canonicalName(host) };
+    return { acceptor, names, nameOf: (host) => kerberos.canonicalName(host) };
   }
 
   own(section: Section): Initiator {

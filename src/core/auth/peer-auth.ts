@@ -144,7 +144,7 @@ export class PeerAuth {
       // As in ZooKeeper, a host stays known until a restart, so that a member that was removed can be added again.
       const members = [...(this.config.membership?.members.values() ?? []), ...this.currentMembers()];
       const hosts = members.map(({ host }) => peers.nameOf(host));
-      checkMember(principal, actsAs, hosts);
+      checkMember(principal, actsAs, hosts, peers.names);
       return principal;
     });
   }

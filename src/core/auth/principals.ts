@@ -37,10 +37,23 @@ export function idMapper(settings: KerberosSettings, defaultRealm: string): (pri
   };
 }
 
-/** A member is `anything/host@REALM`, for a host of the ensemble. Throws SaslError. */
-export function checkMember(principal: string, actsAs: string, hosts: readonly string[]): void {
+/**
+ * A member is `name/host@REALM`, for a host of the ensemble and one of `names`, if they are known. ZooKeeper takes any
+ * name, and so lets every other service of those hosts copy the tree. Throws SaslError.
+ */
+export function checkMember(
+  principal: string,
+  actsAs: string,
+  hosts: readonly string[],
+  names?: readonly string[],
+): void {
   if (actsAs !== "" && actsAs !== principal) throw new SaslError(`${principal} asks to act as someone else`);
-  const { host } = parsePrincipal(principal);
+  const { name, host } = parsePrincipal(principal);
+  if (names && !names.includes(name)) {
+    throw new SaslError(
+      `the principal ${principal} is another service's: a member's starts with ${names.join(" or ")}`,
+    );
+  }
   if (!hosts.some((each) => each === host || each.toLowerCase() === host)) {
     throw new SaslError(`the principal ${principal} does not name the host of a server.N line`);
   }
