@@ -67,6 +67,11 @@ export interface Network {
   dial(address: Address, timeoutMs: number, done: (result: Stream | Error) => void): Timer;
 }
 
+export interface PeerNetwork extends Network {
+  /** As `dial`, but it only finds out whether something listens there, and sends nothing. */
+  probe(address: Address, timeoutMs: number, done: (isOpen: boolean) => void): Timer;
+}
+
 /**
  * Every method throws if the disk fails. Writes reach the page cache at once and survive power loss after a sync;
  * before it, each sector of 512 bytes survives or not on its own. What a failed sync covered may stay readable and
@@ -122,6 +127,6 @@ export interface Ports {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Log;
-  readonly network: Network;
+  readonly network: PeerNetwork;
   readonly disk: Disk;
 }

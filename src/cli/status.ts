@@ -54,6 +54,7 @@ function rowOf({ standing, trouble, note, ...status }: MemberStatus, leadersList
   const notes = [
     note,
     trouble,
+    standing?.pendingEdit,
     isOutsider ? `server ${standing.id} has been removed, or is yet to be added` : undefined,
   ];
   return {

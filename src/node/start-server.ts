@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { FatalError, messageOf } from "../base/assert.ts";
-import type { Address, Clock, Log, LogFields, Network, Stream } from "../base/ports.ts";
+import type { Address, Clock, Log, LogFields, PeerNetwork, Stream } from "../base/ports.ts";
 import { monitorValues } from "../core/admin/metrics.ts";
 import { answerWord } from "../core/admin/words.ts";
 import type { Config } from "../core/config/config.ts";
@@ -88,6 +88,12 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
     };
     replica.hub.listen({ membershipActivated });
   }
+  if (config.soleMember) {
+    // An open port tells the empty members of a longer list that there is data here. Nothing else needs the port.
+    await listener("server.N", plainUpgrade, (stream) => stream.destroy())
+      .bind(peerAddress(config, config.soleMember, "electionPort"))
+      .catch((error) => log.info("The election port stays closed", { cause: messageOf(error) }));
+  }
   if (clientAddress) await client.bind(clientAddress);
   if (secureClientAddress) {
     const accept = (stream: Stream): void => replica.clients.accept(stream, true);
@@ -124,8 +130,9 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
 }
 
 /** A member dials nobody before its own ports are open. It might win an election, and nobody could follow it. */
-function onceReachable(network: Network, listeners: readonly Listener[], clock: Clock): Network {
+function onceReachable(network: PeerNetwork, listeners: readonly Listener[], clock: Clock): PeerNetwork {
   return {
+    probe: (address, timeoutMs, done) => network.probe(address, timeoutMs, done),
     dial: (address, timeoutMs, done) =>
       listeners.every((listener) => listener.isBound)
         ? network.dial(address, timeoutMs, done)

@@ -1,4 +1,4 @@
-import type { Address, Network, Stream, Timer } from "../../src/base/ports.ts";
+import type { Address, PeerNetwork, Stream, Timer } from "../../src/base/ports.ts";
 import type { Scheduler, SimClock } from "./clock.ts";
 import type { SimRandom } from "./random.ts";
 import { SimStream } from "./stream.ts";
@@ -51,7 +51,7 @@ export class SimNetwork {
   }
 }
 
-export class SimHost implements Network {
+export class SimHost implements PeerNetwork {
   readonly name: string;
   readonly clock: SimClock;
   readonly streams = new Set<SimStream>();
@@ -112,6 +112,13 @@ export class SimHost implements Network {
     };
     next = clock.after(network.latencyMs(), attempt);
     return { cancel: abandon };
+  }
+
+  probe(address: Address, timeoutMs: number, done: (isOpen: boolean) => void): Timer {
+    return this.dial(address, timeoutMs, (result) => {
+      if (!(result instanceof Error)) result.destroy();
+      done(!(result instanceof Error));
+    });
   }
 
   stopListening(): void {

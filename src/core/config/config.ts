@@ -1,4 +1,5 @@
 import type { Address } from "../../base/ports.ts";
+import type { Member } from "./member.ts";
 import type { Membership } from "./membership.ts";
 import { type AdminSettings, type MetricsSettings, readOptions, readStorage } from "./read-options.ts";
 import { defaultSecurity } from "./read-security.ts";
@@ -12,7 +13,9 @@ export interface Config {
   readonly whyReadOnly?: string;
   /** From `myid`. A standalone server makes session ids as server 1, like ZooKeeper's. */
   readonly serverId: number;
-  /** Undefined for a standalone server. */
+  /** The one `server.N` line of a standalone server, if it has one. */
+  readonly soleMember?: Member;
+  /** As the config lists it. Undefined for a standalone server. */
   readonly membership: Membership | undefined;
   /** A change that was accepted but not seen committed. */
   readonly proposedMembership: Membership | undefined;

@@ -34,6 +34,7 @@ export class Membership {
   /** Without those of no weight. A plain majority is one group of equal weights. */
   readonly #groups: readonly Group[];
   #text: string | undefined;
+  #shape: string | undefined;
 
   private constructor(members: readonly Member[], hierarchy: Hierarchy | undefined, version: bigint) {
     if (members.length > MAX_MEMBERS) throw new MembershipError(`server.N: there are more than ${MAX_MEMBERS} members`);
@@ -110,6 +111,25 @@ export class Membership {
       if (weight > group.half) groupsWon++;
     }
     return groupsWon * 2 > this.#groups.length;
+  }
+
+  /** Who is a member, in which role, and with what weight. Two memberships that differ only in addresses have the same. */
+  get shape(): string {
+    if (this.#shape) return this.#shape;
+    const roles = [...this.members.values()].map(({ id, role }) => `server.${id}=${role}`);
+    const groups = [...(this.#hierarchy?.groupOf ?? [])].map(([id, group]) => `group of ${id}=${group}`);
+    const weights = [...(this.#hierarchy?.weights ?? [])].map(([id, weight]) => `weight.${id}=${weight}`);
+    this.#shape = [...roles, ...groups, ...weights].sort().join();
+    return this.#shape;
+  }
+
+  /** The members keep their roles. */
+  withAddresses(sourceOf: (id: number) => Member | undefined): Membership {
+    const members = [...this.members.values()].map((member) => ({
+      ...(sourceOf(member.id) ?? member),
+      role: member.role,
+    }));
+    return new Membership(members, this.#hierarchy, this.version);
   }
 
   withVersion(version: bigint): Membership {

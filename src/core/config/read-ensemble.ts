@@ -4,6 +4,7 @@ import type { Address, Disk } from "../../base/ports.ts";
 import type { Config } from "./config.ts";
 import { readTextFile } from "./files.ts";
 import { isWildcard, javaAddressText, listeningAddress } from "./hosts.ts";
+import { KEPT_MEMBERS_FILE } from "./kept-members.ts";
 import { type Member, MembershipError, plainClientOf } from "./member.ts";
 import { Membership } from "./membership.ts";
 import { proposedMembershipFile } from "./membership-files.ts";
@@ -11,7 +12,8 @@ import { parseProperties } from "./properties.ts";
 import { type Settings, shown } from "./settings.ts";
 
 export type ClientAddresses = Pick<Config, "clientAddress" | "secureClientAddress">;
-type Ensemble = ClientAddresses & Pick<Config, "serverId" | "membership" | "proposedMembership" | "standaloneEnabled">;
+type Ensemble = ClientAddresses &
+  Pick<Config, "serverId" | "membership" | "proposedMembership" | "standaloneEnabled" | "soleMember">;
 
 /** Who the members are, which of them this server is, and so where it listens for clients. */
 export function readEnsemble(settings: Settings, disk: Disk, file: string, dataDir: string): Ensemble {
@@ -22,14 +24,19 @@ export function readEnsemble(settings: Settings, disk: Disk, file: string, dataD
   if (voters.length === 0 && !standaloneEnabled)
     settings.fail("standaloneEnabled", "false needs a voting server.N line");
 
-  if (standaloneEnabled && voters.length <= 1) {
+  const idFile = join(dataDir, "myid");
+  // A member whose list has been cut to its own line stays a member. The others may hold writes that it lacks.
+  const wasMember =
+    voters.length === 1 && disk.exists(idFile) && disk.exists(join(dataDir, "version-2", KEPT_MEMBERS_FILE));
+  if (standaloneEnabled && voters.length <= 1 && !wasMember) {
     if (members.size > voters.length) {
       throw new FatalError(`${source}: server.N: observers need two voters, or one with standaloneEnabled=false`);
     }
     const [only] = members.values();
     if (only) settings.warn("standaloneEnabled", "only one server is listed, so it runs standalone");
     const addresses = readClientAddresses(settings, only);
-    return { serverId: 1, membership: undefined, proposedMembership: undefined, standaloneEnabled, ...addresses };
+    const alone = { serverId: 1, membership: undefined, proposedMembership: undefined, standaloneEnabled };
+    return { ...alone, ...addresses, ...(only && { soleMember: only }) };
   }
 
   for (const key of ["initLimit", "syncLimit"]) {
@@ -37,7 +44,6 @@ export function readEnsemble(settings: Settings, disk: Disk, file: string, dataD
       settings.missing(key, ", and an ensemble needs it (initLimit=10 and syncLimit=5 are usual)");
   }
   if (!membership.isQuorum(voters)) throw new FatalError(`${source}: group.N: not even all the voters are a quorum`);
-  const idFile = join(dataDir, "myid");
   const serverId = readServerId(disk, idFile);
   const self = members.get(serverId);
   if (!self) throw new FatalError(`${idFile}: it holds ${serverId}, but ${source} has no server.${serverId}`);

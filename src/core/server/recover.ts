@@ -4,6 +4,7 @@ import { FatalError } from "../../base/assert.ts";
 import type { Ports } from "../../base/ports.ts";
 import { makeZxid, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
+import { keptMembersText, parseKeptMembers } from "../config/kept-members.ts";
 import { proposedMembershipFile } from "../config/membership-files.ts";
 import { clockEpoch } from "../storage/clock-epoch.ts";
 import { DataDirectory } from "../storage/directory.ts";
@@ -11,7 +12,7 @@ import { MAX_EPOCH, writeEpoch } from "../storage/epochs.ts";
 import { EPOCH_LEAP, endSessions, refuseUnknownTtlNodes } from "../storage/restore.ts";
 import { writeSnapshotNow } from "../storage/snapshot/writer.ts";
 import { Storage } from "../storage/storage.ts";
-import { ensembleIdText, makeEnsembleId } from "../zab/ensemble-id.ts";
+import { ensembleIdText, makeEnsembleId, parseEnsembleId } from "../zab/ensemble-id.ts";
 
 export interface Recovered {
   /** The last txn that the survivor had. */
@@ -46,11 +47,16 @@ export function recoverSurvivor(config: Config, ports: Pick<Ports, "clock" | "ra
   const endedSessions = tree.sessions.size;
   endSessions(tree, makeZxid(epoch, 0));
 
+  const replaced = parseEnsembleId(storage.notes.get("ensembleId"));
+  if (replaced && storage.notes.get("recovering") === undefined) storage.notes.set("replaces", replaced.token);
   // The id comes first: with the old one and the new epoch, this member would overrule a quorum that returns.
   storage.notes.set("ensembleId", ensembleIdText(makeEnsembleId(ports.random, epoch)));
   writeEpoch(directory, "acceptedEpoch", epoch);
   writeEpoch(directory, "currentEpoch", epoch);
   writeSnapshotNow(directory, config, tree);
+  // From here on its list counts, and it is news to every member that has kept another.
+  const committed = config.membership?.withVersion(makeZxid(epoch, 0));
+  storage.notes.set("members", committed && keptMembersText({ committed, proposed: undefined }, epoch));
   // A change of members that was under way would need a quorum of its own.
   const pending = config.file && proposedMembershipFile(config.file);
   if (pending && directory.disk.exists(pending)) directory.removeDurably(pending);
@@ -58,4 +64,15 @@ export function recoverSurvivor(config: Config, ports: Pick<Ports, "clock" | "ra
   storage.notes.set("refused", undefined);
   storage.notes.set("recovering", "waiting for a quorum of members that are empty or under repair");
   return { lastZxid, lastTimeMs, nodes: tree.nodeCount, endedSessions, epoch };
+}
+
+/** Writes that a member took alone would be lost when it joined the others again, and it may lack some of theirs. */
+export function refuseMembersData({ file, dataDir }: Config, { notes, currentEpoch }: Storage): void {
+  const kept = parseKeptMembers(notes.get("members"), currentEpoch);
+  const voters = new Set([...(kept?.committed.voters ?? []), ...(kept?.proposed?.voters ?? [])]);
+  if (voters.size <= 1) return;
+  throw new FatalError(
+    `${dataDir} holds the data of a member of an ensemble with the voters ${[...voters]}. Put its server.N lines back. ` +
+      `To go on alone, and give up what only the others hold, run: zabra recover ${file}`,
+  );
 }

@@ -28,6 +28,7 @@ import { diskTrouble } from "../zab/time-limits.ts";
 import { Troubles } from "../zab/troubles.ts";
 import { Database } from "./database.ts";
 import { ElectionStats } from "./election-stats.ts";
+import { refuseMembersData } from "./recover.ts";
 import { StateMachine } from "./state-machine.ts";
 import { Tracer } from "./tracer.ts";
 import { WriteProcessor } from "./write-processor.ts";
@@ -35,9 +36,6 @@ import { WriteProcessor } from "./write-processor.ts";
 /** ZooKeeper's wait before read-only mode, or a tick if that is longer. */
 const READ_ONLY_DELAY_MS = 2000;
 const DRAIN_POLL_MS = 2;
-const UNDER_REPAIR =
-  "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
-  "If no quorum has its data any more, run zabra recover on the member that has the most.";
 
 export type Mode = "standalone" | "leader" | "follower" | "observer" | "read-only" | "looking";
 
@@ -90,10 +88,9 @@ export class Replica implements Application {
     this.troubles.watch("disk", () => diskTrouble(config, this.database));
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
-    const roster = new Roster(config, config.membership, ports, events, this.database.prerequisites);
+    const roster = new Roster(config, config.membership, ports, events, this.database);
     const auth = new PeerAuth(config, credentials, ports, () => roster.members);
     this.roster = roster;
-    this.troubles.watch("repair", () => (this.database.repairing ? UNDER_REPAIR : undefined));
     this.elections = new ElectionStats(this.hub, ports.clock);
     const base = { config, ports, roster, history: this.database, troubles: this.troubles };
     const parts = { resumeLogging: new ResumeLogging(), lineage: new Lineage(base), divergence: new Divergence(base) };
@@ -127,6 +124,7 @@ export class Replica implements Application {
       database.onDurable = () => peer.onDurable();
       peer.start();
     } else {
+      refuseMembersData(config, database);
       const standalone = new Standalone(database, this.hub.events, config.serverId);
       database.onDurable = () => standalone.onDurable();
       this.lead(standalone);
@@ -177,7 +175,7 @@ export class Replica implements Application {
     this.hub.events.serving?.();
     this.readOnlyTimer?.cancel();
     this.leader = route;
-    if (roster) this.tree.setConfig(roster.committed.toString(), roster.committed.version, this.ports.clock.wallMs());
+    if (roster) this.tree.setConfig(roster.shown.toString(), roster.shown.version, this.ports.clock.wallMs());
     if (config.leaderServes || this.mode !== "leader") {
       this.clients.serve(route, roster ? makeZxid(this.database.currentEpoch, 0) : 0n);
     } else {

@@ -6,6 +6,7 @@ import { Reader, Writer } from "../../protocol/jute.ts";
 import { resumeRecord } from "../../protocol/resumption.ts";
 import type { Write } from "../../protocol/write.ts";
 import type { Config } from "../config/config.ts";
+import type { Membership } from "../config/membership.ts";
 import { SessionTracker } from "../sessions/tracker.ts";
 import { Preparer } from "../state/prepare/preparer.ts";
 import { Reaper } from "../state/prepare/reaper.ts";
@@ -67,6 +68,12 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     this.preparer.prepare(write, zxid, this.ports.clock.wallMs(), out, failure);
     this.proposalBytes.record(out.length);
     this.proposer.propose(this.txn.point(out, 0, out.length));
+  }
+
+  changeMembers(membership: Membership): void {
+    const text = membership.withVersion(this.proposer.nextZxid() ?? 0n).toString();
+    const body = new Reader(new Writer().string(text).written());
+    this.submit({ sessionId: 0n, cxid: 0, op: Op.reconfig, body, identities: [] });
   }
 
   sync(_sessionId: SessionId, done: () => void): void {

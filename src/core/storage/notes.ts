@@ -1,10 +1,13 @@
 import { join } from "node:path";
+import type { FileChanges } from "../../base/files.ts";
+import { replacingText } from "../config/files.ts";
+import { KEPT_MEMBERS_FILE } from "../config/kept-members.ts";
 import type { DataDirectory } from "./directory.ts";
 import type { Syncer } from "./syncer.ts";
 
-export const NOTE_NAMES = ["ensembleId", "refused", "recovering"] as const;
+export const NOTE_NAMES = ["ensembleId", "refused", "recovering", "replaces", KEPT_MEMBERS_FILE] as const;
 
-const MAX_NOTE_BYTES = 4096;
+const MAX_NOTE_BYTES = 512 * 1024;
 
 export type NoteName = (typeof NOTE_NAMES)[number];
 
@@ -35,6 +38,12 @@ export class Notes {
     else if (directory.disk.exists(path)) directory.removeDurably(path);
     if (text === undefined) this.texts.delete(name);
     else this.texts.set(name, text);
+  }
+
+  /** As `set`, in steps that need not block. */
+  setting(name: NoteName, text: string): FileChanges {
+    this.texts.set(name, text);
+    return replacingText(this.directory.disk, this.pathOf(name), `${text}\n`);
   }
 
   /** For a server that is serving, and a note that a power cut may take or fill with zeros. */

@@ -9,7 +9,7 @@ import { Tree } from "../state/tree/tree.ts";
 import { clockEpoch } from "./clock-epoch.ts";
 import { DataDirectory } from "./directory.ts";
 import { dropSnapshotsFrom, dropTxnsAbove, mendAndFsync } from "./discard.ts";
-import { Epochs } from "./epochs.ts";
+import { Epochs, readEpoch } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
 import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
@@ -46,6 +46,7 @@ export class Storage {
   private readonly txnLog: LogWriter;
   private readonly purger: Purger;
   private readonly room: Room;
+  private lacksSnapshot = false;
   /** At most one of these is under way. */
   private snapshot: SnapshotWriter | undefined;
   private installation: SnapshotWriter | undefined;
@@ -84,6 +85,11 @@ export class Storage {
     return this.epochs.current;
   }
 
+  /** It has no history and has promised nothing. A promise whose history was deleted tells nothing either. */
+  get isEmpty(): boolean {
+    return this.loggedZxid === 0n && this.currentEpoch === 0 && (this.acceptedEpoch === 0 || this.lacksSnapshot);
+  }
+
   /** The least epoch that this member may begin as a leader, whatever has been promised. */
   get leastNewEpoch(): number {
     return this.epochs.isRestored ? clockEpoch(this.ports.clock.wallMs()) : 0;
@@ -116,6 +122,7 @@ export class Storage {
   }
 
   saveAcceptedEpoch(epoch: number): void {
+    if (this.lacksSnapshot && !this.repairing) this.writeEmptySnapshot();
     this.epochs.saveAccepted(epoch);
   }
 
@@ -212,8 +219,15 @@ export class Storage {
     return beginResync(this.directory);
   }
 
+  /** For an empty member that has heard of a history. */
+  beginRepair(): void {
+    markAwaitingSync(this.directory);
+    this.repairing = true;
+  }
+
   /** The sync after `zabra repair` is durable. */
   finishRepair(): void {
+    if (this.lacksSnapshot) this.writeEmptySnapshot();
     endRepair(this.directory);
     this.repairing = false;
   }
@@ -250,16 +264,21 @@ export class Storage {
     }
     mendAndFsync(directory, recovery, log);
     const hasHistory = snapshot !== undefined || recovery.replayedTxns > 0;
-    this.epochs.recover(hasHistory ? epochOf(tree.lastZxid) : undefined);
     if (hasHistory) this.notes.load();
     else this.notes.clear();
+    // Only a member writes epoch files, so this history is a standalone server's. Empty members may join it.
+    if (config.membership && tree.lastZxid > 0n && readEpoch(directory, "currentEpoch") === undefined) {
+      this.notes.set("recovering", "has the data of a standalone server, and waits for a quorum");
+    }
+    this.epochs.recover(hasHistory ? epochOf(tree.lastZxid) : undefined);
+    this.lacksSnapshot = !hasHistory;
     if (!hasHistory && !mayStartEmpty(directory, config)) {
       this.repairing = true;
       log.warn(
         "This member has no data, and db.autocreate is false. It will not vote until it has synced with a leader",
       );
-    } else if (!snapshot) {
-      writeSnapshotNow(directory, config, new Tree(config, log));
+    } else if (!snapshot && (hasHistory || this.repairing || this.acceptedEpoch === 0)) {
+      this.writeEmptySnapshot();
     }
     removeInitializeFiles(directory);
     this.snapshotZxid = snapshot?.zxid ?? 0n;
@@ -268,6 +287,11 @@ export class Storage {
     stats.replayedTxns = recovery.replayedTxns;
     stats.recoveryMs = clock.monotonicMs() - startMs;
     return tree;
+  }
+
+  private writeEmptySnapshot(): void {
+    writeSnapshotNow(this.directory, this.config, new Tree(this.config, this.ports.log));
+    this.lacksSnapshot = false;
   }
 
   /** Leaves no write under way and no file open for more. */
@@ -339,6 +363,7 @@ export class Storage {
   private publish(writer: SnapshotWriter): void {
     const { stats } = this;
     writer.publish();
+    this.lacksSnapshot = false;
     this.snapshotZxid = writer.zxid;
     const ms = this.ports.clock.monotonicMs() - writer.startMs;
     stats.snapshotMs.record(ms);

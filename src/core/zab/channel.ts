@@ -39,6 +39,10 @@ export const Packet = {
   /** A quorum agrees on another tree than the learner's. */
   resync: 104,
   ensembleId: 105,
+  /** In place of LEADERINFO, and again at each beat: "no list names you". See `Outsiders`. */
+  outsider: 106,
+  /** From a learner after UPTODATE, the list in its zoo.cfg. */
+  list: 107,
   /** From a learner that has had nothing else to send: "I am still here." */
   heartbeat: 110,
   /** From the leader, once after UPTODATE: "you now have all that came while you were synced." */

@@ -7,6 +7,7 @@ import type { ReconfigRequest } from "../../protocol/requests.ts";
 import type { Write } from "../../protocol/write.ts";
 import type { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
+import type { Membership } from "../config/membership.ts";
 import type { Divergence, TreeChecks } from "./divergence.ts";
 import type { Events } from "./events.ts";
 import { FEATURES_VERSION } from "./features.ts";
@@ -54,12 +55,9 @@ export interface StateReceiver {
 }
 
 export interface History extends Provenance, TreeChecks {
-  readonly acceptedEpoch: number;
   /** After a restore, the promises of a quorum no longer show which epochs have been used. */
   readonly leastNewEpoch: number;
   readonly durableZxid: Zxid;
-  /** After a restart this is all that was logged, committed or not. */
-  readonly appliedZxid: Zxid;
   readonly unsyncedBytes: number;
   /** How long the oldest fsync that is under way has been waiting, or 0. */
   readonly diskStalledMs: number;
@@ -70,9 +68,7 @@ export interface History extends Provenance, TreeChecks {
     endFuzziness(): void;
     freeze(): StateImage;
   };
-  saveAcceptedEpoch(epoch: number): void;
   saveCurrentEpoch(epoch: number): void;
-  finishRepair(): void;
   append(txn: Reader): void;
   /** Calls back, in a later turn, once all that is logged by now is durable. It never blocks. */
   whenDurable(done: () => void): Timer;
@@ -116,6 +112,8 @@ export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "conf
 /** What a leader does with its learners' requests. `origin` is the learner's id. */
 export interface RequestProcessor {
   request(origin: number, write: Write): void;
+  /** Proposes a reconfig that no client has asked for. */
+  changeMembers(membership: Membership): void;
   revalidateFor(origin: number, sessionId: SessionId, timeoutMs: number): boolean;
   /** Without a timeout, the session keeps the one that it has. */
   touch(sessionId: SessionId, timeoutMs?: number): void;

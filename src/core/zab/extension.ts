@@ -17,9 +17,21 @@ export interface VoteExtension {
   readonly version?: number;
   readonly ensembleId?: string | undefined;
   readonly isRecovering?: boolean;
+  /** The id of the ensemble whose place `zabra recover` has given to this one. */
+  readonly replaces?: string | undefined;
+  /** It has a history, or knows that the ensemble has one. */
+  readonly knowsHistory?: boolean;
+  /** Its history holds more than sessions. */
+  readonly hasData?: boolean;
+  /** The committed membership, if it has served under one. Without `reconfigEnabled` the vote's own has no version. */
+  readonly members?: string | undefined;
+  /** A change that it has accepted but not seen committed. */
+  readonly proposed?: string | undefined;
 }
 
-export interface LearnerExtension extends VoteExtension {
+export interface LearnerExtension extends Pick<VoteExtension, "version" | "ensembleId" | "isRecovering"> {
+  /** That of its committed membership. */
+  readonly membersVersion?: string;
   /** This field and the next three describe its history, for the leader's `Gatekeeper`. */
   readonly currentEpoch: number;
   readonly lastZxid: string;
@@ -39,6 +51,8 @@ export interface LeaderExtension {
   readonly silenceLimitMs: number;
   /** See `ResumeLogging`. */
   readonly resumesLoggedAfter: number;
+  /** The committed membership. Undefined if each member must go by its own list: see `Roster`. */
+  readonly members?: string | undefined;
   /** See `RequestLimits`. */
   readonly limits?: KnownLimits;
 }

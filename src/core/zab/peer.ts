@@ -3,6 +3,7 @@ import { repeat } from "../../base/turn.ts";
 import { hex } from "../../base/zxid.ts";
 import type { Context, RoleListener } from "./context.ts";
 import { Election } from "./election/election.ts";
+import { agreeFeatures } from "./features.ts";
 import { Leader } from "./leader/leader.ts";
 import { QuorumPort } from "./leader/quorum-port.ts";
 import { Learner } from "./learner/learner.ts";
@@ -44,17 +45,24 @@ export class Peer implements RoleListener {
       heard: (id, heardVote) => {
         const vote = context.tuning.featuresVersion > 0 ? heardVote : { ...heardVote, extension: undefined };
         const couldVote = lineage.mayVote;
+        roster.met(id, agreeFeatures(context.tuning.featuresVersion, vote.extension).listEdits);
         const isKin = lineage.heard(id, vote);
-        if (!couldVote && lineage.mayVote && !this.role) this.look();
+        const cause = lineage.reasonToLeave;
+        if (this.role && cause) this.role.end(cause);
+        else if (lineage.hasNews || couldVote !== lineage.mayVote) this.lookAgain();
         return isKin;
       },
+      takeMembers: (vote) =>
+        lineage.takeMembers(context.tuning.featuresVersion > 0 ? vote : { ...vote, extension: undefined }),
       voteExtension: () => ({ ...lineage.voteExtension, version: context.tuning.featuresVersion }),
     });
+    lineage.onChange = () => ports.clock.defer(() => this.lookAgain());
     context.troubles.watch("waiting", () => this.wait);
   }
 
   start(): void {
-    const { ports, config } = this.context;
+    const { ports, config, roster } = this.context;
+    roster.load();
     this.diskWatch = repeat(ports.clock, config.tickMs / 2, () => this.checkDisk());
     this.ended("the server started");
     this.hasStarted = true;
@@ -81,6 +89,7 @@ export class Peer implements RoleListener {
   stop(done: () => void): void {
     this.onStopped = done;
     this.diskWatch?.cancel();
+    this.context.lineage.close();
     this.giveUpRole("the server is stopping");
   }
 
@@ -144,6 +153,7 @@ export class Peer implements RoleListener {
     if (!role) return this.election.wait;
     if (this.leaderId !== undefined) return undefined;
     if (role instanceof Leader) return "It has been chosen to lead, and waits for a quorum to get in step with it.";
+    if (role.isOutsider) return "It waits until a member's list or a reconfig names it.";
     if (role.step === "awaitingEpoch") return `It waits for its leader, server ${role.leaderId}, to take it in.`;
     return `It is catching up with its leader, server ${role.leaderId}.`;
   }
@@ -179,9 +189,14 @@ export class Peer implements RoleListener {
     });
   }
 
+  private lookAgain(): void {
+    if (this.election.wait !== undefined) this.look();
+  }
+
   private look(mayBeDeaf = false): void {
     const { history, application, lineage, divergence } = this.context;
     divergence.setAsideIfDue();
+    lineage.beforeLooking();
     this.context.events.looking?.();
     const mayVote = lineage.mayVote && !divergence.isProven;
     if (mayVote && !divergence.isDisputed) application.cutOff();

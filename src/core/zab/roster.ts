@@ -1,25 +1,39 @@
-import { assert } from "../../base/assert.ts";
+import { assert, FatalError } from "../../base/assert.ts";
 import type { FileChanges } from "../../base/files.ts";
 import type { Ports } from "../../base/ports.ts";
-import { hex } from "../../base/zxid.ts";
+import { hex, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
+import { isWildcard } from "../config/hosts.ts";
+import { keptMembersText, parseKeptMembers } from "../config/kept-members.ts";
 import type { Member } from "../config/member.ts";
 import type { Membership } from "../config/membership.ts";
 import { MembershipFiles } from "../config/membership-files.ts";
 import type { Events } from "./events.ts";
+import { pendingEdit } from "./extras/list-edit.ts";
 import { RequestLimits } from "./request-limits.ts";
 
-/** The txn log takes nothing more, and is not called durable, until these changes are. */
-export interface LogPrerequisites {
-  readonly areMet: boolean;
-  add(changes: FileChanges): void;
-  meetNow(): void;
+/** The part of a history that keeps its members. */
+export interface MemberStore {
+  readonly acceptedEpoch: number;
+  readonly currentEpoch: number;
+  readonly notes: { get(name: "members"): string | undefined; setting(name: "members", text: string): FileChanges };
+  /** The txn log takes nothing more, and is not called durable, until these changes are. */
+  readonly prerequisites: { readonly areMet: boolean; add(changes: FileChanges): void; meetNow(): void };
 }
 
 /** When a change is durable. A server that may be serving clients must not block for it. */
 type When = "now" | "before the next txn";
 
-/** Who is in the ensemble, as this server knows it. Without `reconfigEnabled` it never changes. */
+/** Above the version of every membership. */
+export const NO_CHANGES = 2n ** 63n;
+
+/**
+ * Who is in the ensemble, as this server knows it. It changes by a reconfig, which a client asks for or which the
+ * leader makes of an edited list.
+ *
+ * ZooKeeper without `reconfigEnabled` knows only its own zoo.cfg. Beside such a voter all must go by theirs, or they
+ * would never come to count the same quorums as it does.
+ */
 export class Roster {
   readonly selfId: number;
   committed: Membership;
@@ -27,47 +41,76 @@ export class Roster {
   proposed: Membership | undefined;
   /** A server that has been removed, or has yet to be added, keeps the addresses that it last had. */
   self: Member;
+  /** Another member has accepted a change that makes this observer a voter, and needs its vote to complete it. */
+  isPromoted = false;
+  /** Changes up to this version are ignored, since this server goes by its list. */
+  ignoredVersion: Zxid = 0n;
   readonly limits: RequestLimits;
   private readonly files: MembershipFiles;
+  /** The servers that last spoke without the feature `listEdits`. */
+  private readonly unaware = new Set<number>();
 
   constructor(
     private readonly config: Config,
-    membership: Membership,
+    /** What this server's config says. */
+    private listed: Membership,
     private readonly ports: Ports,
     private readonly events: Events,
-    private readonly prerequisites: LogPrerequisites,
+    private readonly store: MemberStore,
   ) {
     this.files = new MembershipFiles(config, ports.disk);
     this.limits = new RequestLimits(config);
     this.selfId = config.serverId;
-    this.committed = membership;
+    this.committed = listed;
     const proposed = config.reconfigEnabled ? config.proposedMembership : undefined;
-    this.proposed = proposed && proposed.version > membership.version ? proposed : undefined;
+    this.proposed = proposed && proposed.version > listed.version ? proposed : undefined;
     const self = this.member(config.serverId);
     assert(self, "this server is not among the members");
     this.self = self;
     this.updateLimits();
   }
 
+  /** A server that is about to vote connects as a follower, because an observer acknowledges nothing. */
   get isObserver(): boolean {
-    return this.committed.members.get(this.selfId)?.role === "observer";
+    const { selfId, list } = this;
+    const roles = [this.committed, this.proposed, list].map((known) => known?.members.get(selfId)?.role);
+    return roles.includes("observer") && !roles.includes("participant") && !this.isPromoted;
+  }
+
+  /** The list that this server proposes. With `reconfigEnabled` a list proposes nothing. */
+  get list(): Membership | undefined {
+    return this.config.reconfigEnabled ? undefined : this.listed;
+  }
+
+  /** A voter knows only its own zoo.cfg. */
+  get isMixed(): boolean {
+    return this.list !== undefined && [...this.unaware].some((id) => this.isVoter(id) || this.listed.isVoter(id));
+  }
+
+  /** The committed membership as ZooKeeper would show it, where without `reconfigEnabled` the version never moves. */
+  get shown(): Membership {
+    return this.list ? this.committed.withVersion(this.list.version) : this.committed;
+  }
+
+  get pendingEdit(): string | undefined {
+    return pendingEdit(this.committed, this.listed, this.config.reconfigEnabled);
   }
 
   get isSaved(): boolean {
-    return this.prerequisites.areMet;
+    return this.store.prerequisites.areMet;
   }
 
   get voters(): number[] {
     return [...new Set([...this.committed.voters, ...(this.proposed?.voters ?? [])])];
   }
 
-  /** Of the committed membership and the proposed one, so some may be there twice. */
+  /** Of the committed membership, the proposed one and the list, so some may be there more than once. */
   get members(): Member[] {
-    return [...this.committed.members.values(), ...(this.proposed?.members.values() ?? [])];
+    return [this.committed, this.proposed, this.list].flatMap((known) => [...(known?.members.values() ?? [])]);
   }
 
   member(id: number): Member | undefined {
-    return this.committed.members.get(id) ?? this.proposed?.members.get(id);
+    return this.committed.members.get(id) ?? this.proposed?.members.get(id) ?? this.list?.members.get(id);
   }
 
   isVoter(id: number): boolean {
@@ -78,41 +121,126 @@ export class Roster {
     return this.committed.isQuorum(ids) && (this.proposed?.isQuorum(ids) ?? true);
   }
 
+  /** Takes up the members that are kept with the data, unless ZooKeeper's own files say as much or more. */
+  load(): void {
+    const { listed, store } = this;
+    const kept = parseKeptMembers(store.notes.get("members"), store.currentEpoch);
+    if (!kept) return;
+    const { committed, proposed } = kept;
+    const isSame = listed.version === committed.version && listed.shape === committed.shape;
+    if (this.config.reconfigEnabled && (listed.version > committed.version || isSame)) return;
+    this.refuseIfCopied(committed);
+    // Beside `reconfigEnabled`, a config with no version has been written anew by a person or a script.
+    const withAddresses = (known: Membership): Membership =>
+      this.list || listed.version === 0n || listed.version === known.version ? this.withListedAddresses(known) : known;
+    this.committed = withAddresses(committed);
+    this.proposed = proposed && withAddresses(proposed);
+    this.updateLimits();
+  }
+
+  /** Comes before each promise, so that the data tells if ZooKeeper has served from it since. */
+  keepFor(epoch: number): void {
+    this.keep("now", epoch);
+  }
+
+  met(id: number, knowsListEdits: boolean): void {
+    if (knowsListEdits) this.unaware.delete(id);
+    else if (this.member(id)) this.unaware.add(id);
+  }
+
   /** One that is no newer than the committed membership withdraws any earlier proposal. */
   propose(membership: Membership, when: When = "now"): void {
     this.events.proposingMembership?.(membership);
-    const proposed = membership.version > this.committed.version ? membership : undefined;
-    if (!this.config.reconfigEnabled || proposed?.version === this.proposed?.version) return;
-    this.save(this.files.savingProposed(proposed ?? this.committed), when);
+    const isNew = membership.version > this.committed.version && membership.version > this.ignoredVersion;
+    const proposed = isNew ? this.local(membership) : undefined;
+    this.isPromoted = false;
+    if (proposed?.version === this.proposed?.version) return;
+    if (!this.list) this.store.prerequisites.add(this.files.savingProposed(proposed ?? this.committed));
     this.proposed = proposed;
     this.updateLimits();
+    this.keep(when);
   }
 
   /** False if the membership is no news. */
   activate(membership: Membership, when: When = "now"): boolean {
-    if (!this.config.reconfigEnabled || membership.version <= this.committed.version) return false;
-    this.save(this.files.savingCommitted(membership), when);
-    this.committed = membership;
+    if (membership.version <= this.committed.version || membership.version <= this.ignoredVersion) return false;
+    if (!this.list) {
+      this.store.prerequisites.add(this.files.savingCommitted(membership));
+      this.listed = membership;
+    }
     if (this.proposed && this.proposed.version <= membership.version) this.proposed = undefined;
-    this.self = membership.members.get(this.selfId) ?? this.self;
+    this.self = this.local(membership).members.get(this.selfId) ?? this.self;
+    this.commit(this.local(membership), when);
+    this.events.membershipActivated?.();
+    return true;
+  }
+
+  /**
+   * Takes the members of a server that knows better, where versions cannot tell: those that were never changed all
+   * have the same. True if they are others.
+   */
+  adopt(membership: Membership, when: When): boolean {
+    const { list, committed } = this;
+    if (!list || membership.version !== committed.version || membership.shape === committed.shape) return false;
+    this.commit(this.local(membership), when);
+    return true;
+  }
+
+  /** Goes by zoo.cfg, as ZooKeeper does. True if that makes other quorums. */
+  takeList(ignoredVersion: Zxid, when: When): boolean {
+    const { list, committed, proposed } = this;
+    if (!list) return false;
+    this.ignoredVersion = ignoredVersion;
+    if (committed.version === list.version && committed.shape === list.shape && !proposed) return false;
+    this.proposed = undefined;
+    this.commit(list, when);
+    return committed.shape !== list.shape || proposed !== undefined;
+  }
+
+  /** Blocks until every change is durable. */
+  saveNow(): void {
+    this.store.prerequisites.meetNow();
+  }
+
+  private commit(membership: Membership, when: When): void {
+    this.committed = membership;
+    this.isPromoted = false;
     this.updateLimits();
+    this.keep(when);
     this.ports.log.info("The membership is now", {
       version: hex(membership.version),
       voters: membership.voters.join(","),
       observers: [...membership.members.keys()].filter((id) => !membership.isVoter(id)).join(","),
     });
-    this.events.membershipActivated?.();
-    return true;
   }
 
-  /** Blocks until every change is durable. */
-  saveNow(): void {
-    this.prerequisites.meetNow();
-  }
-
-  private save(changes: FileChanges, when: When): void {
-    this.prerequisites.add(changes);
+  private keep(when: When, epoch = 0): void {
+    const { notes, prerequisites, acceptedEpoch } = this.store;
+    const text = keptMembersText(this, Math.max(epoch, acceptedEpoch));
+    if (text !== notes.get("members")) prerequisites.add(notes.setting("members", text));
     if (when === "now") this.saveNow();
+  }
+
+  /** Without `reconfigEnabled`, each server reaches a member at the address in its own list. */
+  private local(membership: Membership): Membership {
+    return this.list ? this.withListedAddresses(membership) : membership;
+  }
+
+  private withListedAddresses(membership: Membership): Membership {
+    return membership.withAddresses((id) => this.listed.members.get(id));
+  }
+
+  /** Data that was copied to other machines must not make them dial the members of the ensemble that it came from. */
+  private refuseIfCopied(kept: Membership): void {
+    const { listed, config } = this;
+    const unlisted = kept.voters.filter((id) => !listed.members.has(id));
+    const hasStayed = ({ id, host, electionPort }: Member): boolean =>
+      !isWildcard(host) && kept.members.get(id)?.host === host && kept.members.get(id)?.electionPort === electionPort;
+    if (unlisted.length === 0 || [...listed.members.values()].some(hasStayed)) return;
+    throw new FatalError(
+      `${config.file}: the data is of an ensemble with the voters ${kept.voters}, and this list shares no address with it. ` +
+        `Change the addresses first, and then the members. To begin a new ensemble with this data, run: zabra recover ${config.file}`,
+    );
   }
 
   private updateLimits(): void {

@@ -2,7 +2,7 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { connect, createServer, isIP, type LookupFunction, type Server, type Socket } from "node:net";
 import { FatalError, messageOf } from "../../base/assert.ts";
-import type { Address, Log, Network, Stream, Timer } from "../../base/ports.ts";
+import type { Address, Log, PeerNetwork, Stream, Timer } from "../../base/ports.ts";
 import { SocketStream } from "./socket-stream.ts";
 
 /** Every client comes back at once after an election. The kernel cuts this to net.core.somaxconn. */
@@ -16,7 +16,7 @@ export type Upgrade = (socket: Socket, done: (result: Stream | Error) => void, d
 
 export const plainUpgrade: Upgrade = (socket, done) => done(SocketStream.plain(socket));
 
-export class NodeNetwork implements Network {
+export class NodeNetwork implements PeerNetwork {
   /** Node keeps no cache of names, so each dial asks anew: through `lookup`, or else the system's resolver. */
   constructor(
     private readonly upgrade: Upgrade = plainUpgrade,
@@ -46,6 +46,13 @@ export class NodeNetwork implements Network {
     socket.on("error", (error) => finish(ownError(error)));
     socket.on("connect", () => this.upgrade(socket, finish, address));
     return { cancel };
+  }
+
+  probe(address: Address, timeoutMs: number, done: (isOpen: boolean) => void): Timer {
+    return new NodeNetwork(plainUpgrade, this.lookup).dial(address, timeoutMs, (result) => {
+      if (!(result instanceof Error)) result.destroy();
+      done(!(result instanceof Error));
+    });
   }
 }
 

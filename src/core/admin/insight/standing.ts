@@ -25,6 +25,8 @@ export interface Standing {
   readonly isMember: boolean;
   /** What keeps it from its work, such as a repair. */
   readonly trouble: string | undefined;
+  /** Set while its config lists other members than those in force. */
+  readonly pendingEdit?: string | undefined;
   /** These two are what an election compares. */
   readonly epoch: number;
   readonly loggedZxid: string;
@@ -42,6 +44,7 @@ export function standingLine({ config, roster, database, trouble }: Replica, ask
     id: config.serverId,
     isMember: roster?.committed.members.has(config.serverId) ?? true,
     trouble,
+    pendingEdit: roster?.pendingEdit,
     epoch: roster ? database.currentEpoch : 0,
     loggedZxid: hex(database.loggedZxid),
     members: memberAddresses(

@@ -85,6 +85,8 @@ export class Preparer {
         this.draft.out.int(Code.Ok);
         return Code.Ok;
       case Op.reconfig:
+        // One with no session is the leader's own, and its body is the membership.
+        if (this.draft.sessionId === 0n) return this.writes.setConfig(body.string());
         return this.reconfigure(readRequest(op, body) as ReconfigRequest);
       default:
         // Not a check outside a multi: ZooKeeper could not read that txn back (ZOOKEEPER-2623).

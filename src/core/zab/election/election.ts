@@ -1,8 +1,6 @@
 import type { Ports, Stream, Timer } from "../../../base/ports.ts";
 import type { PeerAuth } from "../../auth/peer-auth.ts";
 import type { Config } from "../../config/config.ts";
-import { MembershipError } from "../../config/member.ts";
-import { Membership } from "../../config/membership.ts";
 import type { VoteExtension } from "../extension.ts";
 import type { Roster } from "../roster.ts";
 import { Candidacy } from "./candidacy.ts";
@@ -26,6 +24,8 @@ export interface ElectionListener {
   deserted(id: number): void;
   /** False if the vote is from another ensemble. */
   heard(id: number, vote: Vote): boolean;
+  /** True if the vote has changed who the members are, or what this server is among them. */
+  takeMembers(vote: Vote): boolean;
   voteExtension(): VoteExtension;
 }
 
@@ -77,7 +77,7 @@ export class Election {
       const vote = this.heard.get(id);
       if (!vote) return "does not answer";
       if (vote.state !== "looking") return vote.state === "leading" ? "leads" : `follows server ${vote.leader}`;
-      return vote.leader === NOBODY.leader ? "does not vote, as during a repair" : `votes for server ${vote.leader}`;
+      return vote.leader === NOBODY.leader ? "does not vote" : `votes for server ${vote.leader}`;
     };
     const others = voters.filter((id) => id !== selfId).map((id) => `server ${id} ${standingOf(id)}`);
     return `It waits for ${this.takesPart ? "a quorum" : "the voters to elect a leader"}: ${others.join("; ")}.`;
@@ -129,6 +129,10 @@ export class Election {
     this.links.close();
   }
 
+  private get isIdle(): boolean {
+    return this.state === "idle";
+  }
+
   private get takesPart(): boolean {
     return this.historyEnd !== undefined && !this.roster.isObserver;
   }
@@ -168,8 +172,11 @@ export class Election {
   }
 
   private canvass(delayMs: number): void {
-    for (const id of this.roster.voters) {
-      if (id === this.roster.selfId) continue;
+    const { roster } = this;
+    // One that does not vote may need to hear from an observer, and a list may name servers that need to hear from us.
+    const others = roster.members.filter(({ role }) => role === "participant" || this.historyEnd === undefined);
+    for (const id of new Set(others.map((member) => member.id))) {
+      if (id === roster.selfId) continue;
       this.links.reach(id);
       this.tell(id);
     }
@@ -206,7 +213,7 @@ export class Election {
   private tell(id: number): void {
     const { state, round, choice } = this;
     if (state === "idle" || (state !== "looking" && this.historyEnd === undefined)) return;
-    const config = this.roster.committed.toString();
+    const config = this.roster.shown.toString();
     this.links.send(id, { ...choice, state, round, config, extension: this.listener.voteExtension() });
   }
 
@@ -227,8 +234,9 @@ export class Election {
 
   private hear(id: number, vote: Vote): void {
     this.silent.delete(id);
-    if (this.state === "idle") return;
+    if (this.isIdle) return;
     const isKin = this.listener.heard(id, vote);
+    if (this.isIdle) return;
     if (this.state !== "looking") {
       if (vote.state === "looking") this.tell(id);
       const movedOn = vote.state === "looking" && vote.round > this.round;
@@ -237,10 +245,8 @@ export class Election {
     }
     // Another ensemble's leader is still approached, so that it turns this server away for good.
     if (!isKin && vote.state === "looking") return;
-    const membership = isKin ? membershipOf(vote, this.roster.committed) : undefined;
-    // Whoever has activated a membership knows that it was committed.
-    if (membership && this.roster.activate(membership, "before the next txn")) this.look(this.historyEnd);
-    const isBehind = membership !== undefined && membership.version < this.roster.committed.version;
+    if (isKin && this.listener.takeMembers(vote)) this.look(this.historyEnd);
+    const isBehind = isKin && !this.roster.list && versionIn(vote.config) < this.roster.committed.version;
     if (isBehind && vote.state === "looking") this.tell(id);
     if (this.roster.isVoter(id) && vote.state !== "observing") this.hearVoter(id, vote);
   }
@@ -316,12 +322,7 @@ export class Election {
   }
 }
 
-function membershipOf({ config }: Vote, usual: Membership): Membership | undefined {
-  if (config === usual.toString()) return usual;
-  try {
-    return config ? Membership.parse(config) : undefined;
-  } catch (error) {
-    if (error instanceof MembershipError) return undefined;
-    throw error;
-  }
+/** It ends a membership's text. */
+function versionIn(config = ""): bigint {
+  return BigInt(`0x${/^version=([\da-f]+)$/m.exec(config)?.[1] ?? "7fffffffffffffff"}`);
 }

@@ -11,6 +11,8 @@ export class Discovery {
   epoch: number | undefined;
   /** The leader's history is that of the epoch, and learners may be given it. */
   hasHistory = false;
+  /** The epoch of the history with which this server was elected. */
+  private readonly ownEpoch: number;
   private readonly supporters: Set<number>;
   /** A promise is on the learner's disk and outlives its link. It is made only once. */
   private readonly promised: Set<number>;
@@ -20,6 +22,7 @@ export class Discovery {
     private readonly learners: ReadonlyMap<number, LearnerHandler>,
     supporters: readonly number[],
   ) {
+    this.ownEpoch = context.history.currentEpoch;
     this.supporters = new Set(supporters);
     this.promised = new Set([context.roster.selfId]);
   }
@@ -31,10 +34,13 @@ export class Discovery {
     return roster.isQuorum([...new Set([roster.selfId, ...this.supporters, ...this.learners.keys()])]);
   }
 
+  /**
+   * It is asked of every learner until the leader is established, and not only of the first quorum. One of those may
+   * have lost its volume and its promise since, and have helped an older leader to commit more.
+   */
   isAhead({ phase, currentEpoch, lastZxid }: LearnerHandler): boolean {
-    const { history } = this.context;
-    if (this.hasHistory || phase !== "epochAcknowledged") return false;
-    return currentEpoch === history.currentEpoch ? lastZxid > history.loggedZxid : currentEpoch > history.currentEpoch;
+    if (phase !== "epochAcknowledged") return false;
+    return currentEpoch === this.ownEpoch ? lastZxid > this.context.history.loggedZxid : currentEpoch > this.ownEpoch;
   }
 
   /** Takes every link as far as the quorums so far allow. */
@@ -69,6 +75,7 @@ export class Discovery {
     if (!roster.isQuorum([roster.selfId, ...voters])) return undefined;
     const promised = Math.max(history.acceptedEpoch, ...[...this.learners.values()].map((link) => link.acceptedEpoch));
     const epoch = Math.max(promised + 1, history.leastNewEpoch);
+    roster.keepFor(epoch);
     history.saveAcceptedEpoch(epoch);
     return epoch;
   }
@@ -76,7 +83,7 @@ export class Discovery {
   private adoptHistory(epoch: number): void {
     const { roster, history, resumeLogging } = this.context;
     // A first membership gets a version, so that it wins over the partial lists of joiners (ZOOKEEPER-1783).
-    if (roster.committed.version === 0n && !roster.proposed) {
+    if (!roster.list && roster.committed.version === 0n && !roster.proposed) {
       roster.propose(roster.committed.withVersion(makeZxid(epoch, 0)));
     }
     resumeLogging.entered(epoch, resumeLogging.statement(history.currentEpoch));

@@ -11,7 +11,6 @@ export interface GateOwner {
   readonly processor: object | undefined;
   confirm(done: () => void): void;
   deserted(id: number): void;
-  retire(cause: string): void;
 }
 
 interface Claim extends Omit<LearnerExtension, "lastZxid"> {
@@ -33,16 +32,16 @@ export class Gatekeeper {
     const { history, lineage } = this.context;
     const { id, channel } = applicant;
     // Others have elected a leader since, and may have acknowledged writes: members under repair no longer count.
-    if (applicant.acceptedEpoch > history.acceptedEpoch) lineage.endRecovery();
+    if (lineage.id && applicant.acceptedEpoch > history.acceptedEpoch) lineage.endRecovery();
     const claim = this.claimOf(applicant);
     const conflict = claim && this.conflict(id, claim);
     const lead = claim && this.lead(id, claim);
     const cause = conflict ?? lead;
     if (!claim || !cause) return false;
     const isEstablished = this.leader.processor !== undefined;
-    if (claim.isRecovering && isEstablished && history.tree.isPristine) {
+    if (claim.isRecovering && history.tree.isPristine && !lineage.id) {
+      // Its vote is on its way, and will make this ensemble give way.
       channel.destroy();
-      this.leader.retire(`server ${id} has been recovered, and this ensemble holds no data`);
       return true;
     }
     if (isEstablished && !conflict && !this.isConfirmedAgainst(id, cause)) {
@@ -84,7 +83,8 @@ export class Gatekeeper {
   private lead(id: number, { ensembleId, currentEpoch, zxid, isPristine, isRecovering }: Claim): string | undefined {
     const { history, lineage } = this.context;
     const isKin = parseEnsembleId(ensembleId)?.token === lineage.id?.token;
-    if (isRecovering && !isKin) return `server ${id} has been recovered, and the leader does not have its data`;
+    if (isRecovering && ensembleId && !isKin)
+      return `server ${id} has been recovered, and the leader does not have its data`;
     if (ensembleId && !isKin && !isPristine && this.holdsNothing) {
       return `server ${id} has an ensemble's data, and the leader has none`;
     }

@@ -6,7 +6,10 @@ import { Reader } from "../../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import { MAX_SERVERS } from "../../config/membership.ts";
 import type { Context, Proposer, RequestProcessor, RoleListener } from "../context.ts";
+import { agreedList } from "../extras/list-edit.ts";
+import { Outsiders } from "../extras/outsiders.ts";
 import { keepsOffice, planReconfig } from "../reconfig.ts";
+import { NO_CHANGES } from "../roster.ts";
 import { beatMs, ownSilenceLimitMs, tickLimit } from "../time-limits.ts";
 import { Arbiter } from "./arbiter.ts";
 import { Broadcast } from "./broadcast.ts";
@@ -39,6 +42,7 @@ export class Leader implements Proposer, HandlerOwner {
   private broadcast: Broadcast | undefined;
   private naming: Naming | undefined;
   private readonly gatekeeper: Gatekeeper;
+  private readonly outsiders: Outsiders;
   private readonly discovery: Discovery;
   private readonly heartbeat: Timer;
   private readonly previousEpoch: number;
@@ -62,6 +66,7 @@ export class Leader implements Proposer, HandlerOwner {
     this.barriers = new ReadBarriers(context, this.learners, this.flushSoon);
     this.arbiter = new Arbiter(context, this.learners, this.end.bind(this));
     this.gatekeeper = new Gatekeeper(context, this);
+    this.outsiders = new Outsiders(context, (done) => this.confirm(done));
     this.handover = new Handover(context, this.learners, this.end.bind(this));
     this.discovery = new Discovery(context, this.learners, supporters);
     this.heartbeat = repeat(ports.clock, beatMs(config), () => this.beat());
@@ -79,7 +84,7 @@ export class Leader implements Proposer, HandlerOwner {
 
   /** A lone voter is its own quorum, and is established when this returns. */
   start(): void {
-    this.advanced();
+    if (!this.endsForItsList()) this.advanced();
   }
 
   admit(applicant: Applicant): void {
@@ -88,10 +93,18 @@ export class Leader implements Proposer, HandlerOwner {
     const earlier = this.learners.get(id);
     if (earlier) this.drop(earlier, "it connected again");
     if (!this.hasEnded && id !== roster.selfId && this.gatekeeper.turnsAway(applicant)) return;
+    if (!this.hasEnded && id !== roster.selfId && !this.isNamed(id)) {
+      this.outsiders.add(applicant);
+      return;
+    }
+    roster.met(id, applicant.features.listEdits);
+    this.endsForItsList();
+    const stated = roster.list && !roster.isMixed ? applicant.extension?.membersVersion : undefined;
+    const version = stated && /^\d+$/.test(stated) ? BigInt(stated) : applicant.configVersion;
     const epochsAhead = acceptedEpoch - (this.discovery.epoch ?? acceptedEpoch);
     let refusal: string | undefined;
     if (id === roster.selfId) refusal = "it has this server's id";
-    else if (applicant.configVersion > roster.committed.version) refusal = "it knows a later membership";
+    else if (version > roster.committed.version) refusal = "it knows a later membership";
     else if (epochsAhead > 0) refusal = `it has accepted the later epoch ${acceptedEpoch}`;
     else if (this.learners.size >= MAX_SERVERS && !roster.member(id)) refusal = "there are too many learners";
     if (refusal === undefined && !this.hasEnded) {
@@ -132,6 +145,7 @@ export class Leader implements Proposer, HandlerOwner {
     this.hasEnded = true;
     this.heartbeat.cancel();
     this.handover.cancel();
+    this.outsiders.close();
     for (const learner of this.learners.values()) {
       if (learner.phase === "upToDate") learner.flush();
       learner.synchronization?.close();
@@ -144,7 +158,7 @@ export class Leader implements Proposer, HandlerOwner {
   advanced(learner?: LearnerHandler): void {
     const { discovery, learners } = this;
     const { ports, roster, events } = this.context;
-    if (learner && discovery.isAhead(learner)) {
+    if (learner && !this.processor && discovery.isAhead(learner)) {
       this.drop(learner, "its history is later than this server's");
       this.deserted(learner.id);
       return;
@@ -196,7 +210,7 @@ export class Leader implements Proposer, HandlerOwner {
     }
     // One that was just made an observer is about to hang up, and would never vote for the change.
     const followers = this.learners.followers(({ id }) => roster.member(id)?.role !== "observer");
-    return planReconfig(request, zxid, roster, followers, config);
+    return planReconfig(request, zxid, roster, [...followers, ...this.outsiders.readyIds], config);
   }
 
   sync(done: () => void): void {
@@ -223,6 +237,36 @@ export class Leader implements Proposer, HandlerOwner {
     events.acknowledged?.(history.durableZxid);
     for (const id of this.learners.keys()) if (!roster.committed.canLead(id)) this.flushSoon();
     if (!this.hasEnded) this.broadcast?.commitWhatIsAcknowledged();
+  }
+
+  /** Beside a voter that knows only its own list, this server goes by its own too. That may make other quorums. */
+  private endsForItsList(): boolean {
+    const { roster } = this.context;
+    if (roster.isMixed && roster.takeList(NO_CHANGES, "before the next txn")) this.end("it must go by its own list");
+    return this.hasEnded;
+  }
+
+  private isNamed(id: number): boolean {
+    const { roster } = this.context;
+    const names = ({ id: member, list }: LearnerHandler): boolean =>
+      roster.committed.members.has(member) && (list?.members.has(id) ?? false);
+    return roster.member(id) !== undefined || [...this.learners.values()].some(names);
+  }
+
+  /** Lets in whom the lists and the membership name by now, and proposes a list that the members agree on. */
+  private followLists(): void {
+    const { roster } = this.context;
+    const { processor } = this;
+    for (const applicant of this.outsiders.takeNamed((id) => this.isNamed(id))) this.admit(applicant);
+    if (!processor || !roster.list || roster.proposed || roster.isMixed || this.hasEnded) return;
+    const lists = new Map([[roster.selfId, roster.list]]);
+    for (const { id, list, hasCaughtUp, isDisputed } of this.learners.values()) {
+      if (list && hasCaughtUp && !isDisputed) lists.set(id, list);
+    }
+    const list = agreedList(roster.committed, lists);
+    if (!list) return;
+    roster.ignoredVersion = 0n;
+    processor.changeMembers(list);
   }
 
   private establish(): void {
@@ -278,9 +322,13 @@ export class Leader implements Proposer, HandlerOwner {
     if (this.inheritance?.isOver(this.context.ports.clock.monotonicMs())) this.inheritance = undefined;
     this.naming?.beat();
     this.arbiter.beat();
+    this.outsiders.beat();
+    this.followLists();
+    if (this.hasEnded) return;
     const round = this.barriers.beginRound();
     for (const learner of this.learners.values()) {
-      const fault = learner.beat();
+      const isRemoved = this.processor && learner.hasCaughtUp && !this.isNamed(learner.id);
+      const fault = isRemoved ? "no list names it any more" : learner.beat();
       if (fault) this.drop(learner, fault);
       else learner.ping(round);
     }
@@ -292,6 +340,7 @@ export class Leader implements Proposer, HandlerOwner {
     if (this.hasEnded) return;
     const { history, tuning } = this.context;
     this.naming?.afterCommits();
+    if (this.context.roster.proposed) this.followLists();
     this.barriers.pingIfWanted();
     for (const learner of this.learners.values()) {
       learner.flush();

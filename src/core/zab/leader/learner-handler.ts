@@ -2,10 +2,12 @@ import { Queue } from "../../../base/queue.ts";
 import { earlier, later, makeZxid, type SessionId, type Zxid } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Writer } from "../../../protocol/jute.ts";
+import type { Membership } from "../../config/membership.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context, RequestProcessor } from "../context.ts";
 import { type LearnerExtension, writeExtension } from "../extension.ts";
 import type { Features } from "../features.ts";
+import { parsePeersMembership } from "../reconfig.ts";
 import { beatMs, ownSilenceLimitMs, silenceLimit, tickLimit } from "../time-limits.ts";
 import { touchAll } from "./inheritance.ts";
 import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
@@ -57,6 +59,8 @@ export class LearnerHandler implements ChannelListener {
   hasCaughtUp = false;
   /** Its tree differs from the leader's. */
   isDisputed = false;
+  /** What its zoo.cfg lists, once it has said so. */
+  list: Membership | undefined;
   synchronization: Synchronization | undefined;
   private sender: LearnerSender | undefined;
   private epoch = 0;
@@ -111,7 +115,10 @@ export class LearnerHandler implements ChannelListener {
     const silenceLimitMs = ownSilenceLimitMs(this.context.config);
     const { resumesLoggedAfter } = this.owner;
     const version = this.context.tuning.featuresVersion;
-    if (this.extension) writeExtension(info, { version, limits, ensembleId, silenceLimitMs, resumesLoggedAfter });
+    const { roster } = this.context;
+    const members = this.features.listEdits && !roster.isMixed ? roster.committed.toString() : undefined;
+    if (this.extension)
+      writeExtension(info, { version, members, limits, ensembleId, silenceLimitMs, resumesLoggedAfter });
     this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), info.written());
   }
 
@@ -268,6 +275,9 @@ export class LearnerHandler implements ChannelListener {
         return;
       case Packet.digest:
         this.owner.arbiter.reported(this);
+        return;
+      case Packet.list:
+        this.list = parsePeersMembership(data.copyOfRest().toString());
         return;
       case Packet.handover:
         touchAll(processor, data);

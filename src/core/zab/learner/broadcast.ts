@@ -1,5 +1,5 @@
 import { earlier, makeZxid } from "../../../base/zxid.ts";
-import { Packet } from "../channel.ts";
+import { NO_ZXID, Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
 import { readSuccession } from "../succession.ts";
 import { Agreement } from "./agreement.ts";
@@ -27,6 +27,8 @@ export class Broadcast {
     this.awaitsBacklog = extension !== undefined;
     channel.send(Packet.ack, makeZxid(epoch, 0));
     this.agreement = new Agreement(context, link);
+    const { list } = context.roster;
+    if (list && link.features.listEdits) channel.send(Packet.list, NO_ZXID, Buffer.from(list.toString()));
     const { bequest } = listener;
     listener.bequest = undefined;
     if (bequest && extension) channel.send(Packet.handover, makeZxid(bequest.succession.epoch, 0), bequest.touches);

@@ -5,6 +5,8 @@ import { Writer } from "../../../protocol/jute.ts";
 import { type Channel, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
 import { type LeaderExtension, readExtension, writeExtension } from "../extension.ts";
+import { parsePeersMembership } from "../reconfig.ts";
+import { NO_CHANGES } from "../roster.ts";
 import { ownSilenceLimitMs } from "../time-limits.ts";
 import type { LeaderLink } from "./leader-link.ts";
 
@@ -16,11 +18,12 @@ export function sendLearnerInfo(
   channel: Channel,
   isObserver: boolean,
 ): void {
-  const info = new Writer().longNumber(roster.selfId).int(PROTOCOL_VERSION).long(roster.committed.version);
+  const info = new Writer().longNumber(roster.selfId).int(PROTOCOL_VERSION).long(roster.shown.version);
   const type = isObserver ? Packet.observerInfo : Packet.followerInfo;
   const extension = {
     ...lineage.learnerExtension,
     version: tuning.featuresVersion,
+    membersVersion: String(roster.committed.version),
     silenceLimitMs: ownSilenceLimitMs(config),
     maxPacketBytes: config.maxPacketBytes,
     whyReadOnly: config.whyReadOnly?.slice(-MAX_CAUSE_LENGTH),
@@ -52,7 +55,7 @@ export function readLeaderInfo({ roster }: Context, channel: Channel, leaderId: 
 
 /** Answers LEADERINFO with ACKEPOCH. Returns why not, if this server must not follow that leader. */
 export function acceptEpoch(
-  { history, lineage }: Context,
+  { history, lineage, roster }: Context,
   link: LeaderLink,
   wantsSnapshot: boolean,
 ): string | undefined {
@@ -68,6 +71,12 @@ export function acceptEpoch(
   if (epoch < history.acceptedEpoch) {
     return `the leader's epoch ${epoch} is older than the accepted epoch ${history.acceptedEpoch}`;
   }
+  const members = link.features.listEdits ? link.extension?.members : undefined;
+  roster.ignoredVersion = 0n;
+  if (members) roster.adopt(parsePeersMembership(members), "now");
+  // A Zabra leader may yet come to change the members in this epoch, once all of them understand that.
+  else roster.takeList(link.features.listEdits ? makeZxid(epoch, 0) : NO_CHANGES, "now");
+  roster.keepFor(epoch);
   // A promise counts once. With -1 for a zxid we are not counted either, and get a snapshot.
   const isFresh = epoch > history.acceptedEpoch;
   if (isFresh) history.saveAcceptedEpoch(epoch);

@@ -16,6 +16,8 @@ const REDIAL_DELAYS_MS = [2, 5, 10, 25, 50, 100, 200];
 
 /** One spell as a follower or an observer. It keeps the link to the leader, and takes it through Zab's phases. */
 export class Learner implements ChannelListener {
+  /** The leader has said that no list names this server. */
+  isOutsider = false;
   private readonly isObserver: boolean;
   private readonly watchdog: Timer;
   private dial: Timer | undefined;
@@ -101,7 +103,7 @@ export class Learner implements ChannelListener {
   /** One piece of input may span several phases. */
   readable(): void {
     this.silentMs = 0;
-    if (!this.synchronization && this.channel?.next()) this.discover(this.channel);
+    while (!this.synchronization && this.channel?.next()) this.discover(this.channel);
     if (!this.broadcast && this.synchronization)
       this.synchronize(this.synchronization.link, this.synchronization.phase);
     this.broadcast?.receive();
@@ -111,6 +113,13 @@ export class Learner implements ChannelListener {
   private discover(channel: Channel): void {
     const { context, leaderId, isObserver } = this;
     const { epoch } = channel;
+    this.isOutsider = channel.type === Packet.outsider;
+    if (this.isOutsider) {
+      context.lineage.isOutsider(epoch);
+      channel.send(Packet.heartbeat, NO_ZXID);
+      channel.flush();
+      return;
+    }
     const turnedAway = readRefusal(context, channel);
     if (turnedAway) {
       this.end(turnedAway);

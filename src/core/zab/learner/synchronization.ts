@@ -131,7 +131,7 @@ export class Synchronization {
     const { history, roster, config, ports, events } = this.context;
     const { channel, epoch, isObserver } = this.link;
     if (channel.epoch !== epoch) throw new DecodeError("NEWLEADER names another epoch");
-    const hasMembership = config.reconfigEnabled && channel.data.remaining > 1;
+    const hasMembership = (config.reconfigEnabled || this.link.features.listEdits) && channel.data.remaining > 1;
     const membership = hasMembership ? parsePeersMembership(channel.data.copyOfRest().toString()) : undefined;
     if (membership) roster.propose(membership);
     history.flush();
@@ -156,8 +156,8 @@ export class Synchronization {
     const before = roster.committed;
     // A Java leader names a change that it has only proposed, too. That one waits for its COMMITANDACTIVATE.
     const isCommitted = membership && membership.version <= later(makeZxid(link.epoch, 0), committedZxid);
-    if (!isCommitted || !roster.activate(membership)) return true;
-    const leaderStays = keepsOffice(link.leaderId, before, membership);
+    const hasChanged = isCommitted && roster.activate(membership);
+    const leaderStays = !hasChanged || keepsOffice(link.leaderId, before, roster.committed);
     if (leaderStays && roster.isObserver === link.isObserver) return true;
     link.end("the membership changed", leaderStays ? link.leaderId : undefined);
     return false;

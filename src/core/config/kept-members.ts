@@ -1,0 +1,34 @@
+/**
+ * The members under which a server last served, kept with its data in `version-2/members`. They decide what a quorum
+ * is, whatever zoo.cfg lists by now: an acknowledged write is on a quorum of these, and of no others.
+ */
+
+import { FatalError, messageOf } from "../../base/assert.ts";
+import { Membership } from "./membership.ts";
+
+export const KEPT_MEMBERS_FILE = "members";
+
+export interface KeptMembers {
+  readonly committed: Membership;
+  /** A change that was accepted but not seen committed. */
+  readonly proposed: Membership | undefined;
+}
+
+/** `epoch` is the latest that the server has promised, or is about to. */
+export function keptMembersText({ committed, proposed }: KeptMembers, epoch: number): string {
+  return JSON.stringify({ epoch, committed: committed.toString(), proposed: proposed?.toString() });
+}
+
+/** Undefined if ZooKeeper has served later epochs from this data, for it may have done so under other members. */
+export function parseKeptMembers(text: string | undefined, currentEpoch: number): KeptMembers | undefined {
+  if (text === undefined) return undefined;
+  try {
+    const { epoch, committed, proposed } = JSON.parse(text);
+    if (epoch < currentEpoch) return undefined;
+    return { committed: Membership.parse(committed), proposed: proposed && Membership.parse(proposed) };
+  } catch (error) {
+    throw new FatalError(
+      `version-2/${KEPT_MEMBERS_FILE} is damaged: ${messageOf(error)}. Run zabra repair, or on the last member that has data, zabra recover`,
+    );
+  }
+}
