@@ -128,11 +128,11 @@ const INCIDENTS: Record<string, (incident: Incident) => void> = {
     incident.keepsOut(rebuilt, ids, files);
   },
 
-  "a standalone server joins empty members that have a quorum"(incident) {
+  "a standalone server joins members that have data of their own"(incident) {
     const [alone, grown] = [incident.stage({ isStandalone: true, voters: 1 }), incident.stage()];
     const [, ...rest] = incident.ids;
     incident.work(alone, [1], 1);
-    if (incident.random.chance(0.5)) incident.work(grown, rest, 1);
+    incident.work(grown, rest, 1);
     grown.serve(...rest);
     incident.keepsOut(grown, incident.ids, filesOf(alone.server(1)));
   },

@@ -1,20 +1,20 @@
 /**
- * Plays a transcript against one real replica, server 2 of three, on the simulator's clock, disk and network.
- * The transcript is server 1, which speaks plain ZooKeeper, and one client. Server 3 is down. A line is one of:
+ * Plays a transcript against one real replica, server 1 of three, on the simulator's clock, disk and network.
+ * The transcript is server 2, which speaks plain ZooKeeper, and one client. Server 3 is down. A line is one of:
  *
- *     peer > proposal 1:1 /a     server 1 sends this packet; 1:1 is the zxid of epoch 1 and counter 1
+ *     peer > proposal 1:1 /a     server 2 sends this packet; 1:1 is the zxid of epoch 1 and counter 1
  *     peer < ack 1:1, ack 1:2    it has been sent exactly these since it last looked, pings aside; or "nothing"
  *     client > create /a         the client sends these, with no wait between them
  *     client < create Ok         it has been sent exactly these since it last looked
  *     disk hangs                 and "disk answers"
- *     elected 1                  the election chooses that server
+ *     elected peer               the election chooses server 2; or "elected server"
  *     server follower /a /b      the replica's mode, and the nodes of its tree
  */
 
 import { expect } from "vitest";
 import { counterOf, epochOf, makeZxid } from "../../src/base/zxid.ts";
 import { Packet, PROTOCOL_VERSION, SNAP_SIGNATURE } from "../../src/core/zab/channel.ts";
-import { encodeVote, NOBODY, readGreeting, readVote } from "../../src/core/zab/election/vote.ts";
+import { encodeGreeting, encodeVote, NOBODY, readVote } from "../../src/core/zab/election/vote.ts";
 import { codeName, Op, opName, Xid } from "../../src/protocol/codes.ts";
 import { writeConnectRequest } from "../../src/protocol/handshake.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
@@ -31,14 +31,14 @@ const SETTLE_MS = 100;
 
 /** Server 2 follows server 1 in epoch 1, or leads it. */
 export const FOLLOWING = `
-  elected 1
+  elected peer
   peer < followerInfo 0:0
   peer > leaderInfo 1:0
   peer < ackEpoch 0:0
   peer > diff 0:0, newLeader 1:0, upToDate
   peer < ack 1:0, ack 1:0`;
 export const LEADING = `
-  elected 2
+  elected server
   peer > followerInfo 0:0
   peer < leaderInfo 1:0
   peer > ackEpoch 0:0
@@ -74,8 +74,8 @@ class End {
 
 class Player {
   private readonly world = new World({ ...PLAIN_SETUP, tickMs: 2000 }, new SimRandom(1));
-  private readonly server = this.world.machines[1];
-  private readonly peerHost = this.world.machines[0].host;
+  private readonly server = this.world.machines[0];
+  private readonly peerHost = this.world.machines[1].host;
   private readonly clientHost = this.world.network.addHost("client", new SimClock(this.world.scheduler));
   private election: End;
   private peer: End;
@@ -88,12 +88,13 @@ class Player {
 
   constructor() {
     this.world.network.onConnect = undefined;
-    this.peerHost.listen(ELECTION_PORT, (stream) => (this.election = new End(stream)));
     this.peerHost.listen(QUORUM_PORT, (stream) => (this.peer = new End(stream)));
     // A transcript may break the rules that the simulator holds its own peers to.
     this.server.isChecked = false;
     this.server.logged = () => undefined;
     this.server.start();
+    this.election = this.dial(this.peerHost, ELECTION_PORT);
+    this.election.stream.write(encodeGreeting(2, { host: this.peerHost.name, port: ELECTION_PORT }));
     this.settle();
   }
 
@@ -113,7 +114,7 @@ class Player {
         label,
       ).toBe(rest);
     else if (who === "disk") this.server.disk[{ hangs: "hang", answers: "answer" }[rest]]();
-    else if (who === "elected") this.elect(Number(rest));
+    else if (who === "elected") this.elect(rest === "peer" ? 2 : 1);
     else if (line === "peer closes") this.peer.stream.close();
     else expect(this.describeServer(), label).toBe(line);
     this.settle();
@@ -139,25 +140,23 @@ class Player {
   private elect(leader: number) {
     let vote: ReturnType<typeof readVote>;
     this.election.take((input) => {
-      if (input.view.getInt32(input.offset) < 0) readGreeting(input);
-      else vote = readVote(new Reader(input.buffer()));
+      vote = readVote(new Reader(input.buffer()));
       return undefined;
     });
     if (vote.leader === NOBODY.leader) {
-      // A replica that has just led stands only once it hears from a quorum.
+      // A replica that is empty, or has just led, stands only once it hears from a quorum.
       this.election.stream.write(encodeVote({ ...vote, extension: undefined }));
       this.settle();
       return this.elect(leader);
     }
-    const epoch = vote.epoch + Number(leader === 1);
-    this.election.stream.write(encodeVote({ ...vote, leader, epoch, extension: undefined }));
-    if (leader === 2) this.peer = this.dial(this.peerHost, QUORUM_PORT);
+    this.election.stream.write(encodeVote({ ...vote, leader, extension: undefined }));
+    if (leader === 1) this.peer = this.dial(this.peerHost, QUORUM_PORT);
   }
 
   private packet([name, at = "0:0", ...words]: string[]) {
     const zxid = makeZxid(...(at.split(":").map(Number) as [number, number]));
     const data = new Writer();
-    if (name === "followerInfo") data.long(1n).int(PROTOCOL_VERSION).long(0n);
+    if (name === "followerInfo") data.long(2n).int(PROTOCOL_VERSION).long(0n);
     if (name === "leaderInfo") data.int(PROTOCOL_VERSION);
     if (name === "ackEpoch") data.int(epochOf(zxid));
     if (name === "proposal") this.writeTxn(data, zxid, words[0]);

@@ -48,7 +48,7 @@ test("a client that comes during an election waits for the next leader", () =>
   play(`${FOLLOWING}
     peer closes
     client > connect
-    elected 1
+    elected peer
     peer > leaderInfo 2:0
     peer > diff 0:0, newLeader 2:0, upToDate
     peer < followerInfo 1:0, ackEpoch 0:0, ack 2:0, ack 2:0, request sync

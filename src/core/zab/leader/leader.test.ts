@@ -3,7 +3,7 @@ import { LEADING, play } from "../../../../test/support/transcript.ts";
 
 test("discovery and synchronization: its epoch is above every promise, and it leads once a quorum has its history", () =>
   play(`
-    elected 2
+    elected server
     peer > followerInfo 7:0
     peer < leaderInfo 8:0
     peer > ackEpoch 0:0
@@ -15,7 +15,7 @@ test("discovery and synchronization: its epoch is above every promise, and it le
 
 test("discovery: it gives way to a follower with a later history", () =>
   play(`
-    elected 2
+    elected server
     peer > followerInfo 3:0
     peer < leaderInfo 4:0
     peer > ackEpoch 3:1
@@ -26,7 +26,7 @@ test("synchronization: a follower is sent what it lacks, as committed", () =>
   play(`${LEADING}
     peer > request 0:0 createSession, request 0:0 createSession
     peer closes
-    elected 2
+    elected server
     peer > followerInfo 1:0
     peer > ackEpoch 1:1
     peer < leaderInfo 2:0, diff 1:2, proposal 1:2, commit 1:2, newLeader 2:0`));

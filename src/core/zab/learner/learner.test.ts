@@ -3,7 +3,7 @@ import { FOLLOWING, play } from "../../../../test/support/transcript.ts";
 
 test("discovery and synchronization: it promises the epoch, takes the history, and serves after UPTODATE", () =>
   play(`
-    elected 1
+    elected peer
     peer < followerInfo 0:0
     peer > leaderInfo 2:0
     peer < ackEpoch 0:0
@@ -18,11 +18,11 @@ test("discovery and synchronization: it promises the epoch, takes the history, a
 
 test("discovery: it follows no leader of an epoch older than the one it has promised", () =>
   play(`
-    elected 1
+    elected peer
     peer < followerInfo 0:0
     peer > leaderInfo 5:0
     peer closes
-    elected 1
+    elected peer
     peer < followerInfo 5:0
     peer > leaderInfo 4:0
     peer < closed`));
@@ -31,7 +31,7 @@ test("synchronization: TRUNC removes what only the old leader proposed", () =>
   play(`${FOLLOWING}
     peer > proposal 1:1 /a, commit 1:1, proposal 1:2 /lost
     peer closes
-    elected 1
+    elected peer
     peer < followerInfo 1:0
     peer > leaderInfo 3:0
     peer < ackEpoch 1:2
@@ -42,14 +42,14 @@ test("synchronization: SNAP replaces the tree", () =>
   play(`${FOLLOWING}
     peer > proposal 1:1 /old, commit 1:1
     peer closes
-    elected 1
+    elected peer
     peer > leaderInfo 2:0
     peer > snap 1:9 /a, proposal 1:10 /b, commit 1:10, newLeader 2:0, upToDate
     server follower /a /b`));
 
 test("synchronization: at a gap in the history it comes again, and asks for a snapshot", () =>
   play(`
-    elected 1
+    elected peer
     peer > leaderInfo 2:0
     peer > diff 1:2, proposal 1:2 /b
     peer < followerInfo 2:0
