@@ -39,7 +39,9 @@ export class Synchronization {
   constructor(
     private readonly context: Context,
     private readonly link: LeaderLink,
-  ) {}
+  ) {
+    context.events.synchronizing?.(link.isObserver);
+  }
 
   /** Takes all the input that it can. Throws GapError if only a snapshot can mend this server's history. */
   receive(): CaughtUp | undefined {
