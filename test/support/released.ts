@@ -13,14 +13,14 @@ const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 const CACHE = join(CHECKOUT, "node_modules/.cache");
 
 /** The path of its `zabra` command. The first call builds it, without its dashboard. A shallow clone cannot. */
-export function releasedBin() {
-  const home = join(CACHE, `zabra-${RELEASE}`);
+export function releasedBin(release = RELEASE) {
+  const home = join(CACHE, `zabra-${release}`);
   if (!existsSync(home)) {
     mkdirSync(CACHE, { recursive: true });
     const cwd = mkdtempSync(`${home}-`);
     try {
       const files = ["src", "package.json", "tsconfig.json"];
-      execFileSync("git", ["archive", "--output", join(cwd, "source.tar"), RELEASE, ...files], { cwd: CHECKOUT });
+      execFileSync("git", ["archive", "--output", join(cwd, "source.tar"), release, ...files], { cwd: CHECKOUT });
       execFileSync("tar", ["-xf", "source.tar"], { cwd });
       execFileSync(join(CHECKOUT, "node_modules/.bin/tsc"), ["--noCheck", "--declaration", "false"], { cwd });
       // Another test may have built it meanwhile.
