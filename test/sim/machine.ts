@@ -140,6 +140,7 @@ export class Machine {
           check(isIntact, "integrity", () => `${this.name} installs a snapshot that changed on its way`);
         },
       });
+      world.visits.watch(this, replica);
       if (this.isChecked) world.replicas.watch(this.name, replica);
       host.listen(CLIENT_PORT, (stream) => replica.clients.accept(stream, false));
       host.listen(QUORUM_PORT, (stream) => replica.peer?.quorumPort.accept(stream));

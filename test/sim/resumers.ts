@@ -6,7 +6,8 @@ import { openClient } from "../../src/client/open.ts";
 import type { SessionOptions } from "../../src/client/types.ts";
 import { Permission } from "../../src/protocol/codes.ts";
 import type { Stat } from "../../src/protocol/records.ts";
-import { FollowedWatch, LabelledWrites, numberOf, watchForGaps } from "./checks/resumption.ts";
+import { FollowedWatch, LabelledWrites, numberOf } from "./checks/resumption.ts";
+import { type Visit, watchForGaps } from "./checks/visits.ts";
 import type { SimHost } from "./network.ts";
 import type { PromiseClock } from "./promise-clock.ts";
 import type { SimRandom } from "./random.ts";
@@ -21,7 +22,12 @@ const ROOT = "/resume";
 /** Its ACL changes, so that some of its events are hidden. */
 const VEILED = `${ROOT}/veiled`;
 const MAX_IN_FLIGHT = 12;
+/**
+ * A request or an answer that is lost with this many connections may be what breaks them, as when it is too large. A
+ * client cannot tell that from chance, and one that tried for ever would never get anything else done.
+ */
 const MAX_LOST_REPLAYS = 3;
+const MAX_LOST_WRITES = 6;
 
 /** One process's use of a session. */
 interface User {
@@ -35,6 +41,7 @@ interface User {
   /** Of its last write that succeeded, or of its start. */
   zxid: Zxid;
   lostConnections: number;
+  readonly visits: Visit[];
 }
 
 /** Shipped clients that keep writes and reads in flight and follow watches, while their connections are cut. */
@@ -88,8 +95,14 @@ export class Resumers {
       const name = `${host}.${++this.users}`;
       const path = `${ROOT}/${name}`;
       if (!options.session) for (const node of [ROOT, VEILED, path]) this.tolerate(zk.create(node));
-      const user = { name, zk, path, made: [], writes: 0, inFlight: 0, zxid: zk.lastZxid, lostConnections: 0 };
-      zk.onState((state) => state === "disconnected" && user.lostConnections++);
+      const visits: Visit[] = [];
+      const user = { name, zk, path, made: [], writes: 0, inFlight: 0, zxid: zk.lastZxid, lostConnections: 0, visits };
+      const noteVisit = (): void => {
+        const visit = world.visits.to(zk.server?.split(":")[0] ?? "", zk.sessionId);
+        if (visit) visits.push(visit);
+      };
+      noteVisit();
+      zk.onState((state) => (state === "disconnected" ? user.lostConnections++ : noteVisit()));
       return user;
     } catch (error) {
       if (!(error instanceof ZooKeeperError)) throw error;
@@ -186,8 +199,9 @@ export class Resumers {
   private write(user: User, send: (label: string) => Promise<{ path: string; stat: Stat } | undefined>): void {
     const { world, writes } = this;
     const label = `${user.name}#${++user.writes}`;
-    const mayHaveGap = watchForGaps(world, "results", user.zxid);
+    const mayHaveGap = watchForGaps(user.visits, "results", user.zxid);
     const { server } = user.zk;
+    const { lostConnections } = user;
     const succeeded = (result: { path: string; stat: Stat } | undefined): void => {
       user.zxid = later(user.zxid, writes.succeeded(label, result));
       this.successes++;
@@ -201,8 +215,8 @@ export class Resumers {
         writes.failed(label, error.code);
         return;
       }
-      const isExcused = mayHaveGap() || /attempts/.test(error.message);
-      check(isExcused, "no maybe", () => `${label} fails, though every server has its history: ${error.message}`);
+      const isExcused = mayHaveGap() || user.lostConnections - lostConnections >= MAX_LOST_WRITES;
+      check(isExcused, "no maybe", () => `${label} fails, though its servers have the history: ${error.message}`);
       world.timeline.count("paths", "write left in doubt");
     };
     user.inFlight++;
@@ -217,10 +231,10 @@ export class Resumers {
     const afterZxid = random.chance(0.5) ? random.pick(world.proposals.committed.slice(-30)).zxid : undefined;
     const excuseFrom = (zxid: Zxid): (() => boolean) => {
       const { lostConnections } = user;
-      const lacksHistory = watchForGaps(world, "events", zxid);
+      const lacksHistory = watchForGaps(user.visits, "events", zxid);
       return () => lacksHistory() || user.lostConnections - lostConnections > MAX_LOST_REPLAYS;
     };
-    const mayLackResults = watchForGaps(world, "results", user.zxid);
+    const mayLackResults = watchForGaps(user.visits, "results", user.zxid);
     const mayLackEvents = excuseFrom(afterZxid ?? before);
     // A watch that is lost among writes learns its place from their results.
     const mayHaveGap = () => mayLackEvents() || mayLackResults();

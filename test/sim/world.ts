@@ -5,6 +5,7 @@ import { type PacketName, PeerLinkChecks } from "./checks/peer-link.ts";
 import { Proposals } from "./checks/proposals.ts";
 import { ReplicaChecks } from "./checks/replicas.ts";
 import { SessionChecks } from "./checks/sessions.ts";
+import { Visits } from "./checks/visits.ts";
 import { SimClient } from "./client.ts";
 import { Scheduler } from "./clock.ts";
 import { Machine } from "./machine.ts";
@@ -26,6 +27,7 @@ export class World {
   readonly timeline = new Timeline(this.scheduler);
   readonly confirmations = new Confirmations(this.scheduler);
   readonly durability = new DurabilityChecks(this);
+  readonly visits = new Visits(this);
   readonly network: SimNetwork;
   readonly proposals: Proposals;
   readonly replicas: ReplicaChecks;

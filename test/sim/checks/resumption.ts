@@ -90,21 +90,6 @@ function labelOf(txn: TxnBody): RegExpExecArray | null {
   return LABEL.exec("data" in txn ? String(txn.data) : "");
 }
 
-/**
- * For a client that has heard of everything up to a zxid now. Later it tells whether some server may since have lacked
- * the history from there on, which alone excuses a ConnectionLoss or a resync.
- */
-export function watchForGaps({ machines }: World, kind: "results" | "events", zxid: Zxid): () => boolean {
-  const trees = machines.map(({ replica }) => replica?.tree);
-  return () =>
-    machines.some(({ replica, isInstalled, featuresVersion }, index) => {
-      // ZooKeeper logs no resume and keeps no journal, so it cannot tell a client what it has missed.
-      if (featuresVersion === 0) return true;
-      if (replica?.tree !== trees[index] || (isInstalled && !replica)) return true;
-      return (replica?.tree.journal?.[kind].afterZxid ?? 0n) > zxid;
-    });
-}
-
 interface Watch {
   readonly name: string;
   readonly path: string;
@@ -138,7 +123,7 @@ export class FollowedWatch {
     const { world } = this;
     const who = `${this.watch.name}, watching ${this.watch.path},`;
     if (event.type === "resync") {
-      check(this.mayHaveGap(), "no missed event", () => `${who} is told to resync, and every server has the history`);
+      check(this.mayHaveGap(), "no missed event", () => `${who} is told to resync, and its servers have the history`);
       world.timeline.count("paths", "watch told to resync");
       this.freeThrough = undefined;
       this.due = [];
