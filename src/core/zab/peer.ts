@@ -132,7 +132,10 @@ export class Peer implements RoleListener {
     const delayMs = this.backoffMs;
     this.backoffMs = Math.min(Math.max(2 * delayMs, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
     // A leader that has lost its followers may be one that can send but not receive.
-    const look = (): void => this.look(role instanceof Leader);
+    const look = (): void => {
+      this.context.events.looking?.();
+      this.look(role instanceof Leader);
+    };
     const next = (): void => {
       if (successor !== undefined) {
         election.appoint(successor);
@@ -197,7 +200,6 @@ export class Peer implements RoleListener {
     const { history, application, lineage, divergence } = this.context;
     divergence.setAsideIfDue();
     lineage.beforeLooking();
-    this.context.events.looking?.();
     const mayVote = lineage.mayVote && !divergence.isProven;
     if (mayVote && !divergence.isDisputed) application.cutOff();
     this.election.look(mayVote ? { zxid: history.loggedZxid, epoch: history.currentEpoch } : undefined, mayBeDeaf);

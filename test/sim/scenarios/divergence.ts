@@ -49,7 +49,7 @@ export const DIVERGENCE: readonly Scenario[] = [
     name: "ZOOKEEPER-4712",
     what: "a follower becomes the leader while its log writer is still at work",
     play(stage) {
-      stage.serve(2, 3);
+      stage.leaveBehind(1);
       const client = stage.client(3);
       stage.wait(50);
       stage.slowDisk(2, 3);
@@ -82,7 +82,7 @@ export const DIVERGENCE: readonly Scenario[] = [
     what: "the leader dies when its snapshot has arrived and is not yet saved",
     setup: TINY_WINDOW,
     play(stage) {
-      stage.serve(2, 3);
+      stage.leaveBehind(1);
       stage.write(3, 20);
       stage.server(1).disk.syncMs = () => 200;
       stage.start(1);

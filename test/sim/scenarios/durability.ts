@@ -78,7 +78,7 @@ export const DURABILITY: readonly Scenario[] = [
     name: "slow-follower",
     what: "the only follower has a proposal that is not on its disk, and the leader never returns",
     play(stage) {
-      stage.serve(2, 3);
+      stage.leaveBehind(1);
       const client = stage.client(3);
       stage.wait(50);
       stage.slowDisk(2);
@@ -92,7 +92,7 @@ export const DURABILITY: readonly Scenario[] = [
     name: "slow-leader",
     what: "the leader has a proposal that is not on its disk, and its only follower never returns",
     play(stage) {
-      stage.serve(2, 3);
+      stage.leaveBehind(1);
       const client = stage.client(3);
       stage.wait(50);
       stage.slowDisk(3);

@@ -6,7 +6,7 @@ import { create, type Scenario, type Stage } from "./stage.ts";
 
 /** Server 1 joins while proposals are in flight. */
 function joinUnderLoad(stage: Stage, then: () => void): void {
-  stage.serve(2, 3);
+  stage.leaveBehind(1);
   const writing = stage.keepWriting(3);
   stage.wait(50);
   stage.start(1);

@@ -157,7 +157,7 @@ export const LIVENESS: readonly Scenario[] = [
     setup: { tuning: { windowBytes: 256 } },
     play(stage) {
       const { network, proposals } = stage.world;
-      stage.serve(2, 3);
+      stage.leaveBehind(1);
       const client = stage.client(3);
       for (let count = 0; count < 30; count++) stage.call(client, big());
       const writing = repeat(client.host.clock, 100, () => client.send(big()));
@@ -179,7 +179,7 @@ export const LIVENESS: readonly Scenario[] = [
     what: "a new leader needs a follower whose snapshot takes longer than initLimit",
     setup: { tuning: { windowBytes: 256 } },
     play(stage) {
-      stage.serve(2, 3);
+      stage.leaveBehind(1);
       const client = stage.client(3);
       for (let count = 0; count < 40; count++) stage.call(client, big());
       stage.kill(2);

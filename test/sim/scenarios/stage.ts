@@ -77,6 +77,13 @@ export class Stage {
     this.until(`${ids} serve`, () => this.world.areLevel(ids.map((id) => this.server(id))));
   }
 
+  /** It has been a member, and misses all that follows. One that never was would count as wiped. */
+  leaveBehind(id: number): void {
+    const ids = this.world.members.map((member) => member.id);
+    this.serve(...ids);
+    this.kill(id);
+  }
+
   /** Keeps a scenario honest: it must have come the way that it is about. */
   expect(what: string, holds: unknown): void {
     check(holds, "the scenario's course", () => `it is not so that ${what}: ${this.world.describeServers()}`);
