@@ -65,3 +65,24 @@ test("a plain ensemble turns on TLS and SASL by rolling restarts", async () => {
   }
   expect((await (await ensemble.member(2).connect()).children("/")).length).toBeGreaterThan(6);
 });
+
+test("without a trust store, a public authority's certificate lets in only the hosts of the server lines", async () => {
+  const ensemble = await prepareServers({ servers: 3 });
+  onTestFinished(() => ensemble.stop());
+  const [first, second, third] = ensemble.members;
+  for (const server of ensemble.members) {
+    const own = server === third ? issue("stranger", { names: ["stranger.example"] }) : undefined;
+    const settings = quorumTls(server, own);
+    server.env.NODE_EXTRA_CA_CERTS = settings["ssl.quorum.trustStore.location"];
+    server.configure({
+      ...settings,
+      "ssl.quorum.trustStore.location": undefined,
+      "ssl.quorum.hostnameVerification": false,
+    });
+  }
+  await Promise.all([first.start(), second.start()]);
+  const leader = await ensemble.waitForLeader();
+  await third.start();
+  await waitFor(() => leader.log().includes("CN=stranger names the host of no server.N line"));
+  expect(await third.mode()).toBe("looking");
+});

@@ -5,7 +5,7 @@ import { connect, TLSSocket } from "node:tls";
 import type { Stream } from "../../base/ports.ts";
 import { SocketStream } from "../ports/socket-stream.ts";
 import type { TlsContext } from "./context.ts";
-import { namesHost, type RemoteHost } from "./host-names.ts";
+import { names, namesHost, type RemoteHost } from "./host-names.ts";
 import { subjectOf } from "./subject.ts";
 
 /** No plain message starts with this byte: it would be a length of over 350 MB. */
@@ -74,9 +74,9 @@ export async function acceptSecure(
   socket: Socket,
   ip: string,
   context: Keys,
-  members: readonly string[] = [],
+  members?: readonly string[],
 ): Promise<Verified> {
-  const { clientAuth, verifyClientHostname } = context.settings;
+  const { clientAuth, verifyClientHostname, trustStore } = context.settings;
   const secure = new TLSSocket(socket, {
     isServer: true,
     secureContext: context.current,
@@ -86,7 +86,18 @@ export async function acceptSecure(
   });
   await next(secure, "secure");
   if (clientAuth !== "need" && !secure.getPeerX509Certificate()) return { secure, subject: undefined };
-  return verify(secure, context, verifyClientHostname ? { ip, dialled: undefined, members } : undefined);
+  const verified = await verify(
+    secure,
+    context,
+    verifyClientHostname ? { ip, dialled: undefined, members } : undefined,
+  );
+  // Without a trust store the public authorities count, and they sign for anyone who owns a host.
+  const certificate = !trustStore && members && secure.getPeerX509Certificate();
+  if (certificate && !members.some((host) => names(certificate, host))) {
+    const advice = "Without ssl.quorum.trustStore.location, only members are let in";
+    throw new Error(`its certificate ${verified.subject} names the host of no server.N line. ${advice}`);
+  }
+  return verified;
 }
 
 export async function dialSecure(socket: Socket, remote: RemoteHost, context: Keys): Promise<Verified> {

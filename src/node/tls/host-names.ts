@@ -38,7 +38,7 @@ export async function namesHost(
 }
 
 /** The common name counts only in a certificate without alternative names. */
-function names(certificate: X509Certificate, host: string): boolean {
+export function names(certificate: X509Certificate, host: string): boolean {
   if (certificate.subjectAltName === undefined) return certificate.checkHost(host, { subject: "always" }) !== undefined;
   return (isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host, { subject: "never" })) !== undefined;
 }
