@@ -15,8 +15,8 @@ import { SEAL_BYTES, SNAPSHOT_HEADER, snapshotSlices } from "../core/storage/sna
 import { verifySnapshot } from "../core/storage/snapshot/reader.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { askControl, openControl, Refusal } from "../node/control-socket.ts";
-import { copyAccess, privateMode } from "../node/file-access.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
+import { copyAccess, privateMode } from "../node/ports/file-access.ts";
 import { whyNotLater } from "./data/backup-history.ts";
 import { recoverLive } from "./data/live-recovery.ts";
 import { justBefore, type Moment, toMoment } from "./data/moment.ts";

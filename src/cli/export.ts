@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { hex } from "../base/zxid.ts";
 import { readBackup } from "../core/storage/restore.ts";
-import { shutOthersOut } from "../node/file-access.ts";
+import { shutOthersOut } from "../node/ports/file-access.ts";
 import { pathProblem } from "../protocol/paths.ts";
 import { ANY_SERVER } from "./data/entries.ts";
 import { logAsNotes } from "./data/notes.ts";
