@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
 import { Relay } from "../support/client/relay.ts";
+import { prepareEnsemble } from "../support/ensembles.ts";
 import { releasedBin } from "../support/released.ts";
 import { launch } from "../support/run.ts";
-import { prepareEnsemble } from "../support/ensembles.ts";
 
 const RELEASE = "b56775a";
 

@@ -120,7 +120,8 @@ export class NodeWrites {
     if (!node.exists) return Code.NoNode;
     if (!this.allows(node, Permission.write)) return Code.NoAuth;
     if (!this.quotas.allows(path, 0, data.length - node.dataLength, this.draft.timeMs)) return Code.QuotaExceeded;
-    if (!isExpected(node.stat.version, version) || isAnother(node, czxid)) return Code.BadVersion;
+    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
+    if (isAnother(node, czxid)) return Code.BadVersion;
     return this.replaceData(node, path, data, (node.stat.version + 1) | 0);
   }
 
@@ -199,7 +200,8 @@ export class NodeWrites {
     if (!this.allows(parent, Permission.delete)) return Code.NoAuth;
     const node = this.nodes.look(path);
     if (!node.exists) return Code.NoNode;
-    if (!isExpected(node.stat.version, version) || isAnother(node, czxid)) return Code.BadVersion;
+    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
+    if (isAnother(node, czxid)) return Code.BadVersion;
     if (node.childCount > 0) return Code.NotEmpty;
     path.write(this.draft.out);
     this.remove(node, parent);
