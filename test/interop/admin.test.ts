@@ -27,7 +27,13 @@ async function start(kind: Kind): Promise<Side> {
   await Promise.all(Array.from({ length: 130 }, () => client.set("/e", "y")));
   await client.get("/e", true);
   await client.children("/", true);
-  await waitFor(async () => (await follower.srvr()).Zxid === "0x100000084");
+  const quota = {
+    "": "",
+    "/zookeeper_limits": "count=9,bytes=7=;byteHardLimit=8",
+    "/zookeeper_stats": "count=0,bytes=0",
+  };
+  for (const [name, data] of Object.entries(quota)) await client.create(`/zookeeper/quota/e${name}`, data);
+  await waitFor(async () => (await follower.srvr()).Zxid === "0x100000087");
   return { ensemble, leader, follower, zxidsAtStart };
 }
 
@@ -69,7 +75,7 @@ test("the figures that scripts act on are ZooKeeper's", async () => {
 
     const [ours, theirs] = [await zabra[role].mntr(), await apache[role].mntr()];
     const exact =
-      /^zk_(server_state|peer_state|znode_count|watch_count|ephemerals_count|global_sessions|learners|synced_followers|commit_count)$/;
+      /^zk_(server_state|peer_state|znode_count|watch_count|ephemerals_count|global_sessions|learners|synced_followers|commit_count|(sum|cnt)_e_(read|write)_per_namespace|\w+_quota_\w+|cnt_(leader_unavailable_time|follower_sync_time|quorum_ack_latency))$/;
     expect(ours).toMatchObject(Object.fromEntries(Object.entries(theirs).filter(([name]) => exact.test(name))));
     // A ZooKeeper follower reports quorum_size only if it has once led.
     const added = Object.keys(ours).filter((name) => !(name in theirs) && name !== "zk_quorum_size");
