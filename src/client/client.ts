@@ -1,7 +1,7 @@
 import { CreateMode, DEFAULT_MAX_PACKET_BYTES, Op } from "../protocol/codes.ts";
 import type { Reader } from "../protocol/jute.ts";
 import { parentOf } from "../protocol/paths.ts";
-import { type Acl, readAcl, readStat, type Stat } from "../protocol/records.ts";
+import { type Acl, readStat, type Stat } from "../protocol/records.ts";
 import { encodeCzxidCheck } from "../protocol/resumption.ts";
 import { acl } from "./acl.ts";
 import { Caller } from "./caller.ts";
@@ -9,6 +9,7 @@ import { Chroot } from "./chroot.ts";
 import { addressText, parseConnectString } from "./connect-string.ts";
 import { errorOf, hasCode, ignoring, ZooKeeperError } from "./errors.ts";
 import type { ClientPorts } from "./link.ts";
+import { readAclReply } from "./node-kind.ts";
 import {
   asRead,
   bytesOf,
@@ -250,8 +251,7 @@ export class Client implements AsyncDisposable {
   }
 
   async getAcl(path: string, { signal }: Abortable = {}): Promise<{ acl: Acl[]; stat: Stat }> {
-    const decode = (body: Reader) => ({ acl: body.vector(readAcl), stat: readStat(body) });
-    return await this.#caller.call({ op: Op.getACL, path: this.#chroot.toServer(path) }, path, signal, decode);
+    return await this.#caller.call({ op: Op.getACL, path: this.#chroot.toServer(path) }, path, signal, readAclReply);
   }
 
   /** `version` is compared with the Stat's `aversion`. */

@@ -120,6 +120,29 @@ test("a live export obeys ACLs, and one from a backup keeps every node and its k
   });
 });
 
+test("a live export keeps kinds, and the counter of an emptied queue", async () => {
+  const [zk, target] = [await clientForTest(here), await clientForTest(there)];
+  await zk.create("/live/box", "", { container: true, recursive: true });
+  await zk.create("/live/box/n", "", { sequential: true });
+  await zk.create("/live/ttl", "", { ttlMs: 3_600_000 });
+  await zk.create("/live/queue");
+  for (let count = 0; count < 7; count++)
+    await zk.delete((await zk.create("/live/queue/n", "", { sequential: true })).path);
+  const file = await exportToFile("/live", "--server", here);
+  expect(await importInto(there, file)).toMatchObject({ code: 0 });
+  const copy = await zabra(["export", "/live", "--server", there]);
+  expect(copy.stdout).toMatch(/"kind":"container".*"kind":"ttl","ttlMs":3600000/s);
+  expect(copy.stderr).toBe("Exported 5 nodes\n");
+  expect((await target.create("/live/queue/n", "", { sequential: true })).path).toBe("/live/queue/n0000000007");
+
+  await target.delete("/live/ttl");
+  await target.create("/live/ttl");
+  expect(await importInto(there, file, "--overwrite")).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining("keep       /live/ttl  (differs in kind)"),
+  });
+});
+
 test("the largest value that a client can set is imported, also after an interruption", async () => {
   const [zk, target] = [await clientForTest(here, OWNER), await clientForTest(there, OWNER)];
   const largest = Buffer.alloc(0xfffff - 20 - "/large".length, 0xff);

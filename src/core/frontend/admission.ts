@@ -50,6 +50,7 @@ export class Admission {
   proceed(session: Session): void {
     const request = this.opening.get(session);
     if (!request) return;
+    session.replies.isZabraClient = request.wantsGrant === true;
     session.isGranted = request.wantsGrant === true && this.canGrant;
     if (this.isAhead(session.connection, request)) session.connection.close();
     else if (request.sessionId === 0n) this.create(session);

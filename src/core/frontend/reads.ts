@@ -1,5 +1,6 @@
 import { Code, Op, Permission } from "../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../protocol/jute.ts";
+import { writeNodeKind } from "../../protocol/node-kind.ts";
 import { type Acl, writeAcl } from "../../protocol/records.ts";
 import {
   type MultiRequest,
@@ -14,6 +15,7 @@ import { Span } from "../../protocol/span.ts";
 import { type AclRules, describeIdentities, isAllowed } from "../auth/acl.ts";
 import type { Config } from "../config/config.ts";
 import type { Listing } from "../state/tree/listing.ts";
+import { nodeKindOf } from "../state/tree/node-kind.ts";
 import { NO_NODE, type NodeId, ROOT } from "../state/tree/records.ts";
 import { SiblingPaths } from "../state/tree/sibling-paths.ts";
 import type { Store } from "../state/tree/store.ts";
@@ -163,6 +165,7 @@ export class Reads {
     if (this.access(store, node, Permission.admin, watcher) === Code.Ok) acl.write(out);
     else out.vector(acl.entries.map(withoutPasswordHash), writeAcl);
     store.nodes.showStat(node, out);
+    if (watcher.isZabraClient) writeNodeKind(out, nodeKindOf(store.nodes.stat(node)));
     return Code.Ok;
   }
 

@@ -26,6 +26,7 @@ export interface ReplyParts {
 
 /** Encodes and counts what one connection is told: replies and watch events. The order is its caller's concern. */
 export class Replies implements Watcher {
+  isZabraClient = false;
   private readonly missed: [type: number, path: string][] = [];
 
   constructor(

@@ -43,7 +43,7 @@ export class Session implements RequestHandler {
   isGranted = false;
   /** The record of its resume at this server has been applied. */
   isResumeLogged = false;
-  private readonly replies: Replies;
+  readonly replies: Replies;
   private readonly queue: RequestQueue;
   private readonly writes: PendingWrites;
   private runStartMs = 0;

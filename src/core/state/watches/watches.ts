@@ -10,6 +10,8 @@ import { WatchTable } from "./table.ts";
 export interface Watcher {
   readonly sessionId: SessionId;
   readonly identities: readonly Identity[];
+  /** Its handshake was that of Zabra's own client. */
+  readonly isZabraClient?: boolean;
   /**
    * Lends a whole length-prefixed notification, which all its watchers share: copy it and leave its offset alone.
    * Of the methods of `Watches`, only `removeAll` may be called from here.
