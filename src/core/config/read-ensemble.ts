@@ -26,8 +26,7 @@ export function readEnsemble(settings: Settings, disk: Disk, file: string, dataD
 
   const idFile = join(dataDir, "myid");
   // A member whose list has been cut to its own line stays a member. The others may hold writes that it lacks.
-  const wasMember =
-    voters.length === 1 && disk.exists(idFile) && disk.exists(join(dataDir, "version-2", KEPT_MEMBERS_FILE));
+  const wasMember = voters.length === 1 && hasKeptMembers(disk, dataDir);
   if (standaloneEnabled && voters.length <= 1 && !wasMember) {
     if (members.size > voters.length) {
       throw new FatalError(`${source}: server.N: observers need two voters, or one with standaloneEnabled=false`);
@@ -68,6 +67,16 @@ export function wildcardHazard({ file, membership, reconfigEnabled }: Config): s
     `${file}: server.${wildcard.id}: with reconfigEnabled=true the other members may adopt its address ` +
     `${wildcard.host}, and then a failover fails. Name its host, and set quorumListenOnAllIPs=true`
   );
+}
+
+/** A monitor's user may not look into the data, and needs only the ports. A server that may not stops at its load. */
+function hasKeptMembers(disk: Disk, dataDir: string): boolean {
+  try {
+    return disk.exists(join(dataDir, "myid")) && disk.exists(join(dataDir, "version-2", KEPT_MEMBERS_FILE));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EACCES") return false;
+    throw error;
+  }
 }
 
 function readMembership(settings: Settings, disk: Disk, file: string): { membership: Membership; source: string } {
