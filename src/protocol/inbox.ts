@@ -1,4 +1,4 @@
-import { DecodeError, Reader, viewOf } from "./jute.ts";
+import { DecodeError, type Memory, Reader, viewOf } from "./jute.ts";
 import { Outbox } from "./outbox.ts";
 
 /** A frame declares more bytes than the limit allows. */
@@ -23,9 +23,13 @@ export class Inbox {
   private readonly frame = new Reader();
 
   lend(chunk: Buffer): void {
+    this.lendRange({ bytes: chunk, view: viewOf(chunk) }, 0, chunk.length);
+  }
+
+  lendRange(memory: Memory, start: number, end: number): void {
     const { unread, kept } = this;
     if (unread.remaining === 0) {
-      unread.point({ bytes: chunk, view: viewOf(chunk) }, 0, chunk.length);
+      unread.point(memory, start, end);
       return;
     }
     this.keep();
@@ -34,7 +38,7 @@ export class Inbox {
       kept.length = unread.remaining;
       unread.offset = 0;
     }
-    kept.raw(chunk);
+    kept.copy(memory, start, end);
     unread.point(kept, unread.offset, kept.length);
   }
 

@@ -2,8 +2,9 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { makeZxid } from "../../src/base/zxid.ts";
-import { Op } from "../../src/protocol/codes.ts";
+import { Op, Permission } from "../../src/protocol/codes.ts";
 import { Writer } from "../../src/protocol/jute.ts";
+import { readAcl } from "../../src/protocol/records.ts";
 import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
 import { createAll, filesOf, garblingLink, logged, spoilTree, startAll, stopAll } from "../support/incidents.ts";
 import { zabra } from "../support/run.ts";
@@ -17,31 +18,56 @@ const SET_ASIDE = "has set its data aside";
 const valueAt = (server: TestServer, path: string) =>
   withClient(server, async (client) => String((await client.sync().then(() => client.get(path))).data));
 
-test("bytes that change on a follower's link never reach its clients", async () => {
+const aclAt = (server: TestServer, path: string) =>
+  withClient(server, async (client) =>
+    (await client.sync().then(() => client.ok({ op: Op.getACL, path }))).vector(readAcl),
+  );
+
+test("a byte that changes on a link between members, either way, reaches no log and no client", async () => {
   const ensemble = await prepareEnsemble({ servers: 3 });
-  const [one, two, three] = ensemble.members;
+  const [, two, three] = ensemble.members;
   const link = await garblingLink(three, two);
   await startLedByTwo(ensemble);
+  const refusals = () => (two.log() + three.log()).split("changed on its way").length - 1;
+  const changing = async (text: string, act: () => Promise<unknown>) => {
+    const before = refusals();
+    link.change(text);
+    await act();
+    await waitFor(() => refusals() > before, `a changed "${text}" to be refused`);
+    await waitFor(async () => (await three.mode()) === "follower");
+  };
+  const acl = [{ perms: Permission.all, scheme: "ip", id: "127.0.0.1" }];
 
-  // The txn's type stands before the path's length.
-  link.change("/type0", -8);
-  await createAll(two, "type", 1);
-  await logged(three, "cannot be decoded: a txn has the unknown type");
-  expect(await valueAt(three, "/type0")).toBe("right");
-  expect(three.log()).not.toContain(SET_ASIDE);
+  // A write at the leader first crosses the link as a proposal, and one at the follower as a request.
+  for (const server of [two, three]) {
+    await changing("right", () => createAll(server, `value${server.id}-`, 1));
+    await changing("127.0.0.1", () => withClient(server, (client) => client.create(`/acl${server.id}`, "", 0, acl)));
+  }
+  // The first is in FOLLOWERINFO, the second in LEADERINFO, and the third in a snapshot.
+  for (const text of ["ZBRA", "resumesLoggedAfter", "right"]) {
+    await three.stop();
+    if (text === "right") await zabra(["repair", three.configFile]);
+    await changing(text, () => three.start());
+  }
 
-  link.change("right");
-  await createAll(two, "value", 1);
-  await logged(three, SET_ASIDE);
-  expect(await valueAt(three, "/value0")).toBe("right");
+  for (const server of ensemble.members) {
+    expect([await valueAt(server, "/value2-0"), await valueAt(server, "/value3-0")]).toEqual(["right", "right"]);
+    expect([await aclAt(server, "/acl2"), await aclAt(server, "/acl3")]).toEqual([acl, acl]);
+    expect(server.log()).not.toContain(SET_ASIDE);
+  }
+});
 
+test("a member that differs only in an ACL is found out and mended", async () => {
+  const ensemble = await prepareEnsemble({ servers: 3 });
+  const [one, two, three] = ensemble.members;
+  await startLedByTwo(ensemble);
+  await createAll(two, "n", 1);
+  const acl = await aclAt(three, "/n0");
   await three.stop();
-  await zabra(["repair", three.configFile]);
-  link.change("right");
+  spoilTree(three, "/n0", [{ perms: Permission.read, scheme: "world", id: "anyone" }]);
   await three.start();
-  await logged(three, "the snapshot changed on its way");
-  expect([await valueAt(three, "/type0"), await valueAt(three, "/value0")]).toEqual(["right", "right"]);
-  expect(one.log() + two.log()).not.toContain(SET_ASIDE);
+  expect(await aclAt(three, "/n0")).toEqual(acl);
+  expect([one, two, three].map((server) => server.log().includes(SET_ASIDE))).toEqual([false, false, true]);
 });
 
 test("a leader whose tree is wrong is the only one to set its data aside", async () => {

@@ -58,7 +58,7 @@ export class Faults {
     timeline.note("fault", "the faults stop");
     this.isStopped = true;
     this.world.packetListeners.clear();
-    this.world.byteChanges.clear();
+    this.world.byteChanges.disarm();
     this.operator.downMs = () => 10;
     network.heal();
     for (const machine of machines) {
@@ -100,7 +100,7 @@ export class Faults {
       "graceful stop": (target) => void target.stop(),
       "power loss": (target) => void target.losePower(random.pick(["some", "nothing"])),
       "power loss everywhere": () => everyone((machine) => machine.losePower(random.pick(["some", "nothing"]))),
-      ...linkFaults(world, random),
+      ...linkFaults(world),
       ...diskFaults(random, (undo) => this.later(this.durationMs(), undo)),
     };
   }

@@ -27,7 +27,7 @@ const PATHS_IN_LOG: readonly (readonly [text: string, path: string])[] = [
   ["In step with the leader by=DIFF", "DIFF"],
   ["In step with the leader by=TRUNC", "TRUNC"],
   ["In step with the leader by=SNAP", "SNAP"],
-  ["changed on its way", "changed snapshot refused"],
+  ["the snapshot changed on its way", "changed snapshot refused"],
   ["It cannot join: the leader's txn", "undecodable txn refused"],
   ["counter is used up", "rollover"],
   ["Wrote a snapshot", "snapshot"],
@@ -224,6 +224,7 @@ export class Machine {
   }
 
   private isExcused(text: string): boolean {
+    if (text.includes("bad packet") && this.world.byteChanges.explainsBadPacket(this)) return true;
     return this.excuses.some((excuse) => excuse.test(text));
   }
 

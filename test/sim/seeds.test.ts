@@ -9,8 +9,8 @@ const RARE_PATHS = [
   ...["session expiry", "write refused with NoAuth", "read refused with NoAuth", "event withheld by an ACL"],
   ...["write refused with QuotaExceeded", "congested client", "client dropped for not reading"],
   ...["clients held through an election", "held write answered from history", "held write sent again"],
-  ...["handover", "write answered by another server"],
   ...["old files removed for room"],
+  ...["changed byte refused", "handover", "write answered by another server"],
 ];
 
 test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () => {

@@ -21,8 +21,9 @@ export class SimStream implements Stream {
   peer: SimStream = this;
   /** Sees the bytes of each `write`, which are only lent. It may partition the network or crash a process later. */
   onWrite: ((bytes: Buffer) => void) | undefined;
-  /** `onWrite` may set this, to have the byte at that place of the write arrive changed. */
-  changeAt: number | undefined;
+  /** `onWrite` may set this, to have these bits of one byte of the write arrive flipped. */
+  change: { readonly at: number; readonly mask: number } | undefined;
+  closedAtMs: number | undefined;
   hasChangedSnapshot = false;
   /** Sees the bytes of each delivery, once the reader has had them. */
   onRead: ((bytes: Buffer) => void) | undefined;
@@ -55,10 +56,10 @@ export class SimStream implements Stream {
   write(written: Buffer): boolean {
     if (this.state !== "open" || written.length === 0) return true;
     this.onWrite?.(written);
-    const { changeAt } = this;
-    const bytes = changeAt === undefined ? written : Buffer.from(written);
-    if (changeAt !== undefined) bytes.writeUint8(bytes.readUint8(changeAt) ^ 0x10, changeAt);
-    this.changeAt = undefined;
+    const { change } = this;
+    const bytes = change ? Buffer.from(written) : written;
+    if (change) bytes.writeUint8(bytes.readUint8(change.at) ^ change.mask, change.at);
+    this.change = undefined;
     if (this.unsent.length === 0 && this.peer.incomingBytes + bytes.length <= this.network.windowBytes) {
       this.peer.receive(Buffer.from(bytes));
       return true;
@@ -97,6 +98,7 @@ export class SimStream implements Stream {
   /** This end is gone and the other is not told until it sends something. */
   vanish(): void {
     this.state = "closed";
+    this.closedAtMs ??= this.network.scheduler.nowMs;
     this.unsent.length = 0;
     this.unsentBytes = 0;
     this.host.streams.delete(this);

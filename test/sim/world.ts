@@ -8,6 +8,7 @@ import { SessionChecks } from "./checks/sessions.ts";
 import { Visits } from "./checks/visits.ts";
 import { SimClient } from "./client.ts";
 import { Scheduler } from "./clock.ts";
+import { ByteChanges, hasFrames } from "./link-faults.ts";
 import { Machine } from "./machine.ts";
 import { SimNetwork } from "./network.ts";
 import type { SimRandom } from "./random.ts";
@@ -34,8 +35,7 @@ export class World {
   readonly sessions: SessionChecks;
   readonly machines: readonly Machine[];
   readonly clients: SimClient[] = [];
-  /** By "snapshot s1" or "txn s1": which byte changes in the next one that the server is sent. */
-  readonly byteChanges = new Map<string, (length: number) => number>();
+  readonly byteChanges: ByteChanges;
   /** These hear of each quorum packet as it is written, inside the sender's turn. */
   readonly packetListeners = new Set<(packet: SentPacket) => void>();
 
@@ -46,6 +46,7 @@ export class World {
   ) {
     this.network = new SimNetwork(this.scheduler, random.fork());
     this.network.onConnect = (dialer, acceptor) => this.connected(dialer, acceptor);
+    this.byteChanges = new ByteChanges(this);
     this.proposals = new Proposals(setup, this.timeline);
     this.replicas = new ReplicaChecks(this.proposals, this.timeline, this.durability);
     const memberCount = setup.voters + setup.observers;
@@ -91,15 +92,25 @@ export class World {
   }
 
   private connected(dialer: SimStream, acceptor: SimStream): void {
-    if (acceptor.local.port !== QUORUM_PORT) return;
-    const [learner, leader] = [dialer, acceptor].map((end) => this.machines.find(({ host }) => host === end.host));
-    if (!learner || !leader) return;
+    const [from, to] = [dialer, acceptor].map((end) => this.machines.find(({ host }) => host === end.host));
+    if (!from || !to) return;
+    if (acceptor.local.port === QUORUM_PORT) this.checkQuorumLink(dialer, acceptor, from, to);
+    if (!hasFrames(from, to)) return;
+    this.byteChanges.watch(dialer, from, to);
+    this.byteChanges.watch(acceptor, to, from);
+  }
+
+  private checkQuorumLink(dialer: SimStream, acceptor: SimStream, learner: Machine, leader: Machine): void {
     const reports = this.sessions.link(learner, leader);
-    const checks = new PeerLinkChecks(`${leader.name} with ${learner.name}`, (name, isFromLeader) => {
-      const [from, to] = isFromLeader ? [leader, learner] : [learner, leader];
-      if (name === "ping" && !isFromLeader) reports.pinged();
-      for (const listener of this.packetListeners) listener({ name, from, to });
-    });
+    const checks = new PeerLinkChecks(
+      `${leader.name} with ${learner.name}`,
+      hasFrames(leader, learner),
+      (name, isFromLeader) => {
+        const [from, to] = isFromLeader ? [leader, learner] : [learner, leader];
+        if (name === "ping" && !isFromLeader) reports.pinged();
+        for (const listener of this.packetListeners) listener({ name, from, to });
+      },
+    );
     const { leaderRead, learnerRead } = this.confirmations.link(learner, leader);
     dialer.onRead = learnerRead;
     acceptor.onRead = (bytes) => {
@@ -107,16 +118,9 @@ export class World {
       leaderRead();
     };
     acceptor.onWrite = (bytes) =>
-      checks.fromLeader(bytes, (part, start, end) => {
-        const offsetIn = this.byteChanges.size > 0 && this.byteChanges.get(`${part} ${learner.name}`);
-        // ZooKeeper's protocol sends a snapshot with no checksum, so nobody could tell that it has changed.
-        if (part === "snapshot" && Math.min(leader.featuresVersion, learner.featuresVersion) === 0) return;
-        if (!offsetIn || acceptor.changeAt !== undefined) return;
-        this.byteChanges.delete(`${part} ${learner.name}`);
-        this.timeline.note("fault", `a byte changes in a ${part} for ${learner.name}`);
-        acceptor.changeAt = start + offsetIn(end - start);
-        acceptor.hasChangedSnapshot ||= part === "snapshot";
-      });
+      checks.fromLeader(bytes, (part, start, end) =>
+        this.byteChanges.sending(part, acceptor, leader, learner, start, end),
+      );
     dialer.onWrite = (bytes) => {
       reports.wrote(bytes);
       checks.fromLearner(bytes);

@@ -12,6 +12,7 @@ import { writeSnapshotNow } from "../../src/core/storage/snapshot/writer.ts";
 import { nodeDisk } from "../../src/node/ports/disk.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
+import { type Acl, writeAcl } from "../../src/protocol/records.ts";
 import type { TestServer } from "./servers.ts";
 import { waitFor } from "./wait.ts";
 import { withClient } from "./writers.ts";
@@ -40,33 +41,38 @@ export async function expectNodes(server: TestServer, counts: Record<string, num
   expect(names.sort()).toEqual([...expected, "zookeeper"].sort());
 }
 
-/** Gives a stopped member a sound snapshot in which one value is wrong. */
-export function spoilTree(server: TestServer, path: string) {
+/** Gives a stopped member a sound snapshot in which one value is wrong, or one ACL. */
+export function spoilTree(server: TestServer, path: string, acl?: Acl[]) {
   const { config } = loadConfig(server.configFile, {}, nodeDisk, "/");
   const directory = new DataDirectory(config, nodeDisk);
   const { tree } = recover(directory, config, SILENT, () => undefined);
-  const txn = new Writer().long(0n).int(0).long(0n).long(0n).int(Op.setData).string(path).string("wrong").int(0);
-  tree.apply(new Reader(txn.written()));
+  const txn = new Writer().long(0n).int(0).long(0n).long(0n);
+  if (acl) txn.int(Op.setACL).string(path).vector(acl, writeAcl);
+  else txn.int(Op.setData).string(path).string("wrong");
+  tree.apply(new Reader(txn.int(0).written()));
   writeSnapshotNow(directory, config, tree);
 }
 
-/** Routes the learner's link to the leader through a relay. `change` arms it to change one byte near some text, once. */
+/**
+ * Routes the learner's link to the leader through a relay. `change` arms it to change one byte near some text, once, in
+ * whichever direction that text comes first.
+ */
 export async function garblingLink(learner: TestServer, leader: TestServer) {
   let armed: { text: string; offset: number } | undefined;
+  const garble = (bytes: Buffer) => {
+    const at = armed ? bytes.indexOf(armed.text) : -1;
+    if (at < 0) return bytes;
+    bytes[at + armed.offset] ^= 0x10;
+    armed = undefined;
+    return bytes;
+  };
   const relay = createServer((near) => {
     const far = connect(leader.ports.quorum, "127.0.0.1");
     for (const socket of [near, far]) {
       socket.on("error", () => {}).on("close", () => [near, far].map((end) => end.destroy()));
     }
-    near.pipe(far);
-    far.on("data", (bytes) => {
-      const at = armed ? bytes.indexOf(armed.text) : -1;
-      if (at >= 0) {
-        bytes[at + armed.offset] ^= 0x10;
-        armed = undefined;
-      }
-      near.write(bytes);
-    });
+    near.on("data", (bytes) => far.write(garble(bytes)));
+    far.on("data", (bytes) => near.write(garble(bytes)));
   });
   await once(relay.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void relay.close());

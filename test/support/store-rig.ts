@@ -173,5 +173,6 @@ export function contentsOf(tree: Tree) {
       tree.store.reapableCount,
     ],
     digest: tree.digest,
+    aclDigest: tree.store.aclDigest,
   };
 }

@@ -47,6 +47,10 @@ export class Database extends Storage implements History {
     return this.config.digestEnabled ? this.tree.digest : undefined;
   }
 
+  get aclDigest(): number | undefined {
+    return this.config.digestEnabled ? this.tree.store.aclDigest : undefined;
+  }
+
   get hasSuspectSnapshot(): boolean {
     const { tree } = this;
     if (!tree.isUnverified || tree.fuzzy || tree.digestDifference === 0n) return false;

@@ -7,6 +7,8 @@ import type { Troubles } from "./troubles.ts";
 export interface TreeChecks {
   /** Undefined if digests are off. */
   readonly digest: bigint | undefined;
+  /** Of the nodes' ACLs, which `digest` leaves out. Undefined if digests are off. */
+  readonly aclDigest: number | undefined;
   /** The tree came as a snapshot that nothing has vouched for, and it fails a digest that can be trusted. */
   readonly hasSuspectSnapshot: boolean;
   /** The leader's tree has this digest at this zxid. */

@@ -1,5 +1,6 @@
 import { counterOf, hex, type Zxid } from "../../../src/base/zxid.ts";
 import { Packet, SNAP_SIGNATURE } from "../../../src/core/zab/channel.ts";
+import { FRAME_HEADER_BYTES } from "../../../src/core/zab/wire/frames.ts";
 import { Reader } from "../../../src/protocol/jute.ts";
 import { readIdentity } from "../../../src/protocol/records.ts";
 import { check } from "../timeline.ts";
@@ -17,16 +18,19 @@ export class PeerLinkChecks {
   private readonly uncommitted: Zxid[] = [];
   private lastAcked = 0n;
   private isInSnapshot = false;
+  private readonly isPastHandshake = { leader: false, learner: false };
   private awaitsNewLeaderAck = false;
 
   constructor(
     private readonly name: string,
+    private readonly hasFrames: boolean,
     private readonly saw: (packet: PacketName, isFromLeader: boolean) => void,
   ) {}
 
-  /** `found` hears where each txn and each piece of a snapshot lies. */
-  fromLeader(bytes: Buffer, found: Found): void {
-    const reader = new Reader(bytes);
+  /** On a link without frames, `onFound` hears where each txn and each piece of a snapshot lies. */
+  fromLeader(bytes: Buffer, onFound: Found): void {
+    const reader = this.packetsIn(bytes, "leader");
+    const found = this.hasFrames ? () => undefined : onFound;
     while (this.skipSnapshot(reader, found) && reader.remaining > 0) {
       const start = reader.offset + PACKET_HEADER_BYTES;
       const [packet, zxid] = readPacket(reader);
@@ -44,7 +48,7 @@ export class PeerLinkChecks {
   }
 
   fromLearner(bytes: Buffer): void {
-    for (const reader = new Reader(bytes); reader.remaining > 0; ) {
+    for (const reader = this.packetsIn(bytes, "learner"); reader.remaining > 0; ) {
       const [packet, zxid] = readPacket(reader);
       // Only a Zabra leader is sent these.
       if (packet === "heartbeat") continue;
@@ -61,6 +65,20 @@ export class PeerLinkChecks {
     }
   }
 
+  /** After the handshake, each write is of whole frames. */
+  private packetsIn(bytes: Buffer, sender: "leader" | "learner"): Reader {
+    const isFramed = this.hasFrames && this.isPastHandshake[sender];
+    this.isPastHandshake[sender] ||= endsHandshake(bytes);
+    const input = new Reader(bytes);
+    if (!isFramed) return input;
+    const bodies: Buffer[] = [];
+    while (input.remaining > 0) {
+      const length = bytes.readInt32BE(input.skip(FRAME_HEADER_BYTES));
+      bodies.push(bytes.subarray(input.skip(length), input.offset));
+    }
+    return new Reader(Buffer.concat(bodies));
+  }
+
   /** False if the snapshot goes on past these bytes. */
   private skipSnapshot(reader: Reader, found: Found): boolean {
     if (!this.isInSnapshot) return true;
@@ -71,6 +89,11 @@ export class PeerLinkChecks {
     this.isInSnapshot = at < 0;
     return at >= 0;
   }
+}
+
+/** Each packet of the handshake is a write of its own. */
+export function endsHandshake(write: Buffer): boolean {
+  return write.readInt32BE(0) === Packet.leaderInfo || write.readInt32BE(0) === Packet.ackEpoch;
 }
 
 function readPacket(reader: Reader): [PacketName, Zxid] {

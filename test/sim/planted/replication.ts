@@ -17,11 +17,13 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a follower logs a txn that it cannot decode",
+    scenario: "changed-type",
     rule: "integrity",
     edits: [["core/zab/learner/proposals.js", "checkTxn(txn);", ""]],
   },
   {
     name: "a snapshot's checksum is not compared",
+    scenario: "changed-snapshot",
     rule: "integrity",
     edits: [["core/zab/learner/synchronization.js", "channel.data.int() !== this.snapCrc", "false"]],
   },
@@ -29,10 +31,32 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
     name: "a member serves on with a tree that differs",
     rule: "a wrong tree is mended",
     edits: [
-      [AGREEMENT, "!link.extension || history.tree.digestDifference === 0n", "true"],
-      [AGREEMENT, "agrees = history.tree.digestDifference === 0n", "agrees = true"],
+      [AGREEMENT, "this.context.history.tree.digestDifference === 0n", "true"],
       [AGREEMENT, "long(history.tree.digestDifference)", "long(0n)"],
     ],
+  },
+  {
+    name: "a frame's checksum is not compared",
+    rule: "changed bytes are refused",
+    edits: [["core/zab/wire/frames.js", "this.receivedCrc !== view.getInt32(offset + 8)", "false"]],
+  },
+  {
+    name: "a handshake's seal is not checked",
+    scenario: "changed-handshake",
+    rule: "changed bytes are refused",
+    edits: [["core/zab/wire/seal.js", "!isIntact", '!isIntact && complaint.includes("vote")']],
+  },
+  {
+    name: "a vote's seal is not checked",
+    scenario: "changed-vote",
+    rule: "changed bytes are refused",
+    edits: [["core/zab/wire/seal.js", "!isIntact", '!isIntact && !complaint.includes("vote")']],
+  },
+  {
+    name: "trees are compared without their ACLs",
+    scenario: "wrong-acl",
+    rule: "a wrong tree is mended",
+    edits: [["core/state/tree/acl-table.js", "this.get(id).crc", "0"]],
   },
   {
     name: "a wrong leader makes its followers resync",

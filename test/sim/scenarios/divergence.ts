@@ -96,6 +96,8 @@ export const DIVERGENCE: readonly Scenario[] = [
   {
     name: "ZOOKEEPER-5094",
     what: "the leader dies after TRUNC, with part of the txns after it sent",
+    // A frame would bring them all, or none.
+    setup: { featuresVersions: [1, 1, 1] },
     play(stage) {
       leaveBehindWithTail(stage);
       stage.trickle();
@@ -113,6 +115,8 @@ export const DIVERGENCE: readonly Scenario[] = [
   {
     name: "ZOOKEEPER-2355",
     what: "the link breaks between DIFF and its txns, one of which closes a session with an ephemeral",
+    // A frame would bring DIFF and its txns together.
+    setup: { featuresVersions: [1] },
     play(stage) {
       stage.serve(1, 2, 3);
       const client = stage.client(3);

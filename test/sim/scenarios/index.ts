@@ -2,6 +2,7 @@ import { SimRandom } from "../random.ts";
 import { judge, type RunResult } from "../run.ts";
 import { PLAIN_SETUP } from "../setup.ts";
 import { World } from "../world.ts";
+import { CHANGED_BYTES } from "./changed-bytes.ts";
 import { CLIENT_BOUNDS } from "./client-bounds.ts";
 import { DIVERGENCE } from "./divergence.ts";
 import { DURABILITY } from "./durability.ts";
@@ -16,6 +17,7 @@ export const SCENARIOS: readonly Scenario[] = [
   ...DIVERGENCE,
   ...EDGES,
   ...ROOM,
+  ...CHANGED_BYTES,
   ...CLIENT_BOUNDS,
   ...HOLDING,
   ...LIVENESS,

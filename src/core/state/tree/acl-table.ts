@@ -1,3 +1,4 @@
+import { crc32 } from "../../../base/crc32.ts";
 import { Permission } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { type Acl, type Identity, readAcl, writeAcl } from "../../../protocol/records.ts";
@@ -7,6 +8,8 @@ import { type AclRules, isAllowed } from "../../auth/acl.ts";
 /** An ACL, both decoded and as the jute vector that txns, snapshots and replies hold. */
 export class AccessList {
   readonly encoded: Span;
+  /** The CRC-32 of `encoded`. It is the same on every server, which an id is not. */
+  readonly crc: number;
   private readonly publicPermissions: number;
 
   constructor(readonly entries: readonly Acl[]) {
@@ -14,6 +17,7 @@ export class AccessList {
     // A copy of its own, because a pooled buffer would pin its whole pool for as long as any node has this ACL.
     const own = new Reader(Buffer.allocUnsafeSlow(out.length).fill(out.written()));
     this.encoded = new Span().point(own, 0, own.end);
+    this.crc = crc32(own.view, 0, own.end);
     this.publicPermissions = entries.reduce(
       (sum, { perms, scheme, id }) => (scheme === "world" && id === "anyone" ? sum | perms : sum),
       0,
@@ -61,6 +65,11 @@ export class AclTable {
 
   get(id: number): AccessList {
     return this.row(id).acl;
+  }
+
+  /** What a node's CRC is multiplied by in the digest of ACLs. Most nodes have OPEN_ACL, and add nothing. */
+  weight(id: number): number {
+    return id === OPEN_ACL_ID ? 0 : this.get(id).crc;
   }
 
   /** Without OPEN_ACL. */

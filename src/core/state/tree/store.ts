@@ -30,6 +30,11 @@ export class Store {
   readonly digest: Digest;
   /** For the metrics, and in no snapshot. */
   readonly namespaces = new Namespaces();
+  /**
+   * Zabra's own digest of ACLs: the 32-bit sum, over the nodes that `digest` covers, of each one's CRC times the weight
+   * of its ACL. The product ties an ACL to its node, and needs no bytes to be read again. It is in no txn or file.
+   */
+  aclDigest = 0;
   observers: readonly ChangeObserver[] = [];
   /** Of all paths and data. */
   contentBytes = 0;
@@ -92,8 +97,12 @@ export class Store {
 
   /** Takes over one use of the ACL. */
   setAcl(node: NodeId, aclId: number): void {
-    this.acls.release(this.nodes.records.get(node, ACL));
-    this.nodes.records.set(node, ACL, aclId);
+    const { records } = this.nodes;
+    const crc = records.get(node, CRC);
+    this.addToAclDigest(node, -crc | 0);
+    this.acls.release(records.get(node, ACL));
+    records.set(node, ACL, aclId);
+    this.addToAclDigest(node, crc);
   }
 
   seal(node: NodeId, path: Span): void {
@@ -101,6 +110,7 @@ export class Store {
     const { records } = this.nodes;
     const crc = this.nodes.stat(node).crc(records.get(node, CONTENT_CRC));
     this.digest.replace(records.get(node, CRC), crc);
+    this.addToAclDigest(node, (crc - records.get(node, CRC)) | 0);
     records.set(node, CRC, crc);
   }
 
@@ -112,8 +122,14 @@ export class Store {
     if (kind === Kind.ephemeral) this.ephemerals.remove(stat, node);
     else if (kind !== Kind.persistent) this.reapableCount--;
     this.digest.replace(this.nodes.records.get(node, CRC), 0);
+    this.addToAclDigest(node, -this.nodes.records.get(node, CRC) | 0);
     this.acls.release(this.nodes.records.get(node, ACL));
     this.contentBytes -= path.length + this.nodes.dataLength(node);
     this.nodes.remove(node);
+  }
+
+  private addToAclDigest(node: NodeId, crcChange: number): void {
+    const weight = this.acls.weight(this.nodes.records.get(node, ACL));
+    this.aclDigest = (this.aclDigest + Math.imul(crcChange, weight)) | 0;
   }
 }

@@ -12,7 +12,7 @@ import {
   type Greeting,
   MAX_VOTE_BYTES,
   readGreeting,
-  readVote,
+  readVoteOf,
   type Vote,
 } from "./vote.ts";
 
@@ -63,7 +63,7 @@ export class ElectionLinks {
   send(id: number, vote: Vote): void {
     const stream = this.links.get(id)?.stream;
     if (stream && stream.unsentBytes > MAX_VOTE_BYTES) this.disconnect(id);
-    else stream?.write(encodeVote(vote));
+    else stream?.write(encodeVote(vote, this.roster.selfId));
   }
 
   /** Dials unless there is a link. One that has long been silent may be half open, and is replaced. */
@@ -159,20 +159,20 @@ export class ElectionLinks {
     link.lastHeardMs = this.ports.clock.monotonicMs();
     const inbox = new Inbox();
     const onData = (bytes: Buffer): void => {
-      link.lastHeardMs = this.ports.clock.monotonicMs();
-      inbox.lend(bytes);
-      while (link.stream === stream) {
-        const vote = nextVote(inbox);
-        if (vote === undefined) break;
-        if (vote instanceof Error) {
-          this.fail(id, vote.message);
-          return;
-        }
+      if (link.stream !== stream) return;
+      const votes = readVotes(id, inbox, bytes);
+      if (votes instanceof Error) {
+        this.fail(id, votes.message);
+        return;
+      }
+      for (const vote of votes) {
+        if (link.stream !== stream) return;
+        // Only a whole vote counts as a sign of life: after a length that has changed, none may ever be whole.
+        link.lastHeardMs = this.ports.clock.monotonicMs();
         if (link.isReportedDown) this.ports.log.info("A peer is reachable again", { server: id });
         link.isReportedDown = false;
         this.listener.voted(id, vote);
       }
-      inbox.keep();
     };
     stream.attach({ onData, onDrain: () => undefined, onClose: () => this.lose(id) });
     this.listener.linked(id);
@@ -208,10 +208,16 @@ export class ElectionLinks {
   }
 }
 
-function nextVote(inbox: Inbox): Vote | DecodeError | undefined {
+/** All or none: a vote whose length has shrunk can look like an old ZooKeeper's, and only what follows it tells. */
+function readVotes(senderId: number, inbox: Inbox, bytes: Buffer): Vote[] | DecodeError {
+  const votes: Vote[] = [];
+  inbox.lend(bytes);
   try {
-    const frame = inbox.nextFrame(MAX_VOTE_BYTES);
-    return frame && readVote(frame);
+    for (let frame = inbox.nextFrame(MAX_VOTE_BYTES); frame; frame = inbox.nextFrame(MAX_VOTE_BYTES)) {
+      votes.push(readVoteOf(senderId, frame));
+    }
+    inbox.keep();
+    return votes;
   } catch (error) {
     if (error instanceof DecodeError) return error;
     throw error;

@@ -5,6 +5,8 @@ import { epochOf, type Zxid } from "../../../base/zxid.ts";
 import { DecodeError, type Reader, Writer } from "../../../protocol/jute.ts";
 import { isWildcard, javaAddressText, parseHost } from "../../config/hosts.ts";
 import { readExtension, type VoteExtension, writeExtension } from "../extension.ts";
+import { agreeFeatures, FEATURES_VERSION } from "../features.ts";
+import { seal, unseal } from "../wire/seal.ts";
 
 const STATES = ["looking", "following", "leading", "observing"] as const;
 const FORMAT_WITH_CONFIG = 2;
@@ -43,15 +45,24 @@ export function isSameCandidate(a: Candidate, b: Candidate): boolean {
   return a.leader === b.leader && a.zxid === b.zxid && a.epoch === b.epoch;
 }
 
-/** With its length in front. */
-export function encodeVote(vote: Vote): Buffer {
+/** With its length in front. Its seal covers the sender's id too, for which the greeting has no checksum. */
+export function encodeVote(vote: Vote, senderId?: number): Buffer {
   const out = new Writer();
   const start = out.beginSized();
   out.int(STATES.indexOf(vote.state)).long(BigInt(vote.leader)).long(vote.zxid).long(vote.round);
   out.long(BigInt(vote.epoch)).int(FORMAT_WITH_CONFIG);
   out.string(vote.config ?? "");
   if (vote.extension) writeExtension(out, vote.extension);
+  if (senderId !== undefined && agreeFeatures(FEATURES_VERSION, vote.extension).frames) {
+    seal(out, start + 4, new Writer().longNumber(senderId));
+  }
   return out.endSized(start).written();
+}
+
+/** As `readVote`, once any seal has been checked. */
+export function readVoteOf(senderId: number, frame: Reader): Vote {
+  unseal(frame, new Writer().longNumber(senderId), `a vote changed on its way, or is not from server ${senderId}`);
+  return readVote(frame);
 }
 
 /** Older releases stop after the round, or after the epoch. */

@@ -1,22 +1,30 @@
-import type { Zxid } from "../../../base/zxid.ts";
+import { Writer } from "../../../protocol/jute.ts";
 import { NO_ZXID, Packet } from "../channel.ts";
 import type { Context } from "../context.ts";
 import type { LearnerHandler } from "./learner-handler.ts";
 
 interface Report {
-  readonly zxid: Zxid;
+  /** When the trees were compared: at a zxid, or for ACLs in a round of questions. */
+  readonly at: bigint;
   /** The learner's digest less the leader's. Two trees that are equal have the same, at whichever zxids they stand. */
   readonly difference: bigint;
-  /** The zxid of its first report with this difference. */
-  readonly sinceZxid: Zxid;
+  /** From when on an agreement with the leader speaks against this difference. */
+  readonly since: bigint;
 }
+
+type Reports = WeakMap<LearnerHandler, Report>;
 
 /**
  * Settles whose tree is wrong when a learner's differs from the leader's: only a quorum that agrees on one tree can
- * condemn another. So a wrong leader never makes a quorum give up its data. While nobody differs it sends nothing.
+ * condemn another. So a wrong leader never makes a quorum give up its data.
+ *
+ * ZooKeeper's digest comes with each txn, so nothing is asked about it while nobody differs. The digest of ACLs is in no
+ * txn, and is sent at each beat. The two are judged apart, so that a member that knows only the first counts only there.
  */
 export class Arbiter {
-  private readonly reports = new WeakMap<LearnerHandler, Report>();
+  private readonly nodeReports: Reports = new WeakMap();
+  private readonly aclReports: Reports = new WeakMap();
+  private aclRound = 0n;
 
   constructor(
     private readonly context: Context,
@@ -26,50 +34,64 @@ export class Arbiter {
 
   /** Takes the packet at which the learner's channel stands. */
   reported(learner: LearnerHandler): void {
-    const { zxid, data } = learner.channel;
+    const { type, zxid: at, data } = learner.channel;
+    const isOfAcls = type === Packet.aclDigest;
+    const reports = isOfAcls ? this.aclReports : this.nodeReports;
     const difference = data.long();
-    learner.isDisputed = difference !== 0n;
-    const last = this.reports.get(learner);
-    const isNews = last?.difference !== difference;
-    this.reports.set(learner, { zxid, difference, sinceZxid: isNews ? zxid : last.sinceZxid });
+    const last = reports.get(learner);
+    const since = last?.difference === difference ? last.since : at;
+    reports.set(learner, { at, difference, since });
+    learner.isDisputed = [this.nodeReports, this.aclReports].some((each) => each.get(learner)?.difference);
     if (difference !== 0n && !last?.difference) {
-      this.context.ports.log.warn("A learner's tree differs from this server's", { server: learner.id });
+      const fields = { server: learner.id, in: isOfAcls ? "ACLs" : "nodes" };
+      this.context.ports.log.warn("A learner's tree differs from this server's", fields);
       this.beat();
     }
-    this.judge();
+    this.judge(reports);
   }
 
   beat(): void {
-    if (this.reporters((report) => report.difference !== 0n).length === 0) return;
-    for (const { extension, phase, channel } of this.learners.values()) {
+    const isDisputed = this.reporters(this.nodeReports, (report) => report.difference !== 0n).length > 0;
+    this.aclRound++;
+    for (const learner of this.learners.values()) {
+      const { extension, features, phase, channel } = learner;
       if (!extension || phase !== "upToDate") continue;
+      if (features.aclDigests) this.askAboutAcls(learner);
+      if (!isDisputed) continue;
       channel.send(Packet.digest, NO_ZXID);
       channel.flush();
     }
   }
 
-  private judge(): void {
+  /** Only of a learner that has been sent every commit, and so reads the question at the zxid of this tree. */
+  private askAboutAcls({ synchronization, channel }: LearnerHandler): void {
+    const { appliedZxid, aclDigest } = this.context.history;
+    if (aclDigest === undefined || !synchronization || synchronization.commits.through(appliedZxid).peek()) return;
+    channel.send(Packet.aclDigest, appliedZxid, new Writer().int(aclDigest).long(this.aclRound).written());
+  }
+
+  private judge(reports: Reports): void {
     const { roster, divergence } = this.context;
     const voters = (test: (report: Report) => boolean): number[] =>
-      this.reporters(test).flatMap(({ id, isObserver }) => (isObserver ? [] : id));
+      this.reporters(reports, test).flatMap(({ id, isObserver }) => (isObserver ? [] : id));
     for (const learner of this.learners.values()) {
-      const dissent = this.reports.get(learner);
+      const dissent = reports.get(learner);
       if (!dissent?.difference) continue;
       if (roster.isQuorum(voters(({ difference }) => difference === dissent.difference))) {
         divergence.isProven = true;
         this.endLeader("a quorum agrees on another tree than this server's");
         return;
       }
-      const agreeing = voters(({ difference, zxid }) => difference === 0n && zxid >= dissent.sinceZxid);
+      const agreeing = voters(({ difference, at }) => difference === 0n && at >= dissent.since);
       if (!roster.isQuorum([roster.selfId, ...agreeing])) continue;
       learner.channel.send(Packet.resync, NO_ZXID);
       learner.channel.flush();
     }
   }
 
-  private reporters(test: (report: Report) => boolean): LearnerHandler[] {
+  private reporters(reports: Reports, test: (report: Report) => boolean): LearnerHandler[] {
     return [...this.learners.values()].filter((learner) => {
-      const report = this.reports.get(learner);
+      const report = reports.get(learner);
       return report !== undefined && test(report);
     });
   }

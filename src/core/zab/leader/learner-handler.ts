@@ -274,6 +274,7 @@ export class LearnerHandler implements ChannelListener {
         });
         return;
       case Packet.digest:
+      case Packet.aclDigest:
         this.owner.arbiter.reported(this);
         return;
       case Packet.list:

@@ -1,8 +1,9 @@
 import type { Stream } from "../../../base/ports.ts";
-import { Channel, maxPeerPacketBytes, Packet, PROTOCOL_VERSION } from "../channel.ts";
+import { PeerRefusals } from "../../auth/peer-refusals.ts";
+import { CHANGED_HANDSHAKE, Channel, maxPeerPacketBytes, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
 import { type LearnerExtension, readExtension } from "../extension.ts";
-import { agreeFeatures, type Features } from "../features.ts";
+import { agreeFeatures, type Features, ownFeatures } from "../features.ts";
 import { PendingHandshakes } from "../pending-handshakes.ts";
 
 const MAX_FIRST_PACKET_BYTES = 4096;
@@ -24,12 +25,14 @@ export interface Applicant {
  */
 export class QuorumPort {
   private readonly handshakes: PendingHandshakes;
+  private readonly refusals: PeerRefusals;
   private readonly held = new Map<number, Applicant>();
   private admit: ((applicant: Applicant) => void) | "hold" | "refuse" = "hold";
 
   constructor(private readonly context: Context) {
     const { config, ports } = context;
     this.handshakes = new PendingHandshakes(ports.clock, config.tickMs * config.syncLimit);
+    this.refusals = new PeerRefusals(ports.log);
   }
 
   accept(stream: Stream): void {
@@ -46,11 +49,21 @@ export class QuorumPort {
           this.present(applicant);
         },
         drained: () => undefined,
-        closed: () => {
+        closed: (cause) => {
+          // Any other bad first packet is most likely a port scan.
+          if (cause.endsWith(CHANGED_HANDSHAKE)) {
+            this.refusals.report(
+              "Refused a learner",
+              stream.remote.host,
+              cause,
+              this.context.ports.clock.monotonicMs(),
+            );
+          }
           this.handshakes.leave(stream);
           if (applicant && this.held.get(applicant.id) === applicant) this.held.delete(applicant.id);
         },
       });
+      if (ownFeatures(this.context.tuning.featuresVersion).frames) channel.offerChecksums();
       channel.start(rest);
     });
   }
@@ -89,8 +102,11 @@ function readApplicant(channel: Channel, featuresVersion: number): Applicant {
   if (type !== Packet.followerInfo && !isObserver) channel.unexpected("first");
   const id = Number(data.long());
   if (data.int() < PROTOCOL_VERSION) channel.unexpected("from a ZooKeeper older than 3.4");
+  // ZooKeeper 3.4 ends here, and waits. If more follows, this is a longer packet whose length changed on its way.
+  if (data.remaining < 8 && channel.raw.remaining > 0) channel.unexpected("with a length that is too short");
   const configVersion = data.remaining >= 8 ? data.long() : 0n;
   const extension = featuresVersion > 0 ? readExtension<LearnerExtension>(data) : undefined;
   const features = agreeFeatures(featuresVersion, extension);
+  channel.expectChecksums(features);
   return { channel, extension, features, id, isObserver, acceptedEpoch: channel.epoch, configVersion };
 }

@@ -5,6 +5,7 @@ import { javaBufferLimit } from "../../../protocol/txns.ts";
 import { type Channel, Packet, SLICE_BYTES, SNAP_SIGNATURE } from "../channel.ts";
 import type { Context, StateImage } from "../context.ts";
 import type { CatchUpKind } from "../events.ts";
+import type { Features } from "../features.ts";
 import type { Cursor } from "../window.ts";
 import { planCatchUp } from "./catch-up-plan.ts";
 
@@ -13,6 +14,7 @@ interface Recipient {
   readonly lastZxid: Zxid;
   /** A Zabra learner is also given the means to check what it gets. */
   readonly extension: object | undefined;
+  readonly features: Features;
 }
 
 /** Phase 2, at the leader: it sends one learner what that lacks of the committed history, and then NEWLEADER. */
@@ -22,6 +24,7 @@ export class Synchronization {
   readonly commits: Cursor;
   private readonly newLeaderZxid: Zxid;
   private readonly digest: bigint | undefined;
+  private readonly aclDigest: number | undefined;
   private image: StateImage | undefined;
   private imageCrc = 0;
 
@@ -37,6 +40,7 @@ export class Synchronization {
     const { kind, afterZxid } = planCatchUp(history.window, endZxid, learnerZxid, maxTxnBytes);
     this.kind = kind;
     this.digest = history.appliedZxid === endZxid ? history.digest : undefined;
+    this.aclDigest = history.appliedZxid === endZxid && learner.features.aclDigests ? history.aclDigest : undefined;
     this.newLeaderZxid = makeZxid(history.currentEpoch, 0);
     this.commits = history.window.cursorAfter(afterZxid);
     if (kind === "SNAP") this.image = history.tree.freeze();
@@ -46,7 +50,7 @@ export class Synchronization {
 
   /** Returns true after NEWLEADER. Only committed txns precede it (ZOOKEEPER-4394). */
   sendSlice(): boolean {
-    const { commits, digest } = this;
+    const { commits, digest, aclDigest } = this;
     const { channel, extension } = this.learner;
     if (this.image && !this.sendImageSlice(this.image)) return false;
     commits.through(this.endZxid);
@@ -57,6 +61,7 @@ export class Synchronization {
     }
     if (extension)
       channel.send(Packet.digest, this.endZxid, digest === undefined ? null : new Writer().long(digest).written());
+    if (aclDigest !== undefined) channel.send(Packet.aclDigest, this.endZxid, new Writer().int(aclDigest).written());
     channel.send(Packet.newLeader, this.newLeaderZxid, Buffer.from(this.membershipText));
     return true;
   }

@@ -1,8 +1,17 @@
 import { Writer } from "../../../protocol/jute.ts";
-import { Packet } from "../channel.ts";
-import type { Context } from "../context.ts";
+import { type Channel, Packet } from "../channel.ts";
+import type { Context, History } from "../context.ts";
 import { parseEnsembleId } from "../ensemble-id.ts";
 import type { LeaderLink } from "./leader-link.ts";
+
+/**
+ * This tree's digest of ACLs less the leader's, which the channel's packet begins with. Undefined if digests are off,
+ * or if a restart has left this tree further on than the packet's zxid.
+ */
+export function compareAcls({ aclDigest, appliedZxid }: History, { data, zxid }: Channel): number | undefined {
+  const leaders = data.int();
+  return aclDigest === undefined || zxid !== appliedZxid ? undefined : (aclDigest - leaders) | 0;
+}
 
 /**
  * Holds a learner's tree to its leader's, from UPTODATE on. One that differs from a Zabra leader's still logs and
@@ -18,10 +27,11 @@ export class Agreement {
   constructor(
     private readonly context: Context,
     private readonly link: LeaderLink,
+    private aclDifference: number,
   ) {
     const { history, divergence } = context;
     history.tree.endFuzziness();
-    this.mayServe = !link.extension || history.tree.digestDifference === 0n;
+    this.mayServe = !link.extension || this.agrees;
     divergence.isDisputed = !this.mayServe;
     if (this.mayServe) divergence.isProven = false;
     else this.report();
@@ -30,7 +40,7 @@ export class Agreement {
   /** After each run of commits. */
   check(): void {
     const { history, divergence } = this.context;
-    const agrees = history.tree.digestDifference === 0n;
+    const { agrees } = this;
     if (agrees === this.mayServe || !this.link.channel.isOpen) return;
     if (this.link.extension) {
       divergence.isDisputed = !agrees;
@@ -48,6 +58,8 @@ export class Agreement {
       lineage.named(parseEnsembleId(data.copyOfRest().toString()));
     } else if (type === Packet.digest) {
       this.report();
+    } else if (type === Packet.aclDigest) {
+      this.answerAboutAcls();
     } else if (type === Packet.resync && !this.mayServe) {
       divergence.isProven = true;
       if (divergence.mayResync) this.link.end("a quorum agrees on another tree than this server's");
@@ -55,6 +67,21 @@ export class Agreement {
       return false;
     }
     return true;
+  }
+
+  private get agrees(): boolean {
+    return this.context.history.tree.digestDifference === 0n && this.aclDifference === 0;
+  }
+
+  /** The answer has the number of its question in place of a zxid. */
+  private answerAboutAcls(): void {
+    const { channel } = this.link;
+    const difference = compareAcls(this.context.history, channel);
+    if (difference === undefined) return;
+    this.aclDifference = difference;
+    channel.send(Packet.aclDigest, channel.data.long(), new Writer().longNumber(difference).written());
+    channel.flush();
+    this.check();
   }
 
   private report(): void {

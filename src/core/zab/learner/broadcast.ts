@@ -26,7 +26,7 @@ export class Broadcast {
     this.forwarder = new Forwarder(channel, extension?.resumesLoggedAfter, maxRequestBytes, context.ports.clock);
     this.awaitsBacklog = extension !== undefined;
     channel.send(Packet.ack, makeZxid(epoch, 0));
-    this.agreement = new Agreement(context, link);
+    this.agreement = new Agreement(context, link, caughtUp.aclDifference);
     const { list } = context.roster;
     if (list && link.features.listEdits) channel.send(Packet.list, NO_ZXID, Buffer.from(list.toString()));
     const { bequest } = listener;

@@ -2,7 +2,7 @@ import type { Stream, Timer } from "../../../base/ports.ts";
 import { repeat } from "../../../base/turn.ts";
 import { Channel, type ChannelListener, maxPeerPacketBytes, NO_ZXID, Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
-import { agreeFeatures } from "../features.ts";
+import { agreeFeatures, ownFeatures } from "../features.ts";
 import { beatMs, silenceLimit, type TimeLimit, tickLimit } from "../time-limits.ts";
 import { Broadcast } from "./broadcast.ts";
 import { acceptEpoch, readLeaderInfo, readRefusal, sendLearnerInfo } from "./discovery.ts";
@@ -61,6 +61,7 @@ export class Learner implements ChannelListener {
   start(): void {
     const connected = (stream: Stream, alreadyRead: Buffer): void => {
       this.channel = new Channel(stream, maxPeerPacketBytes(this.context.config.maxPacketBytes), this);
+      if (ownFeatures(this.context.tuning.featuresVersion).frames) this.channel.offerChecksums();
       sendLearnerInfo(this.context, this.channel, this.isObserver);
       this.channel.start(alreadyRead);
     };
@@ -127,6 +128,7 @@ export class Learner implements ChannelListener {
     }
     const extension = readLeaderInfo(context, channel, leaderId);
     const features = agreeFeatures(context.tuning.featuresVersion, extension);
+    channel.expectChecksums(features);
     const link = { channel, leaderId, epoch, isObserver, extension, features, end: this.end.bind(this) };
     const refusal = acceptEpoch(context, link, this.snapshotEpoch === epoch);
     if (refusal) this.end(refusal);

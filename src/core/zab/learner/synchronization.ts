@@ -8,6 +8,7 @@ import type { Context, StateReceiver } from "../context.ts";
 import type { CatchUpKind } from "../events.ts";
 import { keepsOffice, parsePeersMembership } from "../reconfig.ts";
 import type { Cursor } from "../window.ts";
+import { compareAcls } from "./agreement.ts";
 import type { LeaderLink } from "./leader-link.ts";
 import { GapError, Proposals } from "./proposals.ts";
 
@@ -17,6 +18,8 @@ const SIGNATURE_BYTES = 4 + SNAP_SIGNATURE.length;
 export interface CaughtUp {
   readonly proposals: Proposals;
   readonly acks: Cursor | undefined;
+  /** See `compareAcls`. */
+  readonly aclDifference: number;
 }
 
 type Step =
@@ -35,6 +38,7 @@ export class Synchronization {
   private kind: CatchUpKind = "DIFF";
   private snapZxid: Zxid = 0n;
   private snapCrc = 0;
+  private aclDifference = 0;
 
   constructor(
     private readonly context: Context,
@@ -64,6 +68,8 @@ export class Synchronization {
         break;
       } else if (step.name === "catchingUp" && channel.type === Packet.digest) {
         this.context.history.compareDigest(channel.zxid, channel.data.remaining > 0 ? channel.data.long() : undefined);
+      } else if (step.name === "catchingUp" && channel.type === Packet.aclDigest) {
+        this.aclDifference = compareAcls(this.context.history, channel) ?? 0;
       } else if (step.name === "catchingUp" && channel.type === Packet.newLeader) {
         this.acceptLeader(step.proposals);
       } else if (step.name === "synced" && channel.type === Packet.upToDate) {
@@ -105,7 +111,7 @@ export class Synchronization {
     }
   }
 
-  /** A digest leaves out sessions and ACLs, so a Zabra leader vouches for the very bytes. */
+  /** A digest leaves out sessions, so a Zabra leader vouches for the very bytes, also on a link without frames. */
   private feed(receiver: StateReceiver): boolean {
     const { raw } = this.link.channel;
     const start = raw.offset;
@@ -144,7 +150,7 @@ export class Synchronization {
     // After a restart the window may have let go of uncommitted txns. An ack of a later one covers them.
     const { window } = history;
     const acks = isObserver ? undefined : window.cursorAfter(later(proposals.committedZxid, window.baseZxid));
-    this.step = { name: "synced", membership, proposals, acks };
+    this.step = { name: "synced", membership, proposals, acks, aclDifference: this.aclDifference };
     channel.send(Packet.ack, makeZxid(epoch, 0));
     channel.flush();
     events.caughtUp?.(this.kind, false);
