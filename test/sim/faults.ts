@@ -44,7 +44,10 @@ export class Faults {
     const kinds = random.shuffled(Object.entries(this.catalogue()));
     kinds.length = random.between(3, kinds.length);
     const reconfig = ["reconfig", () => this.reconfigure()] as [string, Fault];
+    const edit = ["edited list", () => operator.lists.edit()] as [string, Fault];
     if (world.setup.reconfig) kinds.push(...Array.from({ length: Math.ceil(kinds.length / 3) }, () => reconfig));
+    if (world.setup.editsLists) kinds.push(...Array.from({ length: Math.ceil(kinds.length / 5) }, () => edit));
+    if (world.setup.repairs) kinds.push(["empty volume", (target) => operator.wipe(target)]);
     if (world.setup.repairs) kinds.push(["repair", (target) => operator.repair(target)]);
     if (world.setup.repairs) kinds.push(["bit rot", (target) => rotABit(target, operator, random)]);
     for (const { disk } of world.machines) disk.blockingTakesTime = true;

@@ -137,6 +137,38 @@ const INCIDENTS: Record<string, (incident: Incident) => void> = {
     incident.keepsOut(grown, incident.ids, filesOf(alone.server(1)));
   },
 
+  "the list grows, with restarts in any order"(incident) {
+    const { random } = incident;
+    const [before, after] = random.pick([
+      [1, 3],
+      [3, 5],
+      [3, 7],
+    ] as const);
+    const ids = Array.from({ length: after }, (_, index) => index + 1);
+    const stage = incident.stage({ voters: before, spares: after - before });
+    incident.work(stage, ids.slice(0, before), 1);
+    for (const id of random.shuffled([...ids])) {
+      stage.restartWith(ids, id);
+      stage.wait(random.scaled(0.1, 1500));
+    }
+    stage.untilVoters(ids);
+    incident.work(stage, ids, 1);
+  },
+
+  "a standalone server grows into an ensemble, with starts in any order"(incident) {
+    const { ids } = incident;
+    const alone = incident.stage({ isStandalone: true, voters: 1 });
+    incident.work(alone, [1], 1);
+    const digest = alone.server(1).replica?.tree.digest;
+    // The empty ones may found an ensemble first, whose history then ends. So the checkers are off.
+    const stage = incident.stage();
+    for (const machine of stage.world.machines) machine.isChecked = false;
+    putFiles(stage.server(ids[0] ?? 1), filesOf(alone.server(1)));
+    incident.restart(stage, ids);
+    const hasItsData = ({ isInQuorum, replica }: Machine): boolean => isInQuorum && replica?.tree.digest === digest;
+    stage.until("all have the standalone server's data", () => stage.world.machines.every(hasItsData));
+  },
+
   "a member returns wiped, or on a stale copy of its own or another's data"(incident) {
     const { random, ids } = incident;
     const [member = 0, ...rest] = ids;

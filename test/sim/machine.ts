@@ -29,6 +29,8 @@ const PATHS_IN_LOG: readonly (readonly [text: string, path: string])[] = [
   ["In step with the leader by=SNAP", "SNAP"],
   ["the snapshot changed on its way", "changed snapshot refused"],
   ["It cannot join: the leader's txn", "undecodable txn refused"],
+  ["and the ensemble has a history", "empty member hears of a history"],
+  ["A server waits to be added", "server that no list names"],
   ["counter is used up", "rollover"],
   ["Wrote a snapshot", "snapshot"],
   ["Purging old", "purge"],
@@ -58,6 +60,8 @@ export class Machine {
   readonly host: SimHost;
   replica: Replica | undefined;
   isInstalled = false;
+  /** It has been in a quorum since it was new or wiped. */
+  hasServed = false;
   isStopping = false;
   /** When the disk stops the process at a chosen call, the power goes too. */
   losesPowerAtCrash = false;
@@ -100,6 +104,12 @@ export class Machine {
     return this.world.setup.featuresVersions[this.id - 1] ?? FEATURES_VERSION;
   }
 
+  /** Older dialects vote also when they are empty. So does a spare beside them, which their leaders sync unasked. */
+  get trustsEmptyVolume(): boolean {
+    const { featuresVersions, voters, observers } = this.world.setup;
+    return this.featuresVersion < FEATURES_VERSION || (featuresVersions.length > 0 && this.id > voters + observers);
+  }
+
   get isInQuorum(): boolean {
     return !["down", "looking", "read-only"].includes(this.mode) && !this.isStopping;
   }
@@ -133,7 +143,11 @@ export class Machine {
       const options = { credentials: NO_CREDENTIALS, systemUser: "zabra", tuning };
       const replica = new Replica(config ?? this.readConfig(), { clock, random, log, disk, network: host }, options);
       this.replica = replica;
+      if (this.trustsEmptyVolume) Object.defineProperty(replica.database, "isEmpty", { value: false });
       replica.hub.listen({
+        serving: () => {
+          this.hasServed = true;
+        },
         roleEnded: () => world.replicas.wrongTrees.has(replica.tree) && world.durability.maySetAside(this),
         loaded: () => {
           const isIntact = ![...host.streams].some((stream) => stream.peer.hasChangedSnapshot);
@@ -181,6 +195,17 @@ export class Machine {
       this.host.losePower();
       this.disk.losePower(keep);
     });
+  }
+
+  /** The volume of a server that is down is replaced by an empty one. */
+  wipe(): void {
+    const { disk } = this;
+    this.world.timeline.note(this.name, "gets an empty volume");
+    this.hasServed = false;
+    for (const folder of ["/data/version-2", "/log/version-2"].filter((path) => disk.exists(path))) {
+      for (const name of disk.list(folder)) if (!/^(set-aside|diverged)/.test(name)) disk.remove(`${folder}/${name}`);
+      disk.fsyncDirectory(folder);
+    }
   }
 
   /** `zabra repair`, on a server that is down. */

@@ -1,9 +1,10 @@
 import { FatalError } from "../../src/base/assert.ts";
-import { counterOf, hexDigits } from "../../src/base/zxid.ts";
+import { hexDigits } from "../../src/base/zxid.ts";
 import type { Config } from "../../src/core/config/config.ts";
 import type { Membership } from "../../src/core/config/membership.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { SUPER_USER } from "./checks/access.ts";
+import { ListEdits } from "./list-edits.ts";
 import { CONFIG_FILE, type Machine } from "./machine.ts";
 import type { SimRandom } from "./random.ts";
 import { memberLine, type Role } from "./setup.ts";
@@ -13,11 +14,13 @@ import type { World } from "./world.ts";
 export class Operator {
   /** How long a server stays down. */
   downMs: () => number;
+  readonly lists: ListEdits;
   private readonly random: SimRandom;
   private repaired: Machine | undefined;
 
   constructor(private readonly world: World) {
     this.random = world.random.fork();
+    this.lists = new ListEdits(world, this.random);
     this.downMs = () => this.random.scaled(5, 2500);
     for (const machine of world.machines) {
       machine.onDown = () => world.scheduler.after(this.downMs(), () => this.start(machine));
@@ -27,11 +30,18 @@ export class Operator {
 
   start(machine: Machine): void {
     if (machine.replica) return;
+    this.lists.install(machine);
     const config = machine.isInstalled ? this.usableConfig(machine) : undefined;
     const { membership } = this.world.replicas;
     if (config) {
       machine.start(config);
-    } else if (membership && !machine.disk.full && !machine.disk.failNextSync && !machine.disk.crashAt) {
+    } else if (
+      membership &&
+      this.world.setup.reconfig &&
+      !machine.disk.full &&
+      !machine.disk.failNextSync &&
+      !machine.disk.crashAt
+    ) {
       this.installAsJoiner(machine, membership);
       machine.start();
     } else {
@@ -73,9 +83,17 @@ export class Operator {
     return true;
   }
 
-  /** One member at a time, only once the last one has its data back, and not in the middle of a reconfig. */
+  /**
+   * One member at a time, only while every other has its data, and not in the middle of a change of members.
+   * Otherwise more may be lost than a quorum can spare, and then a correct system must wait for ever.
+   */
   mayRepair(machine: Machine): boolean {
-    if (this.world.replicas.hasOpenChange || !machine.isInstalled || !this.isChangeKnownWithout(machine)) return false;
+    if (this.world.replicas.hasOpenChange || !machine.isInstalled) return false;
+    if (
+      this.world.members.some((other) => other !== machine && !other.hasServed) ||
+      !this.world.machines.some((each) => each.hasServed)
+    )
+      return false;
     return !this.repaired || this.repaired === machine || this.repaired.isInQuorum;
   }
 
@@ -87,14 +105,17 @@ export class Operator {
     return true;
   }
 
-  /** An observer that was made a voter votes only once it is told so, and the lost member may be the only one to know. */
-  private isChangeKnownWithout(lost: Machine): boolean {
-    const { membership } = this.world.replicas;
-    if (!membership || counterOf(membership.version) === 0) return true;
-    return this.world.machines.some((machine) => {
-      const roster = machine !== lost && membership.isVoter(machine.id) ? machine.replica?.roster : undefined;
-      return roster?.isSaved && roster.committed.version === membership.version;
-    });
+  /** As `repair`, but nobody tells the server. */
+  wipe(machine: Machine): boolean {
+    const { disk } = machine;
+    if (machine.trustsEmptyVolume || !this.mayRepair(machine) || disk.full || disk.failNextSync || disk.crashAt)
+      return false;
+    const lists = [this.usableConfig(machine)?.membership, this.lists.list];
+    if (lists.some((list) => list && this.world.couldFoundAnother(list, machine))) return false;
+    this.repaired = machine;
+    machine.kill();
+    machine.wipe();
+    return true;
   }
 
   /** Undefined if the server has been dropped from its own zoo.cfg, and so refuses to start. */

@@ -4,6 +4,7 @@ import { CLIENT_FAULTS } from "./planted/clients.ts";
 import type { PlantedFault } from "./planted/fault.ts";
 import { HOLDING_FAULTS } from "./planted/holding.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
+import { MEMBER_FAULTS } from "./planted/members.ts";
 import { REPLICATION_FAULTS } from "./planted/replication.ts";
 import { RESUME_FAULTS } from "./planted/resume.ts";
 import { STORAGE_FAULTS } from "./planted/storage.ts";
@@ -12,6 +13,7 @@ const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\
 
 export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...LIVENESS_FAULTS,
+  ...MEMBER_FAULTS,
   ...CLIENT_FAULTS,
   ...STORAGE_FAULTS,
   ...HOLDING_FAULTS,

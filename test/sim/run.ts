@@ -75,12 +75,19 @@ class Run {
     const { random, scheduler, proposals } = world;
     const workloads = Array.from({ length: random.between(2, 4) }, () => new Workload(world, random.pick([60, 150])));
     if (random.chance(0.3)) new Visitors(world);
-    const faults = new Faults(world, new Operator(world), random.pick([150, 300, 600]));
+    const operator = new Operator(world);
+    const faults = new Faults(world, operator, random.pick([150, 300, 600]));
     await this.runUntil(() => false, random.between(4000, 9000));
 
     faults.stop();
-    // With a reconfig under way, nobody could say which servers are a quorum.
-    if (!world.setup.reconfig && random.chance(0.6)) await this.outlastMinority(faults);
+    operator.lists.finish();
+    const { list } = operator.lists;
+    await this.require("the edited list takes effect", () =>
+      world.machines.every(
+        ({ id, replica }) => !list?.members.has(id) || replica?.roster?.committed.shape === list.shape,
+      ),
+    );
+    if (random.chance(0.6)) await this.outlastMinority(faults, operator);
     for (const workload of workloads) workload.calmSinceMs = scheduler.nowMs;
     const before = world.clients.map((client) => client.acknowledgedWrites);
     const resumedBefore = resumers?.successes ?? 0;
@@ -101,23 +108,28 @@ class Run {
       for (const machine of world.machines) machine.losePower("nothing");
       await this.converge();
     }
-    if (!world.setup.reconfig && !lockers && random.chance(0.4)) restoreRepeatedly(world);
+    if (!world.setup.reconfig && !world.setup.editsLists && !lockers && random.chance(0.4)) restoreRepeatedly(world);
     if (random.chance(0.5)) playIncident(world);
   }
 
   /** A quorum heals, and the rest stay broken for as long as it takes that quorum to get writes through. */
-  private async outlastMinority(faults: Faults): Promise<void> {
+  private async outlastMinority(faults: Faults, operator: Operator): Promise<void> {
     const { world } = this;
     // A member whose data is set aside needs a quorum of the others.
     await this.require("every repair ends", () =>
-      world.members.every(({ replica }) => replica && !replica.database.repairing),
+      world.members.every(({ replica }) => replica && !replica.database.repairing && !replica.database.isEmpty),
     );
-    if (!breakMinority(world, world.random.fork())) return;
+    if (world.setup.reconfig && operator.reconfigure()) world.scheduler.runFor(world.random.scaled(0.5, 30));
+    const isStillQuorum = breakMinority(world, world.random.fork());
+    if (!isStillQuorum) return;
     // Until the faults have been noticed, progress proves nothing.
     await this.runUntil(() => false, 10 * world.setup.tickMs);
     const acknowledged = (): number => world.clients.reduce((sum, client) => sum + client.acknowledgedWrites, 0);
     const before = acknowledged();
-    await this.require("a whole quorum takes writes while the rest stay broken", () => acknowledged() > before + 5);
+    await this.require(
+      "a whole quorum takes writes while the rest stay broken",
+      () => acknowledged() > before + 5 || !isStillQuorum(),
+    );
     faults.stop();
   }
 

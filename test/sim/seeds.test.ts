@@ -10,6 +10,7 @@ const RARE_PATHS = [
   ...["write refused with QuotaExceeded", "congested client", "client dropped for not reading"],
   ...["clients held through an election", "held write answered from history", "held write sent again"],
   ...["old files removed for room"],
+  ...["edited list takes effect", "empty member hears of a history", "server that no list names"],
   ...["changed byte refused", "handover", "write answered by another server"],
 ];
 

@@ -26,6 +26,8 @@ export interface Setup {
   readonly hierarchy: readonly string[];
   readonly tickMs: number;
   readonly reconfig: boolean;
+  /** Beside ZooKeeper an edited list counts at once, and can lose writes. So only where all speak today's dialect. */
+  readonly editsLists: boolean;
   /** Needs three voters of equal weight at all times, or the others might have no quorum. */
   readonly repairs: boolean;
   readonly readOnlyMode: boolean;
@@ -53,6 +55,7 @@ export const PLAIN_SETUP: Setup = {
   hierarchy: [],
   tickMs: 100,
   reconfig: false,
+  editsLists: false,
   repairs: false,
   readOnlyMode: false,
   localSessions: false,
@@ -72,11 +75,14 @@ export function pickSetup(random: SimRandom): Setup {
   const reconfig = !isStandalone && random.chance(0.5);
   const hierarchy = voters > 1 && random.chance(0.15) ? pickHierarchy(random, voters) : [];
   const startsNearRollover = random.chance(isStandalone ? 0.5 : 0.05);
+  const featuresVersions = !isStandalone && random.chance(0.25) ? pickFeaturesVersions(random) : [];
+  const editsLists = !isStandalone && !reconfig && featuresVersions.length === 0 && random.chance(0.5);
   return {
     isStandalone,
+    editsLists,
     voters,
     observers: isStandalone ? 0 : random.pick([0, 0, 0, 1, 1, 2]),
-    spares: reconfig ? random.between(0, voters === 5 ? 1 : 2) : 0,
+    spares: reconfig || editsLists ? random.between(0, voters === 5 ? 1 : 2) : 0,
     hierarchy,
     tickMs: random.pick([100, 100, 200]),
     reconfig,
@@ -86,7 +92,7 @@ export function pickSetup(random: SimRandom): Setup {
     skipAcl: random.chance(0.05),
     enforceQuota: random.chance(0.7),
     runsZooKeeper: !isStandalone && random.chance(0.3),
-    featuresVersions: !isStandalone && random.chance(0.25) ? pickFeaturesVersions(random) : [],
+    featuresVersions,
     purgeEveryMs: random.pick([0, 700]),
     settings: {
       snapCount: random.pick([2, 10, 30, 100, 100_000]),

@@ -1,4 +1,5 @@
 import { hex } from "../../src/base/zxid.ts";
+import type { Membership } from "../../src/core/config/membership.ts";
 import { Confirmations } from "./checks/confirmations.ts";
 import { DurabilityChecks } from "./checks/durability.ts";
 import { type PacketName, PeerLinkChecks } from "./checks/peer-link.ts";
@@ -69,6 +70,14 @@ export class World {
   get leader(): Machine | undefined {
     const epochOf = ({ replica }: Machine): number => replica?.database.currentEpoch ?? 0;
     return this.machines.filter(({ replica }) => replica?.writeProcessor).sort((a, b) => epochOf(b) - epochOf(a))[0];
+  }
+
+  /**
+   * Whether servers that have never served are a quorum of this list. While the others cannot be reached, these cannot
+   * tell their state from a first start with some members missing. That must work, so no system could do better.
+   */
+  couldFoundAnother(list: Membership, wiped?: Machine): boolean {
+    return list.isQuorum(this.machines.filter((each) => !each.hasServed || each === wiped).map(({ id }) => id));
   }
 
   addClient(timeoutMs = 20 * this.setup.tickMs): SimClient {

@@ -164,7 +164,8 @@ export class Roster {
   /** False if the membership is no news. */
   activate(membership: Membership, when: When = "now"): boolean {
     if (membership.version <= this.committed.version || membership.version <= this.ignoredVersion) return false;
-    if (!this.list) {
+    // A server that waits to be added keeps the zoo.cfg that it was given, or it could not start again.
+    if (!this.list && (membership.members.has(this.selfId) || this.listed.version > 0n)) {
       this.store.prerequisites.add(this.files.savingCommitted(membership));
       this.listed = membership;
     }

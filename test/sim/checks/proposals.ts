@@ -179,6 +179,9 @@ export class Proposals {
     } else if (txn.op === Op.deleteContainer) {
       check(step.reap(txn.path), "model", () => `${hex(zxid)} reaps ${txn.path}, which is not due`);
       this.timeline.count("paths", "container or TTL node reaped");
+    } else if (txn.op === Op.reconfig && sessionId === 0n) {
+      step.refuse(Code.Ok);
+      this.timeline.count("paths", "edited list takes effect");
     } else if (!write && (failure !== Code.Ok || txn.op === Op.error)) {
       // A txn that changes nothing needs no request: a server may make one up, as the reaper does when it fails.
       step.refuse(failure);

@@ -9,6 +9,7 @@ import { DURABILITY } from "./durability.ts";
 import { EDGES } from "./edges.ts";
 import { HOLDING } from "./holding.ts";
 import { LIVENESS } from "./liveness.ts";
+import { MEMBERS } from "./members.ts";
 import { ROOM } from "./room.ts";
 import { type Scenario, Stage } from "./stage.ts";
 
@@ -16,6 +17,7 @@ export const SCENARIOS: readonly Scenario[] = [
   ...DURABILITY,
   ...DIVERGENCE,
   ...EDGES,
+  ...MEMBERS,
   ...ROOM,
   ...CHANGED_BYTES,
   ...CLIENT_BOUNDS,

@@ -9,7 +9,7 @@ import type { PacketName } from "../checks/peer-link.ts";
 import type { Call } from "../checks/replies.ts";
 import type { SimClient } from "../client.ts";
 import type { Machine } from "../machine.ts";
-import type { Setup } from "../setup.ts";
+import { memberLine, type Setup } from "../setup.ts";
 import { check } from "../timeline.ts";
 import type { SentPacket, World } from "../world.ts";
 
@@ -82,6 +82,29 @@ export class Stage {
     const ids = this.world.members.map((member) => member.id);
     this.serve(...ids);
     this.kill(id);
+  }
+
+  /** Each gets a zoo.cfg that lists these voters. */
+  restartWith(voters: readonly number[], ...ids: number[]): void {
+    for (const id of ids) {
+      this.kill(id);
+      this.server(id).install(voters.map((voter) => memberLine(voter, "participant")));
+      this.start(id);
+    }
+  }
+
+  untilVoters(ids: readonly number[]): void {
+    const knows = (id: number): boolean => `${this.server(id).replica?.roster?.committed.voters}` === `${ids}`;
+    this.until(`the voters are ${ids}`, () => ids.every((id) => knows(id) && this.server(id).isInQuorum));
+  }
+
+  partition(side: readonly number[], otherSide: readonly number[]): void {
+    for (const { host } of side.map((id) => this.server(id))) {
+      for (const other of otherSide.map((id) => this.server(id).host)) {
+        this.world.network.block(host, other);
+        this.world.network.block(other, host);
+      }
+    }
   }
 
   /** Keeps a scenario honest: it must have come the way that it is about. */

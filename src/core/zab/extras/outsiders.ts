@@ -34,10 +34,11 @@ export class Outsiders {
   }
 
   add(applicant: Applicant): void {
-    const { id, channel, features } = applicant;
+    const { id, channel, extension } = applicant;
     const [oldest] = this.waiting.keys();
     this.dismiss(this.waiting.size >= MAX_SERVERS && !this.waiting.has(id) ? (oldest ?? id) : id);
-    const outsider = { applicant, silentMs: 0, isConfirmed: false, isReady: !features.listEdits };
+    // ZooKeeper votes also when it is empty.
+    const outsider = { applicant, silentMs: 0, isConfirmed: false, isReady: extension === undefined };
     this.waiting.set(id, outsider);
     channel.listener = {
       readable: () => {

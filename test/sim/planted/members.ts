@@ -1,0 +1,45 @@
+import type { PlantedFault } from "./fault.ts";
+
+const LINEAGE = "core/zab/lineage.js";
+
+export const MEMBER_FAULTS: readonly PlantedFault[] = [
+  {
+    name: "an empty member votes although it has heard of a history",
+    scenario: "replaced-volume",
+    rule: "committed txns survive",
+    edits: [["core/storage/storage.js", "get isEmpty() {", "get isEmpty() { return false;"]],
+  },
+  {
+    name: "empty members found an ensemble without trying the others",
+    scenario: "four-new-members",
+    rule: "one leader per epoch",
+    edits: [["core/zab/extras/founding.js", "this.present.add(member.id)", "undefined"]],
+  },
+  {
+    name: "an edited list counts at once",
+    scenario: "three-to-five",
+    rule: "one leader per epoch",
+    edits: [
+      ["core/zab/peer.js", "roster.load();", ""],
+      ["core/zab/roster.js", "adopt(membership, when) {", "adopt(membership, when) { return false;"],
+    ],
+  },
+  {
+    name: "a list of one counts at once",
+    scenario: "list-cut-to-one",
+    rule: "one leader per epoch",
+    edits: [["core/zab/peer.js", "roster.load();", ""]],
+  },
+  {
+    name: "an observer does not vote for the change that promotes it",
+    scenario: "observer-promoted",
+    rule: "progress",
+    edits: [[LINEAGE, "roster.isPromoted = true;", "return hasChanged;"]],
+  },
+  {
+    name: "a server that no list names is synced",
+    scenario: "unlisted-server",
+    rule: "strangers stay out",
+    edits: [["core/zab/leader/leader.js", "isNamed(id) {", "isNamed(id) { return true;"]],
+  },
+];

@@ -1,0 +1,123 @@
+/** An operator's ordinary day: a volume is replaced, and the list of members is edited. */
+
+import { Op } from "../../../src/protocol/codes.ts";
+import { SUPER_USER } from "../checks/access.ts";
+import { memberLine } from "../setup.ts";
+import { check } from "../timeline.ts";
+import type { Scenario } from "./stage.ts";
+
+const upTo = (count: number): number[] => Array.from({ length: count }, (_, index) => index + 1);
+
+export const MEMBERS: readonly Scenario[] = [
+  {
+    name: "replaced-volume",
+    what: "of the two that have a write, one goes down and the other comes back empty",
+    play(stage) {
+      stage.leaveBehind(1);
+      stage.serve(2, 3);
+      stage.write(3);
+      stage.kill(2, 3);
+      stage.server(2).wipe();
+      stage.start(1, 2);
+      stage.wait(5000);
+      stage.expect("s2 says what would accept the loss", stage.server(2).replica?.trouble?.includes("zabra recover"));
+    },
+  },
+  {
+    name: "four-new-members",
+    what: "four empty servers start with a list of seven, while the three that have the data stand still",
+    setup: { spares: 4 },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      stage.write(3);
+      for (const id of [1, 2, 3]) stage.server(id).clock.pause();
+      stage.restartWith(upTo(7), 4, 5, 6, 7);
+      stage.wait(5000);
+      for (const id of [1, 2, 3]) stage.server(id).clock.resume();
+      stage.wait(5000);
+      for (const id of [3, 2, 1]) stage.restartWith(upTo(7), id);
+      stage.untilVoters(upTo(7));
+    },
+  },
+  {
+    name: "three-to-five",
+    what: "two new servers and one old one have the new list, and are cut off from the other two",
+    setup: { spares: 2 },
+    play(stage) {
+      const { network } = stage.world;
+      stage.serve(1, 2, 3);
+      stage.restartWith(upTo(5), 4, 5, 1);
+      stage.serve(1, 2, 3, 4, 5);
+      stage.partition([1, 4, 5], [2, 3]);
+      stage.serve(2, 3);
+      stage.write(2);
+      stage.restartWith(upTo(5), 4, 5, 1);
+      stage.wait(5000);
+      network.heal();
+      for (const id of [2, 3]) stage.restartWith(upTo(5), id);
+      stage.untilVoters(upTo(5));
+    },
+  },
+  {
+    name: "list-cut-to-one",
+    what: "a member that lacks a write is started alone, with only its own line",
+    play(stage) {
+      stage.leaveBehind(1);
+      stage.serve(2, 3);
+      stage.write(3);
+      stage.kill(2, 3);
+      stage.restartWith([1], 1);
+      stage.wait(5000);
+      stage.restartWith([1, 2, 3], 1);
+    },
+  },
+  {
+    name: "observer-promoted",
+    what: "the leader dies for good while it makes an observer a voter",
+    setup: { observers: 1, reconfig: true },
+    play(stage) {
+      stage.serve(1, 2, 3, 4);
+      const client = stage.client(3);
+      stage.slowDisk(3);
+      client.authenticate(SUPER_USER);
+      client.send({
+        op: Op.reconfig,
+        joining: memberLine(4, "participant"),
+        leaving: null,
+        members: null,
+        fromVersion: -1n,
+      });
+      stage.until("s1 and s2 have the change", () => [1, 2].every((id) => stage.server(id).replica?.roster?.proposed));
+      stage.kill(3);
+      stage.serve(1, 2, 4);
+    },
+  },
+  {
+    name: "unlisted-server",
+    what: "a server that only its own list names gets no data, until a reconfig that needs its vote adds it",
+    setup: { voters: 1, spares: 1, reconfig: true },
+    play(stage) {
+      stage.serve(1);
+      stage.write(1);
+      stage.restartWith([1, 2], 2);
+      stage.wait(3000);
+      check(stage.server(2).replica?.tree.lastZxid === 0n, "strangers stay out", () => "s2 has been sent the data");
+      const client = stage.client(1);
+      client.authenticate(SUPER_USER);
+      client.send({
+        op: Op.reconfig,
+        joining: memberLine(2, "participant"),
+        leaving: null,
+        members: null,
+        fromVersion: -1n,
+      });
+      stage.until(
+        "s1 has the change",
+        () => stage.server(1).replica?.roster?.proposed && stage.server(1).replica?.roster?.isSaved,
+      );
+      stage.kill(1, 2);
+      stage.serve(1, 2);
+      stage.untilVoters([1, 2]);
+    },
+  },
+];
