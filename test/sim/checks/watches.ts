@@ -3,7 +3,7 @@ import { Code, codeName, EventType, Op, Permission } from "../../../src/protocol
 import type { Request, SetWatchesRequest, WatchRequest } from "../../../src/protocol/requests.ts";
 import { check, type Timeline } from "../timeline.ts";
 import { allows, type Caller } from "./access.ts";
-import type { State, WatchEvent } from "./model.ts";
+import type { WatchEvent } from "./model.ts";
 import type { Entry, Proposals } from "./proposals.ts";
 import type { Call, Reply } from "./replies.ts";
 
@@ -59,7 +59,7 @@ export class WatchChecks {
   }
 
   answered({ request, caller }: Call, { entry, code }: Reply): void {
-    const due = "relativeZxid" in request ? this.missed(request, entry.step) : [];
+    const due = "relativeZxid" in request ? this.missed(request, entry) : [];
     const before = this.checked ?? { index: entry.index, caller };
     const heard = this.heard.splice(0).map(({ zxid, event }) => describe(zxid, event));
     for (let index = before.index + 1; index <= entry.index; index++) {
@@ -98,7 +98,7 @@ export class WatchChecks {
     check(code === due, "model", () => `${this.who} got ${codeName(code)} for its watch of kind ${mode} on ${path}`);
   }
 
-  private missed({ relativeZxid }: SetWatchesRequest, { nodes }: State): string[] {
+  private missed({ relativeZxid }: SetWatchesRequest, { step: { nodes }, index }: Entry): string[] {
     const due: string[] = [];
     const sift = (paths: Set<string>, typeOf: (path: string) => number | false): void => {
       for (const path of paths) {
@@ -109,7 +109,18 @@ export class WatchChecks {
     const since = (zxid: Zxid | undefined, type: number) =>
       zxid === undefined ? EventType.deleted : zxid > relativeZxid && type;
     sift(this.data, (path) => since(nodes.get(path)?.mzxid, EventType.dataChanged));
-    sift(this.exist, (path) => nodes.has(path) && EventType.created);
+    // A server may tell of a node that came and went, but only while its journal reaches back that far.
+    const cameAndWent = (path: string): boolean =>
+      this.heard.some(
+        ({ zxid, event }) => zxid === MISSED && event.path === path && event.type === EventType.created,
+      ) &&
+      this.proposals.committed
+        .slice(0, index + 1)
+        .some(
+          ({ zxid, step }) =>
+            zxid > relativeZxid && step.events.some((event) => event.path === path && event.type === EventType.created),
+        );
+    sift(this.exist, (path) => (nodes.has(path) || cameAndWent(path)) && EventType.created);
     sift(this.child, (path) => since(nodes.get(path)?.pzxid, EventType.childrenChanged));
     return due;
   }
