@@ -1,5 +1,7 @@
 import type { Ports } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
+import { Op } from "../../protocol/codes.ts";
+import { txnOp } from "../../protocol/txn-header.ts";
 import type { Config } from "../config/config.ts";
 import { MembershipError } from "../config/member.ts";
 import { Membership } from "../config/membership.ts";
@@ -14,6 +16,8 @@ import type { TxnWindow } from "./window.ts";
 const UNDER_REPAIR =
   "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
   "If no quorum has its data any more, accept the loss: run zabra recover on the member that has the most.";
+
+const SESSION_OPS: readonly number[] = [Op.createSession, Op.closeSession, Op.error];
 
 type NoteName = "ensembleId" | "refused" | "recovering" | "replaces" | "members";
 
@@ -115,8 +119,11 @@ export class Lineage {
   }
 
   private get holdsNothing(): boolean {
-    const { tree, appliedZxid, loggedZxid, repairing, isEmpty } = this.context.history;
-    return tree.isPristine && appliedZxid === loggedZxid && !this.id && !repairing && !isEmpty && !this.isRecovering;
+    const { tree, window, appliedZxid, loggedZxid, repairing, isEmpty } = this.context.history;
+    if (!tree.isPristine || this.id || repairing || isEmpty || this.isRecovering) return false;
+    const unapplied = window.cursorAfter(appliedZxid).through(loggedZxid);
+    for (let txn = unapplied.next(); txn; txn = unapplied.next()) if (!SESSION_OPS.includes(txnOp(txn))) return false;
+    return true;
   }
 
   get voteExtension(): VoteExtension {
