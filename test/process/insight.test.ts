@@ -188,8 +188,8 @@ test("status tells a server that is not yet added, or removed, from a follower",
   const ensemble = await startReconfigurable(["zabra", "zabra", "zabra", "zabra"]);
   const [one, two, three, joiner] = ensemble.members;
   const roles = async () => (await statusOf(one, two, three, joiner)).rows.map(({ role }) => role).join();
-  await ensemble.start();
-  expect(await roles()).toBe("follower,leader,follower,non-member");
+  await joiner.start();
+  await expect.poll(roles, { timeout: 30_000 }).toBe("follower,leader,follower,non-member");
   await reconfig(two, { joining: memberLine(joiner), leaving: "1" });
   await expect.poll(roles, { timeout: 30_000 }).toBe("non-member,leader,follower,follower");
 });

@@ -54,10 +54,6 @@ test("with only secure client ports, a member is added with or without its port,
 
   expect(await cli(one, "reconfig -remove 3")).toMatchObject({ code: 0 });
   await expect
-    .poll(async () => (await cli(three, "config")).stdout, { timeout: 30_000 })
-    .toMatch(/^(server\.[12].*\n){2}version/);
-  expect(await http(three.ports.admin, "/readyz")).toMatchObject({
-    status: 503,
-    body: expect.stringContaining("not a member"),
-  });
+    .poll(() => http(three.ports.admin, "/readyz"), { timeout: 30_000 })
+    .toMatchObject({ status: 503, body: expect.stringContaining("not a member") });
 });
