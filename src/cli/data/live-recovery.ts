@@ -2,6 +2,7 @@ import { FatalError } from "../../base/assert.ts";
 import type { Log } from "../../base/ports.ts";
 import type { Config } from "../../core/config/config.ts";
 import type { DataDirectory } from "../../core/storage/directory.ts";
+import { lossOfLog, readNewestLog } from "../../core/storage/newest-log.ts";
 import { type Recovery, recover } from "../../core/storage/recovery.ts";
 
 const MAX_READINGS = 3;
@@ -12,7 +13,11 @@ export function recoverLive(directory: DataDirectory, config: Config, log: Log):
   for (let reading = 1; ; reading++) {
     const before = listSnapshots();
     try {
-      return recover(directory, config, log, () => undefined);
+      const notedZxid = readNewestLog(directory);
+      const recovery = recover(directory, config, log, () => undefined);
+      const loss = lossOfLog(directory, notedZxid, recovery);
+      if (loss) throw loss;
+      return recovery;
     } catch (error) {
       if (!(error instanceof FatalError) || reading === MAX_READINGS || listSnapshots() === before) throw error;
     }

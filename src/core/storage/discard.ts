@@ -9,6 +9,7 @@ import type { DataDirectory, DataFile } from "./directory.ts";
 import { DiscardPile } from "./discard-pile.ts";
 import { mendLog } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";
+import { forgetLogsAbove } from "./newest-log.ts";
 import type { DamagedSnapshot, Recovery } from "./recovery.ts";
 
 /** Drops what holds no txn, and syncs the other logs: a killed process may have left it in the page cache only. */
@@ -40,6 +41,7 @@ function setAside(directory: DataDirectory, { path, cause }: DamagedSnapshot, lo
 
 /** Newest first, so that a crash leaves a prefix. Returns the last zxid that is left in the logs, or 0. */
 export function dropTxnsAbove(directory: DataDirectory, zxid: Zxid, log: Log): Zxid {
+  forgetLogsAbove(directory, zxid);
   const pile = new DiscardPile(directory, log);
   for (const file of directory.logs().reverse()) {
     const cut = file.zxid > zxid ? undefined : cutAfter(directory, file, zxid);

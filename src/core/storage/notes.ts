@@ -3,9 +3,17 @@ import type { FileChanges } from "../../base/files.ts";
 import { replacingText } from "../config/files.ts";
 import { KEPT_MEMBERS_FILE } from "../config/kept-members.ts";
 import type { DataDirectory } from "./directory.ts";
+import { NEWEST_LOG_NOTE } from "./newest-log.ts";
 import type { Syncer } from "./syncer.ts";
 
-export const NOTE_NAMES = ["ensembleId", "refused", "recovering", "replaces", KEPT_MEMBERS_FILE] as const;
+export const NOTE_NAMES = [
+  "ensembleId",
+  "refused",
+  "recovering",
+  "replaces",
+  NEWEST_LOG_NOTE,
+  KEPT_MEMBERS_FILE,
+] as const;
 
 const MAX_NOTE_BYTES = 512 * 1024;
 

@@ -36,7 +36,12 @@ describe("repair", () => {
       expect(state).toEqual(storage.repairing ? [5, 0, 0n] : [5, 4, makeZxid(4, 4)]);
       if (!storage.repairing) continue;
       marked++;
-      expect(rig.names("/data/version-2/set-aside-1")).toEqual(["currentEpoch", "snapshot.0", "snapshot.400000003"]);
+      expect(rig.names("/data/version-2/set-aside-1")).toEqual([
+        "currentEpoch",
+        "newestLog",
+        "snapshot.0",
+        "snapshot.400000003",
+      ]);
       expect(rig.names("/logs/version-2/set-aside-1")).toEqual(["log.400000001", "log.400000004"]);
     }
     expect(marked).toBeGreaterThan(10);

@@ -160,7 +160,7 @@ describe("snapshots", () => {
     rig.disk.syncMs = () => syncs.shift() ?? 1;
     rig.append(new Line().take(5)).storage.snapshotIfDue(rig.tree);
     expect(rig.settle(50).names()).toEqual(["snapshot.0", "unfinished-log.1", "unfinished-snapshot"]);
-    expect(rig.settle().names()).toEqual(["log.1", "snapshot.0", "snapshot.5"]);
+    expect(rig.settle().names()).toEqual(["log.1", "newestLog", "snapshot.0", "snapshot.5"]);
   });
 
   test.each(["", "gz"])("autopurge keeps three whole snapshots (%j) and their logs", (method) => {
@@ -172,10 +172,10 @@ describe("snapshots", () => {
     for (let round = 0; round < 5; round++) rig.commit(line.take(3));
     rig.disk.onBlockingSync = () => undefined;
     rig.edit(`snapshot.c${suffix}`, (bytes) => bytes.subarray(0, 100));
-    expect(rig.names()).toHaveLength(11);
+    expect(rig.names()).toHaveLength(12);
     rig.settle(3_600_000);
     expect(rig.names().join(" ").replaceAll(suffix, "")).toBe(
-      "log.4 log.7 log.a log.d snapshot.6 snapshot.9 snapshot.c snapshot.f",
+      "log.4 log.7 log.a log.d newestLog snapshot.6 snapshot.9 snapshot.c snapshot.f",
     );
   });
 });

@@ -13,6 +13,7 @@ import { Epochs, readEpoch } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
 import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
+import { forgetLogsAbove, lossOfLog, readNewestLog } from "./newest-log.ts";
 import { type NoteName, Notes } from "./notes.ts";
 import { Prerequisites } from "./prerequisites.ts";
 import { Purger } from "./purger.ts";
@@ -219,7 +220,7 @@ export class Storage {
     return beginResync(this.directory);
   }
 
-  /** For an empty member that has heard of a history. */
+  /** For an empty member that has heard of a history, or one that has lost the end of its own. */
   beginRepair(): void {
     markAwaitingSync(this.directory);
     this.repairing = true;
@@ -253,6 +254,8 @@ export class Storage {
     this.repairing = resumeRepair(directory);
     const recovery = recover(directory, config, log, replayed, loaded);
     const { tree, snapshot } = recovery;
+    const loss = lossOfLog(directory, readNewestLog(directory), recovery);
+    if (loss && !config.membership) throw loss;
     if (recovery.digestDisagrees) {
       log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });
     }
@@ -261,6 +264,11 @@ export class Storage {
       // A killed process may have left it in the page cache only. All that follows may need room.
       withFile(directory.disk, snapshot.path, "read", (file) => file.fsync());
       this.room.setBase({ snapshotZxid: snapshot.zxid, logZxid: recovery.logs[0]?.zxid ?? 0n });
+    }
+    if (loss) {
+      log.warn("This member's newest txn log is gone. It will not vote until it has synced with a leader");
+      this.beginRepair();
+      forgetLogsAbove(directory, tree.lastZxid);
     }
     mendAndFsync(directory, recovery, log);
     const hasHistory = snapshot !== undefined || recovery.replayedTxns > 0;

@@ -2,6 +2,12 @@ import type { PlantedFault } from "./fault.ts";
 
 export const STORAGE_FAULTS: readonly PlantedFault[] = [
   {
+    name: "a member votes though its logs were deleted",
+    scenario: "logs-deleted",
+    rule: "committed txns survive",
+    edits: [["core/storage/newest-log.js", "tree.lastZxid >= notedZxid", "true"]],
+  },
+  {
     name: "old files stay until the disk is full",
     scenario: "no-room-at-start",
     rule: "a full disk is cleared first",

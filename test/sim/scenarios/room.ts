@@ -5,6 +5,7 @@ import { Op } from "../../../src/protocol/codes.ts";
 import { create, type Scenario, type Stage } from "./stage.ts";
 
 const DISK_BYTES = 96 * 1024;
+const LOG_DIR = "/data/version-2";
 const VALUE = Buffer.alloc(500, "v");
 
 /** Overwrites one node, eight writes at a time, until the leader has logged this many bytes. */
@@ -51,6 +52,23 @@ export const ROOM: readonly Scenario[] = [
       stage.expect("s1 has started", stage.server(1).replica);
       stage.serve(1, 3);
       overwrite(stage, 3, DISK_BYTES / 2);
+    },
+  },
+  {
+    name: "logs-deleted",
+    what: "someone deletes the logs of a member that holds one of two copies of a write, and the other is down",
+    play(stage) {
+      stage.serve(1, 2, 3);
+      stage.write(3);
+      stage.kill(1);
+      stage.write(3);
+      stage.kill(2, 3);
+      const { disk } = stage.server(2);
+      for (const name of disk.list(LOG_DIR)) if (name.startsWith("log.")) disk.remove(`${LOG_DIR}/${name}`);
+      stage.start(1, 2);
+      stage.wait(3000);
+      stage.expect("nobody leads", !stage.world.leader);
+      stage.serve(1, 2, 3);
     },
   },
   {

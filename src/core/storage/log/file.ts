@@ -2,6 +2,7 @@ import { FatalError } from "../../../base/assert.ts";
 import type { DiskFile } from "../../../base/ports.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import { type DataDirectory, unfinishedPathOf } from "../directory.ts";
+import { noteNewestLog } from "../newest-log.ts";
 import type { Syncer } from "../syncer.ts";
 import { LOG_HEADER, writeSyncedLength } from "./format.ts";
 
@@ -31,7 +32,7 @@ export class LogFile {
 
   constructor(
     private readonly directory: DataDirectory,
-    firstZxid: Zxid,
+    private readonly firstZxid: Zxid,
     private readonly preallocateBytes: number,
   ) {
     this.path = directory.logPath(firstZxid);
@@ -104,6 +105,7 @@ export class LogFile {
   }
 
   private noteSynced(length: number): void {
+    if (this.isNew) noteNewestLog(this.directory, this.firstZxid);
     this.syncedLength = length;
     writeSyncedLength(this.handle, length);
   }
