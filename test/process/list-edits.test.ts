@@ -1,9 +1,9 @@
 /** Replaced volumes and edited lists, with real processes and no setting but the list. */
 
-import { readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { prepareEnsemble, startWriters } from "../support/ensembles.ts";
+import { wipe } from "../support/incidents.ts";
 import { memberLine, reconfig, startReconfigurable } from "../support/reconfiguring.ts";
 import { zabra } from "../support/run.ts";
 import { peerAddress, type TestEnsemble, type TestServer } from "../support/servers.ts";
@@ -30,7 +30,6 @@ async function startFirst(count: number, of: number) {
 
 const create = (server: TestServer, path: string) => withClient(server, (client) => client.create(path));
 const rootOf = (server: TestServer) => withClient(server, (client) => client.children("/"));
-const wipe = (server: TestServer) => rmSync(join(server.dataDir, "version-2"), { recursive: true });
 const status = async (server: TestServer) => (await zabra(["status", "--server", server.address])).stdout;
 const says = (server: TestServer, text: string) =>
   waitFor(async () => (await server.word("srvr+")).includes(text), `server ${server.id} to say "${text}"`);

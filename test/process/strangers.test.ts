@@ -48,7 +48,7 @@ test.each(["an id", "no id"])("a member with %s from before a rebuild is kept ou
   await expectNodes(one, { new: 50 });
 });
 
-test("a standalone server does not join empty members that have a quorum, and its advice works", async () => {
+test("a standalone server does not join members that have data of their own, and its advice works", async () => {
   const [alone] = (await prepareEnsemble({ servers: 1 })).members;
   await alone.start();
   await createAll(alone, "kept", 20);
@@ -57,7 +57,7 @@ test("a standalone server does not join empty members that have a quorum, and it
   const [one, ...others] = ensemble.members;
   cpSync(join(alone.dataDir, "version-2"), join(one.dataDir, "version-2"), { recursive: true });
   await startAll(others);
-  await ensemble.waitForLeader(others);
+  await createAll(await ensemble.waitForLeader(others), "new", 1);
 
   await one.start();
   await logged(one, "has txns of a standalone server that the leader lacks");

@@ -75,7 +75,7 @@ export async function growAndShrink(kinds: Kind[], restartAs = (kind: Kind) => k
   const { members } = ensemble;
   const [one, two, three, four, five] = members;
   const writers = await startWriters([one, two, three]);
-  await ensemble.start();
+  await Promise.all([four.start(), five.start()]);
   await reconfig(one, { joining: [four, five].map((server) => memberLine(server)).join(",") });
   await Promise.all([four, five].map((server) => server.waitForMode("follower")));
   writers.servers = members;
