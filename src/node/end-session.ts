@@ -4,6 +4,7 @@ import { clientOf } from "../core/admin/insight/activity.ts";
 import type { Replica } from "../core/server/replica.ts";
 import { Op } from "../protocol/codes.ts";
 import { Reader } from "../protocol/jute.ts";
+import { ENDING_TIMEOUT_MS } from "../protocol/txn-header.ts";
 import { freezeCommitted } from "./backup-service.ts";
 import type { ControlCommand } from "./control-socket.ts";
 
@@ -32,7 +33,9 @@ export function endSessionCommand(replica: Replica): ControlCommand {
       throw new Error("This member serves no clients. Ask another");
     }
     for (let waitedMs = 0; replica.tree.sessions.has(sessionId); waitedMs += POLL_MS) {
-      if (waitedMs > PATIENCE_MS) throw new Error("The leader has not ended the session. Try again");
+      // A session with very many ephemerals may take longer, once the leader has begun.
+      const isUnderWay = replica.tree.sessions.get(sessionId) === ENDING_TIMEOUT_MS && clients.route.leader;
+      if (waitedMs > PATIENCE_MS && !isUnderWay) throw new Error("The leader has not ended the session. Try again");
       await sleep(POLL_MS);
     }
     ports.log.warn("An operator ended a session", fields);

@@ -37,6 +37,9 @@ export function txnResumedAt(txn: Reader): number | undefined {
   return isResume ? ~txnCxid(txn) : undefined;
 }
 
+/** The timeout in a createSession that marks its session as ending. ZooKeeper lets such a session expire at once. */
+export const ENDING_TIMEOUT_MS = 0;
+
 /** This and the next read the zxid's halves, which costs no BigInt. */
 export function txnEpoch(txn: Reader): number {
   return txn.view.getInt32(txn.offset + 12);

@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from "vitest";
 import { makeZxid } from "../../src/base/zxid.ts";
-import { sessionPassword } from "../../src/core/sessions/ids.ts";
+import { zooKeepersPassword } from "../../src/core/sessions/ids.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
 import { finishSync, type PeerSocket, scriptLeader } from "../support/scripted-peer.ts";
@@ -26,7 +26,7 @@ async function admit(server: TestServer, link: PeerSocket, counter: number) {
   link.send("proposal", zxid(counter), txn.written());
   await link.expect("ack", zxid(counter));
   link.send("commit", zxid(counter));
-  const connecting = server.connect({ sessionId, password: sessionPassword(sessionId, undefined), timeoutMs: 30_000 });
+  const connecting = server.connect({ sessionId, password: zooKeepersPassword(sessionId), timeoutMs: 30_000 });
   expect((await link.expect("revalidate")).data).toEqual(new Writer().long(sessionId).int(30_000).written());
   link.send("revalidate", -1n, new Writer().long(sessionId).boolean(true).written());
   if (server.kind === "zabra") {

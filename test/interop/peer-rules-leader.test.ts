@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from "vitest";
 import { makeZxid } from "../../src/base/zxid.ts";
-import { sessionPassword } from "../../src/core/sessions/ids.ts";
+import { zooKeepersPassword } from "../../src/core/sessions/ids.ts";
 import { encodeGreeting } from "../../src/core/zab/election/vote.ts";
 import { Code, Op } from "../../src/protocol/codes.ts";
 import { Writer } from "../../src/protocol/jute.ts";
@@ -48,7 +48,7 @@ describe.for<Kind>(["zabra", "apache"])("%s", (kind) => {
     };
     // Waiting for the txn also answers the pings by which Zabra makes sure that it still leads.
     const refused = expectResumeRecord(SESSION).then(() => acknowledgeNext(link));
-    await server.connect({ sessionId: SESSION, password: sessionPassword(SESSION, undefined), timeoutMs: 60_000 });
+    await server.connect({ sessionId: SESSION, password: zooKeepersPassword(SESSION), timeoutMs: 60_000 });
     link.forward(SESSION, 6, create("/c"));
     expect(await refused).toMatchObject({ op: Op.error, code: Code.SessionMoved });
     for (const [sessionId, isLive] of [[SESSION + 1n, false] as const, [SESSION, true] as const]) {

@@ -54,9 +54,14 @@ test("a resume that races its session's close is never left with a connection th
     const resuming = again(second, client).catch(() => undefined);
     // Each read puts the close a little later in the resume.
     for (let reads = round % 8; reads > 0; reads--) await client.exists("/");
-    await client.ok({ op: Op.closeSession });
+    const hasClosed = await client.ok({ op: Op.closeSession }).then(
+      () => true,
+      () => false,
+    );
     const resumed = await resuming;
-    if (resumed) await expect(resumed.sync()).rejects.toThrow("ConnectionLoss");
+    // A close that comes after the resume is refused, as any other write would be.
+    if (!hasClosed) await resumed.sync().then(() => resumed.close());
+    else if (resumed) await expect(resumed.sync()).rejects.toThrow("ConnectionLoss");
   }
 });
 

@@ -73,7 +73,8 @@ export class SimClient {
   constructor(
     private readonly world: World,
     number: number,
-    readonly timeoutMs: number,
+    /** What it asks for at its next handshake. */
+    public timeoutMs: number,
   ) {
     this.name = `c${number}`;
     this.host = world.network.addHost(addressOfClient(number), new SimClock(world.scheduler));
@@ -143,6 +144,7 @@ export class SimClient {
       ? world.proposals.sent.add({ request, caller, previous: this.lastWrite })
       : undefined;
     this.lastWrite = write ?? this.lastWrite;
+    if (session && request.op === Op.closeSession) session.hasSentClose = true;
     const noteAnswer = session && machine && this.awaitSignOfLife(session, machine);
     const sessionId = session?.id ?? 0n;
     const call: Call = {
@@ -203,6 +205,7 @@ export class SimClient {
     stream.attach({ onData, onDrain: () => undefined, onClose: () => this.disconnect() });
     if (session) {
       session.handshakes++;
+      session.longestTimeoutMs = Math.max(session.longestTimeoutMs, timeoutMs);
       this.world.sessions.connected(session, stream.peer);
     }
     const identity = { sessionId: session?.id ?? 0n, password: session?.password ?? Buffer.alloc(16) };
@@ -236,11 +239,14 @@ export class SimClient {
         password,
         watches,
         timeoutMs,
+        longestTimeoutMs: timeoutMs,
         handshakes: 1,
         safeUntilMs: 0,
         lastCommittedTag: -1,
         answeredBelowTag: 0,
       };
+      if (timeoutMs !== this.session.timeoutMs) timeline.count("paths", "session resumed with another timeout");
+      this.session.timeoutMs = timeoutMs;
       this.session.safeUntilMs = Math.max(this.session.safeUntilMs, this.dialledMs + timeoutMs);
       sessions.connected(this.session, stream.peer);
       proposals.sessions.set(id, this.session);

@@ -7,6 +7,7 @@ import { LIVENESS_FAULTS } from "./planted/liveness.ts";
 import { MEMBER_FAULTS } from "./planted/members.ts";
 import { REPLICATION_FAULTS } from "./planted/replication.ts";
 import { RESUME_FAULTS } from "./planted/resume.ts";
+import { SESSION_FAULTS } from "./planted/sessions.ts";
 import { STORAGE_FAULTS } from "./planted/storage.ts";
 
 const SYNC_THEN_EPOCH = /history\.flush\(\);\s+history\.saveCurrentEpoch\(epoch\);/;
@@ -19,6 +20,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...HOLDING_FAULTS,
   ...REPLICATION_FAULTS,
   ...RESUME_FAULTS,
+  ...SESSION_FAULTS,
   {
     name: "a follower acks before its fsync",
     scenario: "slow-follower",

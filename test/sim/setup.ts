@@ -114,6 +114,7 @@ export function pickSetup(random: SimRandom): Setup {
       }),
       ...(random.chance(0.3) && { maxWaitingReads: 6, maxWaitingReadBytes: 128, maxReadsBeforeWrite: 3 }),
       ...(random.chance(0.3) && { namesPerTurn: 1 }),
+      ...(random.chance(0.3) && { maxClosedNodes: 1 }),
       ...(random.chance(0.15) && { maxUnsyncedBytes: 512 }),
       ...(random.chance(0.15) && { maxLagBytes: random.pick([4096, 16_384]) }),
     },
@@ -164,6 +165,8 @@ export function zooCfg(setup: Setup, memberLines: readonly string[]): string {
     "readonlymode.enabled": setup.readOnlyMode,
     localSessionsEnabled: setup.localSessions,
     localSessionsUpgradingEnabled: setup.localSessions,
+    // A member with no history cannot know that one which it has never met lacks the key to its sessions' passwords.
+    sessionSecret: setup.featuresVersions.length > 0 ? "shared" : "",
     ...setup.settings,
   };
   const lines = Object.entries(settings).flatMap(([key, value]) => (value === "" ? [] : `${key}=${value}`));

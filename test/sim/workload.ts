@@ -137,6 +137,7 @@ export class Workload {
     const server = random.pick(serving.length > 0 && random.chance(0.8) ? serving : servers);
     // A client whose session is in doubt could not use a read-only server, so it gives the session up.
     if (server.mode === "read-only" && random.chance(0.3)) client.abandon();
+    if (random.chance(0.2)) client.timeoutMs = random.between(4, 20) * world.setup.tickMs;
     client.connect(server.name, !client.session);
   }
 

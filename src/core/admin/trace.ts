@@ -7,7 +7,7 @@ import type { StreamHandler } from "../../base/ports.ts";
 import type { WordCall } from "../frontend/connection.ts";
 import type { Mode, Replica } from "../server/replica.ts";
 import { MAX_TRACES, type TraceEvent } from "../server/tracer.ts";
-import { isPasswordOf, PASSWORD_BYTES } from "../sessions/ids.ts";
+import { PASSWORD_BYTES } from "../sessions/ids.ts";
 
 const ID_BYTES = 8;
 const MAX_CLOCK_READINGS = 32;
@@ -30,7 +30,7 @@ export function answerTrace(replica: Replica, { stream, end }: WordCall): Partia
 
   const begin = (): void => {
     const sessionId = proof.readBigInt64BE();
-    if (!isPasswordOf(sessionId, proof.subarray(ID_BYTES), config.sessionSecret))
+    if (!replica.clients.passwords.matches(sessionId, proof.subarray(ID_BYTES)))
       refuse("the session's password is wrong");
     else {
       stop = replica.tracer.start(sessionId, say);

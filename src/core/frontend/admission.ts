@@ -2,9 +2,10 @@ import type { Ports, Stream } from "../../base/ports.ts";
 import { hex, later, type SessionId } from "../../base/zxid.ts";
 import { type ConnectRequest, type ConnectResponse, writeConnectResponse } from "../../protocol/handshake.ts";
 import { type Grant, MAX_RESUMING_SERVER_ID, resumeRecord } from "../../protocol/resumption.ts";
+import { ENDING_TIMEOUT_MS } from "../../protocol/txn-header.ts";
 import { ClientAuth } from "../auth/client-auth.ts";
 import type { Credentials } from "../auth/credentials.ts";
-import { firstSessionId, isPasswordOf, PASSWORD_BYTES, sessionPassword } from "../sessions/ids.ts";
+import { firstSessionId, PASSWORD_BYTES, withKeyedMark } from "../sessions/ids.ts";
 import type { LeaderRoute } from "../zab/context.ts";
 import type { Connection } from "./connection.ts";
 import { Session, type SessionParts } from "./session.ts";
@@ -28,20 +29,20 @@ export class Admission {
 
   /** A refusal with no reply sends the client to another server. */
   admit(connection: Connection, request: ConnectRequest): void {
-    const { config, route, state } = this.parts;
+    const { route, passwords } = this.parts;
     const { sessionId } = request;
     const isBarred = this.admits?.(connection.stream) === false;
     const isWelcome = route.isHeld || (route.isServing && (route.leader || request.readOnly));
     if (isBarred || !isWelcome || route.isDraining || (!route.isHeld && this.isAhead(connection, request))) {
       connection.close();
-    } else if (sessionId !== 0n && !isPasswordOf(sessionId, request.password, config.sessionSecret)) {
+    } else if (sessionId !== 0n && !passwords.matches(sessionId, request.password)) {
       const fields = { client: connection.stream.remote.host, session: hex(sessionId) };
       this.ports.log.warn("A client gave a wrong session password", fields);
-      this.tellExpired(connection, request);
+      // A read-only server may never have had a leader, and so may lack the ensemble's key.
+      if (route.leader || route.isHeld) this.tellExpired(connection, request);
+      else connection.close();
     } else {
-      // The wall clock may have been set back since these were made.
-      while (state.tree.sessions.has(this.nextId)) this.nextId++;
-      const session = this.attach(connection, sessionId || this.nextId++, request);
+      const session = this.attach(connection, sessionId || this.newId(), request);
       if (!route.isHeld) this.proceed(session);
     }
   }
@@ -77,6 +78,15 @@ export class Admission {
     return true;
   }
 
+  private newId(): SessionId {
+    const { passwords, state } = this.parts;
+    for (;;) {
+      const sessionId = withKeyedMark(this.nextId++, passwords.keysNewSessions);
+      // The wall clock may have been set back since the sessions in the tree were made.
+      if (!state.tree.sessions.has(sessionId)) return sessionId;
+    }
+  }
+
   private create(session: Session): void {
     const { config, route, localSessions } = this.parts;
     if (route.leader && !config.localSessionsEnabled) {
@@ -96,7 +106,8 @@ export class Admission {
       if (leader && isLive && session.isGranted) this.logResume(session, leader);
       leader?.sync(sessionId, () => {
         // The sync also brings the session's end, if that was proposed after the leader called it live.
-        if (isLive && (session.isLocal || this.parts.state.tree.sessions.has(sessionId))) this.reopen(session);
+        const hasEnded = (this.parts.state.tree.sessions.get(sessionId) ?? ENDING_TIMEOUT_MS) === ENDING_TIMEOUT_MS;
+        if (isLive && (session.isLocal || !hasEnded)) this.reopen(session);
         else this.tellExpired(connection, request);
       });
     };
@@ -150,7 +161,7 @@ export class Admission {
     if (!request) return;
     this.opening.delete(session);
     const { sessionId, timeoutMs, connection } = session;
-    const password = sessionPassword(sessionId, this.parts.config.sessionSecret);
+    const password = this.parts.passwords.of(sessionId);
     const grant = session.isGranted ? this.grant() : undefined;
     session.isOpen = true;
     this.parts.events.connected?.(sessionId);

@@ -2,6 +2,8 @@ import type { Ports, Stream } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import type { Credentials } from "../auth/credentials.ts";
 import type { Config } from "../config/config.ts";
+import type { MemberDeadlines } from "../sessions/member-deadlines.ts";
+import type { SessionPasswords } from "../sessions/passwords.ts";
 import { SessionTracker } from "../sessions/tracker.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { Watches } from "../state/watches/watches.ts";
@@ -43,6 +45,8 @@ export class Clients {
     private readonly state: { readonly tree: Tree },
     events: Events,
     readonly audit: Audit | undefined,
+    readonly passwords: SessionPasswords,
+    readonly deadlines: MemberDeadlines,
   ) {
     const { clock } = ports;
     this.route = new Route(config.serverId, clock, ports.random);
@@ -66,11 +70,17 @@ export class Clients {
       throttle,
       localSessions,
       audit,
+      passwords,
+      deadlines,
       events,
     };
     this.admission = new Admission(parts, ports, credentials);
     this.connections = new Connections(config, ports, stats, limits, throttle);
     const { admission, connections } = this;
+    deadlines.onUnlisted = (sessionId) => {
+      const session = admission.attached.get(sessionId);
+      if (session?.isOpen) session.connection.close(true);
+    };
     this.hold = new Hold(config.holdMs, ports, { route, admission, connections, events, gaveUp: () => this.dismiss() });
   }
 

@@ -6,6 +6,8 @@ import { operationOf } from "../../protocol/operations.ts";
 import { recallableCxid } from "../../protocol/resumption.ts";
 import type { ClientAuth } from "../auth/client-auth.ts";
 import type { Config } from "../config/config.ts";
+import type { MemberDeadlines, OwnClient } from "../sessions/member-deadlines.ts";
+import type { SessionPasswords } from "../sessions/passwords.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
 import type { LeaderRoute } from "../zab/context.ts";
 import type { Audit } from "./audit.ts";
@@ -27,6 +29,8 @@ export interface SessionParts extends ReplyParts {
   readonly throttle: Throttle;
   readonly localSessions: SessionTracker;
   readonly audit: Audit | undefined;
+  readonly passwords: SessionPasswords;
+  readonly deadlines: MemberDeadlines;
 }
 
 /** A session's time on one connection. It sends each request on its way: to the tree, to the queue or to the leader. */
@@ -46,6 +50,7 @@ export class Session implements RequestHandler {
   readonly replies: Replies;
   private readonly queue: RequestQueue;
   private readonly writes: PendingWrites;
+  private readonly ownClient: OwnClient;
   private runStartMs = 0;
   private isVouchedFor = false;
   private runReplies = 0;
@@ -61,6 +66,7 @@ export class Session implements RequestHandler {
     this.replies = new Replies(sessionId, connection, auth, parts);
     this.queue = new RequestQueue(connection, this.replies, parts.throttle, parts.limits);
     this.writes = new PendingWrites(sessionId, timeoutMs, auth);
+    this.ownClient = parts.deadlines.connected(sessionId, Math.max(timeoutMs, this.loggedTimeoutMs));
   }
 
   get outstanding(): number {
@@ -93,6 +99,7 @@ export class Session implements RequestHandler {
   }
 
   touch(): void {
+    this.parts.deadlines.heard(this.ownClient, this.timeoutMs);
     (this.isLocal ? this.parts.localSessions : this.parts.route.leader)?.touch(this.sessionId, this.timeoutMs);
   }
 
@@ -180,6 +187,11 @@ export class Session implements RequestHandler {
     this.writes.isCreating = false;
   }
 
+  /** The mark that the session is ending has been applied. A client that asked for that waits for its answer. */
+  ending(): void {
+    if (this.isOpen && !this.writes.isClosing) this.connection.close();
+  }
+
   /** The record of a resume of the session has been applied. */
   resumed(isHere: boolean): void {
     this.hasMoved = !isHere;
@@ -188,7 +200,8 @@ export class Session implements RequestHandler {
 
   /** After a change of leader. Returns how many writes were sent again. */
   resend(leader: LeaderRoute): number {
-    if (this.outstanding > 0) this.touch();
+    // An older Zabra, as leader, did not log that it granted a longer timeout.
+    if (this.outstanding > 0 || this.timeoutMs > this.loggedTimeoutMs) this.touch();
     if (this.writes.resend(leader, this.queue)) return this.writes.count;
     this.connection.close();
     return 0;
@@ -196,10 +209,15 @@ export class Session implements RequestHandler {
 
   detach(): void {
     this.onDetached(this);
+    this.parts.deadlines.disconnected(this.sessionId, this.parts.state.tree.sessions.has(this.sessionId));
     this.parts.route.forget(this.connection);
     this.parts.listings.forget(this.connection);
     this.parts.watches.removeAll(this.replies);
     this.queue.clear();
+  }
+
+  private get loggedTimeoutMs(): number {
+    return this.parts.state.tree.sessions.get(this.sessionId) ?? this.timeoutMs;
   }
 
   private takeWrite(xid: number, op: number, body: Reader): boolean {

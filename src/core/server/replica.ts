@@ -7,6 +7,8 @@ import type { Config } from "../config/config.ts";
 import { Audit } from "../frontend/audit.ts";
 import { Clients } from "../frontend/clients.ts";
 import { type ClientLimits, defaultClientLimits } from "../frontend/limits.ts";
+import { MemberDeadlines } from "../sessions/member-deadlines.ts";
+import { SessionPasswords } from "../sessions/passwords.ts";
 import type { FrozenTree, Tree } from "../state/tree/tree.ts";
 import {
   type Application,
@@ -24,7 +26,7 @@ import { Peer } from "../zab/peer.ts";
 import { ResumeLogging } from "../zab/resume-logging.ts";
 import { Roster } from "../zab/roster.ts";
 import { Standalone } from "../zab/standalone.ts";
-import { diskTrouble } from "../zab/time-limits.ts";
+import { beatMs, diskTrouble } from "../zab/time-limits.ts";
 import { Troubles } from "../zab/troubles.ts";
 import { Database } from "./database.ts";
 import { ElectionStats } from "./election-stats.ts";
@@ -62,6 +64,7 @@ export class Replica implements Application {
   writeProcessor: WriteProcessor | undefined;
   /** Set while this server serves under an established leader, which may be itself. */
   private leader: LeaderRoute | undefined;
+  private readonly maxClosedNodes: number;
   private readOnlyTimer: Timer | undefined;
   private readonly waitingBackups = new Set<(state: Error) => void>();
 
@@ -72,6 +75,7 @@ export class Replica implements Application {
   ) {
     const tuning = { ...DEFAULT_TUNING, ...defaultClientLimits(config.maxPacketBytes), ...overrides };
     const { events } = this.hub;
+    this.maxClosedNodes = tuning.maxClosedNodes;
     this.startedMs = ports.clock.monotonicMs();
     this.database = new Database(config, ports, tuning, events, {
       apply: (txn) => stateMachine.apply(this.tree, txn),
@@ -83,7 +87,10 @@ export class Replica implements Application {
       unreadPosition: () => this.peer?.role?.unreadPosition ?? Infinity,
     });
     const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
-    this.clients = new Clients(config, tuning, ports, credentials, this.database, events, audit);
+    const passwords = new SessionPasswords(config.sessionSecret, ports, this.database);
+    const deadlines = new MemberDeadlines(config.serverId, ports.clock, config.tickMs, beatMs(config));
+    this.hub.listen({ loaded: () => deadlines.forgetTable() });
+    this.clients = new Clients(config, tuning, ports, credentials, this.database, events, audit, passwords, deadlines);
     const stateMachine = new StateMachine(config.serverId, this.clients);
     this.troubles.watch("disk", () => diskTrouble(config, this.database));
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
@@ -94,7 +101,7 @@ export class Replica implements Application {
     this.elections = new ElectionStats(this.hub, ports.clock);
     const base = { config, ports, roster, history: this.database, troubles: this.troubles };
     const parts = { resumeLogging: new ResumeLogging(), lineage: new Lineage(base), divergence: new Divergence(base) };
-    this.peer = new Peer({ ...base, ...parts, tuning, auth, events, application: this });
+    this.peer = new Peer({ ...base, ...parts, tuning, auth, events, passwords, deadlines, application: this });
   }
 
   get tree(): Tree {
@@ -118,6 +125,9 @@ export class Replica implements Application {
     const { database, peer, config } = this;
     database.load();
     database.start();
+    this.clients.passwords.load(
+      [...(this.roster?.committed.members.keys() ?? [])].filter((id) => id !== config.serverId),
+    );
     const { lastZxid, nodeCount, sessions } = this.tree;
     this.ports.log.info("Loaded the data", { zxid: hex(lastZxid), nodes: nodeCount, sessions: sessions.size });
     if (peer) {
@@ -141,6 +151,7 @@ export class Replica implements Application {
       done();
     };
     clients.route.isDraining = true;
+    clients.deadlines.disconnectAll();
     this.readOnlyTimer?.cancel();
     const deadlineMs = ports.clock.monotonicMs() + RETIREMENT_MS;
     const poll = repeat(ports.clock, DRAIN_POLL_MS, () => {
@@ -164,7 +175,15 @@ export class Replica implements Application {
   }
 
   lead(proposer: Proposer): RequestProcessor {
-    const writeProcessor = new WriteProcessor(this.config, this.ports, this.tree, proposer, this.hub.events);
+    const writeProcessor = new WriteProcessor(
+      this.config,
+      this.ports,
+      this.tree,
+      proposer,
+      this.hub.events,
+      this.clients.deadlines,
+      this.maxClosedNodes,
+    );
     this.writeProcessor = writeProcessor;
     this.follow(writeProcessor);
     return writeProcessor;

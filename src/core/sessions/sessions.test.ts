@@ -1,18 +1,13 @@
 import { expect, test } from "vitest";
 import { SimClock } from "../../../test/sim/clock.ts";
-import { firstSessionId, isPasswordOf, sessionPassword } from "./ids.ts";
+import { firstSessionId, zooKeepersPassword } from "./ids.ts";
 import { SessionTracker } from "./tracker.ts";
 
 test.each([
   [0x100000abcdef0000n, "6392a56db477dd0a797bc8b31d917902"],
   [-0x7e00000012345678n, "724ed853b3b4e776a71bb8a54aba82a4"],
 ])("the password of session %s is what java.util.Random gives", (id, password) => {
-  expect(sessionPassword(id, undefined).toString("hex")).toBe(password);
-});
-
-test("with a secret, only that secret's password is right", () => {
-  const guesses = [sessionPassword(1n, "a"), sessionPassword(1n, "b"), sessionPassword(1n, undefined), Buffer.alloc(0)];
-  expect(guesses.map((guess) => isPasswordOf(1n, guess, "a"))).toEqual([true, false, false, false]);
+  expect(zooKeepersPassword(id).toString("hex")).toBe(password);
 });
 
 test("an id starts with its server's byte, as a signed long", () => {

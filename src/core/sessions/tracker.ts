@@ -3,6 +3,7 @@ import { repeat } from "../../base/turn.ts";
 import type { SessionId } from "../../base/zxid.ts";
 
 export interface TrackedSession {
+  /** The longest that it has been granted. */
   timeoutMs: number;
   /** By the monotonic clock. */
   deadlineMs: number;
@@ -10,6 +11,8 @@ export interface TrackedSession {
   owner: number | undefined;
   /** False while this tracker knows the session only from the tree. */
   wasHeard: boolean;
+  /** The servers at which its client may have a connection. See `LeaderDeadlines`. */
+  servers: readonly number[];
 }
 
 /** Ends sessions that fall silent: the leader's has all global ones, and each server's its local ones. */
@@ -34,15 +37,19 @@ export class SessionTracker {
       deadlineMs: this.clock.monotonicMs() + timeoutMs,
       owner,
       wasHeard: owner !== undefined,
+      servers: owner === undefined ? [] : [owner],
     });
   }
 
+  /**
+   * Word of a connection may come after word of a later one that was granted a longer timeout, so no touch brings a
+   * deadline forward.
+   */
   touch(sessionId: SessionId, timeoutMs?: number): TrackedSession | undefined {
     const session = this.sessions.get(sessionId);
     if (session) {
       session.wasHeard = true;
-      session.timeoutMs = timeoutMs ?? session.timeoutMs;
-      session.deadlineMs = this.clock.monotonicMs() + session.timeoutMs;
+      session.deadlineMs = Math.max(session.deadlineMs, this.clock.monotonicMs() + (timeoutMs ?? session.timeoutMs));
     }
     return session;
   }

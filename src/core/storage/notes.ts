@@ -10,6 +10,8 @@ export const NOTE_NAMES = [
   "ensembleId",
   "refused",
   "recovering",
+  "sessionKey",
+  "sessionPasswords",
   "replaces",
   NEWEST_LOG_NOTE,
   KEPT_MEMBERS_FILE,

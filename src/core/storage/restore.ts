@@ -7,6 +7,7 @@ import { epochOf, makeZxid, type SessionId, type Zxid } from "../../base/zxid.ts
 import { Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
+import { KEYED_AT_ONCE } from "../sessions/passwords.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { clockEpoch, FIRST_CLOCK_EPOCH } from "./clock-epoch.ts";
@@ -78,7 +79,9 @@ export function restoreTree(
   endSessions(tree, makeZxid(epoch, 0));
 
   directory.prepare();
-  new Notes(directory).clear();
+  const notes = new Notes(directory);
+  notes.clear();
+  notes.set("sessionPasswords", KEYED_AT_ONCE);
   if (config.membership) {
     writeEpoch(directory, "acceptedEpoch", Math.max(accepted, epoch));
     writeEpoch(directory, "currentEpoch", epoch);

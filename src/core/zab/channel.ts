@@ -52,8 +52,12 @@ export const Packet = {
   caughtUp: 111,
   /** From a learner, an operator's wish that the leader hand over. From the leader, why it will not. */
   transfer: 112,
-  /** From the leader, a `Succession`. From a learner to the next leader, the touches of its `Bequest`. */
+  /** From the leader, a `Succession`. A learner of version 1 sends it to the next leader, with touches. */
   handover: 113,
+  /** This and the next two are those of `SessionSharing`. */
+  sessionKey: 120,
+  deadlines: 121,
+  lastDeadlines: 122,
   /** From the leader, the digest of its ACLs. From a learner, the answer: how its own differs. */
   aclDigest: 120,
 } as const;

@@ -14,7 +14,7 @@ import { FEATURES_VERSION } from "./features.ts";
 import type { Lineage, Provenance } from "./lineage.ts";
 import type { ResumeLogging } from "./resume-logging.ts";
 import type { Roster } from "./roster.ts";
-import type { Bequest } from "./succession.ts";
+import type { Succession } from "./succession.ts";
 import type { Troubles } from "./troubles.ts";
 
 /** Sizes that no operator needs to set. Any values are safe; the simulator picks small ones to reach rare paths. */
@@ -27,6 +27,8 @@ export interface Tuning {
   readonly maxUnsyncedBytes: number;
   /** The counter at which a leader steps down, so that the next txn starts a new epoch (ZOOKEEPER-1277). */
   readonly rolloverCounter: number;
+  /** How many ephemerals of ended sessions are deleted at a time. See `SessionCloser`. */
+  readonly maxClosedNodes: number;
   /** With 0, this member speaks only ZooKeeper's protocol. See `Features`. */
   readonly featuresVersion: number;
 }
@@ -36,6 +38,7 @@ export const DEFAULT_TUNING: Tuning = {
   maxLagBytes: 512 * 1024 ** 2,
   maxUnsyncedBytes: 64 * 1024 ** 2,
   rolloverCounter: MAX_COUNTER,
+  maxClosedNodes: 50_000,
   featuresVersion: FEATURES_VERSION,
 };
 
@@ -101,6 +104,7 @@ export interface LeaderRoute {
 export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "confirm"> {
   /** What every member can take, which may be less than this server's `jute.maxbuffer`. */
   readonly maxRequestBytes?: number;
+  runsZooKeeper?(learnerId: number): boolean;
   /** Undefined once the leader is stepping down: the write is dropped. A held client's goes to the next leader. */
   nextZxid(): Zxid | undefined;
   propose(txn: Reader): void;
@@ -111,16 +115,34 @@ export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "conf
 
 /** What a leader does with its learners' requests. `origin` is the learner's id. */
 export interface RequestProcessor {
+  shareDeadlines(members: readonly number[], previousEpoch: number): SharedDeadlines;
   request(origin: number, write: Write): void;
   /** Proposes a reconfig that no client has asked for. */
   changeMembers(membership: Membership): void;
   revalidateFor(origin: number, sessionId: SessionId, timeoutMs: number): boolean;
-  /** Without a timeout, the session keeps the one that it has. */
-  touch(sessionId: SessionId, timeoutMs?: number): void;
-  /** How many ms each session has left, for a handover. */
-  remainingTimes(): ReadonlyMap<SessionId, number>;
-  /** Gives those times, from now, to the sessions that this leader has not heard from. */
-  inheritDeadlines(remainingMs: ReadonlyMap<SessionId, number>): void;
+  /** Without a timeout, the session gets the longest that it has been granted. */
+  touchFor(origin: number, sessionId: SessionId, timeoutMs?: number): void;
+}
+
+/** This interface and the next two are what `SessionSharing` carries, as bytes. `core/sessions` explains their methods. */
+export interface SharedPasswords {
+  review(members: readonly number[], isOld: (id: number) => boolean | undefined): boolean;
+  encode(): Buffer;
+  adopt(data: Reader, isServing: boolean): void;
+  followOldLeader(otherMembers: readonly number[]): void;
+}
+
+export interface KeptDeadlines {
+  beat(): void;
+  answer(table: Buffer, epoch: number, isFirst: boolean): Buffer | undefined;
+  encodedTableOf(epoch: number): Buffer | undefined;
+}
+
+export interface SharedDeadlines {
+  readonly wantedEpoch: number | undefined;
+  makeTable(epoch: number, learners: readonly number[]): Buffer;
+  receiveTable(data: Reader): void;
+  receiveReport(server: number, data: Reader): boolean;
 }
 
 /** The side of the replica that serves clients. */
@@ -146,13 +168,15 @@ export interface Context {
   readonly troubles: Troubles;
   readonly lineage: Lineage;
   readonly divergence: Divergence;
+  readonly passwords: SharedPasswords;
+  readonly deadlines: KeptDeadlines;
 }
 
 /** How a leader or learner reports to the peer that runs it. */
 export interface RoleListener {
   established(leader: number, epoch: number): void;
-  /** Set by a learner whose leader hands over, and taken by the next role that is established. */
-  bequest: Bequest | undefined;
+  /** Set by a learner whose leader hands over, for the role that comes next. */
+  succession: Succession | undefined;
   /** The role has let go of everything. A reconfig or a handover may name the next leader. */
   ended(cause: string, successor?: number): void;
 }

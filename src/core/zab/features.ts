@@ -6,6 +6,8 @@
 export const FEATURES_VERSION = 2;
 
 export interface Features {
+  /** The members share the key to the sessions' passwords, and the sessions' deadlines. */
+  readonly sessionSharing: boolean;
   /** Every byte after the handshake travels in frames with a checksum. */
   readonly frames: boolean;
   /** The members compare their ACLs, which ZooKeeper's digest leaves out. */
@@ -22,5 +24,5 @@ export function ownFeatures(version: number): Features {
 /** A peer that sends an extension and names no version in it has version 1. */
 export function agreeFeatures(ownVersion: number, extension: { readonly version?: number } | undefined): Features {
   const version = Math.min(ownVersion, extension ? (extension.version ?? 1) : 0);
-  return { frames: version >= 2, aclDigests: version >= 2, listEdits: version >= 2 };
+  return { sessionSharing: version >= 2, frames: version >= 2, aclDigests: version >= 2, listEdits: version >= 2 };
 }

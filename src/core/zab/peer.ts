@@ -7,7 +7,7 @@ import { agreeFeatures } from "./features.ts";
 import { Leader } from "./leader/leader.ts";
 import { QuorumPort } from "./leader/quorum-port.ts";
 import { Learner } from "./learner/learner.ts";
-import type { Bequest } from "./succession.ts";
+import type { Succession } from "./succession.ts";
 import { diskTrouble } from "./time-limits.ts";
 
 /** Roles that fail one after another, as with a wrong password, must not spin. */
@@ -17,7 +17,7 @@ const MAX_BACKOFF_MS = 1000;
 /** One member of an ensemble: it looks for a leader, then leads or learns until that ends, and looks again. */
 export class Peer implements RoleListener {
   role: Leader | Learner | undefined;
-  bequest: Bequest | undefined;
+  succession: Succession | undefined;
   /** The leader, while this server serves. */
   leaderId: number | undefined;
   readonly election: Election;
@@ -108,8 +108,8 @@ export class Peer implements RoleListener {
 
   ended(cause: string, successor?: number): void {
     const { ports, application, roster } = this.context;
-    const { role, election } = this;
-    this.role = this.leaderId = undefined;
+    const { role, election, succession } = this;
+    this.role = this.leaderId = this.succession = undefined;
     this.pause?.cancel();
     election.suspend();
     if (role instanceof Leader && role.isUnreached) election.candidacy.withdraw();
@@ -139,7 +139,7 @@ export class Peer implements RoleListener {
     const next = (): void => {
       if (successor !== undefined) {
         election.appoint(successor);
-        this.assume(successor, this.bequest?.succession.supporters ?? roster.voters, true);
+        this.assume(successor, succession?.supporters ?? roster.voters, true);
       } else if (delayMs === 0) {
         look();
       } else {

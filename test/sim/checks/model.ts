@@ -129,9 +129,22 @@ export class Step implements State {
     this.sessions = new Set(this.sessions).add(this.stamp.sessionId);
   }
 
+  /** The session is over, though its ephemerals may go only later. */
+  endSession(): void {
+    this.sessions = new Set([...this.sessions].filter((id) => id !== this.stamp.sessionId));
+  }
+
+  /** False unless the node is an ephemeral of this session, and the session is over. */
+  deleteEphemeral(path: string): boolean {
+    const { sessionId } = this.stamp;
+    if (this.sessions.has(sessionId) || this.nodes.get(path)?.ephemeralOwner !== sessionId) return false;
+    this.remove(path);
+    return true;
+  }
+
   closeSession(): void {
     const { sessionId } = this.stamp;
-    this.sessions = new Set([...this.sessions].filter((id) => id !== sessionId));
+    this.endSession();
     for (const [path, node] of this.before.nodes) if (node.ephemeralOwner === sessionId) this.remove(path);
   }
 

@@ -12,7 +12,10 @@ import { type SentWrite, SentWrites } from "./sent-writes.ts";
 
 /** What the clients know of one session. */
 export interface SessionRecord {
-  readonly timeoutMs: number;
+  /** What its client was last told, and the most that it has asked for. */
+  timeoutMs: number;
+  longestTimeoutMs: number;
+  hasSentClose?: true;
   handshakes: number;
   /** By what the leader has heard from it, it must live until then. */
   safeUntilMs: number;
@@ -54,6 +57,7 @@ export class Proposals {
   /** The last that each server has applied. */
   private readonly delivered = new Map<string, Entry>();
   private lastReceived: SentWrite | undefined;
+  private isLeadersOwn = false;
 
   constructor(
     private readonly setup: Setup,
@@ -89,6 +93,7 @@ export class Proposals {
   /** A leader takes up this write, so its next proposal is the result. Undefined once it is done with it. */
   received(write: Write | undefined): void {
     this.lastReceived = write && this.sent.identify(write.body);
+    this.isLeadersOwn = write?.cxid === 0;
   }
 
   propose(who: string, bytes: Buffer, afterZxid: Zxid, nowMs: number): Txn {
@@ -134,11 +139,14 @@ export class Proposals {
     check(zxid > this.last.zxid, "primary order", () => `${hex(zxid)} is committed after ${hex(this.last.zxid)}`);
     this.committed.push(entry);
     this.timeline.count("work", "txns committed");
-    if (txn?.op === Op.closeSession) this.endedSessions.add(txn.sessionId);
+    const wasOpen = txn !== undefined && entry.parent?.step.sessions.has(txn.sessionId) === true;
+    const ends = txn?.op === Op.closeSession || marksEnding(txn);
     if (txn?.op === Op.createSession) {
       check(!this.endedSessions.has(txn.sessionId), "sessions", () => `${hex(zxid)} brings back a session that ended`);
     }
-    if (session && txn?.op === Op.closeSession && !write) {
+    if (txn && ends) this.endedSessions.add(txn.sessionId);
+    // The mark of an ending session does not say whether its client asked for it.
+    if (txn && ends && wasOpen && session && !write && !(marksEnding(txn) && session.hasSentClose)) {
       const earlyMs = entry.sessionSafeUntilMs - entry.proposedAtMs;
       check(earlyMs <= 0, "sessions", () => `${hex(zxid)} expires ${hex(txn.sessionId)} ${earlyMs} ms too early`);
       this.timeline.count("paths", "session expiry");
@@ -151,8 +159,8 @@ export class Proposals {
     if (entry.step.failure === Code.SessionMoved || entry.step.failure === Code.SessionExpired) return;
     const outOfTurn = () => `${hex(zxid)} takes the write #${write.tag} out of turn`;
     check(!write.previous || committedWrites.has(write.previous), "FIFO order", outOfTurn);
-    // As in ZooKeeper, a session's close counts even if it comes through a server that the client has left.
-    if (write.request.op === Op.closeSession) return;
+    // A second close changes nothing. And ZooKeeper forgets a session at any answer to its close, even a refusal.
+    if (write.request.op === Op.closeSession && (!wasOpen || this.setup.featuresVersions.includes(0))) return;
     check(write.tag > session.lastCommittedTag, "FIFO order", outOfTurn);
     session.lastCommittedTag = write.tag;
     check(write.tag >= session.answeredBelowTag, "FIFO order", () => {
@@ -171,7 +179,14 @@ export class Proposals {
   ): void {
     const { sessionId, zxid } = txn;
     const failure = failureOf(txn);
-    if (txn.op === Op.createSession) {
+    if (marksEnding(txn)) {
+      step.endSession();
+      this.closedSessions.add(sessionId);
+    } else if (txn.op === Op.multi && this.isLeadersOwn) {
+      const isDue = txn.parts.every((part) => part.op === Op.delete && step.deleteEphemeral(part.path));
+      check(isDue, "sessions", () => `${hex(zxid)} deletes what is not an ephemeral of a session that is over`);
+      this.timeline.count("paths", "ephemerals deleted in slices");
+    } else if (txn.op === Op.createSession) {
       step.openSession();
     } else if (txn.op === Op.closeSession) {
       step.closeSession();
@@ -214,6 +229,10 @@ export function ruleOfCodes(...codes: number[]): string {
 function reconfigResult(failure: number, { caller }: SentWrite): number {
   if (failure !== Code.Ok && failure !== Code.NoAuth) return failure;
   return allows([], Permission.write, caller) ? Code.Ok : Code.NoAuth;
+}
+
+function marksEnding(txn: Txn | undefined): boolean {
+  return txn?.op === Op.createSession && txn.timeoutMs === 0;
 }
 
 function failureOf(txn: TxnBody): number {

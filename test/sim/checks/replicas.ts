@@ -100,7 +100,8 @@ export class ReplicaChecks {
       same(isDeepStrictEqual(tree.acl(path), node.acl), `the ACL of ${path}`);
     }
     same(count === nodes.size, "lacking a node");
-    same(tree.sessions.size === sessions.size && [...sessions].every((id) => tree.sessions.has(id)), "its sessions");
+    const open = [...tree.sessions].filter(([, timeoutMs]) => timeoutMs > 0);
+    same(open.length === sessions.size && open.every(([id]) => sessions.has(id)), "its sessions");
     return entry;
   }
 

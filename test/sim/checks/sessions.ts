@@ -6,6 +6,7 @@ import type { SimStream } from "../stream.ts";
 import { check } from "../timeline.ts";
 import type { World } from "../world.ts";
 import type { SessionRecord } from "./proposals.ts";
+import { Renewals } from "./renewals.ts";
 
 /** Shorter than any pause of a process. */
 const LOOK_EVERY_MS = 45;
@@ -57,18 +58,27 @@ export class SessionChecks {
   /** The leader, since when it has run without a pause, and whether it has run since the last look. */
   private steady: { readonly leadership: unknown; readonly sinceMs: number; hasRun: boolean } | undefined;
 
+  /** What learners have answered within the last tick, and under which leader. A next leader must allow for it all. */
+  private recent: { sign: SignOfLife; server: Machine; sentMs: number; leadership: unknown }[] = [];
+  private readonly renewals: Renewals;
+
   constructor(private readonly world: World) {
+    this.renewals = new Renewals(world, GRACE_TICKS * world.setup.tickMs);
     this.look();
   }
 
   link(learner: Machine, leader: Machine): ReportingLink {
     const link = new ReportingLink((sign) => this.heard(leader, sign));
     this.links.set(learner, link);
+    // What it had yet to report to this leader is lost with its last link.
+    const leadership = leader.replica?.writeProcessor;
+    this.recent = this.recent.filter((each) => each.server !== learner || each.leadership !== leadership);
     return link;
   }
 
   connected(session: SessionRecord, serversEnd: SimStream): void {
     this.connections.set(serversEnd, session);
+    this.renewals.connected(session);
     this.connectedAtMs.set(session, this.world.scheduler.nowMs);
   }
 
@@ -77,7 +87,14 @@ export class SessionChecks {
     const sign = { session, untilMs: this.world.scheduler.nowMs + session.timeoutMs };
     const leadership = server.replica?.writeProcessor;
     const link = server.isInQuorum ? this.links.get(server) : undefined;
+    const recent = {
+      sign,
+      server,
+      sentMs: this.world.scheduler.nowMs,
+      leadership: this.world.leader?.replica?.writeProcessor,
+    };
     return () => {
+      if (link && recent.leadership) this.recent.push(recent);
       if (!leadership) link?.unreported.push(sign);
       else if (server.replica?.writeProcessor === leadership) this.heard(server, sign);
     };
@@ -93,12 +110,18 @@ export class SessionChecks {
     scheduler.after(LOOK_EVERY_MS, () => this.look());
     for (const [stream, session] of this.connections) {
       this.connectedAtMs.set(session, scheduler.nowMs);
+      this.renewals.connected(session);
       if (!stream.host.streams.has(stream)) this.connections.delete(stream);
     }
     const leadership = leader?.replica?.writeProcessor;
     const isSteady = this.steady?.hasRun && this.steady.leadership === leadership;
     const steady = { leadership, sinceMs: (isSteady && this.steady?.sinceMs) || scheduler.nowMs, hasRun: false };
     this.steady = steady;
+    this.renewals.look(LOOK_EVERY_MS, isSteady === true);
+    this.recent = this.recent.filter(({ sign, sentMs, leadership: then }) => {
+      if (leader && leadership !== then) this.heard(leader, sign);
+      return !leader || (leadership === then && sentMs > scheduler.nowMs - this.world.setup.tickMs);
+    });
     if (!leader?.replica || !leader.isChecked) return;
     leader.clock.after(0, () => (steady.hasRun = true));
     this.checkOverdue(leader.name, leader.replica, steady.sinceMs);
@@ -112,7 +135,7 @@ export class SessionChecks {
       proposedAtMs - Math.max(steadySinceMs, this.connectedAtMs.get(session) ?? Infinity);
     const isOverdue = (id: SessionId): boolean => {
       const session = proposals.sessions.get(id);
-      return session !== undefined && silentMs(session) > session.timeoutMs + GRACE_TICKS * setup.tickMs;
+      return session !== undefined && silentMs(session) > session.longestTimeoutMs + GRACE_TICKS * setup.tickMs;
     };
     for (const id of step.sessions) {
       check(!isOverdue(id), "sessions end", () => `${who} keeps ${hex(id)} long after its timeout`);

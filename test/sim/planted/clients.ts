@@ -36,7 +36,7 @@ export const CLIENT_FAULTS: readonly PlantedFault[] = [
   {
     name: "a session gets three times its timeout",
     rule: "sessions end",
-    edits: [["core/sessions/tracker.js", "session.deadlineMs = ", "session.deadlineMs = 2 * timeoutMs + "]],
+    edits: [["core/sessions/tracker.js", "(timeoutMs ?? session.timeoutMs)", "3 * session.timeoutMs"]],
   },
   {
     name: "writes are not held to ACLs",

@@ -43,12 +43,12 @@ export const HOLDING_FAULTS: readonly PlantedFault[] = [
     name: "a sync is answered before the leader has renewed its session",
     scenario: "sync-renews",
     rule: "sessions",
-    edits: [["core/zab/leader/learner-handler.js", "processor.touch(sessionId);", ""]],
+    edits: [["core/zab/leader/learner-handler.js", "processor.touchFor(this.id, sessionId);", ""]],
   },
   {
     name: "a resume goes by the leader's word from before its sync",
     scenario: "resume-meets-close",
     rule: "sessions",
-    edits: [["core/frontend/admission.js", "this.parts.state.tree.sessions.has(sessionId)", "true"]],
+    edits: [["core/frontend/admission.js", "!hasEnded", "true"]],
   },
 ];

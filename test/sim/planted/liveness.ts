@@ -60,12 +60,6 @@ export const LIVENESS_FAULTS: readonly PlantedFault[] = [
     name: "a handover gives every session a whole new timeout",
     scenario: "handover-deadlines",
     rule: COURSE,
-    edits: [["core/zab/leader/handover.js", "learner === heir && canAllReport", "false"]],
-  },
-  {
-    name: "a handover loses the touches that a follower has not reported",
-    scenario: "handover-deadlines",
-    rule: COURSE,
-    edits: [["core/zab/learner/forwarder.js", "[...unread, this.takeTouches()]", "[]"]],
+    edits: [["core/sessions/leader-deadlines.js", "session && !session.wasHeard", "false"]],
   },
 ];

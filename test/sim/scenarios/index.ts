@@ -11,6 +11,7 @@ import { HOLDING } from "./holding.ts";
 import { LIVENESS } from "./liveness.ts";
 import { MEMBERS } from "./members.ts";
 import { ROOM } from "./room.ts";
+import { SESSIONS } from "./sessions.ts";
 import { type Scenario, Stage } from "./stage.ts";
 
 export const SCENARIOS: readonly Scenario[] = [
@@ -23,6 +24,7 @@ export const SCENARIOS: readonly Scenario[] = [
   ...CLIENT_BOUNDS,
   ...HOLDING,
   ...LIVENESS,
+  ...SESSIONS,
 ];
 
 /** Each take is played with this many seeds, which vary the delays and what a power loss keeps. */

@@ -220,7 +220,7 @@ export class NodeWrites {
     return Code.Ok;
   }
 
-  private deleteIfOwned(path: Span): boolean {
+  deleteIfOwned(path: Span): boolean {
     const node = this.nodes.look(path);
     if (!node.exists || node.stat.kind !== Kind.ephemeral || node.stat.owner !== this.draft.sessionId) return false;
     this.remove(node);

@@ -7,6 +7,7 @@ import { type ReconfigRequest, readMultiHeader, readRequest } from "../../../pro
 import { DIGEST_VERSION } from "../../../protocol/txns.ts";
 import type { Write } from "../../../protocol/write.ts";
 import type { Config } from "../../config/config.ts";
+import { SiblingPaths } from "../tree/sibling-paths.ts";
 import type { Tree } from "../tree/tree.ts";
 import { Draft } from "./draft.ts";
 import { NodeRequest } from "./node-request.ts";
@@ -14,6 +15,12 @@ import { NodeWrites, type PrepareHooks } from "./node-writes.ts";
 import { PendingNodes } from "./pending-nodes.ts";
 import { PendingSessions } from "./pending-sessions.ts";
 import { QuotaCheck } from "./quota-check.ts";
+
+/**
+ * The op of a write that only the leader makes up, and that no packet can carry. Its body is a count. It becomes a multi
+ * that deletes at most so many of the session's ephemerals.
+ */
+export const DELETE_EPHEMERALS = 2 ** 31;
 
 /** Turns each write into a txn that states its result, judged against the tree and the txns before it. One per leadership. */
 export class Preparer {
@@ -74,6 +81,8 @@ export class Preparer {
     switch (op) {
       case Op.multi:
         return this.multi(body);
+      case DELETE_EPHEMERALS:
+        return this.deleteEphemerals(body.int());
       case Op.createSession:
         this.draft.out.int(body.int());
         this.sessions.setLive(this.draft.sessionId, this.draft.zxid, true);
@@ -138,6 +147,25 @@ export class Preparer {
     if (fits()) out.view.setInt32(countAt, count);
     else this.draft.restartAs(Op.closeSession).int(0);
     this.sessions.setLive(sessionId, zxid, false);
+    return Code.Ok;
+  }
+
+  private deleteEphemerals(maxCount: number): number {
+    const { draft } = this;
+    const { store } = this.tree;
+    const out = draft.restartAs(Op.multi);
+    const countAt = out.reserve(4);
+    const paths = new SiblingPaths(store.nodes);
+    let count = 0;
+    for (const node of store.ephemerals.newestOf(draft.sessionId, maxCount)) {
+      const path = paths.of(node);
+      if (count > 0 && out.length - draft.offset + path.length > draft.maxPacketBytes / 2) break;
+      if (!this.writes.deleteIfOwned(path)) continue;
+      const sizeAt = out.int(Op.delete).beginSized();
+      path.write(out).endSized(sizeAt);
+      count++;
+    }
+    out.view.setInt32(countAt, count);
     return Code.Ok;
   }
 

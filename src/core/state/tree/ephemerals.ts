@@ -15,9 +15,15 @@ export class Ephemerals {
 
   /** Oldest first. */
   of(owner: SessionId): NodeId[] {
+    return this.newestOf(owner, Infinity).reverse();
+  }
+
+  /** Newest first. */
+  newestOf(owner: SessionId, maxCount: number): NodeId[] {
     const nodes: NodeId[] = [];
-    for (let node = this.newest.get(owner) ?? NO_NODE; node !== NO_NODE; node = this.older.get(node)) nodes.push(node);
-    return nodes.reverse();
+    let node = this.newest.get(owner) ?? NO_NODE;
+    for (; node !== NO_NODE && nodes.length < maxCount; node = this.older.get(node)) nodes.push(node);
+    return nodes;
   }
 
   add(owner: SessionId, node: NodeId): void {

@@ -1,16 +1,14 @@
 import type { Timer } from "../../../base/ports.ts";
-import type { SessionId, Zxid } from "../../../base/zxid.ts";
+import type { Zxid } from "../../../base/zxid.ts";
 import type { Membership } from "../../config/membership.ts";
 import { NO_ZXID, Packet } from "../channel.ts";
-import type { Context, RequestProcessor } from "../context.ts";
-import { encodeSuccession, KEPT_ANSWERS } from "../succession.ts";
+import type { Context } from "../context.ts";
+import { encodeSuccession } from "../succession.ts";
 import type { LearnerHandler } from "./learner-handler.ts";
 import type { Learners } from "./learners.ts";
 
 /** How long a leader that steps down waits for what it has proposed, and for its heir to have it. */
 export const RETIREMENT_MS = 2000;
-
-const NO_DEADLINES: ReadonlyMap<SessionId, number> = new Map();
 
 /** A leader's wish to pass the lead on with no election. */
 export interface Transfer {
@@ -41,6 +39,8 @@ export class Handover {
     private readonly context: Context,
     private readonly learners: Learners,
     private readonly end: (cause: string, successor?: number) => void,
+    /** Sends the learners what the heir should have, ahead of the news. */
+    private readonly beforeAnnouncing: () => void,
   ) {}
 
   get hasBegun(): boolean {
@@ -68,17 +68,17 @@ export class Handover {
   }
 
   /** All that was proposed is committed and sent. */
-  finishIfBegun(processor: RequestProcessor | undefined): void {
+  finishIfBegun(isEstablished: boolean): void {
     if (!this.retirement) return;
     const { cause, transfer, round } = this.retirement;
-    if (!processor || !transfer || this.obstacle(transfer)) {
+    if (!isEstablished || !transfer || this.obstacle(transfer)) {
       this.end(cause);
       return;
     }
     const { loggedZxid } = this.context.history;
     const heir = this.heirs(transfer).find((each) => each.ackedZxid >= loggedZxid && each.answeredRound >= round);
     if (!heir) return;
-    this.announce(heir, this.supporters(transfer), processor);
+    this.announce(heir, this.supporters(transfer));
     this.end(cause, heir.id);
   }
 
@@ -115,15 +115,12 @@ export class Handover {
     return stays ? ids : ids.slice(1);
   }
 
-  private announce(heir: LearnerHandler, supporters: readonly number[], processor: RequestProcessor): void {
+  private announce(heir: LearnerHandler, supporters: readonly number[]): void {
+    this.beforeAnnouncing();
     const serving = [...this.learners.values()].filter(({ phase }) => phase === "upToDate");
-    const canAllReport = serving.every((each) => each.extension && each.unansweredPings <= KEPT_ANSWERS);
-    const epoch = this.context.history.currentEpoch;
-    const common = { epoch, heir: heir.id, supporters, reporters: serving.map(({ id }) => id) };
+    const succession = encodeSuccession({ epoch: this.context.history.currentEpoch, heir: heir.id, supporters });
     for (const learner of [heir, ...serving.filter((each) => each !== heir && each.extension)]) {
-      const remainingMs = learner === heir && canAllReport ? processor.remainingTimes() : NO_DEADLINES;
-      const succession = { ...common, remainingMs, unreadAnswers: learner.unansweredPings };
-      learner.channel.send(Packet.handover, NO_ZXID, encodeSuccession(succession));
+      learner.channel.send(Packet.handover, NO_ZXID, succession);
       learner.channel.flush();
     }
   }

@@ -2,12 +2,13 @@ import type { Timer } from "../../../base/ports.ts";
 import { oncePerTurn, repeat } from "../../../base/turn.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import { Code } from "../../../protocol/codes.ts";
-import { Reader } from "../../../protocol/jute.ts";
+import type { Reader } from "../../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import { MAX_SERVERS } from "../../config/membership.ts";
 import type { Context, Proposer, RequestProcessor, RoleListener } from "../context.ts";
 import { agreedList } from "../extras/list-edit.ts";
 import { Outsiders } from "../extras/outsiders.ts";
+import { SessionSharing } from "../extras/session-sharing.ts";
 import { keepsOffice, planReconfig } from "../reconfig.ts";
 import { NO_CHANGES } from "../roster.ts";
 import { beatMs, ownSilenceLimitMs, tickLimit } from "../time-limits.ts";
@@ -16,7 +17,6 @@ import { Broadcast } from "./broadcast.ts";
 import { Discovery } from "./discovery.ts";
 import { Gatekeeper } from "./gatekeeper.ts";
 import { Handover, type Transfer } from "./handover.ts";
-import { Inheritance, touchAll } from "./inheritance.ts";
 import { type HandlerOwner, LearnerHandler } from "./learner-handler.ts";
 import { Learners } from "./learners.ts";
 import { Naming } from "./naming.ts";
@@ -35,6 +35,7 @@ export class Leader implements Proposer, HandlerOwner {
   readonly barriers: ReadBarriers;
   readonly handover: Handover;
   readonly arbiter: Arbiter;
+  readonly sessions: SessionSharing;
   readonly flushSoon: () => void;
   readonly resumesLoggedAfter: number;
   /** This field and the next are set once the leader is established: a quorum has its history. */
@@ -45,8 +46,6 @@ export class Leader implements Proposer, HandlerOwner {
   private readonly outsiders: Outsiders;
   private readonly discovery: Discovery;
   private readonly heartbeat: Timer;
-  private readonly previousEpoch: number;
-  private inheritance: Inheritance | undefined;
   /** How long it has waited to be established, in beats. */
   private waitedMs = 0;
   private hasEnded = false;
@@ -59,7 +58,6 @@ export class Leader implements Proposer, HandlerOwner {
     private readonly patienceMs: number,
   ) {
     const { ports, config, roster } = context;
-    this.previousEpoch = context.history.currentEpoch;
     this.flushSoon = oncePerTurn(ports.clock, () => this.flush());
     this.resumesLoggedAfter = context.resumeLogging.statement(context.history.currentEpoch);
     this.learners = new Learners(roster.selfId);
@@ -67,7 +65,8 @@ export class Leader implements Proposer, HandlerOwner {
     this.arbiter = new Arbiter(context, this.learners, this.end.bind(this));
     this.gatekeeper = new Gatekeeper(context, this);
     this.outsiders = new Outsiders(context, (done) => this.confirm(done));
-    this.handover = new Handover(context, this.learners, this.end.bind(this));
+    this.sessions = new SessionSharing(context, this.learners);
+    this.handover = new Handover(context, this.learners, this.end.bind(this), () => this.sessions.sendTable());
     this.discovery = new Discovery(context, this.learners, supporters);
     this.heartbeat = repeat(ports.clock, beatMs(config), () => this.beat());
   }
@@ -136,8 +135,9 @@ export class Leader implements Proposer, HandlerOwner {
     return refusal;
   }
 
-  reported(id: number, epoch: number): void {
-    if (this.processor) this.inheritance?.reported(id, epoch, this.processor);
+  runsZooKeeper(learnerId: number): boolean {
+    const learner = this.learners.get(learnerId);
+    return learner !== undefined && !learner.extension;
   }
 
   end(cause: string, successor?: number): void {
@@ -284,21 +284,8 @@ export class Leader implements Proposer, HandlerOwner {
     this.broadcast = new Broadcast(this.context, this.learners, this.handover, this.flushSoon);
     this.naming = new Naming(this.context, this.learners);
     this.processor = application.lead(this);
-    this.inherit(this.processor);
+    this.sessions.established(this.processor);
     this.listener.established(roster.selfId, history.currentEpoch);
-  }
-
-  private inherit(processor: RequestProcessor): void {
-    const { bequest } = this.listener;
-    this.listener.bequest = undefined;
-    if (!bequest) return;
-    touchAll(processor, new Reader(bequest.touches));
-    // If another leader has served since the handover, the deadlines are out of date.
-    if (bequest.succession.epoch !== this.previousEpoch) return;
-    const { config, ports } = this.context;
-    const untilMs = ports.clock.monotonicMs() + tickLimit(config, "initLimit").ms;
-    this.inheritance = new Inheritance(bequest.succession, untilMs);
-    this.reported(this.context.roster.selfId, bequest.succession.epoch);
   }
 
   /** Why a leader that is not established should wait no longer, if it should not. */
@@ -319,7 +306,6 @@ export class Leader implements Proposer, HandlerOwner {
       this.end(cause);
       return;
     }
-    if (this.inheritance?.isOver(this.context.ports.clock.monotonicMs())) this.inheritance = undefined;
     this.naming?.beat();
     this.arbiter.beat();
     this.outsiders.beat();
@@ -332,6 +318,7 @@ export class Leader implements Proposer, HandlerOwner {
       if (fault) this.drop(learner, fault);
       else learner.ping(round);
     }
+    this.sessions.beat();
     this.flushSoon();
   }
 
@@ -351,6 +338,6 @@ export class Leader implements Proposer, HandlerOwner {
       if (!done) break;
       done();
     }
-    if (this.committedZxid === history.loggedZxid) this.handover.finishIfBegun(this.processor);
+    if (this.committedZxid === history.loggedZxid) this.handover.finishIfBegun(this.processor !== undefined);
   }
 }

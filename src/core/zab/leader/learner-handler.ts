@@ -6,10 +6,10 @@ import type { Membership } from "../../config/membership.ts";
 import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context, RequestProcessor } from "../context.ts";
 import { type LearnerExtension, writeExtension } from "../extension.ts";
+import type { SessionSharing } from "../extras/session-sharing.ts";
 import type { Features } from "../features.ts";
 import { parsePeersMembership } from "../reconfig.ts";
 import { beatMs, ownSilenceLimitMs, silenceLimit, tickLimit } from "../time-limits.ts";
-import { touchAll } from "./inheritance.ts";
 import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
 import type { Applicant } from "./quorum-port.ts";
 import { Synchronization } from "./synchronization.ts";
@@ -26,15 +26,15 @@ export interface HandlerOwner extends Progress {
   readonly barriers: Progress["barriers"] & { create(): ReadBarrier; countAnswers(): void };
   readonly handover: Progress["handover"] & { readonly hasBegun: boolean };
   readonly arbiter: { reported(link: LearnerHandler): void };
+  readonly sessions: SessionSharing;
   /** The link has moved to a phase that may complete a quorum. */
   advanced(link: LearnerHandler): void;
   acknowledged(link: LearnerHandler): void;
   readonly resumesLoggedAfter: number;
   confirm(done: () => void): void;
+  sync(done: () => void): void;
   /** Returns why not, if the lead will not be passed on. */
   transfer(target: number | undefined): string | undefined;
-  /** The learner has reported the touches that it brought from the handover of this epoch. */
-  reported(id: number, epoch: number): void;
   flushSoon(): void;
   drop(link: LearnerHandler, cause: string): void;
 }
@@ -98,10 +98,6 @@ export class LearnerHandler implements ChannelListener {
     return Math.max(0, this.context.history.window.endPosition - this.unreadPosition);
   }
 
-  get unansweredPings(): number {
-    return this.pingRounds.length;
-  }
-
   get waitingSyncs(): number {
     return this.sender?.barriers.length ?? 0;
   }
@@ -124,6 +120,7 @@ export class LearnerHandler implements ChannelListener {
 
   synchronize(membershipText: string): void {
     const { context, channel, owner } = this;
+    owner.sessions.sendKey(this);
     this.synchronization = new Synchronization(context, this, owner.committedZxid, membershipText);
     const { commits } = this.synchronization;
     // An observer is sent no proposals, and a cursor that never moved would keep every txn in memory.
@@ -214,6 +211,7 @@ export class LearnerHandler implements ChannelListener {
   }
 
   private caughtUp(): void {
+    this.owner.sessions.welcome(this);
     this.hasCaughtUp = true;
     if (this.extension) this.channel.send(Packet.caughtUp, NO_ZXID);
   }
@@ -260,7 +258,7 @@ export class LearnerHandler implements ChannelListener {
         return;
       }
       case Packet.ping:
-        touchAll(processor, data);
+        this.touchAll(processor);
         this.answeredRound = this.pingRounds.shift() ?? this.answeredRound;
         this.owner.barriers.countAnswers();
         return;
@@ -281,8 +279,11 @@ export class LearnerHandler implements ChannelListener {
         this.list = parsePeersMembership(data.copyOfRest().toString());
         return;
       case Packet.handover:
-        touchAll(processor, data);
-        this.owner.reported(this.id, channel.epoch);
+        this.touchAll(processor);
+        return;
+      case Packet.deadlines:
+      case Packet.lastDeadlines:
+        this.owner.sessions.receive(this.id, channel);
         return;
       case Packet.transfer: {
         const refusal = this.owner.transfer(data.remaining > 0 ? data.longNumber() : undefined);
@@ -293,8 +294,13 @@ export class LearnerHandler implements ChannelListener {
       case Packet.revalidate: {
         const sessionId = data.long();
         const isLive = processor.revalidateFor(this.id, sessionId, data.int());
-        channel.send(Packet.revalidate, NO_ZXID, new Writer().long(sessionId).boolean(isLive).written());
-        this.owner.flushSoon();
+        const answer = (): void => {
+          channel.send(Packet.revalidate, NO_ZXID, new Writer().long(sessionId).boolean(isLive).written());
+          this.owner.flushSoon();
+        };
+        // A Zabra learner waits by itself until the resume and its timeout are committed. ZooKeeper does not.
+        if (this.extension) answer();
+        else this.owner.sync(answer);
         return;
       }
       default:
@@ -302,9 +308,14 @@ export class LearnerHandler implements ChannelListener {
     }
   }
 
+  private touchAll(processor: RequestProcessor): void {
+    const { data } = this.channel;
+    while (data.remaining > 0) processor.touchFor(this.id, data.long(), data.int());
+  }
+
   /** A lock's holder takes the answer as proof of a renewed session, and the learner's own report may never come. */
   private queueSync(processor: RequestProcessor, sessionId: SessionId): void {
-    processor.touch(sessionId);
+    processor.touchFor(this.id, sessionId);
     const barriers = this.sender?.barriers;
     if (!barriers || barriers.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");
     barriers.push(this.owner.barriers.create());

@@ -1,6 +1,7 @@
 import { earlier, makeZxid } from "../../../base/zxid.ts";
 import { NO_ZXID, Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
+import { receiveAboutSessions } from "../extras/session-sharing.ts";
 import { readSuccession } from "../succession.ts";
 import { Agreement } from "./agreement.ts";
 import { Forwarder } from "./forwarder.ts";
@@ -29,9 +30,6 @@ export class Broadcast {
     this.agreement = new Agreement(context, link, caughtUp.aclDifference);
     const { list } = context.roster;
     if (list && link.features.listEdits) channel.send(Packet.list, NO_ZXID, Buffer.from(list.toString()));
-    const { bequest } = listener;
-    listener.bequest = undefined;
-    if (bequest && extension) channel.send(Packet.handover, makeZxid(bequest.succession.epoch, 0), bequest.touches);
     this.forwarder.flushSoon();
     this.acknowledge();
     this.serveIfReady();
@@ -72,9 +70,9 @@ export class Broadcast {
       this.awaitsBacklog = false;
     } else if (link.channel.type === Packet.handover) {
       const succession = readSuccession(link.channel.data);
-      this.listener.bequest = { succession, touches: forwarder.unreportedTouches(succession.unreadAnswers) };
+      this.listener.succession = succession;
       link.end(`the leader handed over to server ${succession.heir}`, succession.heir);
-    } else {
+    } else if (!receiveAboutSessions(this.context, link)) {
       forwarder.receive();
     }
   }

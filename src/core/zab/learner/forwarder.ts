@@ -8,7 +8,6 @@ import { writeIdentity } from "../../../protocol/records.ts";
 import type { Write } from "../../../protocol/write.ts";
 import { type Channel, NO_ZXID, Packet } from "../channel.ts";
 import type { LeaderRoute } from "../context.ts";
-import { KEPT_ANSWERS } from "../succession.ts";
 
 const SYNC_BODY = new Reader(new Writer().string("/").written());
 /** Goes in place of a write that the leader could not read. Its empty path earns it BadArguments, in its turn. */
@@ -20,8 +19,6 @@ export class Forwarder implements LeaderRoute {
   private readonly revalidations = new Queue<{ readonly sessionId: SessionId; done(isLive: boolean): void }>();
   private confirmed: (() => void) | undefined;
   private readonly touched = new Map<SessionId, number>();
-  /** The lists of sessions in the latest answers to pings, oldest first. */
-  private readonly answers: Buffer[] = [];
   private transferRefused: ((cause: string) => void) | undefined;
 
   readonly flushSoon: () => void;
@@ -64,7 +61,7 @@ export class Forwarder implements LeaderRoute {
   }
 
   touch(sessionId: SessionId, timeoutMs: number): void {
-    this.touched.set(sessionId, timeoutMs);
+    this.touched.set(sessionId, Math.max(timeoutMs, this.touched.get(sessionId) ?? 0));
   }
 
   /** Only under a Zabra leader. If it agrees, no answer comes but the handover itself. */
@@ -73,12 +70,6 @@ export class Forwarder implements LeaderRoute {
     const data = target === undefined ? null : new Writer().longNumber(target).written();
     this.channel.send(Packet.transfer, NO_ZXID, data);
     this.flushSoon();
-  }
-
-  /** The sessions heard from that the leader does not know of, if it has not read this many of the last answers. */
-  unreportedTouches(unreadAnswers: number): Buffer {
-    const unread = this.answers.slice(Math.max(0, this.answers.length - unreadAnswers));
-    return Buffer.concat([...unread, this.takeTouches()]);
   }
 
   /** Takes the packet at which the channel stands. */
@@ -94,17 +85,11 @@ export class Forwarder implements LeaderRoute {
 
   /** The list of sessions heard from is never null, even when it is empty. */
   private answerPing(zxid: Zxid): void {
-    const touches = this.takeTouches();
-    if (this.answers.push(touches) > KEPT_ANSWERS) this.answers.shift();
-    this.channel.send(Packet.ping, zxid, touches);
-    this.flushSoon();
-  }
-
-  private takeTouches(): Buffer {
     const sessions = new Writer();
     for (const [sessionId, timeoutMs] of this.touched) sessions.long(sessionId).int(timeoutMs);
     this.touched.clear();
-    return sessions.written();
+    this.channel.send(Packet.ping, zxid, sessions.written());
+    this.flushSoon();
   }
 
   private confirmationAnswered(): void {

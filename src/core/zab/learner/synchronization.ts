@@ -6,6 +6,7 @@ import type { Membership } from "../../config/membership.ts";
 import { Packet, SNAP_SIGNATURE } from "../channel.ts";
 import type { Context, StateReceiver } from "../context.ts";
 import type { CatchUpKind } from "../events.ts";
+import { receiveSessionKey } from "../extras/session-sharing.ts";
 import { keepsOffice, parsePeersMembership } from "../reconfig.ts";
 import type { Cursor } from "../window.ts";
 import { compareAcls } from "./agreement.ts";
@@ -53,7 +54,7 @@ export class Synchronization {
     while (channel.isOpen) {
       const { step } = this;
       if (step.name === "awaitingSync" && channel.next()) {
-        this.begin();
+        if (!receiveSessionKey(this.context, this.link)) this.begin();
       } else if (step.name === "receivingState" && this.feed(step.receiver)) {
         this.step = { name: "awaitingSignature", receiver: step.receiver };
       } else if (step.name === "awaitingSignature" && channel.raw.remaining >= SIGNATURE_BYTES) {
