@@ -11,6 +11,7 @@ import { FULL_VERSION } from "../core/admin/subject.ts";
 import type { Config } from "../core/config/config.ts";
 import { loadClientAddresses, loadDirectories } from "../core/config/load.ts";
 import type { ClientAddresses } from "../core/config/read-ensemble.ts";
+import { isDiskFull } from "../core/storage/errors.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { connectToLockHolder } from "../node/directory-lock.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
@@ -62,7 +63,13 @@ async function start(config: Config): Promise<void> {
   });
   closeSync(log);
   child.unref();
-  writeFileSync(pidFile, `${child.pid}`);
+  const writePid = (): void => writeFileSync(pidFile, `${child.pid}`);
+  try {
+    writePid();
+  } catch (error) {
+    // The server frees a full disk as it starts.
+    if (!isDiskFull(error)) throw error;
+  }
   const ended = () => child.exitCode !== null || child.signalCode !== null;
   const late = () => new FatalError(`Process ${child.pid} has not begun to answer. Its log is ${logFile}`);
   await poll(async () => (await answers(address)) || ended(), START_TIMEOUT_MS, late);
@@ -70,6 +77,7 @@ async function start(config: Config): Promise<void> {
     rmSync(pidFile, { force: true });
     fail("FAILED TO START", readFileSync(logFile).subarray(oldLogBytes).toString().trimEnd());
   }
+  if (readPid(pidFile) !== child.pid) writePid();
   console.log("STARTED");
 }
 

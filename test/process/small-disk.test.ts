@@ -2,9 +2,9 @@
 
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { prepareEnsemble } from "../support/ensembles.ts";
-import { launch, scratchDirectory } from "../support/run.ts";
+import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
 import type { TestServer } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
 import type { WireClient } from "../support/wire.ts";
@@ -19,13 +19,14 @@ async function smallDisk(server: TestServer, mebibytes: number, directory = serv
   const root = `/proc/${holder.child.pid}/root${directory}`;
   writeFileSync(join(root, "myid"), `${server.id}`);
   const inner = server.launch.bind(server);
+  const inside = ["--target", `${holder.child.pid}`, "--user", "--mount", "--preserve-credentials"];
   server.launch = () => {
     const { command, args, env } = inner();
-    const inside = ["--target", `${holder.child.pid}`, "--user", "--mount", "--preserve-credentials"];
     return { command: "nsenter", args: [...inside, command, ...args], env };
   };
   return {
     root,
+    script: (verb: string) => run("nsenter", [...inside, join(CHECKOUT, "bin/zkServer.sh"), verb, server.configFile]),
     names: () => readdirSync(join(root, "version-2")),
     /** As another program would. */
     fill: () => expect(() => writeFileSync(join(root, "ballast"), Buffer.alloc(mebibytes * MIB))).toThrow("ENOSPC"),
@@ -102,6 +103,17 @@ test.each([0, 1])("with autopurge.purgeInterval=%d, a start on a full disk frees
   await server.start();
   await verify(await connect());
   await overwrite(await connect(), 32);
+});
+
+test("zkServer.sh starts and stops a server whose full disk also holds its pid file and its log", async () => {
+  const { server, disk, connect } = await standalone(16);
+  await overwrite(await connect(), 10);
+  await server.stop();
+  disk.fill();
+  onTestFinished(async () => void (await disk.script("stop")));
+  expect(await disk.script("start")).toMatchObject({ code: 0, stdout: expect.stringContaining("STARTED") });
+  await (await connect()).create("/served");
+  expect(await disk.script("stop")).toMatchObject({ code: 0, stdout: expect.stringContaining("STOPPED") });
 });
 
 test("a disk that another program fills is cleared too, and one with nothing to clear loses no write", async () => {

@@ -181,8 +181,9 @@ export class Room {
   /** Returns the bytes that it has freed. */
   private freeNow(directories: readonly string[], wantedBytes: number): number {
     const doomed = this.oldFiles(directories, 1, wantedBytes);
-    if (doomed.length > 0) this.announce(doomed);
     for (const { path } of doomed) this.directory.disk.remove(path);
+    // Afterwards, since the server's own log may be on that disk.
+    if (doomed.length > 0) this.announce(doomed);
     return bytesOf(doomed);
   }
 
