@@ -214,6 +214,8 @@ export class Replica implements Application {
 
   cutOff(): void {
     const { config, ports, clients } = this;
+    // A member may start looking again with no role in between.
+    this.readOnlyTimer?.cancel();
     if (!config.readOnlyModeEnabled || this.database.repairing || clients.route.isDraining) return;
     this.readOnlyTimer = ports.clock.after(Math.max(READ_ONLY_DELAY_MS, config.tickMs), () => {
       ports.log.warn("Serving read-only clients, without a quorum");
