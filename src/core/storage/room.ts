@@ -32,12 +32,11 @@ interface Base {
  * stay. Below the margin, a write first removes whatever it must of the files that a start would not read.
  */
 export class Room {
-  /** About the size of the next snapshot. */
-  snapshotBytes = 0;
   /** So many bytes of txns call for a snapshot, since only a snapshot lets their logs go. */
   maxLoggedBytes = Infinity;
   private readonly directory: DataDirectory;
   private base: Base | undefined;
+  private snapshotBytes = 0;
   private bytesUntilLook = 0;
   private timer: Timer | undefined;
   private purge: Timer | undefined;
@@ -91,6 +90,12 @@ export class Room {
     this.timer?.cancel();
     this.timer = undefined;
     this.endPurge();
+  }
+
+  /** Says about how large the next snapshot is. The next write looks at the disk anew. */
+  expectSnapshot(bytes: number): void {
+    this.snapshotBytes = bytes;
+    this.bytesUntilLook = 0;
   }
 
   /** Whether the log can grow by `logBytes`, and still leave what a snapshot under way has yet to write. */

@@ -186,7 +186,7 @@ export class Storage {
     if (!tree.fuzzy) tree.hasFuzzySnapshot = false;
     this.planSnapshot(0, 0);
     this.txnLog.roll();
-    this.room.snapshotBytes = snapshotBytesOf(tree);
+    this.room.expectSnapshot(snapshotBytesOf(tree));
     this.snapshot = new SnapshotWriter(this.directory, this.config, this.ports, tree, this.publishIfCovered);
     this.snapshot.onNoRoom = () => {
       this.ports.log.warn("The disk has no room for a snapshot, so the txn logs keep growing. Add space");
@@ -259,7 +259,7 @@ export class Storage {
     if (recovery.digestDisagrees) {
       log.error("The tree on disk does not match the digest in its history", { zxid: hex(tree.lastZxid) });
     }
-    this.room.snapshotBytes = snapshotBytesOf(tree);
+    this.room.expectSnapshot(snapshotBytesOf(tree));
     if (snapshot) {
       // A killed process may have left it in the page cache only. All that follows may need room.
       withFile(directory.disk, snapshot.path, "read", (file) => file.fsync());
@@ -364,7 +364,7 @@ export class Storage {
     dropSnapshotsFrom(this.directory, writer, this.ports.log);
     this.txnLog.continueFrom(zxid);
     this.planSnapshot(0, 0);
-    this.room.snapshotBytes = writer.size;
+    this.room.expectSnapshot(writer.size);
     this.rebase();
   }
 
