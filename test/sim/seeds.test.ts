@@ -5,6 +5,7 @@ import { CHECKOUT, run } from "../support/run.ts";
 const sim = (...args: string[]) => run(process.execPath, [join(CHECKOUT, "build/test/sim/main.js"), ...args]);
 
 const RARE_PATHS = [
+  ...["session resumed with another timeout", "ephemerals deleted in slices"],
   ...["DIFF", "TRUNC", "SNAP", "rollover", "reconfig", "learner asks for a snapshot", "learner too far behind"],
   ...["session expiry", "write refused with NoAuth", "read refused with NoAuth", "event withheld by an ACL"],
   ...["write refused with QuotaExceeded", "congested client", "client dropped for not reading"],

@@ -59,9 +59,10 @@ export class Route {
    */
   vouchesFor(timeoutMs: number, nowMs: number): boolean {
     const { leader } = this;
-    // A standalone server is its own quorum, and a Java leader cannot be asked.
-    if (leader?.resumesLoggedAfter === undefined) return true;
-    const ageMs = nowMs - this.confirmedMs;
+    // A standalone server is its own quorum, and a read-only one promises nothing.
+    if (!leader || (leader.resumesLoggedAfter ?? leader.pingedMs) === undefined) return true;
+    // A Java leader cannot be asked. While its pings come, it at least hears of this server's clients.
+    const ageMs = nowMs - (leader.pingedMs ?? this.confirmedMs);
     if (ageMs > timeoutMs / 6 && !this.isConfirming) this.confirm(leader);
     return ageMs < timeoutMs / 3;
   }
@@ -86,7 +87,7 @@ export class Route {
     this.isConfirming = true;
     leader.confirm(() => {
       this.isConfirming = false;
-      this.confirmedMs = askedMs;
+      if (leader.pingedMs === undefined) this.confirmedMs = askedMs;
       this.wake();
     });
   }

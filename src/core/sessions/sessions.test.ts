@@ -34,3 +34,18 @@ test("a session ends after its timeout and not before, and not for a pause of th
   clock.scheduler.runFor(110);
   expect(expired).toEqual([1n, 2n]);
 });
+
+test("short pauses of the server give back little more than their own length", () => {
+  const clock = new SimClock();
+  const tracker = new SessionTracker(clock, 2000, () => {});
+  tracker.add(1n, 10_000);
+  let ranMs = 0;
+  for (; tracker.sessions.size > 0 && ranMs < 60_000; ranMs += 1900) {
+    clock.scheduler.runFor(1900);
+    clock.pause();
+    clock.scheduler.runFor(900);
+    clock.resume();
+  }
+  expect(ranMs).toBeGreaterThanOrEqual(10_000);
+  expect(ranMs).toBeLessThan(14_000);
+});

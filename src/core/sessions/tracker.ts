@@ -2,6 +2,9 @@ import type { Clock, Timer } from "../../base/ports.ts";
 import { repeat } from "../../base/turn.ts";
 import type { SessionId } from "../../base/zxid.ts";
 
+/** A pause of the process is measured to within this. */
+const MAX_LOOK_MS = 200;
+
 export interface TrackedSession {
   /** The longest that it has been granted. */
   timeoutMs: number;
@@ -20,15 +23,20 @@ export class SessionTracker {
   readonly sessions = new Map<SessionId, TrackedSession>();
   expiredCount = 0;
   private readonly timer: Timer;
-  private lastCheckMs: number;
+  private readonly lookMs: number;
+  private lastLookMs: number;
+  private looks = 0;
+  private readonly looksPerCheck: number;
 
   constructor(
     private readonly clock: Clock,
     private readonly tickMs: number,
     private readonly expire: (sessionId: SessionId) => void,
   ) {
-    this.lastCheckMs = clock.monotonicMs();
-    this.timer = repeat(clock, tickMs / 2, () => this.check());
+    this.lastLookMs = clock.monotonicMs();
+    this.looksPerCheck = Math.ceil(tickMs / 2 / MAX_LOOK_MS);
+    this.lookMs = tickMs / 2 / this.looksPerCheck;
+    this.timer = repeat(clock, this.lookMs, () => this.look());
   }
 
   add(sessionId: SessionId, timeoutMs: number, owner?: number): void {
@@ -58,12 +66,15 @@ export class SessionTracker {
     this.timer.cancel();
   }
 
-  private check(): void {
+  /** Each half tick, it also ends the sessions that are due. */
+  private look(): void {
     const nowMs = this.clock.monotonicMs();
-    const gapMs = nowMs - this.lastCheckMs;
-    this.lastCheckMs = nowMs;
+    const gapMs = nowMs - this.lastLookMs;
+    this.lastLookMs = nowMs;
     // While this process stood still it could hear from nobody, so that time does not count against a session.
-    if (gapMs > 0.75 * this.tickMs) for (const session of this.sessions.values()) session.deadlineMs += gapMs;
+    if (gapMs > this.lookMs + this.tickMs / 4)
+      for (const session of this.sessions.values()) session.deadlineMs += gapMs;
+    if (++this.looks % this.looksPerCheck !== 0) return;
     for (const [sessionId, { deadlineMs }] of this.sessions) {
       if (deadlineMs > nowMs) continue;
       this.sessions.delete(sessionId);

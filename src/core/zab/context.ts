@@ -89,7 +89,12 @@ export interface History extends Provenance, TreeChecks {
 export interface LeaderRoute {
   /** Undefined unless the leader is a Zabra member of an ensemble. See `ResumeLogging`. */
   readonly resumesLoggedAfter: number | undefined;
-  /** Calls back once a quorum has answered the leader since the call. It waits for no disk. Only under a Zabra leader. */
+  /** Set if the leader cannot be asked about its quorum. It is when its last ping came, by the monotonic clock. */
+  readonly pingedMs?: number | undefined;
+  /**
+   * Calls back once a quorum has answered the leader since the call. It waits for no disk. Under a leader that cannot be
+   * asked, it calls back at the next ping.
+   */
   confirm(done: () => void): void;
   /** Each write comes back as one txn, in order. */
   submit(write: Write): void;

@@ -15,6 +15,7 @@ export const SESSION_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "late word of a shorter timeout brings a deadline forward",
+    scenario: "late-touch",
     rule: "sessions",
     edits: [["core/sessions/tracker.js", "Math.max(session.deadlineMs, ", "Math.max(0, "]],
   },
@@ -51,7 +52,7 @@ export const SESSION_FAULTS: readonly PlantedFault[] = [
     name: "a session loses ephemerals before it is marked as ending",
     scenario: "many-ephemerals",
     rule: "sessions",
-    edits: [["core/server/session-closer.js", "this.owner.markEnding(sessionId)", "undefined"]],
+    edits: [[PROCESSOR, "Op.createSession, ENDING_TIMEOUT_MS", "Op.createSession, 2000"]],
   },
   {
     name: "a member keeps its own key to the passwords",

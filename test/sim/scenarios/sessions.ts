@@ -48,6 +48,39 @@ export const SESSIONS: readonly Scenario[] = [
     },
   },
   {
+    name: "late-touch",
+    what: "word of a session's last connection reaches the leader after its resume with a longer timeout",
+    setup: { tickMs: 2000 },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, 4000);
+      stage.call(client, { op: Op.ping });
+      stage.server(1).clock.pause();
+      client.timeoutMs = 20_000;
+      resume(stage, client, 2);
+      stage.wait(500);
+      stage.server(1).clock.resume();
+      stage.until("the session expires", () => !isLive(stage, client.session?.id));
+    },
+  },
+  {
+    name: "cut-off-from-zookeeper",
+    what: "a follower is cut off from a leader that speaks ZooKeeper's dialect, for less than syncLimit",
+    setup: { tickMs: 2000, featuresVersions: [2, 2, 0] },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      stage.expectLeader(3);
+      const client = stage.client(1, 4000);
+      stage.isolate(1);
+      stage.wait(1400);
+      const ping = client.send({ op: Op.ping });
+      stage.wait(500);
+      stage.expect("the ping waits", !ping.answer);
+      stage.world.network.heal();
+      stage.until("the ping is answered", () => ping.answer);
+    },
+  },
+  {
     name: "pausing-leaders",
     what: "each leader pauses in turn, while one dead client's connection has closed and another's has not",
     setup: LONG_SESSIONS,

@@ -22,13 +22,15 @@ export class Forwarder implements LeaderRoute {
   private transferRefused: ((cause: string) => void) | undefined;
 
   readonly flushSoon: () => void;
+  pingedMs: number | undefined;
 
   constructor(
     private readonly channel: Channel,
     readonly resumesLoggedAfter: number | undefined,
     private readonly maxRequestBytes: number,
-    clock: Clock,
+    private readonly clock: Clock,
   ) {
+    if (resumesLoggedAfter === undefined) this.pingedMs = clock.monotonicMs();
     this.flushSoon = oncePerTurn(clock, () => channel.flush());
   }
 
@@ -56,6 +58,7 @@ export class Forwarder implements LeaderRoute {
   /** One at a time. */
   confirm(done: () => void): void {
     this.confirmed = done;
+    if (this.pingedMs !== undefined) return;
     this.channel.send(Packet.confirm, NO_ZXID);
     this.flushSoon();
   }
@@ -90,6 +93,9 @@ export class Forwarder implements LeaderRoute {
     this.touched.clear();
     this.channel.send(Packet.ping, zxid, sessions.written());
     this.flushSoon();
+    if (this.pingedMs === undefined) return;
+    this.pingedMs = this.clock.monotonicMs();
+    this.confirmationAnswered();
   }
 
   private confirmationAnswered(): void {
