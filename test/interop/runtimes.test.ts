@@ -1,4 +1,4 @@
-/** The package on each runtime that it supports. Bun and Deno are installed from the registry. */
+/** The package on each runtime that it supports. Bun, Deno and publint are installed from the registry. */
 
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -10,7 +10,7 @@ import { CHECKOUT, run, scratchDirectory } from "../support/run.ts";
 const PROGRAM = join(CHECKOUT, "test/interop/on-any-runtime.mjs");
 const fixture = new Fixture("zabra");
 
-/** They are too large to be development dependencies, which every install from git would fetch. */
+/** They are not development dependencies, which every install from git would fetch. */
 async function install(name: string, version: string) {
   const cwd = join(CHECKOUT, `node_modules/.cache/${name}-${version}`);
   const command = join(cwd, "node_modules/.bin", name);
@@ -37,4 +37,10 @@ test.each([
   const [command, ...flags] = await commandLine();
   const env = { DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
   expect(await run(command, [...flags, PROGRAM, settings], { env })).toEqual({ code: 0, stdout: "ok\n", stderr: "" });
+});
+
+test("publint finds no fault in the package", async () => {
+  // Packing could build again, under the other tests.
+  const result = await run(await install("publint", "0.3.25"), ["--strict", "--pack", "false"], { cwd: CHECKOUT });
+  expect(result.code, result.stdout + result.stderr).toBe(0);
 });
