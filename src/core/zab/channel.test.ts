@@ -77,3 +77,7 @@ test("a packet that would pass the limit closes the channel before its bytes com
   const endlessIds = header().int(-1).int(0x7fff_ffff).raw(Buffer.alloc(LIMIT_BYTES));
   expect(decode([endlessIds.written()]).closed).toMatch(/over the limit/);
 });
+
+test("no two packets have one number", () => {
+  expect(new Set(Object.values(Packet)).size).toBe(Object.keys(Packet).length);
+});

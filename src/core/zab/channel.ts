@@ -59,7 +59,7 @@ export const Packet = {
   deadlines: 121,
   lastDeadlines: 122,
   /** From the leader, the digest of its ACLs. From a learner, the answer: how its own differs. */
-  aclDigest: 120,
+  aclDigest: 123,
 } as const;
 
 export const PROTOCOL_VERSION = 0x10000;
