@@ -2,8 +2,8 @@
 
 import { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
+import { define } from "./shell/cli.ts";
 import { LIKE_ZOOKEEPER } from "./shell/manners.ts";
-import { define } from "./shell.ts";
 
 const command = new Command("zkCli.sh");
 define(command, LIKE_ZOOKEEPER, process.argv.slice(2));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { walk } from "../walk.ts";
+import { walk } from "../common/walk.ts";
 import { endLine, headerLine, nodeLine } from "./format.ts";
 import { readExport } from "./reader.ts";
 

@@ -1,6 +1,6 @@
 import { FatalError, messageOf } from "../../base/assert.ts";
 import { parentOf } from "../../protocol/paths.ts";
-import { NOT_UTF8, utf8Line } from "../utf8.ts";
+import { NOT_UTF8, utf8Line } from "../common/utf8.ts";
 import { type ExportedNode, FORMAT, FORMAT_VERSION, LineError, nodeOf } from "./format.ts";
 
 /** Room for 40 MiB of data in JSON's longest spelling. It keeps a file of another kind from filling the memory. */

@@ -1,7 +1,7 @@
 import { FatalError } from "../../base/assert.ts";
 import { ZooKeeperError } from "../../client/errors.ts";
 import { MembershipError } from "../../core/config/member.ts";
-import { statusAfter } from "../exit-status.ts";
+import { statusAfter } from "../common/exit-status.ts";
 import { commandNamed, SHELL_COMMANDS, usageOf } from "./commands.ts";
 import { errorText } from "./format.ts";
 import type { Output, ShellSession } from "./session.ts";

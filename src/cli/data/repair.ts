@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { DataDirectory } from "../core/storage/directory.ts";
-import { beginRepair } from "../core/storage/repair.ts";
-import { loadHostConfig } from "../node/config-scripts.ts";
-import { nodeDisk } from "../node/ports/disk.ts";
-import { formatAddress } from "../node/ports/network.ts";
-import { firstThatAnswers, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";
+import { FatalError } from "../../base/assert.ts";
+import { DataDirectory } from "../../core/storage/directory.ts";
+import { beginRepair } from "../../core/storage/repair.ts";
+import { loadHostConfig } from "../../node/config-scripts.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
+import { formatAddress } from "../../node/ports/network.ts";
+import { firstThatAnswers, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
 
 export function define(command: Command): void {
   command.argument("<zoo.cfg>", "the config of the stopped member").action(repair);

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { parseProperties } from "../core/config/properties.ts";
-import { type ClusterOptions, prepareCluster } from "../testing/cluster.ts";
-import { LOOPBACK } from "../testing/free-ports.ts";
-import type { LocalEnsemble } from "../testing/local-ensemble.ts";
-import { type Member, type Mode, ZABRA_BIN } from "../testing/member.ts";
+import { FatalError } from "../../base/assert.ts";
+import { parseProperties } from "../../core/config/properties.ts";
+import { type ClusterOptions, prepareCluster } from "../../testing/cluster.ts";
+import { LOOPBACK } from "../../testing/free-ports.ts";
+import type { LocalEnsemble } from "../../testing/local-ensemble.ts";
+import { type Member, type Mode, ZABRA_BIN } from "../../testing/member.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 

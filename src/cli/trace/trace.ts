@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { FatalError, messageOf } from "../base/assert.ts";
-import { addressText, parseConnectString } from "../client/connect-string.ts";
-import { addClientOptions, type ClientOptions, connectOptionsOf } from "./remote.ts";
-import { printable } from "./shell/format.ts";
-import { ShellSession } from "./shell/session.ts";
-import { Shell } from "./shell/shell.ts";
-import { timelineOf } from "./trace/timeline.ts";
-import { Witness } from "./trace/witness.ts";
+import { FatalError, messageOf } from "../../base/assert.ts";
+import { addressText, parseConnectString } from "../../client/connect-string.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf } from "../common/remote.ts";
+import { printable } from "../shell/format.ts";
+import { ShellSession } from "../shell/session.ts";
+import { Shell } from "../shell/shell.ts";
+import { timelineOf } from "./timeline.ts";
+import { Witness } from "./witness.ts";
 
 /** After the reply, for the members that the quorum did not need. */
 const STRAGGLER_WAIT_MS = 2000;

@@ -1,20 +1,20 @@
 import type { Command } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { counted } from "../base/counted.ts";
-import { hex, type SessionId, type Zxid } from "../base/zxid.ts";
-import { type Change, changesOf } from "../core/admin/insight/changes.ts";
-import { DataDirectory } from "../core/storage/directory.ts";
-import { DamageError } from "../core/storage/errors.ts";
-import { loadHostConfig } from "../node/config-scripts.ts";
-import { SessionAddresses } from "../node/session-journal.ts";
-import { DecodeError } from "../protocol/jute.ts";
-import { pathProblem } from "../protocol/paths.ts";
-import { decodeTxn, type Txn } from "../protocol/txns.ts";
-import { follows, type LoggedTxn, loggedTxns } from "./data/logged-txns.ts";
-import { isAfter, justBefore, type Moment, toMoment } from "./data/moment.ts";
-import { diskWithProgress } from "./data/progress.ts";
-import { printAll } from "./output.ts";
-import { jsonLine, printable } from "./shell/format.ts";
+import { FatalError } from "../../base/assert.ts";
+import { counted } from "../../base/counted.ts";
+import { hex, type SessionId, type Zxid } from "../../base/zxid.ts";
+import { type Change, changesOf } from "../../core/admin/insight/changes.ts";
+import { DataDirectory } from "../../core/storage/directory.ts";
+import { DamageError } from "../../core/storage/errors.ts";
+import { loadHostConfig } from "../../node/config-scripts.ts";
+import { SessionAddresses } from "../../node/session-journal.ts";
+import { DecodeError } from "../../protocol/jute.ts";
+import { pathProblem } from "../../protocol/paths.ts";
+import { decodeTxn, type Txn } from "../../protocol/txns.ts";
+import { printAll } from "../common/output.ts";
+import { jsonLine, printable } from "../shell/format.ts";
+import { follows, type LoggedTxn, loggedTxns } from "./logged-txns.ts";
+import { isAfter, justBefore, type Moment, toMoment } from "./moment.ts";
+import { diskWithProgress } from "./progress.ts";
 
 interface HistoryOptions {
   readonly since?: Moment;

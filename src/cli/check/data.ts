@@ -9,10 +9,10 @@ import { LogReader } from "../../core/storage/log/reader.ts";
 import type { Recovery } from "../../core/storage/recovery.ts";
 import { repairMarkerPath } from "../../core/storage/repair.ts";
 import { verifySnapshot } from "../../core/storage/snapshot/reader.ts";
+import { recoverLive } from "../data/live-recovery.ts";
+import { logAsNotes } from "../data/notes.ts";
+import { diskWithProgress } from "../data/progress.ts";
 import type { Findings } from "./findings.ts";
-import { recoverLive } from "./live-recovery.ts";
-import { logAsNotes } from "./notes.ts";
-import { diskWithProgress } from "./progress.ts";
 
 /** Reads the data directory as a start would, and changes nothing. */
 export function checkData(config: Config, findings: Findings): void {

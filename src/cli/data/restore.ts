@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { epochOf, hex } from "../base/zxid.ts";
-import { DataDirectory } from "../core/storage/directory.ts";
-import { readBackup, refuseUsedDirectory, restoreTree } from "../core/storage/restore.ts";
-import { loadHostConfig } from "../node/config-scripts.ts";
-import { nodeDisk } from "../node/ports/disk.ts";
-import { formatAddress } from "../node/ports/network.ts";
-import { logAsNotes } from "./data/notes.ts";
-import { diskWithProgress } from "./data/progress.ts";
-import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";
+import { FatalError } from "../../base/assert.ts";
+import { epochOf, hex } from "../../base/zxid.ts";
+import { DataDirectory } from "../../core/storage/directory.ts";
+import { readBackup, refuseUsedDirectory, restoreTree } from "../../core/storage/restore.ts";
+import { loadHostConfig } from "../../node/config-scripts.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
+import { formatAddress } from "../../node/ports/network.ts";
+import { logAsNotes } from "./notes.ts";
+import { diskWithProgress } from "./progress.ts";
+import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
 
 export function define(command: Command): void {
   command

@@ -1,13 +1,13 @@
 /** Finds all of an ensemble's members from any that the user names. */
 
 import { lookup } from "node:dns/promises";
-import { messageOf } from "../base/assert.ts";
-import type { Address } from "../base/ports.ts";
-import { type ConnectOptions, connect } from "../client/connect.ts";
-import { addressText } from "../client/connect-string.ts";
-import { type MemberAddress, memberAddresses } from "../core/admin/insight/standing.ts";
-import { Membership } from "../core/config/membership.ts";
-import { leads, type MemberStatus, surveyOne, withLag } from "../node/survey.ts";
+import { messageOf } from "../../base/assert.ts";
+import type { Address } from "../../base/ports.ts";
+import { type ConnectOptions, connect } from "../../client/connect.ts";
+import { addressText } from "../../client/connect-string.ts";
+import { type MemberAddress, memberAddresses } from "../../core/admin/insight/standing.ts";
+import { Membership } from "../../core/config/membership.ts";
+import { leads, type MemberStatus, surveyOne, withLag } from "../../node/survey.ts";
 
 const CONNECT_TIMEOUT_MS = 3000;
 /** A session costs the ensemble two txns, so `top` does not open one for each report. */

@@ -1,6 +1,6 @@
 /** Reads a live subtree in order, many nodes at a time, without holding it all. */
 
-import { childOf } from "../protocol/paths.ts";
+import { childOf } from "../../protocol/paths.ts";
 
 /** Enough to hide the round trips, and little enough to leave the server to its other clients. */
 const READS_AT_ONCE = 250;

@@ -1,21 +1,21 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { hex } from "../base/zxid.ts";
-import { memberAddresses as clientAddressesOf } from "../core/admin/insight/standing.ts";
-import type { Config } from "../core/config/config.ts";
-import { KEPT_MEMBERS_FILE } from "../core/config/kept-members.ts";
-import type { Member } from "../core/config/member.ts";
-import type { Membership } from "../core/config/membership.ts";
-import { recoverSurvivor } from "../core/server/recover.ts";
-import { loadHostConfig } from "../node/config-scripts.ts";
-import { NodeClock, nodeRandom } from "../node/ports/clock.ts";
-import { nodeDisk } from "../node/ports/disk.ts";
-import { formatAddress } from "../node/ports/network.ts";
-import { surveyOne } from "../node/survey.ts";
-import { logAsNotes } from "./data/notes.ts";
-import { diskWithProgress } from "./data/progress.ts";
-import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./data/stopped.ts";
+import { FatalError } from "../../base/assert.ts";
+import { hex } from "../../base/zxid.ts";
+import { memberAddresses as clientAddressesOf } from "../../core/admin/insight/standing.ts";
+import type { Config } from "../../core/config/config.ts";
+import { KEPT_MEMBERS_FILE } from "../../core/config/kept-members.ts";
+import type { Member } from "../../core/config/member.ts";
+import type { Membership } from "../../core/config/membership.ts";
+import { recoverSurvivor } from "../../core/server/recover.ts";
+import { loadHostConfig } from "../../node/config-scripts.ts";
+import { NodeClock, nodeRandom } from "../../node/ports/clock.ts";
+import { nodeDisk } from "../../node/ports/disk.ts";
+import { formatAddress } from "../../node/ports/network.ts";
+import { surveyOne } from "../../node/survey.ts";
+import { logAsNotes } from "./notes.ts";
+import { diskWithProgress } from "./progress.ts";
+import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
 
 export function define(command: Command): void {
   command.argument("<zoo.cfg>", "the config of the stopped member that has the most data").action(recover);

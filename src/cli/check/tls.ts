@@ -13,8 +13,8 @@ import { namesHost } from "../../node/tls/host-names.ts";
 import { isExpired } from "../../node/tls/stores.ts";
 import { subjectOf } from "../../node/tls/subject.ts";
 import { usesClientTls, usesQuorumTls } from "../../node/uses-tls.ts";
+import { logAsNotes } from "../data/notes.ts";
 import type { Findings } from "./findings.ts";
-import { logAsNotes } from "./notes.ts";
 
 const TRUST_STORE = "ssl.quorum.trustStore.location";
 

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { hex } from "../base/zxid.ts";
-import { leads, type MemberStatus } from "../node/survey.ts";
-import { INCOMPLETE } from "./exit-status.ts";
+import { hex } from "../../base/zxid.ts";
+import { leads, type MemberStatus } from "../../node/survey.ts";
+import { INCOMPLETE } from "../common/exit-status.ts";
+import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "../common/remote.ts";
+import { tableText } from "../common/table.ts";
+import { jsonLine, printable } from "../shell/format.ts";
 import { MemberFinder } from "./members.ts";
-import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "./remote.ts";
-import { jsonLine, printable } from "./shell/format.ts";
-import { tableText } from "./table.ts";
 
 interface StatusOptions extends ClientOptions {
   readonly server: string;

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { FatalError, messageOf } from "../base/assert.ts";
-import { loadHostConfig } from "../node/config-scripts.ts";
-import { askControl } from "../node/control-socket.ts";
+import { FatalError, messageOf } from "../../base/assert.ts";
+import { loadHostConfig } from "../../node/config-scripts.ts";
+import { askControl } from "../../node/control-socket.ts";
 
 export function define(command: Command): void {
   command

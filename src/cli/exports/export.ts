@@ -1,18 +1,18 @@
 import { type Command, Option } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { hex } from "../base/zxid.ts";
-import { readBackup } from "../core/storage/restore.ts";
-import { shutOthersOut } from "../node/ports/file-access.ts";
-import { pathProblem } from "../protocol/paths.ts";
-import { ANY_SERVER } from "./data/entries.ts";
-import { logAsNotes } from "./data/notes.ts";
-import { diskWithProgress } from "./data/progress.ts";
-import { endLine, headerLine, nodeLine } from "./exports/format.ts";
-import { liveSource, type Source, treeSource } from "./exports/sources.ts";
-import { printAll } from "./output.ts";
-import { Progress } from "./progress.ts";
-import { addClientOptions, type ClientOptions, withClient } from "./remote.ts";
-import { walk } from "./walk.ts";
+import { FatalError } from "../../base/assert.ts";
+import { hex } from "../../base/zxid.ts";
+import { readBackup } from "../../core/storage/restore.ts";
+import { shutOthersOut } from "../../node/ports/file-access.ts";
+import { pathProblem } from "../../protocol/paths.ts";
+import { printAll } from "../common/output.ts";
+import { Progress } from "../common/progress.ts";
+import { addClientOptions, type ClientOptions, withClient } from "../common/remote.ts";
+import { walk } from "../common/walk.ts";
+import { ANY_SERVER } from "../data/entries.ts";
+import { logAsNotes } from "../data/notes.ts";
+import { diskWithProgress } from "../data/progress.ts";
+import { endLine, headerLine, nodeLine } from "./format.ts";
+import { liveSource, type Source, treeSource } from "./sources.ts";
 
 interface ExportOptions extends ClientOptions {
   readonly server?: string;

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { printable } from "../node/log.ts";
-import { checkData } from "./data/check-data.ts";
-import { checkMachine } from "./data/check-machine.ts";
-import { checkSettings } from "./data/check-settings.ts";
-import type { Findings } from "./data/findings.ts";
+import { FatalError } from "../../base/assert.ts";
+import { printable } from "../../node/log.ts";
+import { checkData } from "./data.ts";
+import type { Findings } from "./findings.ts";
+import { checkMachine } from "./machine.ts";
+import { checkSettings } from "./settings.ts";
 
 export function define(command: Command): void {
   command.argument("<zoo.cfg>", "the config of a Zabra or ZooKeeper server, running or not").action(check);

@@ -1,15 +1,15 @@
 import { basename } from "node:path";
 import type { Command } from "commander";
-import { FatalError } from "../base/assert.ts";
-import type { DiskFile } from "../base/ports.ts";
-import { withFatalErrors } from "../core/storage/errors.ts";
-import { LOG_HEADER } from "../core/storage/log/format.ts";
-import { compressionOf } from "../core/storage/snapshot/compression.ts";
-import { SNAPSHOT_HEADER } from "../core/storage/snapshot/format.ts";
-import { type Entry, logEntries, snapshotEntries } from "./data/entries.ts";
-import { entryJson, entryText } from "./data/entry-text.ts";
-import { diskWithProgress } from "./data/progress.ts";
-import { printAll } from "./output.ts";
+import { FatalError } from "../../base/assert.ts";
+import type { DiskFile } from "../../base/ports.ts";
+import { withFatalErrors } from "../../core/storage/errors.ts";
+import { LOG_HEADER } from "../../core/storage/log/format.ts";
+import { compressionOf } from "../../core/storage/snapshot/compression.ts";
+import { SNAPSHOT_HEADER } from "../../core/storage/snapshot/format.ts";
+import { printAll } from "../common/output.ts";
+import { type Entry, logEntries, snapshotEntries } from "./entries.ts";
+import { entryJson, entryText } from "./entry-text.ts";
+import { diskWithProgress } from "./progress.ts";
 
 const PROGRESS_EVERY_ENTRIES = 250_000;
 

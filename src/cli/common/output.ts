@@ -1,5 +1,5 @@
 import { pipeline } from "node:stream/promises";
-import { FatalError, messageOf } from "../base/assert.ts";
+import { FatalError, messageOf } from "../../base/assert.ts";
 
 const CHUNK_CHARACTERS = 64 * 1024;
 

@@ -8,8 +8,8 @@ import { openCredentials } from "../../node/credentials.ts";
 import { checkImageConfig } from "../../node/image/config.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { usesTls } from "../../node/uses-tls.ts";
-import { checkKerberos } from "./check-kerberos.ts";
 import type { Findings } from "./findings.ts";
+import { checkKerberos } from "./kerberos.ts";
 
 /** Reads all that a start would, up to the data. Returns the config without its refused settings, if one is left. */
 export async function checkSettings(configFile: string, findings: Findings): Promise<Config | undefined> {
@@ -31,7 +31,7 @@ export async function checkSettings(configFile: string, findings: Findings): Pro
   const credentials = reportRefusal(findings, () => openCredentials(config));
   if (credentials) await checkKerberos(config, credentials, findings);
   const { adminTls, metricsTls } = config.security;
-  if (usesTls(config) || adminTls || metricsTls) await (await import("./check-tls.ts")).checkTls(config, findings);
+  if (usesTls(config) || adminTls || metricsTls) await (await import("./tls.ts")).checkTls(config, findings);
   return config;
 }
 

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { counted } from "../base/counted.ts";
-import { hex } from "../base/zxid.ts";
-import { loadHostConfig } from "../node/config-scripts.ts";
-import { askControl } from "../node/control-socket.ts";
+import { counted } from "../../base/counted.ts";
+import { hex } from "../../base/zxid.ts";
+import { loadHostConfig } from "../../node/config-scripts.ts";
+import { askControl } from "../../node/control-socket.ts";
 
 export function define(command: Command): void {
   command

@@ -1,12 +1,12 @@
 /** What the commands that act as a client of an ensemble share. */
 
 import { type Command, Option } from "commander";
-import { FatalError, messageOf } from "../base/assert.ts";
-import type { Client } from "../client/client.ts";
-import { type ConnectOptions, connect } from "../client/connect.ts";
-import { parseConnectString } from "../client/connect-string.ts";
-import { ZooKeeperError } from "../client/errors.ts";
-import { clientSettings } from "./shell/settings.ts";
+import { FatalError, messageOf } from "../../base/assert.ts";
+import type { Client } from "../../client/client.ts";
+import { type ConnectOptions, connect } from "../../client/connect.ts";
+import { parseConnectString } from "../../client/connect-string.ts";
+import { ZooKeeperError } from "../../client/errors.ts";
+import { clientSettings } from "../shell/settings.ts";
 
 export interface ClientOptions {
   readonly auth?: string;

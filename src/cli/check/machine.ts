@@ -11,9 +11,9 @@ import { isWildcard } from "../../core/config/hosts.ts";
 import { askWord } from "../../node/ask-word.ts";
 import { connectToLockHolder, lockDirectory } from "../../node/directory-lock.ts";
 import { formatAddress, ListenError, listen } from "../../node/ports/network.ts";
+import { logAsNotes } from "../data/notes.ts";
+import { firstThatAnswers } from "../data/stopped.ts";
 import type { Findings } from "./findings.ts";
-import { logAsNotes } from "./notes.ts";
-import { firstThatAnswers } from "./stopped.ts";
 
 const FIRST_UNPRIVILEGED_PORT = 1024;
 

@@ -1,15 +1,15 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import { FatalError } from "../base/assert.ts";
-import { statusAfter } from "./exit-status.ts";
-import { usageText } from "./shell/commands.ts";
-import { type Manners, STRICT } from "./shell/manners.ts";
-import { type Screen, ShellSession } from "./shell/session.ts";
-import { clientSettings } from "./shell/settings.ts";
-import { Shell } from "./shell/shell.ts";
-import { Terminal } from "./shell/terminal.ts";
-import { CommandError, integerOf, parseArguments } from "./shell/words.ts";
-import { NOT_UTF8, utf8Line } from "./utf8.ts";
+import { FatalError } from "../../base/assert.ts";
+import { statusAfter } from "../common/exit-status.ts";
+import { NOT_UTF8, utf8Line } from "../common/utf8.ts";
+import { usageText } from "./commands.ts";
+import { type Manners, STRICT } from "./manners.ts";
+import { type Screen, ShellSession } from "./session.ts";
+import { clientSettings } from "./settings.ts";
+import { Shell } from "./shell.ts";
+import { Terminal } from "./terminal.ts";
+import { CommandError, integerOf, parseArguments } from "./words.ts";
 
 const FLAGS = "server= timeout= r client-configuration= waitforconnection json keep-going stop-on-error help h";
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
