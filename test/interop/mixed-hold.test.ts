@@ -1,4 +1,4 @@
-/** Holding clients beside members that know nothing of it: Apache ZooKeeper's, and those of Zabra's last release. */
+/** Holding clients beside Apache ZooKeeper's members, which know nothing of it. */
 
 import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
@@ -64,7 +64,9 @@ async function keepWriting(server: TestServer, path: string) {
   };
 }
 
-describe.for<Kind>(["apache", "released"])("beside a member of the kind %s", (older) => {
+describe("beside a ZooKeeper member", () => {
+  const older: Kind = "apache";
+
   test("sessions and writes outlive a leader of either kind, and neither kind is hurried", async () => {
     const silenceLimitMs = 2000;
     const settings = { ...SETTINGS, silenceLimitMs, syncLimit: 100 };

@@ -17,7 +17,7 @@ async function roll(ensemble: TestEnsemble, kind: Kind, root: string) {
   return writers.verify();
 }
 
-test("the released build is upgraded and rolled back under writers, and its data gets an id", async () => {
+test("the released build is upgraded and rolled back under writers, and its data keeps other histories out", async () => {
   const ensemble = await prepareEnsemble({
     servers: ["released", "released", "released"],
     settings: { snapCount: 300 },

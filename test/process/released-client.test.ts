@@ -8,8 +8,6 @@ import { prepareEnsemble } from "../support/ensembles.ts";
 import { releasedBin } from "../support/released.ts";
 import { launch } from "../support/run.ts";
 
-const RELEASE = "b56775a";
-
 async function relayed(open: typeof connect, port: number) {
   const relay = await Relay.to(port);
   const zk = await open(relay.address);
@@ -24,7 +22,7 @@ async function expectToLearnLostResult({ relay, zk }) {
 }
 
 test("the released client learns a lost result from this server", async () => {
-  const released = await import(join(releasedBin(RELEASE), "../../client/index.js"));
+  const released = await import(join(releasedBin(), "../../client/index.js"));
   const ensemble = await prepareEnsemble({ servers: 1 });
   await ensemble.start();
   await expectToLearnLostResult(await relayed(released.connect, ensemble.member(1).ports.client));
@@ -32,7 +30,7 @@ test("the released client learns a lost result from this server", async () => {
 
 test("this client learns a lost result from the released server once it has resumed, and updates safely", async () => {
   const server = (await prepareEnsemble({ servers: 1 })).member(1);
-  launch(process.execPath, [releasedBin(RELEASE), "server", server.configFile]);
+  launch(process.execPath, [releasedBin(), "server", server.configFile]);
   const { relay, zk } = await relayed(connect, server.ports.client);
   relay.cut();
   await zk.sync();

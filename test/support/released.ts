@@ -1,11 +1,11 @@
-/** The released build of Zabra, compiled from this repository's history, for tests of upgrades. */
+/** The last release of Zabra, compiled from this repository's history, for tests of upgrades. */
 
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-export const RELEASE = "c2e89e2";
+const RELEASE = "b56775a";
 
 const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -13,14 +13,14 @@ const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 const CACHE = join(CHECKOUT, "node_modules/.cache");
 
 /** The path of its `zabra` command. The first call builds it, without its dashboard. A shallow clone cannot. */
-export function releasedBin(release = RELEASE) {
-  const home = join(CACHE, `zabra-${release}`);
+export function releasedBin() {
+  const home = join(CACHE, `zabra-${RELEASE}`);
   if (!existsSync(home)) {
     mkdirSync(CACHE, { recursive: true });
     const cwd = mkdtempSync(`${home}-`);
     try {
       const files = ["src", "package.json", "tsconfig.json"];
-      execFileSync("git", ["archive", "--output", join(cwd, "source.tar"), release, ...files], { cwd: CHECKOUT });
+      execFileSync("git", ["archive", "--output", join(cwd, "source.tar"), RELEASE, ...files], { cwd: CHECKOUT });
       execFileSync("tar", ["-xf", "source.tar"], { cwd });
       execFileSync(join(CHECKOUT, "node_modules/.bin/tsc"), ["--noCheck", "--declaration", "false"], { cwd });
       // Another test may have built it meanwhile.

@@ -17,10 +17,7 @@ export interface Held extends AsyncDisposable {
 }
 
 /** Gives up what is held. The signal ends only the wait, and the call then resolves. */
-export interface Release {
-  (options: Abortable): Promise<void>;
-  (): Promise<void>;
-}
+export type Release = (options?: Abortable) => Promise<void>;
 
 /**
  * Runs `work` while it holds what `acquire` gives. Each time that is lost, it waits for `work` to end, acquires again
