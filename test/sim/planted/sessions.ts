@@ -21,6 +21,7 @@ export const SESSION_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "an election gives every session a whole new timeout",
+    scenario: "pausing-leaders",
     rule: "elections renew no session",
     edits: [["core/sessions/member-deadlines.js", "this.table?.epoch !== epoch", "true"]],
   },

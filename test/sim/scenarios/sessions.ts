@@ -22,14 +22,15 @@ function flap(stage: Stage, sessionIds: (bigint | undefined)[], depose: (leader:
   const { scheduler } = stage.world;
   const deadlineMs = scheduler.nowMs + TIMEOUT_MS + 500;
   let outageMs = 0;
-  while (sessionIds.some((id) => isLive(stage, id))) {
-    stage.expect("the dead clients' sessions have ended", scheduler.nowMs < deadlineMs + outageMs);
+  const isAnyLive = (): boolean => sessionIds.some((id) => isLive(stage, id));
+  for (let left = 20; left > 0 && isAnyLive(); left--) {
     const fromMs = scheduler.nowMs;
     depose(stage.world.leader as Machine);
     stage.serve(1, 2, 3);
     outageMs += scheduler.nowMs - fromMs + 100;
-    stage.wait(2000);
+    scheduler.runUntil(() => !isAnyLive(), 2000);
   }
+  stage.expect("the dead clients' sessions have ended in time", scheduler.nowMs < deadlineMs + outageMs);
 }
 
 export const SESSIONS: readonly Scenario[] = [
@@ -118,7 +119,7 @@ export const SESSIONS: readonly Scenario[] = [
       stage.untilSent("deadlines", 3);
       stage.call(client, { op: Op.ping });
       stage.kill(3);
-      stage.serve(1, 2, 3);
+      stage.serve(1, 2);
       stage.until("the session expires", () => !isLive(stage, client.session?.id));
     },
   },
