@@ -24,6 +24,24 @@ export function repeat(clock: Clock, intervalMs: number, action: () => void): { 
   return { cancel: () => timer.cancel() };
 }
 
+/**
+ * Runs long work one step a turn, so that clients are served meanwhile. The first step runs at once. Work that must
+ * wait for more than the next turn yields a function, which is handed the way to resume it.
+ */
+export function background<T>(clock: Pick<Clock, "defer">, work: Iterator<Pause, T>, done?: (result: T) => void): void {
+  const resume = (): void => clock.defer(step);
+  const step = (): void => {
+    const result = work.next();
+    if (result.done) done?.(result.value);
+    else if (result.value) result.value(resume);
+    else resume();
+  };
+  step();
+}
+
+/** Work that also yields text pauses with an empty piece. */
+export type Pause = undefined | "" | ((resume: () => void) => void);
+
 /** Runs work that yields between its steps to its end, for when nothing else waits for a turn. */
 export function allAtOnce<T>(work: Iterator<unknown, T>): T {
   for (;;) {

@@ -2,13 +2,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
-import type { LogFields } from "../base/ports.ts";
+import type { Log, LogFields } from "../base/ports.ts";
 import { VERSION } from "../base/version.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { prepareImageConfig, ROOT_USERS_FILE } from "../node/image/config.ts";
 import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../node/log.ts";
 import { LogOutput } from "../node/log-output.ts";
-import { handleSignals } from "../node/signals.ts";
 import { startServer } from "../node/start-server.ts";
 
 const LAST_REPLIES_MS = 200;
@@ -74,4 +73,16 @@ async function runServer(file: string | undefined, options: Options): Promise<vo
     setTimeout(() => process.exit(0), LAST_REPLIES_MS).unref();
     process.stdin.destroy();
   };
+}
+
+/** Answers signals as ZooKeeper's JVM does, where Node would die or open its debugger. */
+function handleSignals(log: Log, server: { stop(): unknown; state(): LogFields }): void {
+  const ignore = (signal: string): void => log.info("Ignoring a signal", { signal });
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => server.stop());
+  for (const signal of ["SIGUSR1", "SIGUSR2"]) process.on(signal, ignore);
+  // Node forgets that nohup had it ignore SIGHUP, but nohup also takes the output away from the terminal.
+  process.on("SIGHUP", process.stdout.isTTY ? () => server.stop() : ignore);
+  process.on("SIGQUIT", () =>
+    log.warn("State at SIGQUIT", { rss_bytes: process.memoryUsage.rss(), ...server.state() }),
+  );
 }

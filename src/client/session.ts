@@ -2,7 +2,7 @@ import type { Address, Timer } from "../base/ports.ts";
 import { later, type SessionId, type Zxid } from "../base/zxid.ts";
 import { Code, Op } from "../protocol/codes.ts";
 import type { ConnectResponse } from "../protocol/handshake.ts";
-import { type Grant, readRecalled } from "../protocol/resumption.ts";
+import { type Grant, readOutcomes } from "../protocol/resumption.ts";
 import { addressText } from "./connect-string.ts";
 import { type Ending, type ErrorCode, errorCodeOf } from "./errors.ts";
 import { type Call, type ClientPorts, encodeRequest, Link } from "./link.ts";
@@ -260,14 +260,14 @@ export class Session {
     this.causes.clear();
     this.passedOver = 0;
     this.watches.restore(link, this.watchedZxid);
-    if (this.doubts && link.grant) this.recall(link, this.doubts);
+    if (this.doubts && link.grant) this.askOutcomes(link, this.doubts);
     else this.proceed(link, this.doubts?.giveUp("the next server cannot tell what became of it") ?? []);
     if (this.ending) return;
     this.enter(readOnly ? "read-only" : "connected");
     if (readOnly) this.dialLater();
   }
 
-  private recall(link: Link, doubts: WritesInDoubt): void {
+  private askOutcomes(link: Link, doubts: WritesInDoubt): void {
     const bytes = doubts.nextQuestion();
     if (!bytes) {
       this.proceed(link, doubts.giveUp("all attempts to learn what became of it were lost too"));
@@ -277,7 +277,7 @@ export class Session {
       bytes,
       retries: 0,
       onReply: (code, body) =>
-        this.proceed(link, code === Code.Ok ? doubts.settle(readRecalled(body)) : doubts.giveUp(errorCodeOf(code))),
+        this.proceed(link, code === Code.Ok ? doubts.settle(readOutcomes(body)) : doubts.giveUp(errorCodeOf(code))),
       onFailure() {},
     });
   }

@@ -2,7 +2,7 @@ import type { Zxid } from "../base/zxid.ts";
 import { Op } from "../protocol/codes.ts";
 import { Reader } from "../protocol/jute.ts";
 import { operationOf } from "../protocol/operations.ts";
-import { encodeRecall, type Recalled, recallableCxid } from "../protocol/resumption.ts";
+import { encodeOutcomesRequest, type Outcomes, trackedCxid } from "../protocol/resumption.ts";
 import type { Call, SentCall } from "./link.ts";
 import { asOf, followedBy } from "./overtaken.ts";
 
@@ -54,7 +54,7 @@ export class WritesInDoubt {
 
   /** Undefined once it has been asked too often. */
   nextQuestion(): Buffer | undefined {
-    return this.questions++ <= MAX_RESENDS ? encodeRecall(this) : undefined;
+    return this.questions++ <= MAX_RESENDS ? encodeOutcomesRequest(this) : undefined;
   }
 
   /** Fails the writes, and returns the calls to send again. */
@@ -63,7 +63,7 @@ export class WritesInDoubt {
   }
 
   /** Returns the calls to send again, in their order. Each of the others gets its outcome once those before it have. */
-  settle({ isComplete, results }: Recalled): Call[] {
+  settle({ isComplete, results }: Outcomes): Call[] {
     if (!isComplete) return this.giveUp("the servers no longer remember that far back");
     const byCxid = new Map(results.map((result) => [result.cxid, result]));
     const left: Call[] = [];
@@ -71,7 +71,7 @@ export class WritesInDoubt {
     /** The last zxid before the next write that happened. */
     let turnZxid: Zxid | undefined;
     for (const { xid, call } of this.calls.toReversed()) {
-      const result = isWrite(opOf(call)) ? byCxid.get(recallableCxid(this.serverId, xid)) : undefined;
+      const result = isWrite(opOf(call)) ? byCxid.get(trackedCxid(this.serverId, xid)) : undefined;
       if (result) {
         const body = new Reader(Buffer.from(result.body));
         outcomes.push(() => call.onReply(result.code, body));

@@ -6,13 +6,13 @@ import type { Activity, Busiest } from "../core/admin/views/answers.ts";
 import { clientAddresses } from "../core/admin/views/members.ts";
 import type { Replica } from "../core/server/replica.ts";
 import { askWord, type Tls } from "./ask-word.ts";
-import { type MemberStatus, surveyOne } from "./survey.ts";
+import { type SurveyedMember, surveyOne } from "./survey.ts";
 
 /** A member takes a sample before it answers. */
 const ANSWER_TIMEOUT_MS = 4000;
 
 /** Text says why there is none. */
-export async function askActivity(address: Address, status: MemberStatus, tls?: Tls): Promise<Activity | string> {
+export async function askActivity(address: Address, status: SurveyedMember, tls?: Tls): Promise<Activity | string> {
   if (status.role === "down") return `it is down (${status.note})`;
   if (status.role === "looking" && status.note !== "read-only") return "it is not serving";
   if (!status.standing) return "it is Apache ZooKeeper or an older Zabra, which does not count";

@@ -1,14 +1,15 @@
 /** `zookeeper-env.sh` and `java.env` hold settings too, such as those that keep clients out. They are shell scripts. */
 
 import { spawnSync } from "node:child_process";
-import { existsSync, realpathSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { FatalError } from "../base/assert.ts";
 import { readTextFile } from "../core/config/files.ts";
 import { type LoadedConfig, loadConfig } from "../core/config/load.ts";
 import { nodeDisk } from "./ports/disk.ts";
-import { whyReadOnly } from "./read-only-config.ts";
+
+const MOUNTS = "/proc/self/mounts";
 
 const ZK_ENV = fileURLToPath(new URL("../../bin/zkEnv.sh", import.meta.url));
 const TIMEOUT_MS = 30_000;
@@ -65,4 +66,21 @@ function scriptsIn(directory: string): string[] {
     .map((name) => join(directory, name))
     .filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile())
     .filter((path) => !path.endsWith("environment") || /^ZOOMAIN=/m.test(readTextFile(nodeDisk, path)));
+}
+
+/** Why a new zoo.cfg could not be renamed into the place of this one, if it could not. */
+function whyReadOnly(file: string): string | undefined {
+  const directory = dirname(file);
+  try {
+    accessSync(directory, constants.W_OK);
+  } catch (error) {
+    return `${directory} cannot be written (${(error as NodeJS.ErrnoException).code})`;
+  }
+  // The kernel writes blanks and backslashes in a path in octal.
+  const listed = join(realpathSync(directory), basename(file)).replace(
+    /[ \t\n\\]/g,
+    (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, "0")}`,
+  );
+  const isMounted = existsSync(MOUNTS) && readFileSync(MOUNTS, "utf8").includes(` ${listed} `);
+  return isMounted ? `${file} is mounted as a single file` : undefined;
 }

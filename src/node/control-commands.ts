@@ -1,9 +1,17 @@
-import { measureActivity } from "../core/admin/insight/activity.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { hex } from "../base/zxid.ts";
+import { clientOf, measureActivity } from "../core/admin/insight/activity.ts";
 import type { Replica } from "../core/server/replica.ts";
-import { backupCommand, committedCommand } from "./backup-service.ts";
-import type { ControlCommands } from "./control-socket.ts";
-import { endSessionCommand } from "./end-session.ts";
-import { transferCommand } from "./transfer-service.ts";
+import { Op } from "../protocol/codes.ts";
+import { Reader } from "../protocol/jute.ts";
+import { ENDING_TIMEOUT_MS } from "../protocol/txn-header.ts";
+import { backupCommand, committedCommand, freezeCommitted } from "./backup-service.ts";
+import type { ControlCommand, ControlCommands } from "./control-socket.ts";
+
+const POLL_MS = 10;
+const END_SESSION_TIMEOUT_MS = 10_000;
+
+const TRANSFER_TIMEOUT_MS = 30_000;
 
 /** What the server's own user may ask of it on the control socket. */
 export function controlCommands(replica: Replica): ControlCommands {
@@ -16,5 +24,69 @@ export function controlCommands(replica: Replica): ControlCommands {
         measureActivity(replica, "owner", (activity) => resolve({ text: JSON.stringify(activity) })),
       ),
     "end-session": endSessionCommand(replica),
+  };
+}
+
+/** `transfer-leader [ID]`. It answers once this member serves under the new leader, or is it. */
+function transferCommand(replica: Replica): ControlCommand {
+  return async ([id]) => {
+    const { peer, hub, ports } = replica;
+    if (!peer) throw new Error("the server is standalone");
+    const before = peer.leaderId;
+    if (before === undefined) throw new Error("the server has no leader");
+    const target = id === undefined ? undefined : Number(id);
+    if (target !== undefined && !(Number.isSafeInteger(target) && target >= 0)) throw new Error("that is no server id");
+    if (target === before) return { text: `Server ${before} leads already` };
+
+    const leader = await new Promise<number>((resolve, reject) => {
+      const finish = (result: number | string): void => {
+        timeout.cancel();
+        stopListening();
+        if (typeof result === "number") resolve(result);
+        else reject(new Error(result));
+      };
+      const timeout = ports.clock.after(TRANSFER_TIMEOUT_MS, () =>
+        finish(`no new leader after ${TRANSFER_TIMEOUT_MS / 1000} s`),
+      );
+      const stopListening = hub.listen({ established: finish });
+      peer.requestTransfer(target, finish);
+    });
+    if (leader === before || leader !== (target ?? leader)) {
+      throw new Error(`the handover did not go through, and an election chose server ${leader}`);
+    }
+    return { text: `Server ${leader} leads, in place of server ${before}` };
+  };
+}
+
+/**
+ * Ends a session as an expiry does, through any member and under any leader: with a closeSession that its client did
+ * not send. Answers with the number of ephemeral nodes that it had.
+ */
+function endSessionCommand(replica: Replica): ControlCommand {
+  return async ([id = ""]) => {
+    const sessionId = BigInt.asIntN(64, BigInt(id));
+    const { clients, ports } = replica;
+    // A session that was opened a moment ago on another member must be known here.
+    (await freezeCommitted(replica)).close();
+    const fields = { session: hex(sessionId), client: clientOf(replica, sessionId) ?? "elsewhere" };
+    const ephemerals = replica.tree.store.ephemerals.of(sessionId).length;
+    if (clients.localSessions.sessions.delete(sessionId)) {
+      clients.admission.attached.get(sessionId)?.connection.close();
+    } else if (!replica.tree.sessions.has(sessionId)) {
+      throw new Error(`There is no session ${hex(sessionId)}. A local session is known only to its own member`);
+    } else if (clients.route.leader) {
+      clients.route.leader.submit({ sessionId, cxid: 0, op: Op.closeSession, body: new Reader(), identities: [] });
+    } else {
+      throw new Error("This member serves no clients. Ask another");
+    }
+    for (let waitedMs = 0; replica.tree.sessions.has(sessionId); waitedMs += POLL_MS) {
+      // A session with very many ephemerals may take longer, once the leader has begun.
+      const isUnderWay = replica.tree.sessions.get(sessionId) === ENDING_TIMEOUT_MS && clients.route.leader;
+      if (waitedMs > END_SESSION_TIMEOUT_MS && !isUnderWay)
+        throw new Error("The leader has not ended the session. Try again");
+      await sleep(POLL_MS);
+    }
+    ports.log.warn("An operator ended a session", fields);
+    return { text: `${ephemerals}` };
   };
 }

@@ -1,41 +1,33 @@
 /** What each member of an ensemble says of itself in `srvr`. */
 
 import type { Address } from "../base/ports.ts";
-import { counterOf, epochOf, type Zxid } from "../base/zxid.ts";
+import { counterOf, epochOf } from "../base/zxid.ts";
 import { STANDING_LABEL, STANDING_MARK, type Standing } from "../core/admin/insight/standing.ts";
+import type { MemberStatus } from "../core/admin/views/members.ts";
 import { askWord, parseSrvr, type Tls } from "./ask-word.ts";
 import { formatAddress } from "./ports/network.ts";
 
 const ANSWER_TIMEOUT_MS = 3000;
 const SERVING_ROLES = ["leader", "follower", "observer", "standalone"] as const;
 
-/** Null is what the member did not say. */
-export interface MemberStatus {
+export interface SurveyedMember extends MemberStatus {
   readonly server: string;
   readonly role: (typeof SERVING_ROLES)[number] | "looking" | "down";
-  readonly epoch: number | null;
-  readonly zxid: Zxid | null;
-  /** Txns behind the leader. */
-  readonly lag: number | null;
   readonly connections: number | null;
-  /** Why it is down, or "read-only". */
-  readonly note?: string;
-  /** What keeps a running member from serving. */
-  readonly trouble?: string;
   /** Only Zabra tells it. */
   readonly standing?: Standing;
 }
 
-export async function survey(addresses: readonly Address[], tls?: Tls): Promise<MemberStatus[]> {
+export async function survey(addresses: readonly Address[], tls?: Tls): Promise<SurveyedMember[]> {
   return withLag(await Promise.all(addresses.map((address) => surveyOne(address, tls))));
 }
 
-export function leads({ role }: MemberStatus): boolean {
+export function leads({ role }: SurveyedMember): boolean {
   return role === "leader" || role === "standalone";
 }
 
 /** Its lag is left unknown. */
-export async function surveyOne(address: Address, tls?: Tls): Promise<MemberStatus> {
+export async function surveyOne(address: Address, tls?: Tls): Promise<SurveyedMember> {
   const server = formatAddress(address);
   try {
     const answer = await askWord(address, `srvr${STANDING_MARK}`, ANSWER_TIMEOUT_MS, tls).catch((error) => {
@@ -50,7 +42,7 @@ export async function surveyOne(address: Address, tls?: Tls): Promise<MemberStat
   }
 }
 
-export function statusOf(server: string, answer: string): MemberStatus {
+export function statusOf(server: string, answer: string): SurveyedMember {
   const status = statusInSrvr(server, answer);
   const line = parseSrvr(answer).get(STANDING_LABEL);
   if (line === undefined) return status;
@@ -60,7 +52,7 @@ export function statusOf(server: string, answer: string): MemberStatus {
   return { ...status, ...history, trouble: standing.trouble, standing };
 }
 
-function statusInSrvr(server: string, answer: string): MemberStatus {
+function statusInSrvr(server: string, answer: string): SurveyedMember {
   if (answer.includes("not currently serving requests")) return silent(server, "looking");
   const lines = parseSrvr(answer);
   const mode = lines.get("Mode");
@@ -69,7 +61,7 @@ function statusInSrvr(server: string, answer: string): MemberStatus {
   if (!role || !digits)
     return silent(server, "down", "it does not answer srvr; is this a TLS port, or not a client port?");
   const zxid = BigInt(digits);
-  const status: MemberStatus = {
+  const status: SurveyedMember = {
     server,
     role,
     epoch: epochOf(zxid),
@@ -81,7 +73,7 @@ function statusInSrvr(server: string, answer: string): MemberStatus {
 }
 
 /** A learner that serves is in its leader's epoch, though its zxid stays in an older one until the first write. */
-export function withLag(members: readonly MemberStatus[]): MemberStatus[] {
+export function withLag<Member extends MemberStatus>(members: readonly Member[]): Member[] {
   const [leader] = members.filter(({ role }) => role === "leader").sort((a, b) => (b.epoch ?? 0) - (a.epoch ?? 0));
   return members.map((member) => {
     if (member === leader || member.role === "standalone") return { ...member, lag: 0 };
@@ -93,6 +85,6 @@ export function withLag(members: readonly MemberStatus[]): MemberStatus[] {
   });
 }
 
-function silent(server: string, role: "looking" | "down", note?: string): MemberStatus {
+function silent(server: string, role: "looking" | "down", note?: string): SurveyedMember {
   return { server, role, epoch: null, zxid: null, lag: null, connections: null, note };
 }

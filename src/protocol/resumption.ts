@@ -13,10 +13,10 @@ const SIGNATURE = 0x5a61_6231;
 
 /**
  * A txn's cxid has the id of the server that took the write, two bits, and a number. The first bit keeps clear of the
- * xids that Java members forward. The second says that the write may be recalled, and then the number is from its xid.
+ * xids that Java members forward. The second says that the outcome of the write is kept, and then the number is from its xid.
  */
 export const CXID_NUMBER = 0x3f_ffff;
-const RECALLABLE = 0xc0_0000;
+const TRACKED = 0xc0_0000;
 
 /** The id must fit the cxid's top byte, and 255 there marks the record of a resume. */
 export const MAX_RESUMING_SERVER_ID = 254;
@@ -25,12 +25,12 @@ export function plainCxid(serverId: number, count: number): number {
   return (serverId << 24) | 0x80_0000 | (count & CXID_NUMBER);
 }
 
-export function recallableCxid(serverId: number, xid: number): number {
-  return (serverId << 24) | RECALLABLE | (xid & CXID_NUMBER);
+export function trackedCxid(serverId: number, xid: number): number {
+  return (serverId << 24) | TRACKED | (xid & CXID_NUMBER);
 }
 
-export function isRecallable(cxid: number): boolean {
-  return (cxid & RECALLABLE) === RECALLABLE;
+export function isTracked(cxid: number): boolean {
+  return (cxid & TRACKED) === TRACKED;
 }
 
 /** What a server tells a client to which it grants the extension. */
@@ -77,7 +77,7 @@ export function readCzxidCheck(rest: Reader): Zxid | undefined {
 }
 
 /** Asks what became of the writes that a lost connection to this server had not answered by this zxid. */
-export interface RecallRequest {
+export interface OutcomesRequest {
   readonly serverId: number;
   readonly afterZxid: Zxid;
 }
@@ -90,27 +90,27 @@ export interface WriteResult {
   readonly body: Buffer;
 }
 
-export interface Recalled {
+export interface Outcomes {
   /** A write that is not among the results has not happened, and never will. */
   readonly isComplete: boolean;
   readonly results: readonly WriteResult[];
 }
 
-export function encodeRecall({ serverId, afterZxid }: RecallRequest): Buffer {
+export function encodeOutcomesRequest({ serverId, afterZxid }: OutcomesRequest): Buffer {
   return new Writer().int(Op.recallWrites).int(serverId).long(afterZxid).written();
 }
 
-export function readRecall(body: Reader): RecallRequest {
+export function readOutcomesRequest(body: Reader): OutcomesRequest {
   return { serverId: body.int(), afterZxid: body.long() };
 }
 
-export function writeRecalled(out: Writer, { isComplete, results }: Recalled): void {
+export function writeOutcomes(out: Writer, { isComplete, results }: Outcomes): void {
   out.boolean(isComplete);
   out.vector(results, (_, { zxid, cxid, code, body }) => out.long(zxid).int(cxid).int(code).buffer(body));
 }
 
 /** The bodies are views of the reader's bytes. */
-export function readRecalled(body: Reader): Recalled {
+export function readOutcomes(body: Reader): Outcomes {
   return { isComplete: body.boolean(), results: body.vector(() => readWriteResult(body.long(), body)) };
 }
 

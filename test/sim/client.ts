@@ -230,7 +230,7 @@ export class SimClient {
       this.state = "read-only";
     } else {
       timeline.note(this.name, `has the session ${hex(id)} on ${server}`);
-      check(grant || !this.wantsGrant, "no maybe", () => `${server} lets ${this.name} in, and will recall nothing`);
+      check(grant || !this.wantsGrant, "no maybe", () => `${server} lets ${this.name} in, and will tell no outcomes`);
       if (this.session) timeline.count("work", "sessions resumed");
       else check(!proposals.sessions.has(id), "sessions", () => `${server} gives out ${hex(id)} a second time`);
       const watches = this.session?.watches ?? new WatchChecks(this.name, proposals, timeline);

@@ -6,10 +6,14 @@ import { withFatalErrors } from "../../core/storage/errors.ts";
 import { LOG_HEADER } from "../../core/storage/log/format.ts";
 import { compressionOf } from "../../core/storage/snapshot/compression.ts";
 import { SNAPSHOT_HEADER } from "../../core/storage/snapshot/format.ts";
+import { printable } from "../../node/log.ts";
 import { printAll } from "../common/output.ts";
-import { type Entry, logEntries, snapshotEntries } from "./entries.ts";
-import { entryJson, entryText } from "./entry-text.ts";
+import { type Entry, type Fields, logEntries, snapshotEntries, type Value } from "./entries.ts";
 import { diskWithProgress } from "./progress.ts";
+
+const SHOWN_DATA_CHARACTERS = 100;
+const NEEDS_QUOTES = /^$|[\s"=\\,[\]{}]/;
+const UNSAFE_IN_JSON = /[\x7f-\x9f\u2028\u2029]/g;
 
 const PROGRESS_EVERY_ENTRIES = 250_000;
 
@@ -42,4 +46,36 @@ function entriesOf(file: DiskFile, path: string): Iterable<Entry> {
   if (magic.equals(SNAPSHOT_HEADER.subarray(0, 4)) || compressionOf(file) !== "") return snapshotEntries(file, path);
   if (basename(path).startsWith("log.")) return logEntries(file, path);
   throw new FatalError(`${path}: it starts like neither a txn log nor a snapshot`);
+}
+
+/** JSON lets these through, and a terminal or a reader of lines may act on them. */
+
+function entryJson(entry: Entry): string {
+  return JSON.stringify(entry).replace(
+    UNSAFE_IN_JSON,
+    (text) => `\\u${text.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** One line, with only the start of long data. */
+function entryText({ type, ...fields }: Entry): string {
+  return printable(`${type} ${fieldsText(fields)}`);
+}
+
+function fieldsText(fields: Fields): string {
+  return Object.entries(fields)
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => `${name}=${valueText(name.startsWith("data") ? shortened(value) : value)}`)
+    .join(" ");
+}
+
+function shortened(value: Value): Value {
+  const isLong = typeof value === "string" && value.length > SHOWN_DATA_CHARACTERS;
+  return isLong ? `${value.slice(0, SHOWN_DATA_CHARACTERS)}...` : value;
+}
+
+function valueText(value: Value): string {
+  if (Array.isArray(value)) return `[${value.map(valueText).join(", ")}]`;
+  if (typeof value === "object" && value !== null) return `{${fieldsText(value as Fields)}}`;
+  return typeof value === "string" && NEEDS_QUOTES.test(value) ? JSON.stringify(value) : String(value);
 }

@@ -7,7 +7,7 @@ import { type ConnectOptions, connect } from "../../client/connect.ts";
 import { addressText } from "../../client/connect-string.ts";
 import { type MemberAddress, memberAddresses } from "../../core/admin/insight/standing.ts";
 import { Membership } from "../../core/config/membership.ts";
-import { leads, type MemberStatus, surveyOne, withLag } from "../../node/survey.ts";
+import { leads, type SurveyedMember, surveyOne, withLag } from "../../node/survey.ts";
 
 const CONNECT_TIMEOUT_MS = 3000;
 /** A session costs the ensemble two txns, so `top` does not open one for each report. */
@@ -15,7 +15,7 @@ const CONFIG_LIFETIME_MS = 30_000;
 
 export interface Found {
   readonly address: Address;
-  readonly status: MemberStatus;
+  readonly status: SurveyedMember;
 }
 
 export interface Members {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { hex } from "../../base/zxid.ts";
-import { leads, type MemberStatus } from "../../node/survey.ts";
+import { leads, type SurveyedMember } from "../../node/survey.ts";
 import { INCOMPLETE } from "../common/exit-status.ts";
 import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "../common/remote.ts";
 import { tableText } from "../common/table.ts";
@@ -12,8 +12,8 @@ interface StatusOptions extends ClientOptions {
   readonly json?: boolean;
 }
 
-interface Row extends Omit<MemberStatus, "role" | "standing" | "trouble"> {
-  readonly role: MemberStatus["role"] | "non-member" | "unknown";
+interface Row extends Omit<SurveyedMember, "role" | "standing" | "trouble"> {
+  readonly role: SurveyedMember["role"] | "non-member" | "unknown";
 }
 
 export function define(command: Command): void {
@@ -48,7 +48,7 @@ async function showStatus({ server, json, ...options }: StatusOptions): Promise<
 }
 
 /** A server that was removed while it was down does not know of it, so the leader's list counts too. */
-function rowOf({ standing, trouble, note, ...status }: MemberStatus, leadersList: readonly { id: number }[]): Row {
+function rowOf({ standing, trouble, note, ...status }: SurveyedMember, leadersList: readonly { id: number }[]): Row {
   const isOutsider =
     standing && (leadersList.length > 0 ? leadersList.every(({ id }) => id !== standing.id) : !standing.isMember);
   const notes = [

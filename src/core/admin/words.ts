@@ -1,5 +1,6 @@
 import { messageOf } from "../../base/assert.ts";
 import type { StreamHandler } from "../../base/ports.ts";
+import { background, type Pause } from "../../base/turn.ts";
 import type { WordCall } from "../frontend/connection.ts";
 import { COMMANDS, type Command } from "./commands.ts";
 import { STANDING_MARK, standingLine } from "./insight/standing.ts";
@@ -32,32 +33,30 @@ function* textOf(command: Command, subject: Subject, extra: readonly string[]): 
 function send({ replica }: Subject, { word, stream, end }: WordCall, pieces: Iterable<string>): Partial<StreamHandler> {
   const { clock, log } = replica.ports;
   const rest = slices(pieces);
-  let state: "sending" | "blocked" | "closed" = "sending";
-  const step = (): void => {
-    if (state === "closed") return;
+  let isClosed = false;
+  let onDrained: (() => void) | undefined;
+  function* sending(): Generator<Pause, void> {
     try {
-      const { done, value } = rest.next();
-      if (value !== "") stream.write(Buffer.from(value));
-      if (done) end();
-      else if (stream.unsentBytes > 0) state = "blocked";
-      else clock.defer(step);
+      while (!isClosed) {
+        const { done, value } = rest.next();
+        if (value !== "") stream.write(Buffer.from(value));
+        if (done) return end();
+        yield stream.unsentBytes > 0 ? (resume) => (onDrained = resume) : undefined;
+      }
     } catch (error) {
       // A report changes nothing, so one that fails, as on an unreadable directory, need not stop the server.
       log.warn("A command failed", { command: word, cause: messageOf(error) });
       end();
     }
-  };
+  }
   // `echo wchp | nc -N` ends its half of the stream at once, which must not cut the answer short.
   stream.pause();
-  step();
+  background(clock, sending());
   return {
     onDrain() {
-      if (state !== "blocked") return;
-      state = "sending";
-      clock.defer(step);
+      onDrained?.();
+      onDrained = undefined;
     },
-    onClose() {
-      state = "closed";
-    },
+    onClose: () => (isClosed = true),
   };
 }

@@ -5,8 +5,8 @@ import { FrameTooLargeError, Inbox } from "../../protocol/inbox.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import { Outbox } from "../../protocol/outbox.ts";
 import type { Config } from "../config/config.ts";
+import type { ClosingSockets } from "./closing-sockets.ts";
 import type { ClientLimits } from "./limits.ts";
-import type { Lingering } from "./lingering.ts";
 import { type ClientStats, ConnectionTraffic } from "./stats.ts";
 
 /** Output is written at the end of the turn, or at once when there is this much, so that many can share one buffer. */
@@ -61,7 +61,7 @@ export interface ConnectionOwner {
   readonly ports: Pick<Ports, "clock">;
   readonly stats: ClientStats;
   readonly limits: ClientLimits;
-  readonly lingering: Lingering;
+  readonly closingSockets: ClosingSockets;
   /** No reply or event may leave. */
   readonly isCorked: boolean;
   endWhenUncorked(connection: Connection): void;
@@ -186,7 +186,7 @@ export class Connection implements StreamHandler {
   endStream(): void {
     this.send();
     this.stream.close();
-    if (this.session) this.owner.lingering.add(this.stream);
+    if (this.session) this.owner.closingSockets.add(this.stream);
   }
 
   abort(): void {

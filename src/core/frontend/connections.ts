@@ -1,9 +1,9 @@
 import type { LogFields, Ports, Stream, Timer } from "../../base/ports.ts";
 import { oncePerTurn, repeat } from "../../base/turn.ts";
 import type { Config } from "../config/config.ts";
+import { ClosingSockets } from "./closing-sockets.ts";
 import { Connection, type ConnectionOwner, type Greeter } from "./connection.ts";
 import type { ClientLimits } from "./limits.ts";
-import { Lingering } from "./lingering.ts";
 import type { ClientStats } from "./stats.ts";
 import type { Throttle } from "./throttle.ts";
 
@@ -14,7 +14,7 @@ const MAX_REMEMBERED_WARNINGS = 1000;
 /** All the streams on the client ports: their limits, one write for each in a turn, and the end of idle ones. */
 export class Connections implements ConnectionOwner {
   readonly all = new Set<Connection>();
-  readonly lingering = new Lingering();
+  readonly closingSockets = new ClosingSockets();
   isCorked = false;
   /** What all connections hold, against the budget. */
   heldBytes = 0;
@@ -78,7 +78,7 @@ export class Connections implements ConnectionOwner {
   charge(connection: Connection, bytes: number): void {
     const { budgetBytes } = this.limits;
     this.heldBytes += bytes;
-    this.lingering.limitTo(budgetBytes - this.heldBytes);
+    this.closingSockets.limitTo(budgetBytes - this.heldBytes);
     const isSpent = this.droppedBytes > 0 && this.heldBytes + this.droppedBytes > budgetBytes;
     if (isSpent && bytes > 0 && connection.isCongested) this.drop(connection);
     while (this.heldBytes > budgetBytes) {
@@ -145,6 +145,6 @@ export class Connections implements ConnectionOwner {
   private sweep(): void {
     const nowMs = this.ports.clock.monotonicMs();
     for (const connection of this.all) if (nowMs > connection.idleDeadlineMs) connection.abort();
-    this.lingering.recount();
+    this.closingSockets.recount();
   }
 }

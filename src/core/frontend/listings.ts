@@ -1,4 +1,5 @@
 import type { Clock } from "../../base/ports.ts";
+import { background, type Pause } from "../../base/turn.ts";
 import { Listing } from "../state/tree/listing.ts";
 import { NO_NODE } from "../state/tree/records.ts";
 import type { Tree } from "../state/tree/tree.ts";
@@ -12,7 +13,7 @@ import type { Reads } from "./reads.ts";
 export class Listings {
   /** The path that each connection wants listed. */
   private readonly waiting = new Map<Connection, string>();
-  /** It may have one such request answered in this turn. */
+  /** The connection whose turn it is. It may have one such request answered. */
   private served: Connection | undefined;
   /**
    * Those that could not use their turn go first when they ask again. During a long wait the leader's confirmation can
@@ -28,14 +29,14 @@ export class Listings {
     readonly namesPerTurn: number,
   ) {}
 
-  /** If not, the connection is resumed when it may. */
+  /** Whether it is this connection's turn. If not, the connection is resumed when its turn comes. */
   mayAnswer(connection: Connection, path: string): boolean {
     if (connection === this.served) {
       this.served = undefined;
       return true;
     }
     this.waiting.set(connection, path);
-    if (!this.isBusy) this.beginNext();
+    if (!this.isBusy) background(this.clock, this.serveInTurn());
     return false;
   }
 
@@ -44,28 +45,25 @@ export class Listings {
     this.missed.delete(connection);
   }
 
-  private readonly beginNext = (): void => {
-    const { reads, clock, waiting, missed } = this;
-    if (this.served && !this.served.isClosed) missed.add(this.served);
-    const next = [...waiting].find(([each]) => missed.has(each)) ?? waiting.entries().next().value;
-    this.served = undefined;
-    this.isBusy = next !== undefined;
-    this.turnTo(next?.[1]);
-    if (!next) return;
-    const [connection] = next;
-    missed.delete(connection);
-    const step = (): void => {
-      if (waiting.has(connection) && reads.listing?.advance(this.namesPerTurn) === false) {
-        clock.defer(step);
-        return;
-      }
+  private *serveInTurn(): Generator<Pause, void> {
+    const { reads, waiting, missed } = this;
+    for (;;) {
+      if (this.served && !this.served.isClosed) missed.add(this.served);
+      const next = [...waiting].find(([each]) => missed.has(each)) ?? waiting.entries().next().value;
+      this.served = undefined;
+      this.isBusy = next !== undefined;
+      this.turnTo(next?.[1]);
+      if (!next) return;
+      const [connection] = next;
+      missed.delete(connection);
+      yield;
+      while (waiting.has(connection) && reads.listing?.advance(this.namesPerTurn) === false) yield;
       waiting.delete(connection);
       this.served = connection;
       connection.markDirty();
-      clock.defer(this.beginNext);
-    };
-    clock.defer(step);
-  };
+      yield;
+    }
+  }
 
   /** A watch sends many clients to the same node, so its names are kept until too many of them are stale. */
   private turnTo(path: string | undefined): void {

@@ -7,7 +7,7 @@ import type { SetWatchesRequest, WatchRequest } from "../../protocol/requests.ts
 import { NO_NODE } from "../state/tree/records.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { type Watcher, WatcherType, type Watches, type WatchKind } from "../state/watches/watches.ts";
-import { type MayRead, pastEvents } from "./recall.ts";
+import { type MayRead, pastEvents } from "./write-outcomes.ts";
 
 export type Missed = (type: number, path: string) => void;
 

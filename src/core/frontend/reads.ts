@@ -10,7 +10,7 @@ import {
   writeMultiEnd,
   writeMultiHeader,
 } from "../../protocol/requests.ts";
-import { readRecall, readReplay, writeRecalled, writeReplayed } from "../../protocol/resumption.ts";
+import { readOutcomesRequest, readReplay, writeOutcomes, writeReplayed } from "../../protocol/resumption.ts";
 import { Span } from "../../protocol/span.ts";
 import { type AclRules, describeIdentities, isAllowed } from "../auth/acl.ts";
 import type { Config } from "../config/config.ts";
@@ -22,8 +22,8 @@ import type { Store } from "../state/tree/store.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
 import { changeWatch, type Missed, restoreWatches, TOO_MANY_WATCHES } from "./reads-watches.ts";
-import { type MayRead, recallWrites, replayEvents } from "./recall.ts";
 import { hasMisplacedPart } from "./request-checks.ts";
+import { type MayRead, outcomesOfWrites, replayEvents } from "./write-outcomes.ts";
 
 /**
  * A list of children or a multiRead that grows past this, or past `jute.maxbuffer` if that is more, gets a
@@ -108,7 +108,8 @@ export class Reads {
 
   private catchUp({ journal, lastZxid }: Tree, op: number, body: Reader, watcher: Watcher, out: Writer): number {
     if (!journal) return Code.Unimplemented;
-    if (op === Op.recallWrites) writeRecalled(out, recallWrites(journal, watcher.sessionId, readRecall(body)));
+    if (op === Op.recallWrites)
+      writeOutcomes(out, outcomesOfWrites(journal, watcher.sessionId, readOutcomesRequest(body)));
     else writeReplayed(out, replayEvents(journal, lastZxid, readReplay(body), this.mayReadFor(watcher)));
     return Code.Ok;
   }

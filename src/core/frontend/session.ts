@@ -1,9 +1,11 @@
 import { unreachable } from "../../base/assert.ts";
+import { Queue } from "../../base/queue.ts";
 import type { SessionId } from "../../base/zxid.ts";
 import { Code, Op } from "../../protocol/codes.ts";
-import type { Reader, Writer } from "../../protocol/jute.ts";
+import { Reader, Writer } from "../../protocol/jute.ts";
 import { operationOf } from "../../protocol/operations.ts";
-import { recallableCxid } from "../../protocol/resumption.ts";
+import { trackedCxid } from "../../protocol/resumption.ts";
+import { txnCxid } from "../../protocol/txn-header.ts";
 import type { ClientAuth } from "../auth/client-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { MemberDeadlines, OwnClient } from "../sessions/member-deadlines.ts";
@@ -14,7 +16,6 @@ import type { Audit } from "./audit.ts";
 import { authenticate } from "./authenticate.ts";
 import type { Connection, RequestHandler } from "./connection.ts";
 import type { ClientLimits } from "./limits.ts";
-import { PendingWrites } from "./pending-writes.ts";
 import { Replies, type ReplyParts } from "./replies.ts";
 import { checkWrite, hasMisplacedPart, makesEphemeral, peekRequest } from "./request-checks.ts";
 import { RequestQueue } from "./request-queue.ts";
@@ -33,7 +34,13 @@ export interface SessionParts extends ReplyParts {
   readonly deadlines: MemberDeadlines;
 }
 
-/** A session's time on one connection. It sends each request on its way: to the tree, to the queue or to the leader. */
+/**
+ * A session on one connection. It answers reads from the tree, and forwards writes to the leader.
+ *
+ * A write passes through `takeWrite` and `forward`. It comes back as one txn, in the order sent, and passes through
+ * `claim` and `answerWrite`. A leader may fail with writes under way. Once its successor's history is applied, those
+ * that are still pending were not committed and never will be, so `resend` sends them again.
+ */
 export class Session implements RequestHandler {
   /** The handshake has been answered. */
   isOpen = false;
@@ -47,9 +54,14 @@ export class Session implements RequestHandler {
   isGranted = false;
   /** The record of its resume at this server has been applied. */
   isResumeLogged = false;
+  /** The session's createSession is on its way to the leader, ahead of any pending write. */
+  isCreating = false;
   readonly replies: Replies;
   private readonly queue: RequestQueue;
-  private readonly writes: PendingWrites;
+  /** One for each write that has been forwarded and has not come back. */
+  private readonly pendingCxids = new Queue<number>();
+  /** The last write that was forwarded is a closeSession. */
+  private isClosing = false;
   private readonly ownClient: OwnClient;
   private runStartMs = 0;
   private isVouchedFor = false;
@@ -65,7 +77,6 @@ export class Session implements RequestHandler {
   ) {
     this.replies = new Replies(sessionId, connection, auth, parts);
     this.queue = new RequestQueue(connection, this.replies, parts.throttle, parts.limits);
-    this.writes = new PendingWrites(sessionId, timeoutMs, auth);
     this.ownClient = parts.deadlines.connected(sessionId, Math.max(timeoutMs, this.loggedTimeoutMs));
   }
 
@@ -74,11 +85,7 @@ export class Session implements RequestHandler {
   }
 
   get pendingWrites(): number {
-    return this.writes.count;
-  }
-
-  get isCreating(): boolean {
-    return this.writes.isCreating;
+    return this.pendingCxids.length;
   }
 
   get waitingBytes(): number {
@@ -112,7 +119,7 @@ export class Session implements RequestHandler {
   take(frame: Reader): boolean {
     const { route } = this.parts;
     if (!this.isOpen) this.hasSentEarly = true;
-    if (!this.isOpen || this.writes.isClosing || route.isDraining) return false;
+    if (!this.isOpen || this.isClosing || route.isDraining) return false;
     if (route.isHeld) return route.wait(this.connection);
     const xid = frame.int();
     const op = frame.int();
@@ -157,7 +164,8 @@ export class Session implements RequestHandler {
 
   /** Whether the txn is the result of this connection's oldest write. If so, all before that write is answered now. */
   claim(txn: Reader): boolean {
-    if (!this.writes.claim(txn)) return false;
+    if (this.pendingCxids.peek() !== txnCxid(txn)) return false;
+    this.pendingCxids.shift();
     this.queue.answerWaiting(true);
     return !this.connection.isClosed;
   }
@@ -179,17 +187,17 @@ export class Session implements RequestHandler {
   makeGlobal(leader: LeaderRoute): void {
     this.parts.localSessions.sessions.delete(this.sessionId);
     this.isLocal = false;
-    this.writes.createSession(leader);
+    this.forwardCreation(leader);
   }
 
   /** A createSession of the session has been applied. */
   created(): void {
-    this.writes.isCreating = false;
+    this.isCreating = false;
   }
 
   /** The mark that the session is ending has been applied. A client that asked for that waits for its answer. */
   ending(): void {
-    if (this.isOpen && !this.writes.isClosing) this.connection.close();
+    if (this.isOpen && !this.isClosing) this.connection.close();
   }
 
   /** The record of a resume of the session has been applied. */
@@ -198,13 +206,24 @@ export class Session implements RequestHandler {
     this.isResumeLogged ||= isHere;
   }
 
-  /** After a change of leader. Returns how many writes were sent again. */
+  /** Sends the pending writes and syncs to a new leader. Returns how many writes it sent. */
   resend(leader: LeaderRoute): number {
     // An older Zabra, as leader, did not log that it granted a longer timeout.
     if (this.outstanding > 0 || this.timeoutMs > this.loggedTimeoutMs) this.touch();
-    if (this.writes.resend(leader, this.queue)) return this.writes.count;
-    this.connection.close();
-    return 0;
+    const { queue, pendingCxids } = this;
+    for (const { op } of queue.backlog) {
+      if (op !== Op.reconfig) continue;
+      // A leader saves a new membership before it logs the txn, so a reconfig may have taken effect with no txn.
+      this.connection.close();
+      return 0;
+    }
+    if (this.isCreating) this.forwardCreation(leader);
+    queue.forgetConfirmations();
+    for (const { op, body } of queue.backlog) {
+      if (op === Op.sync) leader.sync(this.sessionId, queue.confirmSync);
+      else if (operationOf(op)?.kind === "write") this.forward(leader, pendingCxids.shift() as number, op, body);
+    }
+    return pendingCxids.length;
   }
 
   detach(): void {
@@ -241,9 +260,21 @@ export class Session implements RequestHandler {
     queue.addForwarded(runStartMs, xid, op, body, config.membership !== undefined || audit !== undefined);
     events.received?.(sessionId, op, body);
     // A resume has flushed out this server's earlier connections, so here the client's own xid is safe to use.
-    const cxid = this.isGranted && op !== Op.closeSession ? recallableCxid(config.serverId, xid) : route.nextCxid();
-    this.writes.forward(route.leader, cxid, op, body);
+    const cxid = this.isGranted && op !== Op.closeSession ? trackedCxid(config.serverId, xid) : route.nextCxid();
+    this.forward(route.leader, cxid, op, body);
     return true;
+  }
+
+  private forward(leader: LeaderRoute, cxid: number, op: number, body: Reader): void {
+    this.pendingCxids.push(cxid);
+    this.isClosing = op === Op.closeSession;
+    leader.submit({ sessionId: this.sessionId, cxid, op, body, identities: this.auth.identities });
+  }
+
+  private forwardCreation(leader: LeaderRoute): void {
+    this.isCreating = true;
+    const body = new Reader(new Writer().int(this.timeoutMs).written());
+    leader.submit({ sessionId: this.sessionId, cxid: 0, op: Op.createSession, body, identities: [] });
   }
 
   private takeSync(xid: number, body: Reader): boolean {

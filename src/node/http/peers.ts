@@ -2,11 +2,11 @@
 
 import type { Address } from "../../base/ports.ts";
 import type { ConnectionView, Located, MemberView, SessionView, SilentMember } from "../../core/admin/views/answers.ts";
-import { clientAddresses, memberViews, ownReport, type Report } from "../../core/admin/views/members.ts";
+import { clientAddresses, type MemberStatus, memberViews, ownReport } from "../../core/admin/views/members.ts";
 import type { Elsewhere } from "../../core/admin/views/sessions.ts";
 import type { Replica } from "../../core/server/replica.ts";
 import { askWord } from "../ask-word.ts";
-import { type MemberStatus, survey, withLag } from "../survey.ts";
+import { survey, withLag } from "../survey.ts";
 
 /** However many dashboards are open, a member is asked no more often than this. */
 const SURVEY_KEPT_MS = 500;
@@ -49,11 +49,9 @@ export class Peers {
     const addresses = clientAddresses(replica);
     const own = ownReport(replica);
     const others = await survey([...addresses.values()]);
-    const role = own.role === "follower" || own.role === "observer" ? own.role : "looking";
-    const self: MemberStatus = { ...own, role: own.role === "leader" ? own.role : role, server: "", connections: null };
-    const [lagged, ...statuses] = withLag([self, ...others]);
+    const [lagged, ...statuses] = withLag([own, ...others]);
     const ids = [...addresses.keys()];
-    const reports = new Map<number, Report>([
+    const reports = new Map<number, MemberStatus>([
       [replica.config.serverId, { ...own, lag: own.lag ?? lagged?.lag ?? null }],
     ]);
     for (const [index, status] of statuses.entries()) reports.set(ids[index] ?? -1, reportOf(status));
@@ -87,7 +85,7 @@ async function askConnections(address: Address | undefined): Promise<string | { 
 }
 
 /** What takes a connection and does not speak plain text, as a TLS port does, may be a healthy member. */
-function reportOf(status: MemberStatus): Report {
+function reportOf(status: MemberStatus): MemberStatus {
   if (status.note === "ECONNREFUSED") return { ...status, note: "connection refused" };
   return status.note?.includes("TLS") ? { ...status, role: "unknown" } : status;
 }

@@ -1,19 +1,19 @@
 import { RESUMER_SEEDS } from "../resumers.ts";
 import type { PlantedFault } from "./fault.ts";
 
-const RECALL = "core/frontend/recall.js";
+const OUTCOMES = "core/frontend/write-outcomes.js";
 const DOUBTS = "client/writes-in-doubt.js";
 
 const FAULTS: readonly PlantedFault[] = [
   {
     name: "a server whose history is too short says that no write happened",
     rule: "no maybe",
-    edits: [[RECALL, "isComplete: false", "isComplete: true"]],
+    edits: [[OUTCOMES, "isComplete: false", "isComplete: true"]],
   },
   {
     name: "a client is given the results of another process's writes",
     rule: "no maybe",
-    edits: [[RECALL, "if (result.cxid === ~serverId)", "if (false)"]],
+    edits: [[OUTCOMES, "if (result.cxid === ~serverId)", "if (false)"]],
   },
   {
     name: "a read that is repeated after a later write shows what came after that",
@@ -45,12 +45,12 @@ const FAULTS: readonly PlantedFault[] = [
   {
     name: "a replay hides that its history is too short",
     rule: "no missed event",
-    edits: [[RECALL, "later(request.afterZxid, journal.events.afterZxid)", "request.afterZxid"]],
+    edits: [[OUTCOMES, "later(request.afterZxid, journal.events.afterZxid)", "request.afterZxid"]],
   },
   {
     name: "a replay ignores ACLs",
     rule: "no missed event",
-    edits: [[RECALL, "record.remaining === 0 ||", "true ||"]],
+    edits: [[OUTCOMES, "record.remaining === 0 ||", "true ||"]],
   },
   {
     name: "a watch hears again the first events of a txn that was cut short",

@@ -1,13 +1,14 @@
 /** The busiest clients and paths: of one member, from a sample, and of several, by adding theirs up. */
 
 import type { StreamHandler } from "../../../base/ports.ts";
+import { background } from "../../../base/turn.ts";
 import { hex, type SessionId } from "../../../base/zxid.ts";
 import type { WordCall } from "../../frontend/connection.ts";
 import type { Replica } from "../../server/replica.ts";
 import type { Work } from "../output.ts";
 import type { Activity, ClientLoad, Load, PathLoad } from "../views/answers.ts";
+import { FirstItems } from "../views/first-items.ts";
 import { listablePartOf } from "../views/public-paths.ts";
-import { Largest } from "./largest.ts";
 import { type Count, type Sample, takeSample } from "./sample.ts";
 
 /** By each figure. */
@@ -21,15 +22,7 @@ const STEPS_PER_TURN = 2000;
 export type Audience = "owner" | "anyone";
 
 export function measureActivity(replica: Replica, audience: Audience, done: (activity: Activity) => void): void {
-  takeSample(replica, (sample) => {
-    const work = activityOf(replica, sample, audience);
-    const step = (): void => {
-      const result = work.next();
-      if (result.done) done(result.value);
-      else replica.ports.clock.defer(step);
-    };
-    step();
-  });
+  takeSample(replica, (sample) => background(replica.ports.clock, activityOf(replica, sample, audience), done));
 }
 
 /** The word `busy`: a line of JSON, once a sample has been taken. */
@@ -138,7 +131,7 @@ function add(sum: Count, { requests, bytes }: Count): Count {
 
 /** Those that are among the first by any of the figures. */
 class Leaders<Item extends Load> {
-  private readonly lists = FIGURES.map((figure) => new Largest<Item>(LEADERS, (a, b) => b[figure] - a[figure]));
+  private readonly lists = FIGURES.map((figure) => new FirstItems<Item>(LEADERS, (a, b) => b[figure] - a[figure]));
 
   static of<Item extends Load>(items: readonly Item[]): Item[] {
     const leaders = new Leaders<Item>();

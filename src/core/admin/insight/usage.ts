@@ -3,7 +3,7 @@ import { NO_NODE, type NodeId, ROOT } from "../../state/tree/records.ts";
 import type { Work } from "../output.ts";
 import { absenceOf, isReadable } from "../views/access.ts";
 import type { Usage } from "../views/answers.ts";
-import { Largest } from "./largest.ts";
+import { FirstItems } from "../views/first-items.ts";
 
 const SHOWN_CHILDREN = 100;
 /** About a millisecond. */
@@ -27,8 +27,8 @@ export function* usageView(replica: Replica, path: string): Work<Usage | undefin
   const total = { nodes: 1, bytes: nodes.dataLength(top), children: 0, hidden: 0 };
   const ownBytes = total.bytes;
   const largest = [
-    new Largest<Tally>(SHOWN_CHILDREN, (a, b) => b.bytes - a.bytes || b.nodes - a.nodes),
-    new Largest<Tally>(SHOWN_CHILDREN, (a, b) => b.nodes - a.nodes || b.bytes - a.bytes),
+    new FirstItems<Tally>(SHOWN_CHILDREN, (a, b) => b.bytes - a.bytes || b.nodes - a.nodes),
+    new FirstItems<Tally>(SHOWN_CHILDREN, (a, b) => b.nodes - a.nodes || b.bytes - a.bytes),
   ];
   const branches = new Map<NodeId, Tally>();
   let steps = 0;

@@ -1,4 +1,4 @@
-/** Keeps the first items in some order out of any number, for one page of a sorted list. */
+/** Keeps the first items in some order out of any number, such as the largest or one page of a list. */
 export class FirstItems<Item> {
   private readonly kept: Item[] = [];
   private cutoff: Item | undefined;
@@ -9,7 +9,7 @@ export class FirstItems<Item> {
   ) {}
 
   offer(item: Item): void {
-    if (this.cutoff !== undefined && this.compare(item, this.cutoff) > 0) return;
+    if (this.cutoff !== undefined && this.compare(item, this.cutoff) >= 0) return;
     if (this.kept.push(item) >= 2 * this.limit) this.trim();
   }
 

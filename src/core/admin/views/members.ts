@@ -6,8 +6,8 @@ import { memberAddresses } from "../insight/standing.ts";
 import { leaderId, leadership, shownZxid } from "../subject.ts";
 import type { MemberView } from "./answers.ts";
 
-/** What a member said in `srvr`, which Zabra and ZooKeeper answer alike. */
-export interface Report extends Omit<MemberView, "id" | "host" | "isSelf" | "zxid"> {
+/** What a member said in `srvr`, which Zabra and ZooKeeper answer alike. Null is what it did not say. */
+export interface MemberStatus extends Omit<MemberView, "id" | "host" | "isSelf" | "zxid"> {
   readonly zxid: Zxid | null;
 }
 
@@ -23,7 +23,7 @@ export function clientAddresses({ roster, config }: Replica): Map<number, Addres
   );
 }
 
-export function ownReport(replica: Replica): Report {
+export function ownReport(replica: Replica): MemberStatus {
   const { mode, roster, database } = replica;
   return {
     role: mode,
@@ -35,7 +35,7 @@ export function ownReport(replica: Replica): Report {
 }
 
 /** `reports` has this server's own, and those of the members that could be asked. */
-export function memberViews(replica: Replica, reports: ReadonlyMap<number, Report>): MemberView[] {
+export function memberViews(replica: Replica, reports: ReadonlyMap<number, MemberStatus>): MemberView[] {
   const { roster, config } = replica;
   const members: Pick<Member, "id" | "host">[] = roster
     ? [...roster.committed.members.values()].sort((a, b) => a.id - b.id)
@@ -56,7 +56,7 @@ export function memberViews(replica: Replica, reports: ReadonlyMap<number, Repor
 }
 
 /** A live link proves more than a report, since a client port may be out of reach or speak only TLS. */
-function judge(replica: Replica, id: number, report: Report | undefined): Report {
+function judge(replica: Replica, id: number, report: MemberStatus | undefined): MemberStatus {
   const epoch = replica.database.currentEpoch;
   const leader = leadership(replica);
   const link = leader?.learners.get(id);

@@ -88,7 +88,7 @@ export class Ring {
  * never tells of a txn that was taken back.
  */
 export class Journal {
-  /** Session i64, cxid, code and the reply's body: of each write that may be recalled, and of each resume. */
+  /** Session i64, cxid, code and the reply's body: of each write whose outcome is kept, and of each resume. */
   readonly results: Ring;
   /** Type, path and the node's ACL, which is left out if it is the open one. */
   readonly events: Ring;

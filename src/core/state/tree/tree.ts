@@ -4,7 +4,7 @@ import { Op, opName, Permission } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { parentOf } from "../../../protocol/paths.ts";
 import { type Acl, readStat, type Stat } from "../../../protocol/records.ts";
-import { isRecallable } from "../../../protocol/resumption.ts";
+import { isTracked } from "../../../protocol/resumption.ts";
 import { Span } from "../../../protocol/span.ts";
 import { txnCounter, txnCxid, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import { enterDigest } from "../../../protocol/txns.ts";
@@ -201,7 +201,7 @@ export class Tree {
       return this.applier.apply(txn, reply);
     }
     // The cxid of a resume has the same bits set, so that is noted too.
-    if (!isRecallable(txnCxid(txn))) return this.applier.apply(txn, reply, journal);
+    if (!isTracked(txnCxid(txn))) return this.applier.apply(txn, reply, journal);
     const body = reply ?? journal.reply;
     body.length = 0;
     const code = this.applier.apply(txn, body, journal);

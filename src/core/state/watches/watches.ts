@@ -1,4 +1,5 @@
 import type { Clock } from "../../../base/ports.ts";
+import { background, type Pause } from "../../../base/turn.ts";
 import type { SessionId, Zxid } from "../../../base/zxid.ts";
 import { Code, EventType, Permission, Xid } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
@@ -99,8 +100,7 @@ export class Watches {
   removeAll(watcher: Watcher): void {
     for (const table of this.all) table.removeWatcher(watcher);
     if (this.isSweeping || this.all.every((table) => table.storedCount === table.count)) return;
-    this.isSweeping = true;
-    this.clock.defer(this.sweep);
+    background(this.clock, this.sweep());
   }
 
   /** A watcher that may not read the node hears nothing, and its one-shot watch is spent all the same. */
@@ -164,10 +164,12 @@ export class Watches {
     return this.all.some((table) => table.sweepOne());
   }
 
-  private readonly sweep = (): void => {
-    for (let left = SWEPT_PER_TURN; left > 0 && this.isSweeping; left--) this.isSweeping = this.sweepOne();
-    if (this.isSweeping) this.clock.defer(this.sweep);
-  };
+  private *sweep(): Generator<Pause, void> {
+    this.isSweeping = true;
+    yield;
+    for (let swept = 1; this.sweepOne(); swept++) if (swept % SWEPT_PER_TURN === 0) yield;
+    this.isSweeping = false;
+  }
 
   private takeAudience(type: number, path: string): Audience {
     let audience = this.persistent.watchersOf(path);

@@ -6,9 +6,9 @@ import type { Reader } from "../../protocol/jute.ts";
 import { parentOf } from "../../protocol/paths.ts";
 import { type Acl, readAcl } from "../../protocol/records.ts";
 import {
+  type Outcomes,
+  type OutcomesRequest,
   type PastEvent,
-  type Recalled,
-  type RecallRequest,
   type Replayed,
   type ReplayRequest,
   readWriteResult,
@@ -28,7 +28,11 @@ const SLASH = 0x2f;
  *
  * What is not found will not come later: the asking connection's own resume is committed, and has fenced off all before.
  */
-export function recallWrites(journal: Journal, sessionId: SessionId, { serverId, afterZxid }: RecallRequest): Recalled {
+export function outcomesOfWrites(
+  journal: Journal,
+  sessionId: SessionId,
+  { serverId, afterZxid }: OutcomesRequest,
+): Outcomes {
   const results: WriteResult[] = [];
   if (afterZxid < journal.results.afterZxid) return { isComplete: false, results };
   journal.results.scan(afterZxid, (record) => {
