@@ -1,6 +1,6 @@
 /** A byte that changes between two members, as when a router's memory fails and TCP's checksum misses it. */
 
-import { agreeFeatures } from "../../src/core/zab/features.ts";
+import { agreeFeatures } from "../../src/core/zab/wire/features.ts";
 import { endsHandshake } from "./checks/peer-link.ts";
 import type { Machine } from "./machine.ts";
 import type { SimRandom } from "./random.ts";

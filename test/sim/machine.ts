@@ -9,7 +9,7 @@ import { DataDirectory } from "../../src/core/storage/directory.ts";
 import { DamageError } from "../../src/core/storage/errors.ts";
 import { beginRepair } from "../../src/core/storage/repair.ts";
 import { writeSnapshotNow } from "../../src/core/storage/snapshot/writer.ts";
-import { FEATURES_VERSION } from "../../src/core/zab/features.ts";
+import { FEATURES_VERSION } from "../../src/core/zab/wire/features.ts";
 import { SimClock } from "./clock.ts";
 import { SimDisk } from "./disk.ts";
 import { checkBlockingSync, checkExitForRoom } from "./disk-faults.ts";

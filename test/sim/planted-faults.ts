@@ -26,16 +26,8 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     scenario: "slow-follower",
     rule: "committed is durable",
     edits: [
-      [
-        "core/zab/learner/broadcast.js",
-        "earlier(history.durableZxid, proposals.receivedZxid)",
-        "proposals.receivedZxid",
-      ],
-      [
-        "core/zab/learner/broadcast.js",
-        /if \(proposals\.keptZxid !== undefined\)\s+this\.acknowledge\(\);/,
-        "this.acknowledge();",
-      ],
+      ["core/zab/learner/broadcast.js", "earlier(history.durableZxid, this.receivedZxid)", "this.receivedZxid"],
+      ["core/zab/learner/learner.js", " && this.broadcast.keptZxid !== undefined", ""],
     ],
   },
   {
@@ -77,7 +69,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     rule: "committed txns survive",
     edits: [
       ["core/zab/election/vote.js", "a.epoch !== b.epoch", "false"],
-      ["core/zab/leader/discovery.js", "currentEpoch === history.currentEpoch ?", "true ?"],
+      ["core/zab/leader/discovery.js", "currentEpoch === this.ownEpoch ?", "true ?"],
     ],
   },
   {
@@ -85,7 +77,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     rule: "committed txns survive",
     edits: [
       ["core/zab/election/vote.js", "a.zxid === b.zxid ? a.leader", "true ? a.leader"],
-      ["core/zab/leader/discovery.js", "lastZxid > history.loggedZxid", "false"],
+      ["core/zab/leader/discovery.js", "lastZxid > loggedZxid", "false"],
     ],
   },
   {
@@ -121,7 +113,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     scenario: "repair",
     rule: "committed txns survive",
     edits: [
-      ["core/zab/peer.js", "lineage.mayVote && !divergence.isProven", "true"],
+      ["core/zab/peer.js", "mayVote = this.rightToVote.isGranted", "mayVote = true"],
       ["core/zab/learner/discovery.js", "history.repairing || ", ""],
     ],
   },
@@ -129,7 +121,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     name: "a leader answers sync alone",
     scenario: "ZOOKEEPER-1675",
     rule: "sync",
-    edits: [["core/zab/leader/read-barriers.js", " && this.confirmedRound >= round", ""]],
+    edits: [["core/zab/extras/read-barriers.js", " && this.confirmedRound >= round", ""]],
   },
   {
     name: "a write's version is not checked",

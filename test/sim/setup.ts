@@ -1,7 +1,7 @@
 import { MAX_COUNTER, type Zxid } from "../../src/base/zxid.ts";
 import type { ClientLimits } from "../../src/core/frontend/limits.ts";
 import type { Tuning } from "../../src/core/zab/context.ts";
-import { FEATURES_VERSION } from "../../src/core/zab/features.ts";
+import { FEATURES_VERSION } from "../../src/core/zab/wire/features.ts";
 import { digestOf, SUPER_USER } from "./checks/access.ts";
 import type { SimRandom } from "./random.ts";
 

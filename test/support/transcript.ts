@@ -13,8 +13,8 @@
 
 import { expect } from "vitest";
 import { counterOf, epochOf, makeZxid } from "../../src/base/zxid.ts";
-import { Packet, PROTOCOL_VERSION, SNAP_SIGNATURE } from "../../src/core/zab/channel.ts";
 import { encodeGreeting, encodeVote, NOBODY, readVote } from "../../src/core/zab/election/vote.ts";
+import { Packet, PROTOCOL_VERSION, SNAP_SIGNATURE } from "../../src/core/zab/wire/packets.ts";
 import { codeName, Op, opName, Xid } from "../../src/protocol/codes.ts";
 import { writeConnectRequest } from "../../src/protocol/handshake.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";

@@ -57,9 +57,9 @@ export const COMMANDS: readonly Command[] = [
     names: ["ruok"],
     about: "That the server runs, and that its disk answers",
     whileLooking: ["text"],
-    text: ({ troubles }) => [troubles.of("disk") ?? "imok"],
-    json: ({ troubles }) => {
-      const error = troubles.of("disk");
+    text: ({ health }) => [health.of("disk") ?? "imok"],
+    json: ({ health }) => {
+      const error = health.of("disk");
       return error === undefined ? {} : { error };
     },
   },

@@ -70,7 +70,7 @@ export const METRICS: readonly Metric[] = [
   ),
   gauge("synced_observers", "Observers in step", (replica) => countLearners(replica, isSyncedObserver)),
   gauge("pending_syncs", "Sync requests of learners that wait", (replica) =>
-    learnersOf(replica)?.reduce((sum, link) => sum + link.waitingSyncs, 0),
+    learnersOf(replica)?.reduce((sum, link) => sum + link.syncs.length, 0),
   ),
   gauge("leader_uptime", "Ms since this server began to lead", (replica) => {
     const election = leadership(replica) && replica.elections?.recent.at(-1);
@@ -199,7 +199,7 @@ function summaryValues(name: string, summary: Summary): Record<string, number> {
 }
 
 export function isSyncedObserver(link: LearnerHandler): boolean {
-  return link.isObserver && link.phase === "upToDate";
+  return link.isObserver && link.step === "upToDate";
 }
 
 function countLearners(replica: Replica, test: (link: LearnerHandler) => boolean): number | undefined {

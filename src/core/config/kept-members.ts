@@ -32,3 +32,17 @@ export function parseKeptMembers(text: string | undefined, currentEpoch: number)
     );
   }
 }
+
+/** For `zabra status`, while this server's zoo.cfg lists other members than those in force. */
+export function pendingEdit(committed: Membership, listed: Membership, reconfigEnabled: boolean): string | undefined {
+  if (listed.shape === committed.shape) return undefined;
+  const remedy = reconfigEnabled
+    ? "Only a reconfig changes them"
+    : "A list takes effect once most of the voters that stay, and all new ones, have been started with it";
+  return `Its config lists ${describe(listed)}, and the ensemble has ${describe(committed)}. ${remedy}.`;
+}
+
+function describe({ members, voters, hasGroups }: Membership): string {
+  const observers = [...members.keys()].filter((id) => !voters.includes(id));
+  return `the voters ${voters}${hasGroups ? " in groups" : ""}${observers.length > 0 ? ` and the observers ${observers}` : ""}`;
+}

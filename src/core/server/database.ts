@@ -7,8 +7,9 @@ import { Journal } from "../state/tree/journal.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { Tree } from "../state/tree/tree.ts";
 import { Storage } from "../storage/storage.ts";
-import type { History, StateReceiver, Tuning } from "../zab/context.ts";
+import type { Tuning } from "../zab/context.ts";
 import type { Events } from "../zab/events.ts";
+import type { History, StateReceiver } from "../zab/history.ts";
 import { type Cursor, TxnWindow } from "../zab/window.ts";
 
 export interface DatabaseListener {

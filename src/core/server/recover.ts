@@ -12,7 +12,7 @@ import { MAX_EPOCH, writeEpoch } from "../storage/epochs.ts";
 import { EPOCH_LEAP, endSessions, refuseUnknownTtlNodes } from "../storage/restore.ts";
 import { writeSnapshotNow } from "../storage/snapshot/writer.ts";
 import { Storage } from "../storage/storage.ts";
-import { ensembleIdText, makeEnsembleId, parseEnsembleId } from "../zab/ensemble-id.ts";
+import { ensembleIdText, makeEnsembleId, parseEnsembleId } from "../zab/extras/ensemble-id.ts";
 
 export interface Recovered {
   /** The last txn that the survivor had. */

@@ -18,16 +18,16 @@ import {
   type RequestProcessor,
   type Tuning,
 } from "../zab/context.ts";
-import { Divergence } from "../zab/divergence.ts";
 import { EventHub } from "../zab/events.ts";
-import { RETIREMENT_MS } from "../zab/leader/handover.ts";
-import { Lineage } from "../zab/lineage.ts";
+import { Divergence } from "../zab/extras/divergence.ts";
+import { EnsembleIdentity } from "../zab/extras/ensemble-identity.ts";
+import { RETIREMENT_MS } from "../zab/extras/leader-transfer.ts";
+import { ResumeLogging } from "../zab/extras/resume-logging.ts";
+import { Health } from "../zab/health.ts";
 import { Peer } from "../zab/peer.ts";
-import { ResumeLogging } from "../zab/resume-logging.ts";
 import { Roster } from "../zab/roster.ts";
 import { Standalone } from "../zab/standalone.ts";
 import { beatMs, diskTrouble } from "../zab/time-limits.ts";
-import { Troubles } from "../zab/troubles.ts";
 import { Database } from "./database.ts";
 import { ElectionStats } from "./election-stats.ts";
 import { refuseMembersData } from "./recover.ts";
@@ -51,7 +51,7 @@ export interface ReplicaOptions {
 /** One whole server, with no clock, disk or network but its ports. The host and the simulator both run this. */
 export class Replica implements Application {
   readonly hub = new EventHub();
-  readonly troubles = new Troubles();
+  readonly health = new Health();
   readonly database: Database;
   readonly clients: Clients;
   readonly tracer: Tracer;
@@ -92,15 +92,19 @@ export class Replica implements Application {
     this.hub.listen({ loaded: () => deadlines.forgetTable() });
     this.clients = new Clients(config, tuning, ports, credentials, this.database, events, audit, passwords, deadlines);
     const stateMachine = new StateMachine(config.serverId, this.clients);
-    this.troubles.watch("disk", () => diskTrouble(config, this.database));
+    this.health.watch("disk", () => diskTrouble(config, this.database));
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
     const roster = new Roster(config, config.membership, ports, events, this.database);
     const auth = new PeerAuth(config, credentials, ports, () => roster.members);
     this.roster = roster;
     this.elections = new ElectionStats(this.hub, ports.clock);
-    const base = { config, ports, roster, history: this.database, troubles: this.troubles };
-    const parts = { resumeLogging: new ResumeLogging(), lineage: new Lineage(base), divergence: new Divergence(base) };
+    const base = { config, ports, roster, history: this.database, health: this.health };
+    const parts = {
+      resumeLogging: new ResumeLogging(),
+      identity: new EnsembleIdentity(base),
+      divergence: new Divergence(base),
+    };
     this.peer = new Peer({ ...base, ...parts, tuning, auth, events, passwords, deadlines, application: this });
   }
 
@@ -110,7 +114,7 @@ export class Replica implements Application {
 
   /** Why this server is not doing its work, in a sentence, if it is not. */
   get trouble(): string | undefined {
-    return this.troubles.current;
+    return this.health.current;
   }
 
   get mode(): Mode {

@@ -1,21 +1,21 @@
-/** The seams between Zab and the rest of a replica. To Zab a txn is bytes with a zxid, and the state is a stream. */
+/** The seams between Zab and the rest of a replica. `history.ts` has one more. */
 
-import type { Ports, Timer } from "../../base/ports.ts";
+import type { Ports } from "../../base/ports.ts";
 import { MAX_COUNTER, type SessionId, type Zxid } from "../../base/zxid.ts";
-import type { Reader, Writer } from "../../protocol/jute.ts";
+import type { Reader } from "../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../protocol/requests.ts";
 import type { Write } from "../../protocol/write.ts";
 import type { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { Membership } from "../config/membership.ts";
-import type { Divergence, TreeChecks } from "./divergence.ts";
 import type { Events } from "./events.ts";
-import { FEATURES_VERSION } from "./features.ts";
-import type { Lineage, Provenance } from "./lineage.ts";
-import type { ResumeLogging } from "./resume-logging.ts";
+import type { Divergence } from "./extras/divergence.ts";
+import type { EnsembleIdentity } from "./extras/ensemble-identity.ts";
+import type { ResumeLogging } from "./extras/resume-logging.ts";
+import type { Health } from "./health.ts";
+import type { History } from "./history.ts";
 import type { Roster } from "./roster.ts";
-import type { Succession } from "./succession.ts";
-import type { Troubles } from "./troubles.ts";
+import { FEATURES_VERSION } from "./wire/features.ts";
 
 /** Sizes that no operator needs to set. Any values are safe; the simulator picks small ones to reach rare paths. */
 export interface Tuning {
@@ -41,49 +41,6 @@ export const DEFAULT_TUNING: Tuning = {
   maxClosedNodes: 50_000,
   featuresVersion: FEATURES_VERSION,
 };
-
-/** The applied state at one zxid, whatever is applied later. */
-export interface StateImage {
-  readonly zxid: Zxid;
-  /** True once all is written. */
-  write(out: Writer, budgetBytes: number): boolean;
-  close(): void;
-}
-
-export interface StateReceiver {
-  /** Takes whole records. True once the state is complete. */
-  feed(input: Reader): boolean;
-  /** Replaces the history, on disk first. Until `done` the old one stands. A verified state is known to be exact. */
-  install(isVerified: boolean, done: () => void): Timer;
-}
-
-export interface History extends Provenance, TreeChecks {
-  /** After a restore, the promises of a quorum no longer show which epochs have been used. */
-  readonly leastNewEpoch: number;
-  readonly durableZxid: Zxid;
-  readonly unsyncedBytes: number;
-  /** How long the oldest fsync that is under way has been waiting, or 0. */
-  readonly diskStalledMs: number;
-  readonly tree: Provenance["tree"] & {
-    /** The tree's digest less the one that it was last compared with: a txn's, or the leader's. */
-    readonly digestDifference: bigint;
-    /** All that a fuzzy snapshot may hold has been applied. */
-    endFuzziness(): void;
-    freeze(): StateImage;
-  };
-  saveCurrentEpoch(epoch: number): void;
-  append(txn: Reader): void;
-  /** Calls back, in a later turn, once all that is logged by now is durable. It never blocks. */
-  whenDurable(done: () => void): Timer;
-  /** Calls back once the disk has answered an fsync, even if nothing waits to be synced. It never blocks. */
-  probeDisk(done: () => void): Timer;
-  /** Returns once all that is logged is durable. */
-  flush(): void;
-  applyThrough(zxid: Zxid): void;
-  /** False, with nothing changed, if a snapshot holds later txns. */
-  truncate(zxid: Zxid): boolean;
-  receiveState(zxid: Zxid): StateReceiver;
-}
 
 /** The way from a server's clients to the leader. If the role ends first, no answer comes. */
 export interface LeaderRoute {
@@ -170,8 +127,8 @@ export interface Context {
   readonly application: Application;
   readonly events: Events;
   readonly resumeLogging: ResumeLogging;
-  readonly troubles: Troubles;
-  readonly lineage: Lineage;
+  readonly health: Health;
+  readonly identity: EnsembleIdentity;
   readonly divergence: Divergence;
   readonly passwords: SharedPasswords;
   readonly deadlines: KeptDeadlines;
@@ -180,8 +137,6 @@ export interface Context {
 /** How a leader or learner reports to the peer that runs it. */
 export interface RoleListener {
   established(leader: number, epoch: number): void;
-  /** Set by a learner whose leader hands over, for the role that comes next. */
-  succession: Succession | undefined;
-  /** The role has let go of everything. A reconfig or a handover may name the next leader. */
-  ended(cause: string, successor?: number): void;
+  /** The role has let go of everything. A reconfig or a transfer may name the next leader, and who will follow it. */
+  ended(cause: string, successor?: number, supporters?: readonly number[]): void;
 }

@@ -1,14 +1,16 @@
+import { assert } from "../../base/assert.ts";
 import type { Timer } from "../../base/ports.ts";
 import { repeat } from "../../base/turn.ts";
 import { hex } from "../../base/zxid.ts";
 import type { Context, RoleListener } from "./context.ts";
 import { Election } from "./election/election.ts";
-import { agreeFeatures } from "./features.ts";
+import type { Vote } from "./election/vote.ts";
+import { RightToVote } from "./extras/right-to-vote.ts";
 import { Leader } from "./leader/leader.ts";
 import { QuorumPort } from "./leader/quorum-port.ts";
 import { Learner } from "./learner/learner.ts";
-import type { Succession } from "./succession.ts";
 import { diskTrouble } from "./time-limits.ts";
+import { agreeFeatures } from "./wire/features.ts";
 
 /** Roles that fail one after another, as with a wrong password, must not spin. */
 const FIRST_BACKOFF_MS = 25;
@@ -17,11 +19,11 @@ const MAX_BACKOFF_MS = 1000;
 /** One member of an ensemble: it looks for a leader, then leads or learns until that ends, and looks again. */
 export class Peer implements RoleListener {
   role: Leader | Learner | undefined;
-  succession: Succession | undefined;
   /** The leader, while this server serves. */
   leaderId: number | undefined;
   readonly election: Election;
   readonly quorumPort: QuorumPort;
+  private readonly rightToVote: RightToVote;
   /** Since when this server has not served. */
   private outageSinceMs: number | undefined;
   private lastCause = "";
@@ -34,30 +36,23 @@ export class Peer implements RoleListener {
   private onStopped: (() => void) | undefined;
 
   constructor(private readonly context: Context) {
-    const { config, ports, roster, auth, lineage } = context;
+    const { config, ports, roster, auth, identity, tuning } = context;
+    this.rightToVote = new RightToVote(context, () => ports.clock.defer(() => this.lookAgain()));
     this.quorumPort = new QuorumPort(context);
-    this.election = new Election(config, ports, roster, auth, {
+    this.election = new Election(config, ports, roster, auth, tuning.featuresVersion, {
       elected: (leader, supporters) => {
         context.events.elected?.();
         this.assume(leader, supporters, false);
       },
       deserted: (id) => this.role?.deserted(id),
-      heard: (id, heardVote) => {
-        const vote = context.tuning.featuresVersion > 0 ? heardVote : { ...heardVote, extension: undefined };
-        const couldVote = lineage.mayVote;
-        roster.met(id, agreeFeatures(context.tuning.featuresVersion, vote.extension).listEdits);
-        const isKin = lineage.heard(id, vote);
-        const cause = lineage.reasonToLeave;
-        if (this.role && cause) this.role.end(cause);
-        else if (lineage.hasNews || couldVote !== lineage.mayVote) this.lookAgain();
-        return isKin;
-      },
-      takeMembers: (vote) =>
-        lineage.takeMembers(context.tuning.featuresVersion > 0 ? vote : { ...vote, extension: undefined }),
-      voteExtension: () => ({ ...lineage.voteExtension, version: context.tuning.featuresVersion }),
+      heard: (id, vote) => this.heard(id, vote),
+      voteExtension: () => ({
+        ...identity.voteExtension,
+        ...this.rightToVote.voteExtension,
+        version: tuning.featuresVersion,
+      }),
     });
-    lineage.onChange = () => ports.clock.defer(() => this.lookAgain());
-    context.troubles.watch("waiting", () => this.wait);
+    context.health.watch("waiting", () => this.wait);
   }
 
   start(): void {
@@ -80,7 +75,7 @@ export class Peer implements RoleListener {
     } else if (role instanceof Learner) {
       role.requestTransfer(target, refused);
     } else {
-      const refusal = role.transfer(target);
+      const refusal = role.transfer.request(target);
       if (refusal) refused(refusal);
     }
   }
@@ -89,30 +84,32 @@ export class Peer implements RoleListener {
   stop(done: () => void): void {
     this.onStopped = done;
     this.diskWatch?.cancel();
-    this.context.lineage.close();
+    this.rightToVote.close();
     this.giveUpRole("the server is stopping");
   }
 
   established(leader: number, epoch: number): void {
     const { ports, roster, history, events } = this.context;
+    assert(epoch === history.currentEpoch, "a server serves in the epoch of its history");
     const durationMs = Math.round(ports.clock.monotonicMs() - (this.outageSinceMs ?? 0));
     this.outageSinceMs = undefined;
     this.lastCause = "";
     this.backoffMs = 0;
     this.leaderId = leader;
     events.established?.(leader, epoch);
+    this.rightToVote.established();
     this.election.established(epoch);
     const doing = leader === roster.selfId ? "Leading" : roster.isObserver ? "Observing" : "Following";
     ports.log.info(doing, { leader, epoch, zxid: hex(history.appliedZxid), afterMs: durationMs });
   }
 
-  ended(cause: string, successor?: number): void {
+  ended(cause: string, successor?: number, supporters?: readonly number[]): void {
     const { ports, application, roster } = this.context;
-    const { role, election, succession } = this;
-    this.role = this.leaderId = this.succession = undefined;
+    const { role, election } = this;
+    this.role = this.leaderId = undefined;
     this.pause?.cancel();
     election.suspend();
-    if (role instanceof Leader && role.isUnreached) election.candidacy.withdraw();
+    if (role instanceof Leader && role.isUnreached) election.backOff.withdraw();
     if (role instanceof Learner && role.isLeaderSilent) election.presumeDead(role.leaderId);
     this.quorumPort.setPolicy("hold");
     if (this.onStopped) {
@@ -139,7 +136,7 @@ export class Peer implements RoleListener {
     const next = (): void => {
       if (successor !== undefined) {
         election.appoint(successor);
-        this.assume(successor, succession?.supporters ?? roster.voters, true);
+        this.assume(successor, supporters ?? roster.voters, true);
       } else if (delayMs === 0) {
         look();
       } else {
@@ -162,7 +159,7 @@ export class Peer implements RoleListener {
   }
 
   private giveUpRole(cause: string): void {
-    if (this.role instanceof Leader) this.role.retire(cause, { target: undefined, stays: false });
+    if (this.role instanceof Leader) this.role.transfer.retire(cause, { target: undefined, stays: false });
     else if (this.role) this.role.end(cause);
     else this.ended(cause);
   }
@@ -192,27 +189,43 @@ export class Peer implements RoleListener {
     });
   }
 
+  /** False if the vote is from another ensemble, and must not count. */
+  private heard(id: number, vote: Vote): boolean {
+    const { roster, identity, tuning } = this.context;
+    const { rightToVote } = this;
+    const couldVote = rightToVote.isGranted;
+    roster.met(id, agreeFeatures(tuning.featuresVersion, vote.extension).listEdits);
+    if (roster.member(id)) rightToVote.heard(id, vote);
+    const isKin = identity.heard(id, vote);
+    const cause = identity.isReplaced ? identity.refusal : rightToVote.reasonToGiveWay;
+    if (this.role && cause) this.role.end(cause);
+    else if (rightToVote.hasNews || couldVote !== rightToVote.isGranted) this.lookAgain();
+    return isKin;
+  }
+
   private lookAgain(): void {
     if (this.election.wait !== undefined) this.look();
   }
 
   private look(mayBeDeaf = false): void {
-    const { history, application, lineage, divergence } = this.context;
+    const { history, application, divergence } = this.context;
+    assert(!this.role, "a server has no role while it looks for a leader");
     divergence.setAsideIfDue();
-    lineage.beforeLooking();
-    const mayVote = lineage.mayVote && !divergence.isProven;
+    this.rightToVote.beforeLooking();
+    const mayVote = this.rightToVote.isGranted;
     if (mayVote && !divergence.isDisputed) application.cutOff();
     this.election.look(mayVote ? { zxid: history.loggedZxid, epoch: history.currentEpoch } : undefined, mayBeDeaf);
   }
 
   private assume(leaderId: number, supporters: readonly number[], isAppointed: boolean): void {
+    assert(!this.role, "a server has one role at a time");
     this.context.application.standDown();
     this.context.roster.saveNow();
     if (leaderId === this.context.roster.selfId) {
-      const leader = new Leader(this.context, this, supporters, this.election.candidacy.patienceMs);
+      const leader = new Leader(this.context, this, new Set(supporters), this.election.backOff.patienceMs);
       this.role = leader;
       leader.start();
-      if (this.role === leader) this.quorumPort.setPolicy((applicant) => leader.admit(applicant));
+      if (this.role === leader) this.quorumPort.setPolicy((info) => leader.admit(info));
     } else {
       this.role = new Learner(this.context, this, leaderId, isAppointed);
       this.quorumPort.setPolicy("refuse");

@@ -5,20 +5,30 @@ import { Code } from "../../protocol/codes.ts";
 import { DecodeError, Reader } from "../../protocol/jute.ts";
 import type { ReconfigRequest } from "../../protocol/requests.ts";
 import { TXN_HEADER_BYTES } from "../../protocol/txn-header.ts";
-import type { Config } from "../config/config.ts";
 import { MembershipError } from "../config/member.ts";
 import { Membership } from "../config/membership.ts";
 import { changeMembership } from "../config/reconfig.ts";
-import type { Roster } from "./roster.ts";
+import type { Leadership } from "./leader/learner-handler.ts";
 
-/** The membership's text, or an error code. `followers` are the servers in step with the leader, and itself. */
+/** The membership's text, or an error code. `outsiders` wait to be added, and will vote once they are. */
 export function planReconfig(
+  leader: Leadership,
   request: ReconfigRequest,
   zxid: Zxid,
-  roster: Roster,
-  followers: readonly number[],
-  config: Config,
+  outsiders: readonly number[],
 ): string | number {
+  const { roster, config, ports } = leader.context;
+  const others = [...leader.learners.values()].map(({ id, info }) => ({
+    server: id,
+    cause: info.extension?.whyReadOnly,
+  }));
+  const unable = [{ server: roster.selfId, cause: config.whyReadOnly }, ...others].find(({ cause }) => cause);
+  if (unable?.cause) {
+    ports.log.warn("Refused a reconfig that a member could not save", { server: unable.server, cause: unable.cause });
+    return Code.ReconfigDisabled;
+  }
+  // One that was just made an observer is about to hang up, and would never vote for the change.
+  const followers = [...leader.followers(({ id }) => roster.member(id)?.role !== "observer"), ...outsiders];
   if (roster.proposed) return Code.ReconfigInProgress;
   if (request.fromVersion !== -1n && request.fromVersion !== roster.committed.version) return Code.BadVersion;
   try {

@@ -1,25 +1,16 @@
 import { assert, FatalError } from "../../base/assert.ts";
-import type { FileChanges } from "../../base/files.ts";
 import type { Ports } from "../../base/ports.ts";
 import { hex, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
 import { isWildcard } from "../config/hosts.ts";
-import { keptMembersText, parseKeptMembers } from "../config/kept-members.ts";
-import type { Member } from "../config/member.ts";
-import type { Membership } from "../config/membership.ts";
+import { keptMembersText, parseKeptMembers, pendingEdit } from "../config/kept-members.ts";
+import { type Member, MembershipError } from "../config/member.ts";
+import { Membership } from "../config/membership.ts";
 import { MembershipFiles } from "../config/membership-files.ts";
+import type { Vote } from "./election/vote.ts";
 import type { Events } from "./events.ts";
-import { pendingEdit } from "./extras/list-edit.ts";
+import type { History } from "./history.ts";
 import { RequestLimits } from "./request-limits.ts";
-
-/** The part of a history that keeps its members. */
-export interface MemberStore {
-  readonly acceptedEpoch: number;
-  readonly currentEpoch: number;
-  readonly notes: { get(name: "members"): string | undefined; setting(name: "members", text: string): FileChanges };
-  /** The txn log takes nothing more, and is not called durable, until these changes are. */
-  readonly prerequisites: { readonly areMet: boolean; add(changes: FileChanges): void; meetNow(): void };
-}
 
 /** When a change is durable. A server that may be serving clients must not block for it. */
 type When = "now" | "before the next txn";
@@ -42,13 +33,15 @@ export class Roster {
   /** A server that has been removed, or has yet to be added, keeps the addresses that it last had. */
   self: Member;
   /** Another member has accepted a change that makes this observer a voter, and needs its vote to complete it. */
-  isPromoted = false;
+  private isPromoted = false;
   /** Changes up to this version are ignored, since this server goes by its list. */
   ignoredVersion: Zxid = 0n;
   readonly limits: RequestLimits;
   private readonly files: MembershipFiles;
   /** The servers that last spoke without the feature `listEdits`. */
   private readonly unaware = new Set<number>();
+  /** Under repair: 1 once it has taken the members of a server with a history, and 2 if that one had data. */
+  private adopted = 0;
 
   constructor(
     private readonly config: Config,
@@ -56,7 +49,7 @@ export class Roster {
     private listed: Membership,
     private readonly ports: Ports,
     private readonly events: Events,
-    private readonly store: MemberStore,
+    private readonly history: History,
   ) {
     this.files = new MembershipFiles(config, ports.disk);
     this.limits = new RequestLimits(config);
@@ -97,7 +90,7 @@ export class Roster {
   }
 
   get isSaved(): boolean {
-    return this.store.prerequisites.areMet;
+    return this.history.prerequisites.areMet;
   }
 
   get voters(): number[] {
@@ -123,8 +116,8 @@ export class Roster {
 
   /** Takes up the members that are kept with the data, unless ZooKeeper's own files say as much or more. */
   load(): void {
-    const { listed, store } = this;
-    const kept = parseKeptMembers(store.notes.get("members"), store.currentEpoch);
+    const { listed, history } = this;
+    const kept = parseKeptMembers(history.notes.get("members"), history.currentEpoch);
     if (!kept) return;
     const { committed, proposed } = kept;
     const isSame = listed.version === committed.version && listed.shape === committed.shape;
@@ -140,12 +133,33 @@ export class Roster {
 
   /** Comes before each promise, so that the data tells if ZooKeeper has served from it since. */
   keepFor(epoch: number): void {
+    this.adopted = 0;
     this.keep("now", epoch);
   }
 
   met(id: number, knowsListEdits: boolean): void {
     if (knowsListEdits) this.unaware.delete(id);
     else if (this.member(id)) this.unaware.add(id);
+  }
+
+  /** While it looks for a leader: takes what a vote tells of the members. True if the election must begin again. */
+  heard({ config, extension }: Vote): boolean {
+    if (this.isMixed) return this.takeList(NO_CHANGES, "before the next txn");
+    this.ignoredVersion = 0n;
+    const membership = membershipOf(this.list ? extension?.members : config, this.committed);
+    // Whoever has activated a membership knows that it was committed.
+    let hasChanged = membership !== undefined && this.activate(membership, "before the next txn");
+    // A server under repair knows only its list. It prefers the word of a member with data, and keeps to the first.
+    const authority = extension?.hasData ? 2 : 1;
+    if (membership && this.history.repairing && authority > this.adopted) {
+      this.adopted = authority;
+      hasChanged = this.adopt(membership, "before the next txn") || hasChanged;
+    }
+    // An observer is sent no proposals, so only a vote can tell it that an open change needs it as a voter.
+    const proposed = this.isObserver ? membershipOf(extension?.proposed, this.committed) : undefined;
+    if (!proposed?.isVoter(this.selfId) || proposed.version <= this.committed.version) return hasChanged;
+    this.isPromoted = true;
+    return true;
   }
 
   /** One that is no newer than the committed membership withdraws any earlier proposal. */
@@ -155,7 +169,7 @@ export class Roster {
     const proposed = isNew ? this.local(membership) : undefined;
     this.isPromoted = false;
     if (proposed?.version === this.proposed?.version) return;
-    if (!this.list) this.store.prerequisites.add(this.files.savingProposed(proposed ?? this.committed));
+    if (!this.list) this.history.prerequisites.add(this.files.savingProposed(proposed ?? this.committed));
     this.proposed = proposed;
     this.updateLimits();
     this.keep(when);
@@ -166,7 +180,7 @@ export class Roster {
     if (membership.version <= this.committed.version || membership.version <= this.ignoredVersion) return false;
     // A server that waits to be added keeps the zoo.cfg that it was given, or it could not start again.
     if (!this.list && (membership.members.has(this.selfId) || this.listed.version > 0n)) {
-      this.store.prerequisites.add(this.files.savingCommitted(membership));
+      this.history.prerequisites.add(this.files.savingCommitted(membership));
       this.listed = membership;
     }
     if (this.proposed && this.proposed.version <= membership.version) this.proposed = undefined;
@@ -200,10 +214,11 @@ export class Roster {
 
   /** Blocks until every change is durable. */
   saveNow(): void {
-    this.store.prerequisites.meetNow();
+    this.history.prerequisites.meetNow();
   }
 
   private commit(membership: Membership, when: When): void {
+    assert(membership.voters.length > 0, "a membership has a voter");
     this.committed = membership;
     this.isPromoted = false;
     this.updateLimits();
@@ -216,7 +231,7 @@ export class Roster {
   }
 
   private keep(when: When, epoch = 0): void {
-    const { notes, prerequisites, acceptedEpoch } = this.store;
+    const { notes, prerequisites, acceptedEpoch } = this.history;
     const text = keptMembersText(this, Math.max(epoch, acceptedEpoch));
     if (text !== notes.get("members")) prerequisites.add(notes.setting("members", text));
     if (when === "now") this.saveNow();
@@ -246,5 +261,16 @@ export class Roster {
 
   private updateLimits(): void {
     this.limits.setMembers([...this.committed.members.keys(), ...(this.proposed?.members.keys() ?? [])]);
+  }
+}
+
+/** Undefined for a text that is none. Most texts are that of `usual`, which spares parsing them. */
+export function membershipOf(text: string | undefined, usual: Membership): Membership | undefined {
+  if (text === usual.toString()) return usual;
+  try {
+    return text ? Membership.parse(text) : undefined;
+  } catch (error) {
+    if (error instanceof MembershipError) return undefined;
+    throw error;
   }
 }

@@ -2,7 +2,8 @@ import { Queue } from "../../base/queue.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { Code } from "../../protocol/codes.ts";
 import type { Reader } from "../../protocol/jute.ts";
-import type { Context, History, Proposer } from "./context.ts";
+import type { Context, Proposer } from "./context.ts";
+import type { History } from "./history.ts";
 
 /** A quorum of one with no epochs: a txn is committed when it is durable, and zxids simply count on. */
 export class Standalone implements Proposer {

@@ -4,7 +4,7 @@
  */
 
 import type { Config } from "../config/config.ts";
-import type { History } from "./context.ts";
+import type { History } from "./history.ts";
 
 const BEATS_PER_SILENCE_LIMIT = 5;
 
@@ -38,4 +38,23 @@ export function beatMs(config: Config): number {
 export function diskTrouble(config: Config, { diskStalledMs }: Pick<History, "diskStalledMs">): string | undefined {
   if (diskStalledMs <= tickLimit(config, "syncLimit").ms) return undefined;
   return `Its disk has not answered an fsync for ${Math.ceil(diskStalledMs / 1000)} s.`;
+}
+
+/** For how long something has not happened, in beats. */
+export class Silence {
+  ms = 0;
+
+  constructor(private readonly config: Config) {}
+
+  beat(): void {
+    this.ms += beatMs(this.config);
+  }
+
+  reset(): void {
+    this.ms = 0;
+  }
+
+  exceeds(limit: TimeLimit): boolean {
+    return this.ms > limit.ms;
+  }
 }

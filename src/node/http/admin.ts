@@ -12,7 +12,7 @@ export function adminHandler(subject: Subject): Handler {
   let dashboard: Promise<Handler> | undefined;
   return async (url, request, response) => {
     const path = url.pathname;
-    const diskTrouble = replica.troubles.of("disk");
+    const diskTrouble = replica.health.of("disk");
     if (diskTrouble && (path === "/healthz" || path === "/readyz")) {
       sendText(response, 503, diskTrouble);
     } else if (path === "/healthz") {

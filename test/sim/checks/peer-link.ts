@@ -1,6 +1,6 @@
 import { counterOf, hex, type Zxid } from "../../../src/base/zxid.ts";
-import { Packet, SNAP_SIGNATURE } from "../../../src/core/zab/channel.ts";
 import { FRAME_HEADER_BYTES } from "../../../src/core/zab/wire/frames.ts";
+import { Packet, SNAP_SIGNATURE } from "../../../src/core/zab/wire/packets.ts";
 import { Reader } from "../../../src/protocol/jute.ts";
 import { readIdentity } from "../../../src/protocol/records.ts";
 import { check } from "../timeline.ts";

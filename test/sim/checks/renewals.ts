@@ -1,5 +1,5 @@
 import { hex, type SessionId } from "../../../src/base/zxid.ts";
-import { FEATURES_VERSION } from "../../../src/core/zab/features.ts";
+import { FEATURES_VERSION } from "../../../src/core/zab/wire/features.ts";
 import type { Machine } from "../machine.ts";
 import { check } from "../timeline.ts";
 import type { World } from "../world.ts";

@@ -43,7 +43,7 @@ export const HOLDING_FAULTS: readonly PlantedFault[] = [
     name: "a sync is answered before the leader has renewed its session",
     scenario: "sync-renews",
     rule: "sessions",
-    edits: [["core/zab/leader/learner-handler.js", "processor.touchFor(this.id, sessionId);", ""]],
+    edits: [["core/zab/leader/broadcast.js", "this.processor.touchFor(learner.id, sessionId);", ""]],
   },
   {
     name: "a resume goes by the leader's word from before its sync",

@@ -6,7 +6,7 @@ export const LIVENESS_FAULTS: readonly PlantedFault[] = [
   {
     name: "an observer's sender keeps a cursor that never moves",
     rule: "bounded memory",
-    edits: [["core/zab/leader/learner-handler.js", "this.isObserver ? commits : ", ""]],
+    edits: [["core/zab/leader/synchronization.js", "learner.isObserver ? commits : ", ""]],
   },
   {
     name: "a leader keeps its office on a hung disk",
@@ -24,7 +24,7 @@ export const LIVENESS_FAULTS: readonly PlantedFault[] = [
     name: "a member that nobody can connect to stands again and again",
     scenario: "blocked-quorum-port",
     rule: "progress",
-    edits: [["core/zab/peer.js", "election.candidacy.withdraw();", ";"]],
+    edits: [["core/zab/peer.js", "election.backOff.withdraw();", ";"]],
   },
   {
     name: "a leader that hears nobody stands again",
@@ -48,7 +48,7 @@ export const LIVENESS_FAULTS: readonly PlantedFault[] = [
     name: "a learner serves before it has its backlog",
     scenario: "slow-sync",
     rule: COURSE,
-    edits: [["core/zab/learner/broadcast.js", "this.awaitsBacklog || ", ""]],
+    edits: [["core/zab/learner/learner.js", "this.awaitsBacklog || ", ""]],
   },
   {
     name: "initLimit ends a sync that is making progress",

@@ -1,7 +1,5 @@
 import type { PlantedFault } from "./fault.ts";
 
-const LINEAGE = "core/zab/lineage.js";
-
 export const MEMBER_FAULTS: readonly PlantedFault[] = [
   {
     name: "an empty member votes although it has heard of a history",
@@ -34,12 +32,12 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     name: "an observer does not vote for the change that promotes it",
     scenario: "observer-promoted",
     rule: "progress",
-    edits: [[LINEAGE, "roster.isPromoted = true;", "return hasChanged;"]],
+    edits: [["core/zab/roster.js", "this.isPromoted = true;", "return hasChanged;"]],
   },
   {
     name: "a server that no list names is synced",
     scenario: "unlisted-server",
     rule: "strangers stay out",
-    edits: [["core/zab/leader/leader.js", "isNamed(id) {", "isNamed(id) { return true;"]],
+    edits: [["core/zab/extras/list-edits.js", "isNamed(id) {", "isNamed(id) { return true;"]],
   },
 ];

@@ -1,7 +1,7 @@
 import type { PlantedFault } from "./fault.ts";
 
-const AGREEMENT = "core/zab/learner/agreement.js";
-const GATE = "core/zab/leader/gatekeeper.js";
+const DIGEST_CHECK = "core/zab/extras/digest-check.js";
+const JOIN_CHECK = "core/zab/extras/join-check.js";
 
 export const REPLICATION_FAULTS: readonly PlantedFault[] = [
   {
@@ -11,7 +11,7 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
       [
         "core/zab/learner/broadcast.js",
         "acks.through(zxid);",
-        "acks.through(zxid); if (this.isServing && !roster.proposed) history.applyThrough(zxid);",
+        "acks.through(zxid); if (this.context.application.leader && !roster.proposed) history.applyThrough(zxid);",
       ],
     ],
   },
@@ -19,7 +19,7 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
     name: "a follower logs a txn that it cannot decode",
     scenario: "changed-type",
     rule: "integrity",
-    edits: [["core/zab/learner/proposals.js", "checkTxn(txn);", ""]],
+    edits: [["core/zab/learner/broadcast.js", "checkTxn(txn);", ""]],
   },
   {
     name: "a snapshot's checksum is not compared",
@@ -31,8 +31,8 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
     name: "a member serves on with a tree that differs",
     rule: "a wrong tree is mended",
     edits: [
-      [AGREEMENT, "this.context.history.tree.digestDifference === 0n", "true"],
-      [AGREEMENT, "long(history.tree.digestDifference)", "long(0n)"],
+      [DIGEST_CHECK, "this.context.history.tree.digestDifference === 0n", "true"],
+      [DIGEST_CHECK, "long(history.tree.digestDifference)", "long(0n)"],
     ],
   },
   {
@@ -61,18 +61,18 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
   {
     name: "a wrong leader makes its followers resync",
     rule: "no error is logged",
-    edits: [["core/zab/leader/arbiter.js", "!roster.isQuorum([roster.selfId, ...agreeing])", "false"]],
+    edits: [["core/zab/extras/digest-vote.js", "!roster.isQuorum([roster.selfId, ...agreeing])", "false"]],
   },
   {
     name: "ensemble ids are not compared",
     rule: "strangers stay out",
-    edits: [["core/zab/ensemble-id.js", "a.id.token === b.id.token", "true"]],
+    edits: [["core/zab/extras/ensemble-id.js", "a.id.token === b.id.token", "true"]],
   },
   {
     name: "a leader admits a standalone server's data",
     rule: "strangers stay out",
     edits: [
-      [GATE, "zxid === 0n || epochOf(zxid) > 0", "true"],
+      [JOIN_CHECK, "zxid === 0n || epochOf(zxid) > 0", "true"],
       ["core/zab/learner/synchronization.js", "epochOf(history.loggedZxid) === 0", "false"],
     ],
   },

@@ -4,7 +4,6 @@ import type { PlantedFault } from "./fault.ts";
 
 const PROCESSOR = "core/server/write-processor.js";
 const LEADER_DEADLINES = "core/sessions/leader-deadlines.js";
-const SHARING = "core/zab/extras/session-sharing.js";
 
 export const SESSION_FAULTS: readonly PlantedFault[] = [
   {
@@ -58,9 +57,6 @@ export const SESSION_FAULTS: readonly PlantedFault[] = [
   {
     name: "a member keeps its own key to the passwords",
     rule: "peers understand each other",
-    edits: [
-      [SHARING, "context.passwords.adopt(channel.data, false);", ""],
-      [SHARING, "passwords.adopt(channel.data, true);", ""],
-    ],
+    edits: [["core/zab/learner/learner.js", "context.passwords.adopt(channel.data, ", "void ("]],
   },
 ];

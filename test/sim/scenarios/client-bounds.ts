@@ -33,7 +33,7 @@ export const CLIENT_BOUNDS: readonly Scenario[] = [
       stage.wait(0.7 * LEASED_MS);
       const leader = stage.server(3).replica?.peer?.role;
       const sync = client.send({ op: Op.sync, path: "/" });
-      stage.until("s3 has the sync", () => leader instanceof Leader && leader.learners.get(1)?.waitingSyncs);
+      stage.until("s3 has the sync", () => leader instanceof Leader && leader.learners.get(1)?.syncs.length);
       network.block(stage.server(1).host, stage.server(3).host);
       stage.until("the sync is answered", () => sync.answer);
       // A lock's holder relies on it for half of the timeout.

@@ -63,7 +63,7 @@ function judge(replica: Replica, id: number, report: MemberStatus | undefined): 
   // A link outlives a member that hangs by syncLimit, so its silence is worth telling.
   const note = report?.role === "down" ? `its client port: ${report.note}` : undefined;
   if (leader && link) {
-    if (link.phase !== "upToDate") return { ...NOTHING_KNOWN, role: "syncing" };
+    if (link.step !== "upToDate") return { ...NOTHING_KNOWN, role: "syncing" };
     // An observer acknowledges nothing.
     if (link.isObserver) return { role: "observer", epoch, zxid: report?.zxid ?? null, lag: report?.lag ?? null, note };
     const start = BigInt(epoch) << 32n;

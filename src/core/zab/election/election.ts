@@ -1,9 +1,9 @@
 import type { Ports, Stream, Timer } from "../../../base/ports.ts";
 import type { PeerAuth } from "../../auth/peer-auth.ts";
 import type { Config } from "../../config/config.ts";
-import type { VoteExtension } from "../extension.ts";
 import type { Roster } from "../roster.ts";
-import { Candidacy } from "./candidacy.ts";
+import type { VoteExtension } from "../wire/extension.ts";
+import { BackOff } from "./back-off.ts";
 import { ElectionLinks } from "./links.ts";
 import { type Candidate, isSameCandidate, NOBODY, outranks, type Vote } from "./vote.ts";
 
@@ -24,8 +24,6 @@ export interface ElectionListener {
   deserted(id: number): void;
   /** False if the vote is from another ensemble. */
   heard(id: number, vote: Vote): boolean;
-  /** True if the vote has changed who the members are, or what this server is among them. */
-  takeMembers(vote: Vote): boolean;
   voteExtension(): VoteExtension;
 }
 
@@ -34,7 +32,7 @@ export type HistoryEnd = Pick<Candidate, "zxid" | "epoch"> | undefined;
 
 /** ZooKeeper's fast leader election. It only suggests a leader: discovery is what makes one safe. */
 export class Election {
-  readonly candidacy: Candidacy;
+  readonly backOff: BackOff;
   private readonly links: ElectionLinks;
   private state: Vote["state"] | "idle" = "idle";
   private round = 0n;
@@ -59,13 +57,15 @@ export class Election {
     private readonly ports: Ports,
     private readonly roster: Roster,
     auth: PeerAuth,
+    featuresVersion: number,
     private readonly listener: ElectionListener,
   ) {
-    this.candidacy = new Candidacy(config, ports.clock);
+    this.backOff = new BackOff(config, ports.clock);
     this.links = new ElectionLinks(config, ports, roster, auth, {
       linked: (id) => this.tell(id),
       lost: (id) => this.lost(id),
-      voted: (id, vote) => this.hear(id, vote),
+      // A member with no features reads no extension, as ZooKeeper reads none.
+      voted: (id, vote) => this.hear(id, featuresVersion > 0 ? vote : { ...vote, extension: undefined }),
     });
   }
 
@@ -111,7 +111,7 @@ export class Election {
 
   /** Latecomers count settled votes by leader and epoch, so ours must name the new one (ZOOKEEPER-1732). */
   established(epoch: number): void {
-    this.candidacy.succeeded();
+    this.backOff.succeeded();
     this.loggedWait = undefined;
     this.historyEnd ??= { zxid: this.choice.zxid, epoch };
     this.settle({ ...this.choice, epoch });
@@ -143,7 +143,7 @@ export class Election {
     this.tally.clear();
     this.heard.clear();
     this.holdsBack = this.historyEnd !== undefined && committed.canLead(selfId);
-    this.candidacy.beginRound(mayBeDeaf);
+    this.backOff.beginRound(mayBeDeaf);
     this.choose(NOBODY);
     this.standIfFit();
   }
@@ -151,7 +151,7 @@ export class Election {
   private standIfFit(): void {
     const { roster, historyEnd } = this;
     if (!this.holdsBack || !historyEnd) return;
-    if (!this.candidacy.stands(roster.isQuorum([roster.selfId, ...this.heard.keys()]))) return;
+    if (!this.backOff.stands(roster.isQuorum([roster.selfId, ...this.heard.keys()]))) return;
     this.holdsBack = false;
     const self = { leader: roster.selfId, ...historyEnd };
     if (outranks(self, this.choice)) this.choose(self);
@@ -245,7 +245,7 @@ export class Election {
     }
     // Another ensemble's leader is still approached, so that it turns this server away for good.
     if (!isKin && vote.state === "looking") return;
-    if (isKin && this.listener.takeMembers(vote)) this.look(this.historyEnd);
+    if (isKin && this.roster.heard(vote)) this.look(this.historyEnd);
     const isBehind = isKin && !this.roster.list && versionIn(vote.config) < this.roster.committed.version;
     if (isBehind && vote.state === "looking") this.tell(id);
     if (this.roster.isVoter(id) && vote.state !== "observing") this.hearVoter(id, vote);

@@ -4,8 +4,8 @@ import { DecodeError, TruncatedError } from "../../../protocol/jute.ts";
 import type { PeerAuth } from "../../auth/peer-auth.ts";
 import type { Config } from "../../config/config.ts";
 import { MAX_SERVERS } from "../../config/membership.ts";
-import { PendingHandshakes } from "../pending-handshakes.ts";
 import type { Roster } from "../roster.ts";
+import { PendingHandshakes } from "../wire/pending-handshakes.ts";
 import {
   encodeGreeting,
   encodeVote,

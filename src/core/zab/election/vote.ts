@@ -4,8 +4,8 @@ import type { Address } from "../../../base/ports.ts";
 import { epochOf, type Zxid } from "../../../base/zxid.ts";
 import { DecodeError, type Reader, Writer } from "../../../protocol/jute.ts";
 import { isWildcard, javaAddressText, parseHost } from "../../config/hosts.ts";
-import { readExtension, type VoteExtension, writeExtension } from "../extension.ts";
-import { agreeFeatures, FEATURES_VERSION } from "../features.ts";
+import { readExtension, type VoteExtension, writeExtension } from "../wire/extension.ts";
+import { agreeFeatures, FEATURES_VERSION } from "../wire/features.ts";
 import { seal, unseal } from "../wire/seal.ts";
 
 const STATES = ["looking", "following", "leading", "observing"] as const;

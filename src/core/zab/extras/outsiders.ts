@@ -1,13 +1,15 @@
 import { makeZxid } from "../../../base/zxid.ts";
 import { MAX_SERVERS } from "../../config/membership.ts";
-import { Packet } from "../channel.ts";
 import type { Context } from "../context.ts";
-import type { Applicant } from "../leader/quorum-port.ts";
-import { beatMs, tickLimit } from "../time-limits.ts";
+import type { LearnerInfo } from "../leader/learner-handler.ts";
+import { Silence, tickLimit } from "../time-limits.ts";
+import type { Channel } from "../wire/channel.ts";
+import { NO_ZXID, Packet } from "../wire/packets.ts";
+import type { ReadBarriers } from "./read-barriers.ts";
 
 interface Outsider {
-  readonly applicant: Applicant;
-  silentMs: number;
+  readonly info: LearnerInfo;
+  readonly silence: Silence;
   /** A quorum has confirmed the leader since it came, so it truly is no member. */
   isConfirmed: boolean;
   /** It will vote if a change of members needs it. */
@@ -25,41 +27,46 @@ export class Outsiders {
 
   constructor(
     private readonly context: Context,
-    private readonly confirm: (done: () => void) => void,
+    private readonly barriers: ReadBarriers,
   ) {}
 
   get readyIds(): number[] {
-    const ready = [...this.waiting.values()].filter(({ isReady, applicant }) => isReady && !applicant.isObserver);
-    return ready.map(({ applicant }) => applicant.id);
+    const ready = [...this.waiting.values()].filter(({ isReady, info }) => isReady && !info.isObserver);
+    return ready.map(({ info }) => info.id);
   }
 
-  add(applicant: Applicant): void {
-    const { id, channel, extension } = applicant;
+  add(info: LearnerInfo): void {
+    const { id, channel, features } = info;
     const [oldest] = this.waiting.keys();
     this.dismiss(this.waiting.size >= MAX_SERVERS && !this.waiting.has(id) ? (oldest ?? id) : id);
     // ZooKeeper votes also when it is empty.
-    const outsider = { applicant, silentMs: 0, isConfirmed: false, isReady: extension === undefined };
+    const outsider = {
+      info,
+      silence: new Silence(this.context.config),
+      isConfirmed: false,
+      isReady: features.version === 0,
+    };
     this.waiting.set(id, outsider);
     channel.listener = {
       readable: () => {
         while (channel.next()) {
           if (channel.type !== Packet.heartbeat) channel.unexpected("from a server that is no member");
-          outsider.silentMs = 0;
+          outsider.silence.reset();
           outsider.isReady = true;
         }
       },
       drained: () => undefined,
       closed: () => this.waiting.get(id) === outsider && this.waiting.delete(id),
     };
-    this.context.lineage.report(id, "A server waits to be added", "no member's list and no reconfig names it");
-    this.confirm(() => {
+    this.context.identity.report(id, "A server waits to be added", "no member's list and no reconfig names it");
+    this.barriers.confirm(() => {
       outsider.isConfirmed = true;
       if (this.waiting.get(id) === outsider) this.tell(outsider);
     });
   }
 
-  takeNamed(isNamed: (id: number) => boolean): Applicant[] {
-    const named = [...this.waiting.values()].map(({ applicant }) => applicant).filter(({ id }) => isNamed(id));
+  takeNamed(isNamed: (id: number) => boolean): LearnerInfo[] {
+    const named = [...this.waiting.values()].map(({ info }) => info).filter(({ id }) => isNamed(id));
     for (const { id } of named) this.waiting.delete(id);
     return named;
   }
@@ -67,8 +74,8 @@ export class Outsiders {
   beat(): void {
     const { config } = this.context;
     for (const [id, outsider] of this.waiting) {
-      outsider.silentMs += beatMs(config);
-      if (outsider.silentMs > tickLimit(config, "initLimit").ms) this.dismiss(id);
+      outsider.silence.beat();
+      if (outsider.silence.exceeds(tickLimit(config, "initLimit"))) this.dismiss(id);
       else this.tell(outsider);
     }
   }
@@ -77,14 +84,25 @@ export class Outsiders {
     for (const id of this.waiting.keys()) this.dismiss(id);
   }
 
-  private tell({ applicant: { channel, features }, isConfirmed }: Outsider): void {
+  private tell({ info: { channel, features }, isConfirmed }: Outsider): void {
     if (!features.listEdits || !isConfirmed) return;
     channel.send(Packet.outsider, makeZxid(this.context.history.currentEpoch, 0));
     channel.flush();
   }
 
   private dismiss(id: number): void {
-    this.waiting.get(id)?.applicant.channel.destroy();
+    this.waiting.get(id)?.info.channel.destroy();
     this.waiting.delete(id);
   }
+}
+
+/** The outsider's end. Its answer tells the leader that it is alive, and no longer under repair. */
+export function receiveOutsider({ history, roster }: Context, channel: Channel): void {
+  if (!roster.isVoter(roster.selfId) && (history.repairing || history.isEmpty)) {
+    roster.keepFor(channel.epoch);
+    history.saveAcceptedEpoch(Math.max(channel.epoch, history.acceptedEpoch));
+    history.finishRepair();
+  }
+  channel.send(Packet.heartbeat, NO_ZXID);
+  channel.flush();
 }

@@ -1,43 +1,160 @@
+/**
+ * Phase 3, at the leader. It proposes txns in order, and commits each once a quorum has it on disk.
+ *
+ * A txn is appended to the history's window once. What each learner has been sent is only a pair of cursors on that
+ * window, so proposals and commits leave at the end of the turn, in one write, and a slow learner needs no queue.
+ */
+
 import { assert } from "../../../base/assert.ts";
-import { counterOf, epochOf, hex, makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { counterOf, earlier, epochOf, later, makeZxid, type SessionId, type Zxid } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
-import type { Reader } from "../../../protocol/jute.ts";
-import { txnOp } from "../../../protocol/txn-header.ts";
+import { DecodeError, type Reader, Writer } from "../../../protocol/jute.ts";
+import type { ReconfigRequest } from "../../../protocol/requests.ts";
+import { txnCounter, txnEpoch, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import type { Membership } from "../../config/membership.ts";
-import type { Context } from "../context.ts";
-import { keepsOffice, membershipIn } from "../reconfig.ts";
-import type { Handover } from "./handover.ts";
-import type { Learners } from "./learners.ts";
+import type { Context, Proposer, RequestProcessor } from "../context.ts";
+import type { LeaderTransfer } from "../extras/leader-transfer.ts";
+import type { ListEdits } from "../extras/list-edits.ts";
+import type { ReadBarriers } from "../extras/read-barriers.ts";
+import type { SessionSharing } from "../extras/session-sharing.ts";
+import { keepsOffice, membershipIn, planReconfig } from "../reconfig.ts";
+import { tickLimit } from "../time-limits.ts";
+import type { Cursor } from "../window.ts";
+import { NO_ZXID, Packet } from "../wire/packets.ts";
+import type { Leadership, LearnerHandler } from "./learner-handler.ts";
 
-/** Phase 3, at the leader: it proposes txns in order, and commits each once a quorum has it on disk. */
-export class Broadcast {
+const MAX_WAITING_SYNCS = 1_000_000;
+
+interface Extras {
+  readonly barriers: ReadBarriers;
+  readonly transfer: LeaderTransfer;
+  readonly lists: ListEdits;
+  readonly sessions: SessionSharing;
+}
+
+export class Broadcast implements Proposer {
   committedZxid: Zxid;
-  nextZxid: Zxid;
-  readonly rolloverZxid: Zxid;
+  /** Turns writes into txns, and hands them to `propose`. */
+  readonly processor: RequestProcessor;
+  private readonly context: Context;
+  private readonly epoch: number;
+  /** That of the last proposal. */
+  private counter = 0;
+  private next: Zxid;
+  /** Set if a reconfig txn has taken the lead from this server. */
+  private successor: { readonly afterZxid: Zxid; readonly id: number } | undefined;
 
+  /** The replica serves from here on, and may already ask for a `sync` before this returns. */
   constructor(
-    private readonly context: Context,
-    private readonly learners: Learners,
-    private readonly handover: Handover,
-    private readonly flushSoon: () => void,
+    private readonly leader: Leadership,
+    private readonly extras: Extras,
+    readonly resumesLoggedAfter: number,
   ) {
-    const { history, tuning } = context;
+    const { history, application } = leader.context;
+    assert(history.appliedZxid === history.loggedZxid, "a leader has applied its whole history before it proposes");
+    this.context = leader.context;
+    this.epoch = history.currentEpoch;
+    this.next = makeZxid(this.epoch, 1);
     this.committedZxid = history.loggedZxid;
-    this.nextZxid = makeZxid(history.currentEpoch, 1);
-    this.rolloverZxid = makeZxid(history.currentEpoch, tuning.rolloverCounter);
+    this.processor = application.lead(this);
   }
 
-  /** Each follower's sender finds the txn in the history's window. */
+  /** REQUEST: a write or a `sync` from one of a learner's clients. Each write becomes exactly one txn, in this order. */
+  receiveRequest(learner: LearnerHandler): void {
+    // Writes are dropped by now, and Java would answer a later sync ahead of its session's dropped write.
+    if (this.extras.transfer.hasBegun) return;
+    const { id, channel } = learner;
+    const { data } = channel;
+    const sessionId = data.long();
+    const cxid = data.int();
+    const op = data.int();
+    if (op === Op.sync) this.queueSync(learner, sessionId);
+    else this.processor.request(id, { sessionId, cxid, op, body: data, identities: channel.identities() });
+  }
+
+  nextZxid(): Zxid | undefined {
+    const { transfer } = this.extras;
+    if (this.counter + 1 === this.context.tuning.rolloverCounter) transfer.retire("the epoch's counter is used up");
+    return transfer.hasBegun || this.leader.hasEnded ? undefined : this.next;
+  }
+
+  /** Step l.3.1. The leader logs the txn like any follower. */
   propose(txn: Reader): void {
-    this.nextZxid++;
-    if (txnOp(txn) === Op.reconfig) this.context.roster.propose(membershipIn(txn), "before the next txn");
+    const { roster, history } = this.context;
+    this.counter++;
+    this.next++;
+    assert(txnEpoch(txn) === this.epoch && txnCounter(txn) === this.counter, "a proposal has the next zxid");
+    if (txnOp(txn) === Op.reconfig) {
+      assert(!roster.proposed, "one change of members is open at a time");
+      roster.propose(membershipIn(txn), "before the next txn");
+    }
     // Asked for first, so that the followers' copies leave before our own is written.
-    this.flushSoon();
-    this.context.history.append(txn);
+    this.leader.flushSoon();
+    history.append(txn);
   }
 
-  /** A reconfig txn, and all after it, needs a quorum of the new membership too. */
-  commitWhatIsAcknowledged(): void {
+  /** At the end of a turn: a slice of what is due to this learner. */
+  sendSlice(learner: LearnerHandler): void {
+    const { catchUp, channel } = learner;
+    assert(catchUp && learner.step === "upToDate", "a learner gets the broadcast only after UPTODATE");
+    if (learner.isObserver) {
+      this.sendInforms(learner, catchUp.commits);
+    } else {
+      this.sendProposals(learner, catchUp.proposals);
+      this.sendCommits(learner, catchUp.commits, catchUp.proposals);
+    }
+    if (channel.isFull) {
+      this.leader.flushSoon();
+    } else if (!learner.hasCaughtUp) {
+      this.extras.sessions.welcome(learner);
+      learner.hasCaughtUp = true;
+      if (learner.features.heartbeats) channel.send(Packet.caughtUp, NO_ZXID);
+    }
+  }
+
+  /**
+   * PROPOSAL. A follower that has no weight, or waits to be added, cannot be elected. If it got ahead of all who can,
+   * and a pending membership needed its vote, no one could lead. So it gets only what one of those has on disk.
+   */
+  private sendProposals({ id, channel }: LearnerHandler, proposals: Cursor): void {
+    const { history, roster } = this.context;
+    const canLead = roster.committed.canLead(id);
+    proposals.through(canLead ? history.loggedZxid : later(history.durableZxid, this.committedZxid));
+    for (let txn = proposals.next(); txn; txn = proposals.next()) {
+      channel.sendTxn(Packet.proposal, txn);
+      if (channel.isFull) break;
+    }
+  }
+
+  /** ACK. Of those in one piece of input only the last matters, so they are counted at its end. */
+  receiveAck(learner: LearnerHandler): void {
+    const { epoch, counter } = learner.channel;
+    if (epoch === this.epoch && counter > learner.newlyAckedCounter) learner.newlyAckedCounter = counter;
+  }
+
+  countAcks(learner: LearnerHandler): void {
+    const counter = learner.newlyAckedCounter;
+    if (counter === 0) return;
+    learner.newlyAckedCounter = 0;
+    if (counter > this.counter) throw new DecodeError("it acknowledged what was never proposed");
+    learner.ackedZxid = later(learner.ackedZxid, makeZxid(this.epoch, counter));
+    this.context.events.ackReceived?.(learner.id, learner.ackedZxid);
+    this.commitWhatIsAcknowledged();
+  }
+
+  /** The end of the leader's own fsync is its ack. */
+  onDurable(): void {
+    for (const id of this.leader.learners.keys())
+      if (!this.context.roster.committed.canLead(id)) this.leader.flushSoon();
+    this.commitWhatIsAcknowledged();
+  }
+
+  /**
+   * Step l.3.2. A reconfig txn needs a quorum of the new membership too. The txns after it wait until it is committed,
+   * and then need only the new quorum.
+   */
+  private commitWhatIsAcknowledged(): void {
+    if (this.leader.hasEnded) return;
     const { roster, history } = this.context;
     const { committed, proposed } = roster;
     const zxid = this.highestAcknowledged(committed);
@@ -49,7 +166,7 @@ export class Broadcast {
       this.commit(proposed.version);
       roster.activate(proposed, "before the next txn");
       if (keepsOffice(roster.selfId, committed, proposed)) this.commitWhatIsAcknowledged();
-      else this.handover.passOffice(proposed);
+      else this.passOffice(proposed);
     }
   }
 
@@ -60,25 +177,144 @@ export class Broadcast {
       if (zxid > highest && membership.isQuorum(this.holdersOf(zxid))) highest = zxid;
     };
     consider(history.durableZxid);
-    for (const learner of this.learners.values()) consider(learner.ackedZxid);
+    for (const learner of this.leader.learners.values()) consider(learner.ackedZxid);
     // Followers can commit without our disk, but not so far that what waits for it fills the memory.
-    return history.unsyncedBytes > tuning.maxUnsyncedBytes && highest > history.durableZxid
-      ? history.durableZxid
-      : highest;
+    return history.unsyncedBytes > tuning.maxUnsyncedBytes ? earlier(highest, history.durableZxid) : highest;
   }
 
   private holdersOf(zxid: Zxid): number[] {
-    const holders = this.learners.followers((learner) => learner.ackedZxid >= zxid);
+    const holders = this.leader.followers((learner) => learner.ackedZxid >= zxid);
     const { history, roster } = this.context;
     return history.durableZxid >= zxid ? holders : holders.filter((id) => id !== roster.selfId);
   }
 
   private commit(zxid: Zxid): void {
     if (zxid <= this.committedZxid) return;
-    assert(epochOf(zxid) === epochOf(this.nextZxid) && counterOf(zxid) > 0, `${hex(zxid)} is not a txn of this epoch`);
-    this.context.events.committed?.(zxid, this.holdersOf(zxid));
+    const { history, events } = this.context;
+    assert(epochOf(zxid) === this.epoch && counterOf(zxid) > 0, "a leader counts acks only for txns of its own epoch");
+    assert(counterOf(zxid) <= this.counter, "a txn is proposed before it is committed");
+    events.committed?.(zxid, this.holdersOf(zxid));
     this.committedZxid = zxid;
-    this.flushSoon();
-    this.context.history.applyThrough(zxid);
+    this.leader.flushSoon();
+    history.applyThrough(zxid);
+  }
+
+  /** COMMIT, one for each proposal that the follower has been sent, and in their order. Java exits on any other. */
+  private sendCommits(learner: LearnerHandler, commits: Cursor, proposals: Cursor): void {
+    do {
+      commits.through(this.commitLimit(learner));
+      while (commits.position < proposals.position) {
+        const txn = commits.next();
+        if (!txn) break;
+        if (txnOp(txn) === Op.reconfig) this.sendActivation(learner, Packet.commitAndActivate, txn);
+        else learner.channel.sendAbout(Packet.commit, txn);
+      }
+    } while (this.sendSync(learner, commits));
+  }
+
+  /** INFORM brings an observer a txn that is committed. */
+  private sendInforms(learner: LearnerHandler, commits: Cursor): void {
+    do {
+      commits.through(this.commitLimit(learner));
+      for (let txn = commits.next(); txn; txn = commits.next()) {
+        if (txnOp(txn) === Op.reconfig) this.sendActivation(learner, Packet.informAndActivate, txn);
+        else learner.channel.sendTxn(Packet.inform, txn);
+        if (learner.channel.isFull) return;
+      }
+    } while (this.sendSync(learner, commits));
+  }
+
+  // Changes of members
+
+  planReconfig(request: ReconfigRequest, zxid: Zxid): string | number {
+    return planReconfig(this.leader, request, zxid, this.extras.lists.readyOutsiders);
+  }
+
+  /** The commit of a reconfig txn also names who leads after it. */
+  private sendActivation({ channel }: LearnerHandler, type: number, txn: Reader): void {
+    const zxid = txnZxid(txn);
+    const { successor } = this;
+    const data = new Writer().longNumber(successor?.afterZxid === zxid ? successor.id : this.context.roster.selfId);
+    channel.send(type, zxid, (type === Packet.informAndActivate ? data.rest(txn) : data).written());
+  }
+
+  /** A reconfig has taken the lead from this server. The follower with the most txns leads next, with no election. */
+  private passOffice(membership: Membership): void {
+    const [heir] = [...this.leader.learners.values()]
+      .filter((learner) => learner.isInStep && membership.canLead(learner.id))
+      .sort((a, b) => Number(b.ackedZxid - a.ackedZxid));
+    const id = heir?.id ?? this.context.roster.selfId;
+    this.successor = { afterZxid: membership.version, id };
+    this.leader.end(`a reconfig passed the lead to server ${id}`, id);
+  }
+
+  // What ZooKeeper adds for its clients
+
+  get maxRequestBytes(): number {
+    return this.context.roster.limits.least;
+  }
+
+  runsZooKeeper(learnerId: number): boolean {
+    return this.leader.learners.get(learnerId)?.features.version === 0;
+  }
+
+  sync(done: () => void): void {
+    this.extras.barriers.sync(done);
+  }
+
+  confirm(done: () => void): void {
+    this.extras.barriers.confirm(done);
+  }
+
+  /** A lock's holder takes the answer as proof of a renewed session, and the learner's own report may never come. */
+  private queueSync(learner: LearnerHandler, sessionId: SessionId): void {
+    this.processor.touchFor(learner.id, sessionId);
+    if (learner.syncs.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");
+    learner.syncs.push(this.extras.barriers.create());
+  }
+
+  /** Java matches SYNC replies and commits to one queue of requests, so no later commit may pass a reply. */
+  private commitLimit({ syncs }: LearnerHandler): Zxid {
+    return earlier(this.committedZxid, syncs.peek()?.zxid ?? this.committedZxid);
+  }
+
+  /** SYNC answers the learner's oldest `sync`, behind the commits that it must see. False if that is not yet due. */
+  private sendSync({ syncs, channel }: LearnerHandler, commits: Cursor): boolean {
+    const barrier = syncs.peek();
+    if (!barrier || !this.extras.barriers.isDue(barrier, this.committedZxid) || commits.peek()) return false;
+    syncs.shift();
+    channel.send(Packet.sync, 0n);
+    return true;
+  }
+
+  /** The answer to a PING lists the sessions whose clients the learner has heard from. */
+  receiveTouches({ id, channel: { data } }: LearnerHandler): void {
+    while (data.remaining > 0) this.processor.touchFor(id, data.long(), data.int());
+  }
+
+  /** REVALIDATE: a client wants to resume its session at the learner. */
+  receiveRevalidate({ id, channel, features }: LearnerHandler): void {
+    const sessionId = channel.data.long();
+    const isLive = this.processor.revalidateFor(id, sessionId, channel.data.int());
+    const answer = (): void => {
+      channel.send(Packet.revalidate, NO_ZXID, new Writer().long(sessionId).boolean(isLive).written());
+      this.leader.flushSoon();
+    };
+    // The client must not go on before the resume and its timeout are committed. ZooKeeper does not wait for that.
+    if (features.loggedResumes) answer();
+    else this.sync(answer);
+  }
+
+  /** At each beat. A follower may answer pings while its disk hangs. One with a backlog only has to make progress. */
+  isOverdue(learner: LearnerHandler): boolean {
+    const { history, config } = this.context;
+    if (learner.step !== "upToDate" || learner.isObserver) return false;
+    learner.awaited.beat();
+    if (learner.ackedZxid >= learner.awaitedZxid) {
+      const { loggedZxid } = history;
+      learner.awaitedZxid = learner.hasCaughtUp ? loggedZxid : earlier(loggedZxid, learner.ackedZxid + 1n);
+      learner.awaited.reset();
+    }
+    return learner.awaited.exceeds(tickLimit(config, "syncLimit"));
   }
 }

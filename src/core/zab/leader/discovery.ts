@@ -1,94 +1,137 @@
-import { makeZxid } from "../../../base/zxid.ts";
-import { NO_ZXID } from "../channel.ts";
-import type { Context } from "../context.ts";
-import type { LearnerHandler } from "./learner-handler.ts";
-
 /**
- * Phase 1, at the leader: it may lead once a quorum promises a fresh epoch, and none of them has a later history.
- * Learners that come after that are taken through the same packets, and simply synced.
+ * Phase 1, at the leader. It may lead once a quorum has promised a fresh epoch, and none of them has a later history.
+ * Learners that come after that go through the same packets (step l.3.3), but nothing waits for them.
  */
+
+import { assert } from "../../../base/assert.ts";
+import { makeZxid } from "../../../base/zxid.ts";
+import { Writer } from "../../../protocol/jute.ts";
+import type { Context } from "../context.ts";
+import { ownSilenceLimitMs } from "../time-limits.ts";
+import type { Channel } from "../wire/channel.ts";
+import { type LearnerExtension, readExtension, writeExtension } from "../wire/extension.ts";
+import { agreeFeatures } from "../wire/features.ts";
+import { NO_ZXID, Packet, PROTOCOL_VERSION } from "../wire/packets.ts";
+import type { Leadership, LearnerHandler, LearnerInfo } from "./learner-handler.ts";
+
+/** FOLLOWERINFO or OBSERVERINFO: a learner says who it is, and the last epoch that it has promised. */
+export function receiveLearnerInfo({ tuning }: Context, channel: Channel): LearnerInfo {
+  const { type, data } = channel;
+  const isObserver = type === Packet.observerInfo;
+  if (type !== Packet.followerInfo && !isObserver) channel.unexpected("first");
+  const id = Number(data.long());
+  if (data.int() < PROTOCOL_VERSION) channel.unexpected("from a ZooKeeper older than 3.4");
+  // ZooKeeper 3.4 ends here, and waits. If more follows, this is a longer packet whose length changed on its way.
+  if (data.remaining < 8 && channel.raw.remaining > 0) channel.unexpected("with a length that is too short");
+  const configVersion = data.remaining >= 8 ? data.long() : 0n;
+  const extension = tuning.featuresVersion > 0 ? readExtension<LearnerExtension>(data) : undefined;
+  const features = agreeFeatures(tuning.featuresVersion, extension);
+  channel.expectChecksums(features);
+  return { channel, extension, features, id, isObserver, acceptedEpoch: channel.epoch, configVersion };
+}
+
 export class Discovery {
   epoch: number | undefined;
-  /** The leader's history is that of the epoch, and learners may be given it. */
-  hasHistory = false;
+  /** The leader's history is that of the new epoch, and learners may be given it. */
+  isDone = false;
+  /** See `ResumeLogging`. */
+  readonly resumesLoggedAfter: number;
   /** The epoch of the history with which this server was elected. */
   private readonly ownEpoch: number;
-  private readonly supporters: Set<number>;
   /** A promise is on the learner's disk and outlives its link. It is made only once. */
   private readonly promised: Set<number>;
 
-  constructor(
-    private readonly context: Context,
-    private readonly learners: ReadonlyMap<number, LearnerHandler>,
-    supporters: readonly number[],
-  ) {
-    this.ownEpoch = context.history.currentEpoch;
-    this.supporters = new Set(supporters);
-    this.promised = new Set([context.roster.selfId]);
-  }
-
-  /** Whether a quorum may still come without this server. */
-  canSpare(id: number): boolean {
-    const { roster } = this.context;
-    this.supporters.delete(id);
-    return roster.isQuorum([...new Set([roster.selfId, ...this.supporters, ...this.learners.keys()])]);
-  }
-
-  /**
-   * It is asked of every learner until the leader is established, and not only of the first quorum. One of those may
-   * have lost its volume and its promise since, and have helped an older leader to commit more.
-   */
-  isAhead({ phase, currentEpoch, lastZxid }: LearnerHandler): boolean {
-    if (phase !== "epochAcknowledged") return false;
-    return currentEpoch === this.ownEpoch ? lastZxid > this.context.history.loggedZxid : currentEpoch > this.ownEpoch;
+  constructor(private readonly leader: Leadership) {
+    const { history, roster, resumeLogging } = leader.context;
+    this.ownEpoch = history.currentEpoch;
+    this.promised = new Set([roster.selfId]);
+    this.resumesLoggedAfter = resumeLogging.statement(history.currentEpoch);
   }
 
   /** Takes every link as far as the quorums so far allow. */
   advance(): void {
-    const { roster, history } = this.context;
+    const { context, learners } = this.leader;
     // It votes only for the sake of a recovered member, and has no history to offer.
-    if (history.repairing) return;
+    if (context.history.repairing) return;
     this.epoch ??= this.chooseEpoch();
     if (this.epoch === undefined) return;
-    for (const link of this.learners.values()) {
-      if (link.phase === "introduced") link.proposeEpoch(this.epoch);
-      else if (this.hasPromised(link)) this.promised.add(link.id);
+    for (const learner of learners.values()) {
+      if (learner.step === "introduced") this.sendLeaderInfo(learner, this.epoch);
+      else if (this.hasPromised(learner)) this.promised.add(learner.id);
     }
-    if (!this.hasHistory && roster.isQuorum([...this.promised])) this.adoptHistory(this.epoch);
-    if (!this.hasHistory) return;
-    // Java activates NEWLEADER's membership at UPTODATE, so a change that this leader proposed must not be in it.
-    const { proposed, committed } = roster;
-    const membership = proposed && proposed.version <= makeZxid(this.epoch, 0) ? proposed : committed;
-    for (const link of this.learners.values()) {
-      if (link.phase === "epochAcknowledged") link.synchronize(membership.toString());
-    }
+    if (!this.isDone && context.roster.isQuorum([...this.promised])) this.adoptHistory(this.epoch);
   }
 
-  /** A member under repair may have forgotten acknowledged txns. Only `zabra recover` gives those up. */
-  private hasPromised({ isObserver, currentEpoch, lastZxid }: LearnerHandler): boolean {
-    return !isObserver && currentEpoch !== -1 && (lastZxid !== NO_ZXID || this.context.lineage.isRecovering);
-  }
-
+  /** Step l.1.1. Once a quorum has come, the new epoch is one above all that any of them has promised. */
   private chooseEpoch(): number | undefined {
-    const { roster, history } = this.context;
-    const voters = [...this.learners.values()].filter((link) => !link.isObserver).map((link) => link.id);
+    const { roster, history } = this.leader.context;
+    const learners = [...this.leader.learners.values()];
+    const voters = learners.filter((learner) => !learner.isObserver).map((learner) => learner.id);
     if (!roster.isQuorum([roster.selfId, ...voters])) return undefined;
-    const promised = Math.max(history.acceptedEpoch, ...[...this.learners.values()].map((link) => link.acceptedEpoch));
+    const promised = Math.max(history.acceptedEpoch, ...learners.map(({ info }) => info.acceptedEpoch));
     const epoch = Math.max(promised + 1, history.leastNewEpoch);
     roster.keepFor(epoch);
     history.saveAcceptedEpoch(epoch);
     return epoch;
   }
 
+  /** LEADERINFO proposes that epoch. */
+  private sendLeaderInfo(learner: LearnerHandler, epoch: number): void {
+    const { config, roster, history, tuning } = this.leader.context;
+    assert(epoch === history.acceptedEpoch, "a leader promises its epoch before it proposes it");
+    const data = new Writer().int(PROTOCOL_VERSION);
+    if (learner.features.version > 0) {
+      writeExtension(data, {
+        version: tuning.featuresVersion,
+        members: learner.features.listEdits && !roster.isMixed ? roster.committed.toString() : undefined,
+        limits: roster.limits.known,
+        ensembleId: history.notes.get("ensembleId"),
+        silenceLimitMs: ownSilenceLimitMs(config),
+        resumesLoggedAfter: this.resumesLoggedAfter,
+      });
+    }
+    learner.enter("epochProposed");
+    learner.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), data.written());
+    this.leader.flushSoon();
+  }
+
+  /** ACKEPOCH is the learner's promise, and tells where its history ends. */
+  receiveAckEpoch(learner: LearnerHandler): void {
+    learner.expect("epochProposed");
+    learner.currentEpoch = learner.channel.data.int();
+    learner.lastZxid = learner.channel.zxid;
+    learner.enter("epochAcknowledged");
+  }
+
+  /**
+   * Step l.1.2. In the paper the leader takes the latest history of its quorum. Here, as in ZooKeeper, it only ever
+   * offers its own, so it must not count a learner with a later one. The next election finds that learner.
+   *
+   * This holds for every learner until the leader is established, and not only for the first quorum. One of those may
+   * have lost its volume and its promise since, and have helped an older leader to commit more.
+   */
+  isAhead({ currentEpoch, lastZxid }: LearnerHandler): boolean {
+    const { loggedZxid } = this.leader.context.history;
+    return currentEpoch === this.ownEpoch ? lastZxid > loggedZxid : currentEpoch > this.ownEpoch;
+  }
+
+  /** A member under repair may have forgotten acknowledged txns. Only `zabra recover` gives those up. */
+  private hasPromised({ isObserver, currentEpoch, lastZxid }: LearnerHandler): boolean {
+    return !isObserver && currentEpoch !== -1 && (lastZxid !== NO_ZXID || this.leader.context.identity.isRecovering);
+  }
+
+  /** A quorum has promised, so no older leader can commit any more. This server's log begins the new epoch. */
   private adoptHistory(epoch: number): void {
-    const { roster, history, resumeLogging } = this.context;
+    const { roster, history, resumeLogging } = this.leader.context;
+    assert(epoch > this.ownEpoch, "a new epoch is later than that of the leader's history");
+    assert(history.durableZxid === history.loggedZxid, "a leader's history is durable before its epoch is");
     // A first membership gets a version, so that it wins over the partial lists of joiners (ZOOKEEPER-1783).
     if (!roster.list && roster.committed.version === 0n && !roster.proposed) {
       roster.propose(roster.committed.withVersion(makeZxid(epoch, 0)));
     }
-    resumeLogging.entered(epoch, resumeLogging.statement(history.currentEpoch));
+    resumeLogging.entered(epoch, this.resumesLoggedAfter);
     history.saveCurrentEpoch(epoch);
     history.applyThrough(history.loggedZxid);
-    this.hasHistory = true;
+    this.isDone = true;
   }
 }

@@ -1,27 +1,22 @@
+import { assert } from "../../../base/assert.ts";
 import type { Timer } from "../../../base/ports.ts";
 import { oncePerTurn, repeat } from "../../../base/turn.ts";
 import type { Zxid } from "../../../base/zxid.ts";
-import { Code } from "../../../protocol/codes.ts";
-import type { Reader } from "../../../protocol/jute.ts";
-import type { ReconfigRequest } from "../../../protocol/requests.ts";
-import { MAX_SERVERS } from "../../config/membership.ts";
-import type { Context, Proposer, RequestProcessor, RoleListener } from "../context.ts";
-import { agreedList } from "../extras/list-edit.ts";
-import { Outsiders } from "../extras/outsiders.ts";
+import type { Context, RoleListener } from "../context.ts";
+import { DigestVote } from "../extras/digest-vote.ts";
+import { IdAssignment } from "../extras/id-assignment.ts";
+import { JoinCheck } from "../extras/join-check.ts";
+import { LeaderTransfer } from "../extras/leader-transfer.ts";
+import { ListEdits } from "../extras/list-edits.ts";
+import { ReadBarriers } from "../extras/read-barriers.ts";
 import { SessionSharing } from "../extras/session-sharing.ts";
-import { keepsOffice, planReconfig } from "../reconfig.ts";
-import { NO_CHANGES } from "../roster.ts";
-import { beatMs, ownSilenceLimitMs, tickLimit } from "../time-limits.ts";
-import { Arbiter } from "./arbiter.ts";
+import { keepsOffice } from "../reconfig.ts";
+import { beatMs, ownSilenceLimitMs, Silence, silenceLimit, tickLimit } from "../time-limits.ts";
+import { Packet } from "../wire/packets.ts";
 import { Broadcast } from "./broadcast.ts";
 import { Discovery } from "./discovery.ts";
-import { Gatekeeper } from "./gatekeeper.ts";
-import { Handover, type Transfer } from "./handover.ts";
-import { type HandlerOwner, LearnerHandler } from "./learner-handler.ts";
-import { Learners } from "./learners.ts";
-import { Naming } from "./naming.ts";
-import type { Applicant } from "./quorum-port.ts";
-import { ReadBarriers } from "./read-barriers.ts";
+import { type Leadership, LearnerHandler, type LearnerInfo } from "./learner-handler.ts";
+import { Synchronization } from "./synchronization.ts";
 
 /**
  * Failed elections can leave a member with a promise to an epoch above ours, and it cannot join until there is a
@@ -29,201 +24,57 @@ import { ReadBarriers } from "./read-barriers.ts";
  */
 const MAX_EPOCHS_TO_CATCH_UP = 100;
 
-/** One leadership, from the end of an election to its own. It keeps the learners, and goes through Zab's phases. */
-export class Leader implements Proposer, HandlerOwner {
-  readonly learners: Learners;
-  readonly barriers: ReadBarriers;
-  readonly handover: Handover;
-  readonly arbiter: Arbiter;
-  readonly sessions: SessionSharing;
+/** One leadership, from the end of an election to its own. It keeps the learners, and hands their packets to the phases. */
+export class Leader implements Leadership {
+  readonly learners = new Map<number, LearnerHandler>();
   readonly flushSoon: () => void;
-  readonly resumesLoggedAfter: number;
-  /** This field and the next are set once the leader is established: a quorum has its history. */
-  processor: RequestProcessor | undefined;
-  private broadcast: Broadcast | undefined;
-  private naming: Naming | undefined;
-  private readonly gatekeeper: Gatekeeper;
-  private readonly outsiders: Outsiders;
+  hasEnded = false;
+
   private readonly discovery: Discovery;
+  private readonly synchronization: Synchronization;
+  private broadcast: Broadcast | undefined;
+
+  readonly barriers: ReadBarriers;
+  readonly transfer: LeaderTransfer;
+  readonly lists: ListEdits;
+  readonly sessions: SessionSharing;
+  private readonly joinCheck: JoinCheck;
+  private readonly digestVote: DigestVote;
+  private idAssignment: IdAssignment | undefined;
+
   private readonly heartbeat: Timer;
-  /** How long it has waited to be established, in beats. */
-  private waitedMs = 0;
-  private hasEnded = false;
+  /** How long it has waited to be established. */
+  private readonly wait: Silence;
 
   constructor(
-    private readonly context: Context,
+    readonly context: Context,
     private readonly listener: RoleListener,
-    supporters: readonly number[],
+    /** Those who have voted for it, and have not turned away since. */
+    private readonly supporters: Set<number>,
     /** How long it waits for a quorum to connect. */
     private readonly patienceMs: number,
   ) {
-    const { ports, config, roster } = context;
+    const { ports, config } = context;
     this.flushSoon = oncePerTurn(ports.clock, () => this.flush());
-    this.resumesLoggedAfter = context.resumeLogging.statement(context.history.currentEpoch);
-    this.learners = new Learners(roster.selfId);
-    this.barriers = new ReadBarriers(context, this.learners, this.flushSoon);
-    this.arbiter = new Arbiter(context, this.learners, this.end.bind(this));
-    this.gatekeeper = new Gatekeeper(context, this);
-    this.outsiders = new Outsiders(context, (done) => this.confirm(done));
-    this.sessions = new SessionSharing(context, this.learners);
-    this.handover = new Handover(context, this.learners, this.end.bind(this), () => this.sessions.sendTable());
-    this.discovery = new Discovery(context, this.learners, supporters);
+    this.discovery = new Discovery(this);
+    this.synchronization = new Synchronization(this);
+    this.barriers = new ReadBarriers(this);
+    this.sessions = new SessionSharing(this);
+    this.transfer = new LeaderTransfer(this, this.barriers, this.sessions);
+    this.lists = new ListEdits(this, this.barriers);
+    this.joinCheck = new JoinCheck(this, this.barriers);
+    this.digestVote = new DigestVote(this);
+    this.wait = new Silence(config);
     this.heartbeat = repeat(ports.clock, beatMs(config), () => this.beat());
   }
 
-  /** Until it is established, a leader offers its whole history as committed. */
-  get committedZxid(): Zxid {
-    return this.broadcast?.committedZxid ?? this.context.history.loggedZxid;
+  get isEstablished(): boolean {
+    return this.broadcast !== undefined;
   }
 
   /** It has had time for its voters to connect, and no quorum has. */
   get isUnreached(): boolean {
-    return this.discovery.epoch === undefined && this.waitedMs > ownSilenceLimitMs(this.context.config) / 2;
-  }
-
-  /** A lone voter is its own quorum, and is established when this returns. */
-  start(): void {
-    if (!this.endsForItsList()) this.advanced();
-  }
-
-  admit(applicant: Applicant): void {
-    const { id, acceptedEpoch } = applicant;
-    const { roster, ports } = this.context;
-    const earlier = this.learners.get(id);
-    if (earlier) this.drop(earlier, "it connected again");
-    if (!this.hasEnded && id !== roster.selfId && this.gatekeeper.turnsAway(applicant)) return;
-    if (!this.hasEnded && id !== roster.selfId && !this.isNamed(id)) {
-      this.outsiders.add(applicant);
-      return;
-    }
-    roster.met(id, applicant.features.listEdits);
-    this.endsForItsList();
-    const stated = roster.list && !roster.isMixed ? applicant.extension?.membersVersion : undefined;
-    const version = stated && /^\d+$/.test(stated) ? BigInt(stated) : applicant.configVersion;
-    const epochsAhead = acceptedEpoch - (this.discovery.epoch ?? acceptedEpoch);
-    let refusal: string | undefined;
-    if (id === roster.selfId) refusal = "it has this server's id";
-    else if (version > roster.committed.version) refusal = "it knows a later membership";
-    else if (epochsAhead > 0) refusal = `it has accepted the later epoch ${acceptedEpoch}`;
-    else if (this.learners.size >= MAX_SERVERS && !roster.member(id)) refusal = "there are too many learners";
-    if (refusal === undefined && !this.hasEnded) {
-      roster.limits.learn(id, applicant.extension?.maxPacketBytes);
-      this.learners.set(id, new LearnerHandler(applicant, this.context, this));
-      this.advanced();
-      return;
-    }
-    applicant.channel.destroy();
-    if (refusal) ports.log.warn("Refused a learner", { server: id, cause: refusal });
-    if (epochsAhead > 0 && epochsAhead <= MAX_EPOCHS_TO_CATCH_UP && roster.member(id)) {
-      this.retire(`server ${id} needs a later epoch`);
-    }
-  }
-
-  deserted(id: number): void {
-    if (!this.processor && !this.discovery.canSpare(id)) this.end("its voters turned away before it was established");
-  }
-
-  /** Proposes no more, and ends once all that it has proposed is committed and sent, and any heir has it. */
-  retire(cause: string, transfer?: Transfer): void {
-    if (!this.hasEnded) this.handover.begin(cause, this.barriers.create().round, transfer);
-  }
-
-  transfer(target: number | undefined): string | undefined {
-    const transfer = { target, stays: true };
-    const refusal = this.handover.hasBegun ? "the leader is stepping down already" : this.handover.obstacle(transfer);
-    if (!refusal) this.retire("an operator asked for a handover", transfer);
-    return refusal;
-  }
-
-  runsZooKeeper(learnerId: number): boolean {
-    const learner = this.learners.get(learnerId);
-    return learner !== undefined && !learner.extension;
-  }
-
-  end(cause: string, successor?: number): void {
-    if (this.hasEnded) return;
-    this.hasEnded = true;
-    this.heartbeat.cancel();
-    this.handover.cancel();
-    this.outsiders.close();
-    for (const learner of this.learners.values()) {
-      if (learner.phase === "upToDate") learner.flush();
-      learner.synchronization?.close();
-      learner.channel.close();
-    }
-    this.learners.clear();
-    this.listener.ended(cause, successor);
-  }
-
-  advanced(learner?: LearnerHandler): void {
-    const { discovery, learners } = this;
-    const { ports, roster, events } = this.context;
-    if (learner && !this.processor && discovery.isAhead(learner)) {
-      this.drop(learner, "its history is later than this server's");
-      this.deserted(learner.id);
-      return;
-    }
-    if (learner?.phase === "synced" && learner.synchronization) {
-      ports.log.info("A learner is in step", { server: learner.id, by: learner.synchronization.kind });
-      events.caughtUp?.(learner.synchronization.kind, true);
-    }
-    discovery.advance();
-    if (!this.processor && discovery.hasHistory && roster.isQuorum(learners.followers())) this.establish();
-    else if (this.processor && learner?.phase === "synced") learner.sendUpToDate();
-  }
-
-  drop(learner: LearnerHandler, cause: string): void {
-    if (this.learners.get(learner.id) !== learner) return;
-    this.learners.delete(learner.id);
-    learner.synchronization?.close();
-    learner.channel.destroy();
-    this.context.ports.log.warn("Lost a learner", { server: learner.id, cause });
-    if (this.processor && !this.context.roster.isQuorum(this.learners.followers())) {
-      this.end(`it lost its quorum with server ${learner.id}: ${cause}`);
-    }
-  }
-
-  get maxRequestBytes(): number {
-    return this.context.roster.limits.least;
-  }
-
-  nextZxid(): Zxid | undefined {
-    const { broadcast } = this;
-    if (broadcast?.nextZxid === broadcast?.rolloverZxid) this.retire("the epoch's counter is used up");
-    return this.handover.hasBegun || this.hasEnded ? undefined : broadcast?.nextZxid;
-  }
-
-  propose(txn: Reader): void {
-    this.broadcast?.propose(txn);
-  }
-
-  planReconfig(request: ReconfigRequest, zxid: Zxid): string | number {
-    const { roster, config, ports } = this.context;
-    const others = [...this.learners.values()].map(({ id, extension }) => ({ id, cause: extension?.whyReadOnly }));
-    const unable = [{ id: roster.selfId, cause: config.whyReadOnly }, ...others].find(({ cause }) => cause);
-    if (unable) {
-      ports.log.warn("Refused a reconfig that a member could not save", {
-        server: unable.id,
-        cause: `${unable.cause}`,
-      });
-      return Code.ReconfigDisabled;
-    }
-    // One that was just made an observer is about to hang up, and would never vote for the change.
-    const followers = this.learners.followers(({ id }) => roster.member(id)?.role !== "observer");
-    return planReconfig(request, zxid, roster, [...followers, ...this.outsiders.readyIds], config);
-  }
-
-  sync(done: () => void): void {
-    this.barriers.addOwn(done);
-  }
-
-  confirm(done: () => void): void {
-    this.barriers.addConfirmation(done);
-  }
-
-  acknowledged(learner: LearnerHandler): void {
-    this.context.events.ackReceived?.(learner.id, learner.ackedZxid);
-    if (!this.hasEnded) this.broadcast?.commitWhatIsAcknowledged();
+    return this.discovery.epoch === undefined && this.wait.ms > ownSilenceLimitMs(this.context.config) / 2;
   }
 
   get unreadPosition(): number {
@@ -232,112 +83,257 @@ export class Leader implements Proposer, HandlerOwner {
     return position;
   }
 
-  onDurable(): void {
-    const { roster, events, history } = this.context;
-    events.acknowledged?.(history.durableZxid);
-    for (const id of this.learners.keys()) if (!roster.committed.canLead(id)) this.flushSoon();
-    if (!this.hasEnded) this.broadcast?.commitWhatIsAcknowledged();
+  followers(test: (learner: LearnerHandler) => boolean = () => true): number[] {
+    const ids = [this.context.roster.selfId];
+    for (const learner of this.learners.values()) if (learner.isInStep && test(learner)) ids.push(learner.id);
+    return ids;
   }
 
-  /** Beside a voter that knows only its own list, this server goes by its own too. That may make other quorums. */
-  private endsForItsList(): boolean {
-    const { roster } = this.context;
-    if (roster.isMixed && roster.takeList(NO_CHANGES, "before the next txn")) this.end("it must go by its own list");
-    return this.hasEnded;
+  /** A lone voter is its own quorum, and is established when this returns. */
+  start(): void {
+    this.lists.takeOwnIfMixed();
+    if (!this.hasEnded) this.advance();
   }
 
-  private isNamed(id: number): boolean {
-    const { roster } = this.context;
-    const names = ({ id: member, list }: LearnerHandler): boolean =>
-      roster.committed.members.has(member) && (list?.members.has(id) ?? false);
-    return roster.member(id) !== undefined || [...this.learners.values()].some(names);
-  }
-
-  /** Lets in whom the lists and the membership name by now, and proposes a list that the members agree on. */
-  private followLists(): void {
-    const { roster } = this.context;
-    const { processor } = this;
-    for (const applicant of this.outsiders.takeNamed((id) => this.isNamed(id))) this.admit(applicant);
-    if (!processor || !roster.list || roster.proposed || roster.isMixed || this.hasEnded) return;
-    const lists = new Map([[roster.selfId, roster.list]]);
-    for (const { id, list, hasCaughtUp, isDisputed } of this.learners.values()) {
-      if (list && hasCaughtUp && !isDisputed) lists.set(id, list);
+  /** A learner has connected, and said who it is. */
+  admit(info: LearnerInfo): void {
+    const { id, channel, acceptedEpoch } = info;
+    const { roster, ports } = this.context;
+    const earlier = this.learners.get(id);
+    if (earlier) this.drop(earlier, "it connected again");
+    if (!this.hasEnded && id !== roster.selfId && (this.joinCheck.turnsAway(info) || this.lists.holdsBack(info)))
+      return;
+    const epochsAhead = acceptedEpoch - (this.discovery.epoch ?? acceptedEpoch);
+    let refusal: string | undefined;
+    if (id === roster.selfId) refusal = "it has this server's id";
+    else if (this.lists.versionOf(info) > roster.committed.version) refusal = "it knows a later membership";
+    else if (epochsAhead > 0) refusal = `it has accepted the later epoch ${acceptedEpoch}`;
+    if (refusal !== undefined || this.hasEnded) {
+      channel.destroy();
+      if (refusal) ports.log.warn("Refused a learner", { server: id, cause: refusal });
+      if (epochsAhead > 0 && epochsAhead <= MAX_EPOCHS_TO_CATCH_UP && roster.member(id)) {
+        this.transfer.retire(`server ${id} needs a later epoch`);
+      }
+      return;
     }
-    const list = agreedList(roster.committed, lists);
-    if (!list) return;
-    roster.ignoredVersion = 0n;
-    processor.changeMembers(list);
+    const learner = new LearnerHandler(info, this.context);
+    channel.listener = {
+      readable: () => this.read(learner),
+      drained: this.flushSoon,
+      closed: (cause) => this.drop(learner, cause),
+    };
+    roster.limits.learn(id, info.extension?.maxPacketBytes);
+    this.learners.set(id, learner);
+    this.advance();
+  }
+
+  onDurable(): void {
+    const { events, history } = this.context;
+    events.acknowledged?.(history.durableZxid);
+    this.broadcast?.onDurable();
+  }
+
+  /** It gives up at once if no quorum can come without that server. */
+  deserted(id: number): void {
+    if (this.isEstablished) return;
+    const { roster } = this.context;
+    this.supporters.delete(id);
+    const remaining = new Set([roster.selfId, ...this.supporters, ...this.learners.keys()]);
+    if (!roster.isQuorum([...remaining])) this.end("its voters turned away before it was established");
+  }
+
+  end(cause: string, successor?: number): void {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
+    this.heartbeat.cancel();
+    this.transfer.cancel();
+    this.lists.close();
+    for (const learner of this.learners.values()) {
+      if (learner.step === "upToDate") this.sendSlice(learner);
+      learner.catchUp?.image?.close();
+      learner.channel.close();
+    }
+    this.learners.clear();
+    this.listener.ended(cause, successor);
+  }
+
+  private read(learner: LearnerHandler): void {
+    learner.silence.reset();
+    // A leader that steps down waits for acks and pings, and looks at them when it flushes.
+    if (this.transfer.hasBegun) this.flushSoon();
+    while (learner.channel.next()) this.receive(learner);
+    if (learner.channel.isOpen) this.broadcast?.countAcks(learner);
+  }
+
+  /** Every packet from a learner but its first. */
+  private receive(learner: LearnerHandler): void {
+    const { type } = learner.channel;
+    if (type === Packet.heartbeat) return;
+    if (type !== Packet.ackEpoch && type !== Packet.ack) learner.expect("upToDate");
+    const broadcast = learner.step === "upToDate" ? this.broadcast : undefined;
+    switch (type) {
+      case Packet.ackEpoch:
+        this.discovery.receiveAckEpoch(learner);
+        if (this.isEstablished || !this.discovery.isAhead(learner)) {
+          this.advance();
+        } else {
+          this.drop(learner, "its history is later than this server's");
+          this.deserted(learner.id);
+        }
+        break;
+      case Packet.ack:
+        if (broadcast) broadcast.receiveAck(learner);
+        else if (this.synchronization.receiveAck(learner)) this.advance();
+        break;
+      case Packet.request:
+        broadcast?.receiveRequest(learner);
+        break;
+      case Packet.revalidate:
+        broadcast?.receiveRevalidate(learner);
+        break;
+      case Packet.ping:
+        broadcast?.receiveTouches(learner);
+        this.barriers.receivePing(learner);
+        break;
+
+      // A learner of version 1 greets the leader after a handover with its touches.
+      case Packet.handover:
+        broadcast?.receiveTouches(learner);
+        break;
+      case Packet.confirm:
+        this.barriers.receiveConfirm(learner);
+        break;
+      case Packet.digest:
+      case Packet.aclDigest:
+        this.digestVote.receive(learner);
+        break;
+      case Packet.list:
+        this.lists.receive(learner);
+        break;
+      case Packet.deadlines:
+      case Packet.lastDeadlines:
+        this.sessions.receive(learner);
+        break;
+      case Packet.transfer:
+        this.transfer.receive(learner);
+        break;
+      default:
+        learner.channel.unexpected("from a learner");
+    }
+  }
+
+  /** Takes every link as far through the first two phases as the quorums so far allow. */
+  private advance(): void {
+    const { discovery, synchronization } = this;
+    discovery.advance();
+    if (!discovery.isDone) return;
+    for (const learner of this.learners.values()) {
+      if (learner.step !== "epochAcknowledged") continue;
+      this.sessions.sendKey(learner);
+      synchronization.begin(learner, this.committedZxid);
+    }
+    if (this.isEstablished) synchronization.sendUpToDate();
+    else if (synchronization.isAcknowledged) this.establish();
   }
 
   private establish(): void {
-    const { roster, history, application } = this.context;
-    this.context.lineage.joined(history.notes.get("ensembleId"));
-    this.context.divergence.isDisputed = false;
+    const { roster, history, identity, divergence } = this.context;
+    assert(history.currentEpoch === this.discovery.epoch, "a leader is established in the epoch that it chose");
+    identity.joined(history.notes.get("ensembleId"));
+    divergence.isDisputed = false;
     const before = roster.committed;
     // The NEWLEADER acks came from both quorums, which completes a change that an earlier leader began.
     if (roster.proposed) roster.activate(roster.proposed);
-    for (const learner of this.learners.values()) if (learner.phase === "synced") learner.sendUpToDate();
+    this.synchronization.sendUpToDate();
     if (!keepsOffice(roster.selfId, before, roster.committed)) {
       this.end("it completed a reconfig in which it does not lead");
       return;
     }
-    this.broadcast = new Broadcast(this.context, this.learners, this.handover, this.flushSoon);
-    this.naming = new Naming(this.context, this.learners);
-    this.processor = application.lead(this);
-    this.sessions.established(this.processor);
+    this.idAssignment = new IdAssignment(this);
+    this.broadcast = new Broadcast(this, this, this.discovery.resumesLoggedAfter);
+    this.sessions.established(this.broadcast.processor);
     this.listener.established(roster.selfId, history.currentEpoch);
   }
 
-  /** Why a leader that is not established should wait no longer, if it should not. */
-  private reasonToGiveUp(): string | undefined {
-    const { config } = this.context;
-    const isSyncing = ({ isObserver, phase }: LearnerHandler): boolean =>
-      !isObserver && (phase === "syncing" || phase === "newLeaderSent");
-    // A long synchronization is progress, and each link has its own limit for standing still.
-    if ([...this.learners.values()].some(isSyncing)) return undefined;
-    this.waitedMs += beatMs(config);
-    if (this.isUnreached && this.waitedMs > this.patienceMs) return "no quorum connected to its quorum port";
-    return this.waitedMs > tickLimit(config, "initLimit").ms ? "no quorum got in step within initLimit" : undefined;
-  }
-
-  private beat(): void {
-    const cause = this.processor ? undefined : this.reasonToGiveUp();
-    if (cause) {
-      this.end(cause);
-      return;
-    }
-    this.naming?.beat();
-    this.arbiter.beat();
-    this.outsiders.beat();
-    this.followLists();
-    if (this.hasEnded) return;
-    const round = this.barriers.beginRound();
-    for (const learner of this.learners.values()) {
-      const isRemoved = this.processor && learner.hasCaughtUp && !this.isNamed(learner.id);
-      const fault = isRemoved ? "no list names it any more" : learner.beat();
-      if (fault) this.drop(learner, fault);
-      else learner.ping(round);
-    }
-    this.sessions.beat();
-    this.flushSoon();
+  /** Until it is established, a leader offers its whole history as committed. */
+  private get committedZxid(): Zxid {
+    return this.broadcast?.committedZxid ?? this.context.history.loggedZxid;
   }
 
   /** Sends all that this turn has made due. */
   private flush(): void {
     if (this.hasEnded) return;
-    const { history, tuning } = this.context;
-    this.naming?.afterCommits();
-    if (this.context.roster.proposed) this.followLists();
+    const { history, tuning, roster } = this.context;
+    this.idAssignment?.afterCommits();
+    if (roster.proposed) this.lists.admitNamed();
     this.barriers.pingIfWanted();
     for (const learner of this.learners.values()) {
-      learner.flush();
-      if (learner.lagBytes > tuning.maxLagBytes) this.drop(learner, "it fell too far behind");
+      this.sendSlice(learner);
+      const lagBytes = history.window.endPosition - learner.unreadPosition;
+      if (lagBytes > tuning.maxLagBytes) this.drop(learner, "it fell too far behind");
     }
-    while (!this.hasEnded) {
-      const done = this.barriers.takeDue(this.committedZxid);
-      if (!done) break;
-      done();
+    this.barriers.answerDue(this.committedZxid);
+    if (this.committedZxid === history.loggedZxid) this.transfer.finishIfBegun();
+  }
+
+  /** A learner gets no more until the last slice has left, so that one that is slow costs no memory. */
+  private sendSlice(learner: LearnerHandler): void {
+    if (learner.channel.stream.unsentBytes === 0) {
+      if (learner.step === "syncing") this.synchronization.sendSlice(learner);
+      else if (learner.step === "upToDate") this.broadcast?.sendSlice(learner);
     }
-    if (this.committedZxid === history.loggedZxid) this.handover.finishIfBegun(this.processor !== undefined);
+    learner.channel.flush();
+  }
+
+  private beat(): void {
+    const cause = this.isEstablished ? undefined : this.reasonToGiveUp();
+    if (cause) this.end(cause);
+    if (this.hasEnded) return;
+    this.idAssignment?.beat();
+    this.digestVote.beat();
+    this.lists.beat(this.broadcast?.processor);
+    if (this.hasEnded) return;
+    this.barriers.beginRound();
+    for (const learner of this.learners.values()) {
+      const fault = this.reasonToDrop(learner);
+      if (fault) this.drop(learner, fault);
+      else this.barriers.ping(learner);
+    }
+    this.sessions.beat();
+    this.flushSoon();
+  }
+
+  private reasonToGiveUp(): string | undefined {
+    const isSyncing = ({ isObserver, step }: LearnerHandler): boolean =>
+      !isObserver && (step === "syncing" || step === "newLeaderSent");
+    // A long synchronization is progress, and each link has its own limit for standing still.
+    if ([...this.learners.values()].some(isSyncing)) return undefined;
+    this.wait.beat();
+    if (this.isUnreached && this.wait.ms > this.patienceMs) return "no quorum connected to its quorum port";
+    const isLate = this.wait.exceeds(tickLimit(this.context.config, "initLimit"));
+    return isLate ? "no quorum got in step within initLimit" : undefined;
+  }
+
+  private reasonToDrop(learner: LearnerHandler): string | undefined {
+    const { config } = this.context;
+    if (learner.hasCaughtUp && !this.lists.isNamed(learner.id)) return "no list names it any more";
+    // At UPTODATE a learner may wait for its disk, so the short limit holds only from its first answer to a ping.
+    const peerLimitMs = learner.answeredRound > 0 ? learner.info.extension?.silenceLimitMs : undefined;
+    const limit = learner.step === "upToDate" ? silenceLimit(config, peerLimitMs) : tickLimit(config, "initLimit");
+    learner.silence.beat();
+    if (learner.silence.exceeds(limit)) return `silent for longer than ${limit.name}`;
+    return this.broadcast?.isOverdue(learner) ? "a proposal went unacknowledged for syncLimit" : undefined;
+  }
+
+  private drop(learner: LearnerHandler, cause: string): void {
+    if (this.learners.get(learner.id) !== learner) return;
+    const { roster, ports } = this.context;
+    this.learners.delete(learner.id);
+    learner.catchUp?.image?.close();
+    learner.channel.destroy();
+    ports.log.warn("Lost a learner", { server: learner.id, cause });
+    if (this.isEstablished && !roster.isQuorum(this.followers())) {
+      this.end(`it lost its quorum with server ${learner.id}: ${cause}`);
+    }
   }
 }

@@ -1,323 +1,145 @@
+import { assert } from "../../../base/assert.ts";
 import { Queue } from "../../../base/queue.ts";
-import { earlier, later, makeZxid, type SessionId, type Zxid } from "../../../base/zxid.ts";
-import { Op } from "../../../protocol/codes.ts";
-import { DecodeError, Writer } from "../../../protocol/jute.ts";
-import type { Membership } from "../../config/membership.ts";
-import { type Channel, type ChannelListener, NO_ZXID, Packet, PROTOCOL_VERSION } from "../channel.ts";
-import type { Context, RequestProcessor } from "../context.ts";
-import { type LearnerExtension, writeExtension } from "../extension.ts";
-import type { SessionSharing } from "../extras/session-sharing.ts";
-import type { Features } from "../features.ts";
-import { parsePeersMembership } from "../reconfig.ts";
-import { beatMs, ownSilenceLimitMs, silenceLimit, tickLimit } from "../time-limits.ts";
-import { LearnerSender, type Progress, type ReadBarrier } from "./learner-sender.ts";
-import type { Applicant } from "./quorum-port.ts";
-import { Synchronization } from "./synchronization.ts";
+import type { Zxid } from "../../../base/zxid.ts";
+import type { Context } from "../context.ts";
+import type { CatchUpKind } from "../events.ts";
+import type { StateImage } from "../history.ts";
+import { Silence } from "../time-limits.ts";
+import type { Cursor } from "../window.ts";
+import type { Channel } from "../wire/channel.ts";
+import type { LearnerExtension } from "../wire/extension.ts";
+import type { Features } from "../wire/features.ts";
+import { NO_ZXID } from "../wire/packets.ts";
 
-const MAX_WAITING_SYNCS = 1_000_000;
+/** In their order. The first three belong to discovery, the next three to synchronization, and the last to broadcast. */
+const STEPS = [
+  "introduced",
+  "epochProposed",
+  "epochAcknowledged",
+  "syncing",
+  "newLeaderSent",
+  "synced",
+  "upToDate",
+] as const;
 
-export type LinkPhase =
-  "introduced" | "epochProposed" | "epochAcknowledged" | "syncing" | "newLeaderSent" | "synced" | "upToDate";
+export type LinkStep = (typeof STEPS)[number];
 
-/** The leader, as its handlers see it. */
-export interface HandlerOwner extends Progress {
-  /** Set once the leader is established. */
-  readonly processor: RequestProcessor | undefined;
-  readonly barriers: Progress["barriers"] & { create(): ReadBarrier; countAnswers(): void };
-  readonly handover: Progress["handover"] & { readonly hasBegun: boolean };
-  readonly arbiter: { reported(link: LearnerHandler): void };
-  readonly sessions: SessionSharing;
-  /** The link has moved to a phase that may complete a quorum. */
-  advanced(link: LearnerHandler): void;
-  acknowledged(link: LearnerHandler): void;
-  readonly resumesLoggedAfter: number;
-  confirm(done: () => void): void;
-  sync(done: () => void): void;
-  /** Returns why not, if the lead will not be passed on. */
-  transfer(target: number | undefined): string | undefined;
-  flushSoon(): void;
-  drop(link: LearnerHandler, cause: string): void;
-}
-
-/** The leader's end of the link to one follower or observer. What it acknowledged counts only while it lasts. */
-export class LearnerHandler implements ChannelListener {
+/** What a learner says in FOLLOWERINFO or OBSERVERINFO. */
+export interface LearnerInfo {
+  readonly channel: Channel;
   readonly id: number;
   readonly isObserver: boolean;
   readonly acceptedEpoch: number;
-  readonly channel: Channel;
-  /** Set if the learner is a Zabra member that knows the extended protocol. */
+  readonly configVersion: bigint;
   readonly extension: LearnerExtension | undefined;
   readonly features: Features;
-  phase: LinkPhase = "introduced";
+}
+
+/** How a learner is brought to the leader's history. All of it is fixed when the synchronization begins. */
+export interface CatchUp {
+  readonly kind: CatchUpKind;
+  readonly endZxid: Zxid;
+  /** For NEWLEADER. */
+  readonly membershipText: string;
+  /** Sends the digests that the tree had at `endZxid`. */
+  readonly sendDigests: () => void;
+  /** Stands before the next txn whose commit the learner has yet to be sent. */
+  readonly commits: Cursor;
+  /** Likewise for proposals. */
+  readonly proposals: Cursor;
+  /** The tree, until all of a SNAP has been sent. */
+  image: StateImage | undefined;
+  imageCrc: number;
+}
+
+/** A `sync` request. It is due once `zxid` is committed and the leader is known to have led since it came. */
+export interface ReadBarrier {
+  readonly zxid: Zxid;
+  /** The first round of pings sent after it came. */
+  readonly round: number;
+}
+
+/**
+ * What a leader knows of one follower or observer. It lasts as long as their link. So does all that the learner has
+ * acknowledged on that link, and no commit can rest on a txn that it has dropped since.
+ */
+export class LearnerHandler {
+  readonly id: number;
+  readonly isObserver: boolean;
+  readonly channel: Channel;
+  readonly features: Features;
+  step: LinkStep = "introduced";
+  readonly silence: Silence;
+
   /** From ACKEPOCH. With -1 in either, the learner is synced but not counted in discovery. */
   currentEpoch = -1;
   lastZxid = NO_ZXID;
-  /** A follower logs in order, so an ack covers all before it. */
-  ackedZxid = NO_ZXID;
-  answeredRound = 0;
+
+  catchUp: CatchUp | undefined;
   /** It has been sent the backlog that built up during its synchronization. */
   hasCaughtUp = false;
+
+  /** A follower logs in order, so an ack covers all before it. */
+  ackedZxid = NO_ZXID;
+  /** The highest counter that it has acknowledged in the input that is being read. */
+  newlyAckedCounter = 0;
+  /** The ack that it owes, and for how long it has. */
+  awaitedZxid = NO_ZXID;
+  readonly awaited: Silence;
+  /** The rounds of the pings that it has yet to answer, and the last that it has answered. */
+  readonly pingRounds = new Queue<number>();
+  answeredRound = 0;
+  readonly syncs = new Queue<ReadBarrier>();
   /** Its tree differs from the leader's. */
   isDisputed = false;
-  /** What its zoo.cfg lists, once it has said so. */
-  list: Membership | undefined;
-  synchronization: Synchronization | undefined;
-  private sender: LearnerSender | undefined;
-  private epoch = 0;
-  private readonly pingRounds = new Queue<number>();
-  private silentMs = 0;
-  private awaitedZxid = NO_ZXID;
-  private awaitedMs = 0;
-  private isConfirming = false;
 
   constructor(
-    applicant: Applicant,
-    private readonly context: Context,
-    private readonly owner: HandlerOwner,
+    readonly info: LearnerInfo,
+    { config }: Context,
   ) {
-    this.id = applicant.id;
-    this.isObserver = applicant.isObserver;
-    this.acceptedEpoch = applicant.acceptedEpoch;
-    this.extension = applicant.extension;
-    this.features = applicant.features;
-    this.channel = applicant.channel;
-    this.channel.listener = this;
+    this.id = info.id;
+    this.isObserver = info.isObserver;
+    this.channel = info.channel;
+    this.features = info.features;
+    this.silence = new Silence(config);
+    this.awaited = new Silence(config);
   }
 
   /** A follower that holds the leader's history durably. */
   get isInStep(): boolean {
-    return !this.isObserver && (this.phase === "synced" || this.phase === "upToDate");
+    return !this.isObserver && (this.step === "synced" || this.step === "upToDate");
   }
 
   /** The txns from here on are kept in memory for this learner. */
   get unreadPosition(): number {
-    return this.synchronization?.commits.position ?? Infinity;
+    return this.catchUp?.commits.position ?? Infinity;
   }
 
-  get lagBytes(): number {
-    return Math.max(0, this.context.history.window.endPosition - this.unreadPosition);
+  enter(step: LinkStep): void {
+    assert(STEPS.indexOf(step) === STEPS.indexOf(this.step) + 1, "a link takes the steps of Zab in their order");
+    this.step = step;
+    this.silence.reset();
   }
 
-  get waitingSyncs(): number {
-    return this.sender?.barriers.length ?? 0;
+  /** For a packet that has its place at this step only. Any other closes the link. */
+  expect(step: LinkStep): void {
+    if (this.step !== step) this.channel.unexpected(`in the phase ${this.step}`);
   }
+}
 
-  proposeEpoch(epoch: number): void {
-    this.epoch = epoch;
-    this.enter("epochProposed");
-    const info = new Writer().int(PROTOCOL_VERSION);
-    const limits = this.context.roster.limits.known;
-    const ensembleId = this.context.history.notes.get("ensembleId");
-    const silenceLimitMs = ownSilenceLimitMs(this.context.config);
-    const { resumesLoggedAfter } = this.owner;
-    const version = this.context.tuning.featuresVersion;
-    const { roster } = this.context;
-    const members = this.features.listEdits && !roster.isMixed ? roster.committed.toString() : undefined;
-    if (this.extension)
-      writeExtension(info, { version, members, limits, ensembleId, silenceLimitMs, resumesLoggedAfter });
-    this.channel.send(Packet.leaderInfo, makeZxid(epoch, 0), info.written());
-  }
-
-  synchronize(membershipText: string): void {
-    const { context, channel, owner } = this;
-    owner.sessions.sendKey(this);
-    this.synchronization = new Synchronization(context, this, owner.committedZxid, membershipText);
-    const { commits } = this.synchronization;
-    // An observer is sent no proposals, and a cursor that never moved would keep every txn in memory.
-    const proposals = this.isObserver ? commits : context.history.window.cursorAfter(owner.committedZxid);
-    this.sender = new LearnerSender(channel, owner, commits, proposals);
-    this.enter("syncing");
-  }
-
-  sendUpToDate(): void {
-    this.enter("upToDate");
-    this.channel.send(Packet.upToDate, NO_ZXID);
-  }
-
-  /** Before UPTODATE a ping only keeps the learner waiting, and gets no answer. */
-  ping(round: number): void {
-    if (this.phase !== "upToDate" && this.phase !== "synced") return;
-    if (this.phase === "upToDate") this.pingRounds.push(round);
-    this.channel.send(Packet.ping, this.context.history.loggedZxid);
-  }
-
-  /** Sends a slice of what is due, unless the last one has yet to leave. */
-  flush(): void {
-    const { synchronization, sender, channel } = this;
-    if (synchronization && sender && channel.stream.unsentBytes === 0) {
-      if (this.phase === "syncing") {
-        this.enter(synchronization.sendSlice() ? "newLeaderSent" : "syncing");
-      } else if (this.phase === "upToDate") {
-        if (this.isObserver) sender.sendToObserver();
-        else sender.sendToFollower(this.proposalLimit());
-        if (channel.isFull) this.owner.flushSoon();
-        else if (!this.hasCaughtUp) this.caughtUp();
-      }
-    }
-    channel.flush();
-  }
-
-  /** Called at each beat of the leader. Returns why the link should be dropped, if it should. */
-  beat(): string | undefined {
-    const { config, history } = this.context;
-    const isLive = this.phase === "upToDate";
-    // At UPTODATE a learner may wait for its disk, so the short limit holds only from its first answer to a ping.
-    const peerLimitMs = this.answeredRound > 0 ? this.extension?.silenceLimitMs : undefined;
-    const limit = isLive ? silenceLimit(config, peerLimitMs) : tickLimit(config, "initLimit");
-    this.silentMs += beatMs(config);
-    if (this.silentMs > limit.ms) return `silent for longer than ${limit.name}`;
-    if (!isLive || this.isObserver) return undefined;
-    this.awaitedMs += beatMs(config);
-    if (this.ackedZxid >= this.awaitedZxid) {
-      // One that is still working off its backlog only has to make progress.
-      this.awaitedZxid = this.hasCaughtUp ? history.loggedZxid : earlier(history.loggedZxid, this.ackedZxid + 1n);
-      this.awaitedMs = 0;
-    }
-    const isOverdue = this.awaitedMs > tickLimit(config, "syncLimit").ms;
-    return isOverdue ? "a proposal went unacknowledged for syncLimit" : undefined;
-  }
-
-  readable(): void {
-    const { channel } = this;
-    this.silentMs = 0;
-    if (this.owner.handover.hasBegun) this.owner.flushSoon();
-    let ackedCounter = 0;
-    while (channel.next()) {
-      if (channel.type === Packet.heartbeat) continue;
-      const { processor } = this.owner;
-      if (this.phase !== "upToDate" || !processor) this.receiveHandshake();
-      else if (channel.type !== Packet.ack) this.receive(processor);
-      else if (channel.epoch === this.epoch && channel.counter > ackedCounter) ackedCounter = channel.counter;
-    }
-    if (ackedCounter === 0 || !channel.isOpen) return;
-    const zxid = makeZxid(this.epoch, ackedCounter);
-    if (zxid > this.context.history.loggedZxid) throw new DecodeError("it acknowledged what was never proposed");
-    if (zxid > this.ackedZxid) this.ackedZxid = zxid;
-    this.owner.acknowledged(this);
-  }
-
-  drained(): void {
-    this.owner.flushSoon();
-  }
-
-  closed(cause: string): void {
-    this.owner.drop(this, cause);
-  }
-
-  private enter(phase: LinkPhase): void {
-    this.phase = phase;
-    this.silentMs = 0;
-    this.owner.flushSoon();
-  }
-
-  private caughtUp(): void {
-    this.owner.sessions.welcome(this);
-    this.hasCaughtUp = true;
-    if (this.extension) this.channel.send(Packet.caughtUp, NO_ZXID);
-  }
-
-  /**
-   * One that has no weight, or waits to be added, cannot be elected. If it got ahead of all who can, and a pending
-   * membership needed it, no one could lead. So it gets only what one of those has on disk.
-   */
-  private proposalLimit(): Zxid {
-    const { history, roster } = this.context;
-    if (roster.committed.canLead(this.id)) return history.loggedZxid;
-    return later(history.durableZxid, this.owner.committedZxid);
-  }
-
-  private receiveHandshake(): void {
-    const { channel } = this;
-    if (this.phase === "epochProposed" && channel.type === Packet.ackEpoch) {
-      this.currentEpoch = channel.data.int();
-      this.lastZxid = channel.zxid;
-      this.phase = "epochAcknowledged";
-      this.owner.advanced(this);
-    } else if (channel.type !== Packet.ack || !this.synchronization) {
-      channel.unexpected(`in the phase ${this.phase}`);
-    } else if (this.phase === "newLeaderSent" && channel.epoch === this.epoch && channel.counter === 0) {
-      // Some releases also acknowledge the txns of a DIFF, before or after this.
-      this.phase = "synced";
-      this.ackedZxid = this.synchronization.endZxid;
-      this.owner.advanced(this);
-    }
-  }
-
-  private receive(processor: RequestProcessor): void {
-    const { channel } = this;
-    const { data } = channel;
-    switch (channel.type) {
-      case Packet.request: {
-        // Writes are dropped by now, and Java would answer a later sync ahead of its session's dropped write.
-        if (this.owner.handover.hasBegun) return;
-        const sessionId = data.long();
-        const cxid = data.int();
-        const op = data.int();
-        if (op === Op.sync) this.queueSync(processor, sessionId);
-        else processor.request(this.id, { sessionId, cxid, op, body: data, identities: channel.identities() });
-        return;
-      }
-      case Packet.ping:
-        this.touchAll(processor);
-        this.answeredRound = this.pingRounds.shift() ?? this.answeredRound;
-        this.owner.barriers.countAnswers();
-        return;
-      case Packet.confirm:
-        if (this.isConfirming) channel.unexpected("before the last one was answered");
-        this.isConfirming = true;
-        this.owner.confirm(() => {
-          this.isConfirming = false;
-          channel.send(Packet.confirm, NO_ZXID);
-          channel.flush();
-        });
-        return;
-      case Packet.digest:
-      case Packet.aclDigest:
-        this.owner.arbiter.reported(this);
-        return;
-      case Packet.list:
-        this.list = parsePeersMembership(data.copyOfRest().toString());
-        return;
-      case Packet.handover:
-        this.touchAll(processor);
-        return;
-      case Packet.deadlines:
-      case Packet.lastDeadlines:
-        this.owner.sessions.receive(this.id, channel);
-        return;
-      case Packet.transfer: {
-        const refusal = this.owner.transfer(data.remaining > 0 ? data.longNumber() : undefined);
-        if (refusal) channel.send(Packet.transfer, NO_ZXID, Buffer.from(refusal));
-        this.owner.flushSoon();
-        return;
-      }
-      case Packet.revalidate: {
-        const sessionId = data.long();
-        const isLive = processor.revalidateFor(this.id, sessionId, data.int());
-        const answer = (): void => {
-          channel.send(Packet.revalidate, NO_ZXID, new Writer().long(sessionId).boolean(isLive).written());
-          this.owner.flushSoon();
-        };
-        // A Zabra learner waits by itself until the resume and its timeout are committed. ZooKeeper does not.
-        if (this.extension) answer();
-        else this.owner.sync(answer);
-        return;
-      }
-      default:
-        channel.unexpected("from a learner");
-    }
-  }
-
-  private touchAll(processor: RequestProcessor): void {
-    const { data } = this.channel;
-    while (data.remaining > 0) processor.touchFor(this.id, data.long(), data.int());
-  }
-
-  /** A lock's holder takes the answer as proof of a renewed session, and the learner's own report may never come. */
-  private queueSync(processor: RequestProcessor, sessionId: SessionId): void {
-    processor.touchFor(this.id, sessionId);
-    const barriers = this.sender?.barriers;
-    if (!barriers || barriers.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");
-    barriers.push(this.owner.barriers.create());
-  }
+/** One term of office, as its phases and its extras see it. */
+export interface Leadership {
+  readonly context: Context;
+  readonly learners: ReadonlyMap<number, LearnerHandler>;
+  /** A quorum has the leader's history, so all of it is committed. */
+  readonly isEstablished: boolean;
+  readonly hasEnded: boolean;
+  /** This server, and the followers in step with it that pass the test. */
+  followers(test?: (learner: LearnerHandler) => boolean): number[];
+  /** At the end of this turn, each learner is sent what has become due. */
+  flushSoon(): void;
+  admit(info: LearnerInfo): void;
+  /** A server that voted for this leader will not follow it. */
+  deserted(id: number): void;
+  end(cause: string, successor?: number): void;
 }

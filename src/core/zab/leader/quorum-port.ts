@@ -1,23 +1,13 @@
 import type { Stream } from "../../../base/ports.ts";
 import { PeerRefusals } from "../../auth/peer-refusals.ts";
-import { CHANGED_HANDSHAKE, Channel, maxPeerPacketBytes, Packet, PROTOCOL_VERSION } from "../channel.ts";
 import type { Context } from "../context.ts";
-import { type LearnerExtension, readExtension } from "../extension.ts";
-import { agreeFeatures, type Features, ownFeatures } from "../features.ts";
-import { PendingHandshakes } from "../pending-handshakes.ts";
+import { CHANGED_HANDSHAKE, Channel, maxPeerPacketBytes } from "../wire/channel.ts";
+import { ownFeatures } from "../wire/features.ts";
+import { PendingHandshakes } from "../wire/pending-handshakes.ts";
+import { receiveLearnerInfo } from "./discovery.ts";
+import type { LearnerInfo } from "./learner-handler.ts";
 
 const MAX_FIRST_PACKET_BYTES = 4096;
-
-/** A learner that has said who it is. */
-export interface Applicant {
-  readonly channel: Channel;
-  readonly id: number;
-  readonly isObserver: boolean;
-  readonly acceptedEpoch: number;
-  readonly configVersion: bigint;
-  readonly extension: LearnerExtension | undefined;
-  readonly features: Features;
-}
 
 /**
  * Takes learners' connections in any role. A learner often ends its election a moment before its leader does, so
@@ -26,8 +16,8 @@ export interface Applicant {
 export class QuorumPort {
   private readonly handshakes: PendingHandshakes;
   private readonly refusals: PeerRefusals;
-  private readonly held = new Map<number, Applicant>();
-  private admit: ((applicant: Applicant) => void) | "hold" | "refuse" = "hold";
+  private readonly held = new Map<number, LearnerInfo>();
+  private admit: ((info: LearnerInfo) => void) | "hold" | "refuse" = "hold";
 
   constructor(private readonly context: Context) {
     const { config, ports } = context;
@@ -39,14 +29,14 @@ export class QuorumPort {
     this.handshakes.enter(stream);
     this.context.auth.asListener(stream, Buffer.alloc(0), (rest) => {
       if (rest instanceof Error) return this.handshakes.leave(stream);
-      let applicant: Applicant | undefined;
+      let info: LearnerInfo | undefined;
       const channel: Channel = new Channel(stream, MAX_FIRST_PACKET_BYTES, {
         readable: () => {
           if (!channel.next()) return;
-          if (applicant) channel.unexpected("before the leader's answer");
-          applicant = readApplicant(channel, this.context.tuning.featuresVersion);
+          if (info) channel.unexpected("before the leader's answer");
+          info = receiveLearnerInfo(this.context, channel);
           channel.limitBytes = maxPeerPacketBytes(this.context.config.maxPacketBytes);
-          this.present(applicant);
+          this.present(info);
         },
         drained: () => undefined,
         closed: (cause) => {
@@ -60,7 +50,7 @@ export class QuorumPort {
             );
           }
           this.handshakes.leave(stream);
-          if (applicant && this.held.get(applicant.id) === applicant) this.held.delete(applicant.id);
+          if (info && this.held.get(info.id) === info) this.held.delete(info.id);
         },
       });
       if (ownFeatures(this.context.tuning.featuresVersion).frames) channel.offerChecksums();
@@ -72,7 +62,7 @@ export class QuorumPort {
     this.admit = admit;
     const held = [...this.held.values()];
     this.held.clear();
-    for (const applicant of held) if (this.handshakes.holds(applicant.channel.stream)) this.present(applicant);
+    for (const info of held) if (this.handshakes.holds(info.channel.stream)) this.present(info);
   }
 
   close(): void {
@@ -80,33 +70,18 @@ export class QuorumPort {
     this.handshakes.clear();
   }
 
-  private present(applicant: Applicant): void {
-    const { stream } = applicant.channel;
+  private present(info: LearnerInfo): void {
+    const { stream } = info.channel;
     if (typeof this.admit === "function") {
       this.handshakes.leave(stream);
-      this.admit(applicant);
-    } else if (this.admit === "hold" && this.context.roster.member(applicant.id)) {
-      const earlier = this.held.get(applicant.id);
+      this.admit(info);
+    } else if (this.admit === "hold" && this.context.roster.member(info.id)) {
+      const earlier = this.held.get(info.id);
       if (earlier) this.handshakes.expel(earlier.channel.stream);
-      this.held.set(applicant.id, applicant);
+      this.held.set(info.id, info);
     } else {
       this.handshakes.leave(stream);
-      applicant.channel.destroy();
+      info.channel.destroy();
     }
   }
-}
-
-function readApplicant(channel: Channel, featuresVersion: number): Applicant {
-  const { type, data } = channel;
-  const isObserver = type === Packet.observerInfo;
-  if (type !== Packet.followerInfo && !isObserver) channel.unexpected("first");
-  const id = Number(data.long());
-  if (data.int() < PROTOCOL_VERSION) channel.unexpected("from a ZooKeeper older than 3.4");
-  // ZooKeeper 3.4 ends here, and waits. If more follows, this is a longer packet whose length changed on its way.
-  if (data.remaining < 8 && channel.raw.remaining > 0) channel.unexpected("with a length that is too short");
-  const configVersion = data.remaining >= 8 ? data.long() : 0n;
-  const extension = featuresVersion > 0 ? readExtension<LearnerExtension>(data) : undefined;
-  const features = agreeFeatures(featuresVersion, extension);
-  channel.expectChecksums(features);
-  return { channel, extension, features, id, isObserver, acceptedEpoch: channel.epoch, configVersion };
 }

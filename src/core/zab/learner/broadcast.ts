@@ -1,89 +1,268 @@
-import { earlier, makeZxid } from "../../../base/zxid.ts";
-import { NO_ZXID, Packet } from "../channel.ts";
-import type { Context, RoleListener } from "../context.ts";
-import { receiveAboutSessions } from "../extras/session-sharing.ts";
-import { readSuccession } from "../succession.ts";
-import { Agreement } from "./agreement.ts";
-import { Forwarder } from "./forwarder.ts";
+/**
+ * Phase 3, at a learner. It forwards its clients' writes, logs the leader's proposals, acknowledges them once they are
+ * durable, and applies what is committed.
+ */
+
+import { assert } from "../../../base/assert.ts";
+import { Queue } from "../../../base/queue.ts";
+import {
+  counterOf,
+  earlier,
+  epochOf,
+  hex,
+  isNextZxid,
+  later,
+  makeZxid,
+  type SessionId,
+  type Zxid,
+} from "../../../base/zxid.ts";
+import { checkTxn } from "../../../protocol/check-txn.ts";
+import { Op } from "../../../protocol/codes.ts";
+import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
+import { writeIdentity } from "../../../protocol/records.ts";
+import { TXN_HEADER_BYTES, txnCounter, txnEpoch, txnOp } from "../../../protocol/txn-header.ts";
+import type { Write } from "../../../protocol/write.ts";
+import type { Membership } from "../../config/membership.ts";
+import type { Context, LeaderRoute } from "../context.ts";
+import { membershipIn } from "../reconfig.ts";
+import type { Cursor } from "../window.ts";
+import { NO_ZXID, Packet } from "../wire/packets.ts";
 import type { LeaderLink } from "./leader-link.ts";
-import type { CaughtUp } from "./synchronization.ts";
 
-/** Phase 3, at a learner: it logs proposals, acknowledges them once they are durable, and applies what is committed. */
-export class Broadcast {
-  private readonly agreement: Agreement;
-  readonly forwarder: Forwarder;
-  /** A Zabra leader holds back what comes during a sync until after UPTODATE, and says when that has been sent. */
-  private awaitsBacklog: boolean;
-  private isServing = false;
+const SYNC_BODY = new Reader(new Writer().string("/").written());
+/** Goes in place of a write that the leader could not read. Its empty path earns it BadArguments, in its turn. */
+const DOOMED_WRITE = { op: Op.setData, body: new Reader(new Writer().string("").int(-1).int(-1).written()) };
 
+/** The leader has sent a txn that is not the next in this server's history. */
+export class GapError extends DecodeError {}
+
+export class Broadcast implements LeaderRoute {
+  readonly resumesLoggedAfter: number | undefined;
+  pingedMs: number | undefined;
+  committedZxid = NO_ZXID;
+  /** The leader sends again, up to here, txns of its epoch that we have logged already. */
+  keptZxid: Zxid | undefined;
+  /** Stands before the first txn that a follower has yet to acknowledge. */
+  acks: Cursor | undefined;
+  /** The halves of the last zxid that the leader has sent or is known to share with us. Halves spare a BigInt for each txn. */
+  private receivedEpoch: number;
+  private receivedCounter: number;
+  /** Likewise for the last COMMIT of a run, until it is applied. The epoch is -1 while there is none. */
+  private commitEpoch = -1;
+  private commitCounter = 0;
+  /** A Java leader names its snapshot after it has begun to queue txns, so the first ones may be in it already. */
+  private installedZxid: Zxid | undefined;
+  /** The memberships of reconfig txns that are received and not yet activated. */
+  private readonly changes = new Map<Zxid, Membership>();
+  private readonly maxRequestBytes: number;
+
+  /** The leader's answers have no id, and come in the order asked. */
+  private readonly syncs = new Queue<() => void>();
+  private readonly revalidations = new Queue<{ readonly sessionId: SessionId; done(isLive: boolean): void }>();
+  private confirmed: (() => void) | undefined;
+  private readonly touched = new Map<SessionId, number>();
+
+  /** Our history up to `sharedZxid` is the leader's, and stands or falls with it. */
   constructor(
     private readonly context: Context,
-    private readonly listener: RoleListener,
     private readonly link: LeaderLink,
-    private readonly caughtUp: CaughtUp,
+    sharedZxid: Zxid,
+    isFromSnapshot: boolean,
   ) {
-    const { channel, extension, leaderId, epoch } = link;
-    const maxRequestBytes = context.roster.limits.of(leaderId);
-    this.forwarder = new Forwarder(channel, extension?.resumesLoggedAfter, maxRequestBytes, context.ports.clock);
-    this.awaitsBacklog = extension !== undefined;
-    channel.send(Packet.ack, makeZxid(epoch, 0));
-    this.agreement = new Agreement(context, link, caughtUp.aclDifference);
-    const { list } = context.roster;
-    if (list && link.features.listEdits) channel.send(Packet.list, NO_ZXID, Buffer.from(list.toString()));
-    this.forwarder.flushSoon();
-    this.acknowledge();
-    this.serveIfReady();
+    const { loggedZxid } = context.history;
+    this.resumesLoggedAfter = link.extension?.resumesLoggedAfter;
+    this.maxRequestBytes = context.roster.limits.of(link.leaderId);
+    this.receivedEpoch = epochOf(sharedZxid);
+    this.receivedCounter = counterOf(sharedZxid);
+    this.keptZxid = loggedZxid > sharedZxid ? loggedZxid : undefined;
+    this.installedZxid = isFromSnapshot ? sharedZxid : undefined;
+    this.commit(sharedZxid);
   }
 
-  receive(): void {
-    const { proposals } = this.caughtUp;
-    for (let hasOther = true; hasOther; ) {
-      hasOther = proposals.receiveUntilOther();
-      this.agreement.check();
-      this.serveIfReady();
-      if (hasOther && this.link.channel.isOpen && !this.agreement.receive()) this.receiveOther();
-    }
-    if (proposals.keptZxid !== undefined) this.acknowledge();
+  /** At UPTODATE. */
+  start(): void {
+    if (this.resumesLoggedAfter === undefined) this.pingedMs = this.context.ports.clock.monotonicMs();
+    this.link.flushSoon();
+    this.sendAcks();
   }
 
-  /** Java wants an ack for each proposal, in order, even for one that is already committed. */
-  acknowledge(): void {
+  /** REQUEST carries a client's write to the leader. It comes back as a txn. */
+  submit(write: Write): void {
+    const { sessionId, cxid, identities } = write;
+    const { op, body } = write.body.remaining > this.maxRequestBytes ? DOOMED_WRITE : write;
+    const { out } = this.link.channel;
+    out.int(Packet.request).int(-1).int(-1);
+    const start = out.beginSized();
+    out.long(sessionId).int(cxid).int(op).rest(body).endSized(start).vector(identities, writeIdentity);
+    this.link.flushSoon();
+  }
+
+  /** Step f.3.2. A PROPOSAL is appended to the history, if it is the next txn. */
+  receiveProposal(): void {
     const { channel } = this.link;
-    const { acks, proposals } = this.caughtUp;
-    const { roster, history } = this.context;
-    if (!acks || !channel.isOpen) return;
-    // A reconfig txn that the leader sends again is in the log already, ahead of its membership's file.
-    if (!roster.isSaved) {
-      history.whenDurable(() => this.acknowledge());
+    const { epoch, counter, data: txn } = channel;
+    if (txn.remaining < TXN_HEADER_BYTES || txnEpoch(txn) !== epoch || txnCounter(txn) !== counter) {
+      throw new DecodeError("a txn does not have its packet's zxid");
+    }
+    this.refuseUnreadable(txn);
+    if (this.installedZxid !== undefined && channel.zxid <= this.installedZxid) {
+      this.noteChange(txn);
       return;
     }
-    const zxid = earlier(history.durableZxid, proposals.receivedZxid);
+    this.installedZxid = undefined;
+    if (epoch > this.link.epoch || !isNextZxid(this.receivedEpoch, this.receivedCounter, epoch, counter)) {
+      throw new GapError(`${hex(channel.zxid)} does not follow ${hex(this.receivedZxid)}`);
+    }
+    this.receivedEpoch = epoch;
+    this.receivedCounter = counter;
+    this.noteChange(txn);
+    if (this.keptZxid !== undefined && channel.zxid > this.keptZxid) this.keptZxid = undefined;
+    if (this.keptZxid === undefined) this.context.history.append(txn);
+  }
+
+  /** What is logged will be acknowledged and passed on, so the link ends here and the txn is fetched again. */
+  private refuseUnreadable(txn: Reader): void {
+    try {
+      checkTxn(txn);
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      const cause = `the leader's txn ${hex(this.link.channel.zxid)} cannot be decoded: ${error.message}`;
+      this.context.identity.hindered(cause, false);
+      throw new DecodeError(cause);
+    }
+  }
+
+  private get receivedZxid(): Zxid {
+    return makeZxid(this.receivedEpoch, this.receivedCounter);
+  }
+
+  /** At NEWLEADER. After a restart the window may have let go of uncommitted txns. An ack of a later one covers them. */
+  oweAcks(): void {
+    const { window } = this.context.history;
+    if (!this.link.isObserver) this.acks = window.cursorAfter(later(this.committedZxid, window.baseZxid));
+  }
+
+  /** ACK, once a txn is on disk. Java wants one for each proposal, in order, even for one that is already committed. */
+  sendAcks(): void {
+    const { acks } = this;
+    const { channel, epoch } = this.link;
+    const { roster, history, events } = this.context;
+    if (!acks || !channel.isOpen) return;
+    assert(history.acceptedEpoch === epoch, "a follower acknowledges nothing once it has promised a later epoch");
+    // A reconfig txn that the leader sends again is in the log already, ahead of its membership's file.
+    if (!roster.isSaved) {
+      history.whenDurable(() => this.sendAcks());
+      return;
+    }
+    const zxid = earlier(history.durableZxid, this.receivedZxid);
     acks.through(zxid);
     for (let txn = acks.next(); txn; txn = acks.next()) channel.sendAbout(Packet.ack, txn);
-    this.context.events.acknowledged?.(zxid);
+    events.acknowledged?.(zxid);
     channel.flush();
   }
 
-  private receiveOther(): void {
-    const { link, forwarder } = this;
-    if (link.channel.type === Packet.caughtUp) {
-      this.awaitsBacklog = false;
-    } else if (link.channel.type === Packet.handover) {
-      const succession = readSuccession(link.channel.data);
-      this.listener.succession = succession;
-      link.end(`the leader handed over to server ${succession.heir}`, succession.heir);
-    } else if (!receiveAboutSessions(this.context, link)) {
-      forwarder.receive();
+  /** Step f.3.3. A COMMIT covers all txns before it, so of a run of them only the last matters. */
+  receiveCommit(): void {
+    this.commitEpoch = this.link.channel.epoch;
+    this.commitCounter = this.link.channel.counter;
+  }
+
+  /** At the end of a run of packets about txns. It may come before this server's own fsync. */
+  applyCommits(): void {
+    if (this.commitEpoch < 0) return;
+    const zxid = makeZxid(this.commitEpoch, this.commitCounter);
+    this.commitEpoch = -1;
+    this.commit(zxid);
+  }
+
+  private commit(zxid: Zxid): void {
+    if (zxid > this.receivedZxid) throw new DecodeError(`${hex(zxid)} is committed but was not proposed`);
+    this.committedZxid = later(this.committedZxid, zxid);
+    this.context.history.applyThrough(zxid);
+  }
+
+  // Changes of members
+
+  /** A new membership is on disk before its txn, so that a server that has the txn also counts the new quorum. */
+  private noteChange(txn: Reader): void {
+    if (txnOp(txn) !== Op.reconfig) return;
+    const { roster } = this.context;
+    const membership = membershipIn(txn);
+    this.changes.set(this.link.channel.zxid, membership);
+    if (membership.version > roster.committed.version) roster.propose(membership, "before the next txn");
+  }
+
+  /** COMMITANDACTIVATE or INFORMANDACTIVATE commits a reconfig txn, and names who leads after it. */
+  receiveActivation(): void {
+    const { link } = this;
+    const { roster } = this.context;
+    const { type, data, zxid } = link.channel;
+    this.applyCommits();
+    const leaderId = data.longNumber();
+    if (type === Packet.informAndActivate) this.receiveProposal();
+    this.commit(zxid);
+    // A later change may have been proposed, and sent, before the news of this one's commit.
+    const membership = this.changes.get(zxid);
+    this.changes.delete(zxid);
+    if (membership) roster.activate(membership, "before the next txn");
+    if (leaderId !== link.leaderId || roster.isObserver !== link.isObserver) {
+      link.end("a reconfig changed the leader or this server's role", leaderId);
     }
   }
 
-  /** A restart applies the whole log, so the tree may be ahead of what this leader has committed. */
-  private serveIfReady(): void {
-    const { history, application } = this.context;
-    if (this.isServing || this.awaitsBacklog || !this.link.channel.isOpen) return;
-    if (history.appliedZxid > this.caughtUp.proposals.committedZxid) return;
-    this.isServing = true;
-    if (this.agreement.mayServe) application.follow(this.forwarder);
-    this.listener.established(this.link.leaderId, this.link.epoch);
+  // What ZooKeeper adds for its clients
+
+  touch(sessionId: SessionId, timeoutMs: number): void {
+    this.touched.set(sessionId, Math.max(timeoutMs, this.touched.get(sessionId) ?? 0));
+  }
+
+  /** The answer to a PING lists the sessions heard from. Java cannot read a null in place of an empty list. */
+  receivePing(): void {
+    const sessions = new Writer();
+    for (const [sessionId, timeoutMs] of this.touched) sessions.long(sessionId).int(timeoutMs);
+    this.touched.clear();
+    this.link.channel.send(Packet.ping, this.link.channel.zxid, sessions.written());
+    this.link.flushSoon();
+    if (this.pingedMs === undefined) return;
+    this.pingedMs = this.context.ports.clock.monotonicMs();
+    this.receiveConfirm();
+  }
+
+  sync(sessionId: SessionId, done: () => void): void {
+    this.syncs.push(done);
+    this.submit({ sessionId, cxid: 0, op: Op.sync, body: SYNC_BODY, identities: [] });
+  }
+
+  receiveSync(): void {
+    const done = this.syncs.shift();
+    if (!done) throw new DecodeError("it answered a sync that was not sent");
+    done();
+  }
+
+  revalidate(sessionId: SessionId, timeoutMs: number, done: (isLive: boolean) => void): void {
+    this.revalidations.push({ sessionId, done });
+    this.link.channel.send(Packet.revalidate, NO_ZXID, new Writer().long(sessionId).int(timeoutMs).written());
+    this.link.flushSoon();
+  }
+
+  receiveRevalidate(): void {
+    const { data } = this.link.channel;
+    const asked = this.revalidations.shift();
+    if (asked?.sessionId !== data.long()) throw new DecodeError("it answered about another session");
+    asked.done(data.boolean());
+  }
+
+  /** One at a time. A ZooKeeper leader cannot be asked, so its next ping stands in for the answer. */
+  confirm(done: () => void): void {
+    this.confirmed = done;
+    if (this.pingedMs !== undefined) return;
+    this.link.channel.send(Packet.confirm, NO_ZXID);
+    this.link.flushSoon();
+  }
+
+  receiveConfirm(): void {
+    const done = this.confirmed;
+    this.confirmed = undefined;
+    done?.();
   }
 }

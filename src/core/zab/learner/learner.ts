@@ -1,31 +1,47 @@
+import { assert } from "../../../base/assert.ts";
 import type { Stream, Timer } from "../../../base/ports.ts";
 import { repeat } from "../../../base/turn.ts";
-import { Channel, type ChannelListener, maxPeerPacketBytes, NO_ZXID, Packet } from "../channel.ts";
 import type { Context, RoleListener } from "../context.ts";
-import { agreeFeatures, ownFeatures } from "../features.ts";
-import { beatMs, silenceLimit, type TimeLimit, tickLimit } from "../time-limits.ts";
-import { Broadcast } from "./broadcast.ts";
-import { acceptEpoch, readLeaderInfo, readRefusal, sendLearnerInfo } from "./discovery.ts";
-import { dialLeader } from "./leader-dial.ts";
-import type { LeaderLink } from "./leader-link.ts";
-import { GapError } from "./proposals.ts";
+import { DigestCheck } from "../extras/digest-check.ts";
+import { parseEnsembleId } from "../extras/ensemble-id.ts";
+import { receiveRefusal } from "../extras/join-check.ts";
+import { TransferRequest } from "../extras/leader-transfer.ts";
+import { sendList } from "../extras/list-edits.ts";
+import { receiveOutsider } from "../extras/outsiders.ts";
+import { beforeSynchronization, receiveDeadlines } from "../extras/session-sharing.ts";
+import { beatMs, Silence, silenceLimit, type TimeLimit, tickLimit } from "../time-limits.ts";
+import { Channel, type ChannelListener, maxPeerPacketBytes } from "../wire/channel.ts";
+import { ownFeatures } from "../wire/features.ts";
+import { NO_ZXID, Packet } from "../wire/packets.ts";
+import { type Broadcast, GapError } from "./broadcast.ts";
+import { receiveLeaderInfo, sendAckEpoch, sendLearnerInfo } from "./discovery.ts";
+import { dialLeader, type LeaderLink, type Role } from "./leader-link.ts";
 import { Synchronization } from "./synchronization.ts";
 
 /** A leader that was named, not elected, refuses learners until the news has reached it too. They try again. */
 const REDIAL_DELAYS_MS = [2, 5, 10, 25, 50, 100, 200];
 
-/** One spell as a follower or an observer. It keeps the link to the leader, and takes it through Zab's phases. */
-export class Learner implements ChannelListener {
+/** What a learner has once it has promised the leader's epoch. */
+interface Promised {
+  readonly link: LeaderLink;
+  readonly synchronization: Synchronization;
+  readonly digestCheck: DigestCheck;
+  readonly transfer: TransferRequest;
+}
+
+/** One spell as a follower or an observer. It keeps the link to the leader, and hands its packets to the phases. */
+export class Learner implements ChannelListener, Role {
+  readonly isObserver: boolean;
   /** The leader has said that no list names this server. */
   isOutsider = false;
-  private readonly isObserver: boolean;
-  private readonly watchdog: Timer;
   private dial: Timer | undefined;
   private channel: Channel | undefined;
-  /** Each is set as its phase begins. */
-  private synchronization: { readonly link: LeaderLink; readonly phase: Synchronization } | undefined;
-  private broadcast: Broadcast | undefined;
-  private silentMs = 0;
+  private promised: Promised | undefined;
+  /** A Zabra leader holds back what comes during a sync until after UPTODATE, and says when that has been sent. */
+  private awaitsBacklog = false;
+  private isServing = false;
+  private readonly watchdog: Timer;
+  private readonly silence: Silence;
   private readonly redialDelaysMs: number[];
   private hasEnded = false;
   private isPaused = false;
@@ -39,110 +55,241 @@ export class Learner implements ChannelListener {
     isAppointed: boolean,
   ) {
     const { ports, config, roster } = context;
+    assert(leaderId !== roster.selfId, "a server does not follow itself");
     this.isObserver = roster.isObserver;
     this.redialDelaysMs = isAppointed ? [...REDIAL_DELAYS_MS] : [];
+    this.silence = new Silence(config);
     this.watchdog = repeat(ports.clock, beatMs(config), () => this.beat());
   }
 
   get isLeaderSilent(): boolean {
-    return this.silentMs > this.silenceLimit.ms;
+    return this.silence.exceeds(this.silenceLimit);
   }
 
-  get step(): "awaitingEpoch" | Synchronization["step"]["name"] | "upToDate" {
-    return this.broadcast ? "upToDate" : (this.synchronization?.phase.step.name ?? "awaitingEpoch");
+  get step(): "awaitingEpoch" | Synchronization["step"]["name"] {
+    return this.promised?.synchronization.step.name ?? "awaitingEpoch";
   }
 
   /** A txn may be applied long before it is on disk here, and is acknowledged only then. */
   get unreadPosition(): number {
-    const step = this.synchronization?.phase.step;
-    return (step?.name === "synced" ? step.acks?.position : undefined) ?? Infinity;
+    return this.promised?.synchronization.broadcast?.acks?.position ?? Infinity;
   }
 
   start(): void {
+    const { context } = this;
     const connected = (stream: Stream, alreadyRead: Buffer): void => {
-      this.channel = new Channel(stream, maxPeerPacketBytes(this.context.config.maxPacketBytes), this);
-      if (ownFeatures(this.context.tuning.featuresVersion).frames) this.channel.offerChecksums();
-      sendLearnerInfo(this.context, this.channel, this.isObserver);
+      this.channel = new Channel(stream, maxPeerPacketBytes(context.config.maxPacketBytes), this);
+      if (ownFeatures(context.tuning.featuresVersion).frames) this.channel.offerChecksums();
+      sendLearnerInfo(context, this.channel, this.isObserver);
       this.channel.start(alreadyRead);
     };
-    this.dial = dialLeader(this.context, this.leaderId, connected, (cause) => this.end(cause));
+    this.dial = dialLeader(context, this.leaderId, connected, this.end);
   }
 
   requestTransfer(target: number | undefined, refused: (cause: string) => void): void {
-    if (this.synchronization?.link.extension) this.broadcast?.forwarder.requestTransfer(target, refused);
-    else refused(`the leader, server ${this.leaderId}, runs ZooKeeper or an older Zabra`);
+    this.promised?.transfer.send(target, refused);
   }
 
   /** Once the leader has answered, its own link tells whether it leads. */
   deserted(id: number): void {
-    if (id === this.leaderId && !this.synchronization) this.end("the chosen leader does not lead");
+    if (id === this.leaderId && !this.promised) this.end("the chosen leader does not lead");
   }
 
-  end(cause: string, successor?: number): void {
+  readonly end = (cause: string, successor?: number, supporters?: readonly number[]): void => {
     if (this.hasEnded) return;
     this.hasEnded = true;
     this.watchdog.cancel();
     this.dial?.cancel();
-    this.synchronization?.phase.cancel();
+    this.promised?.synchronization.cancel();
     this.channel?.destroy();
-    this.listener.ended(cause, successor);
-  }
+    this.listener.ended(cause, successor, supporters);
+  };
 
   onDurable(): void {
-    this.broadcast?.acknowledge();
+    if (this.step === "upToDate") this.broadcast.sendAcks();
     this.pauseIfBusy();
   }
 
   drained(): void {}
 
   closed(cause: string): void {
-    const delayMs = this.synchronization ? undefined : this.redialDelaysMs.shift();
+    const delayMs = this.promised ? undefined : this.redialDelaysMs.shift();
     if (delayMs === undefined) this.end(`the link to the leader ended: ${cause}`);
     else this.dial = this.context.ports.clock.after(delayMs, () => this.start());
   }
 
   /** One piece of input may span several phases. */
   readable(): void {
-    this.silentMs = 0;
-    while (!this.synchronization && this.channel?.next()) this.discover(this.channel);
-    if (!this.broadcast && this.synchronization)
-      this.synchronize(this.synchronization.link, this.synchronization.phase);
-    this.broadcast?.receive();
+    const { channel } = this;
+    assert(channel, "input comes on the learner's channel");
+    this.silence.reset();
+    try {
+      while (channel.isOpen && (this.promised?.synchronization.receiveSnapshot() ?? true) && channel.next()) {
+        this.receive(channel);
+      }
+      this.afterTxns();
+    } catch (error) {
+      const link = this.promised?.link;
+      if (!(error instanceof GapError) || !link || this.step === "upToDate" || this.snapshotEpoch === link.epoch)
+        throw error;
+      this.askForSnapshot(link, error.message);
+    }
+    // No fsync will end for txns that the leader has sent again.
+    if (this.step === "upToDate" && this.broadcast.keptZxid !== undefined) this.broadcast.sendAcks();
     this.pauseIfBusy();
   }
 
-  private discover(channel: Channel): void {
-    const { context, leaderId, isObserver } = this;
-    const { epoch } = channel;
-    this.isOutsider = channel.type === Packet.outsider;
-    if (this.isOutsider) {
-      context.lineage.isOutsider(epoch);
-      channel.send(Packet.heartbeat, NO_ZXID);
-      channel.flush();
-      return;
+  /** Every packet from the leader. */
+  private receive(channel: Channel): void {
+    const { context } = this;
+    const { type } = channel;
+    // Whatever follows a COMMIT must find its txn applied.
+    if (!isAboutTxn(type)) this.afterTxns();
+    if (!channel.isOpen) return;
+    switch (type) {
+      case Packet.leaderInfo:
+        this.discover(channel);
+        break;
+
+      case Packet.diff:
+      case Packet.trunc:
+      case Packet.snap:
+        beforeSynchronization(context, this.parts.link);
+        this.parts.synchronization.receiveStart();
+        break;
+      case Packet.newLeader:
+        this.parts.synchronization.receiveNewLeader();
+        break;
+      case Packet.upToDate:
+        this.parts.synchronization.receiveUpToDate();
+        if (channel.isOpen) this.beginBroadcast();
+        break;
+
+      case Packet.proposal:
+        this.broadcast.receiveProposal();
+        break;
+      case Packet.commit:
+        this.broadcast.receiveCommit();
+        break;
+      case Packet.inform:
+        this.broadcast.receiveProposal();
+        this.broadcast.receiveCommit();
+        break;
+      case Packet.commitAndActivate:
+      case Packet.informAndActivate:
+        this.broadcast.receiveActivation();
+        break;
+      case Packet.caughtUp:
+        this.awaitsBacklog = false;
+        break;
+      case Packet.ping:
+        // Until UPTODATE it gets no answer: a Java leader would take that for the ack of NEWLEADER (ZOOKEEPER-4685).
+        if (this.parts.synchronization.step.name !== "upToDate") break;
+        context.deadlines.beat();
+        this.broadcast.receivePing();
+        break;
+      case Packet.sync:
+        this.broadcast.receiveSync();
+        break;
+      case Packet.revalidate:
+        this.broadcast.receiveRevalidate();
+        break;
+
+      case Packet.confirm:
+        this.broadcast.receiveConfirm();
+        break;
+      case Packet.refusal:
+        this.end(receiveRefusal(context, channel));
+        break;
+      case Packet.outsider:
+        if (this.promised) channel.unexpected("after LEADERINFO");
+        this.isOutsider = true;
+        receiveOutsider(context, channel);
+        break;
+      case Packet.ensembleId:
+        context.identity.named(parseEnsembleId(this.upToDate.link.channel.data.copyOfRest().toString()));
+        break;
+      case Packet.digest:
+      case Packet.aclDigest:
+      case Packet.resync:
+        this.parts.digestCheck.receive();
+        break;
+      case Packet.sessionKey:
+        context.passwords.adopt(channel.data, this.parts.synchronization.step.name === "upToDate");
+        break;
+      case Packet.deadlines:
+        receiveDeadlines(context, this.upToDate.link);
+        break;
+      case Packet.transfer:
+      case Packet.handover:
+        this.upToDate.transfer.receive();
+        break;
+      default:
+        channel.unexpected(`in the phase ${this.step}`);
     }
-    const turnedAway = readRefusal(context, channel);
-    if (turnedAway) {
-      this.end(turnedAway);
-      return;
-    }
-    const extension = readLeaderInfo(context, channel, leaderId);
-    const features = agreeFeatures(context.tuning.featuresVersion, extension);
-    channel.expectChecksums(features);
-    const link = { channel, leaderId, epoch, isObserver, extension, features, end: this.end.bind(this) };
-    const refusal = acceptEpoch(context, link, this.snapshotEpoch === epoch);
-    if (refusal) this.end(refusal);
-    else this.synchronization = { link, phase: new Synchronization(context, link) };
   }
 
-  private synchronize(link: LeaderLink, phase: Synchronization): void {
-    try {
-      const caughtUp = phase.receive();
-      if (caughtUp) this.broadcast = new Broadcast(this.context, this.listener, link, caughtUp);
-    } catch (error) {
-      if (!(error instanceof GapError) || this.snapshotEpoch === link.epoch) throw error;
-      this.askForSnapshot(link, error.message);
+  /** Each of these three closes the link if a packet has come before its phase. */
+  private get parts(): Promised {
+    return this.promised ?? this.tooEarly();
+  }
+
+  private get broadcast(): Broadcast {
+    return this.parts.synchronization.broadcast ?? this.tooEarly();
+  }
+
+  private get upToDate(): Promised {
+    return this.step === "upToDate" ? this.parts : this.tooEarly();
+  }
+
+  private tooEarly(): never {
+    assert(this.channel, "a packet comes on the learner's channel");
+    return this.channel.unexpected(`in the phase ${this.step}`);
+  }
+
+  private discover(channel: Channel): void {
+    const { context } = this;
+    if (this.promised) channel.unexpected("a second time");
+    this.isOutsider = false;
+    const link = receiveLeaderInfo(context, channel, this);
+    const refusal = sendAckEpoch(context, link, this.snapshotEpoch === link.epoch);
+    if (refusal) {
+      this.end(refusal);
+      return;
     }
+    const synchronization = new Synchronization(context, link);
+    this.promised = {
+      link,
+      synchronization,
+      digestCheck: new DigestCheck(context, link),
+      transfer: new TransferRequest(link),
+    };
+  }
+
+  private beginBroadcast(): void {
+    const { link, digestCheck } = this.parts;
+    this.awaitsBacklog = link.features.heartbeats;
+    digestCheck.start();
+    sendList(this.context, link);
+    this.broadcast.start();
+  }
+
+  /** Applies what has been committed, and lets clients in once the tree is fit for them. */
+  private afterTxns(): void {
+    const { history, application } = this.context;
+    const broadcast = this.promised?.synchronization.broadcast;
+    if (!broadcast || !this.channel?.isOpen) return;
+    broadcast.applyCommits();
+    if (this.step !== "upToDate") return;
+    const { link, digestCheck } = this.parts;
+    digestCheck.check();
+    if (this.isServing || this.awaitsBacklog || !link.channel.isOpen) return;
+    // A restart applies the whole log, so the tree may be ahead of what this leader has committed.
+    if (history.appliedZxid > broadcast.committedZxid) return;
+    assert(history.currentEpoch === link.epoch && !history.repairing, "a learner serves only its leader's history");
+    this.isServing = true;
+    if (digestCheck.mayServe) application.follow(broadcast);
+    this.listener.established(link.leaderId, link.epoch);
   }
 
   /** The only way to ask is to connect anew, and claim no history. */
@@ -150,7 +297,7 @@ export class Learner implements ChannelListener {
     this.context.ports.log.warn("Asking the leader for a snapshot", { cause });
     this.snapshotEpoch = epoch;
     channel.destroy();
-    this.channel = this.synchronization = undefined;
+    this.channel = this.promised = undefined;
     this.isPaused = false;
     this.dial = this.context.history.whenDurable(() => this.start());
   }
@@ -167,22 +314,32 @@ export class Learner implements ChannelListener {
 
   private get silenceLimit(): TimeLimit {
     const { config } = this.context;
-    if (!this.broadcast) return tickLimit(config, "initLimit");
-    return silenceLimit(config, this.synchronization?.link.extension?.silenceLimitMs);
+    if (this.step !== "upToDate") return tickLimit(config, "initLimit");
+    return silenceLimit(config, this.parts.link.extension?.silenceLimitMs);
   }
 
   private beat(): void {
     // While we do not read, the silence is our own.
-    if (!this.isPaused) this.silentMs += beatMs(this.context.config);
+    if (!this.isPaused) this.silence.beat();
     if (this.isLeaderSilent) {
       this.end(`the leader was silent for longer than ${this.silenceLimit.name}`);
       return;
     }
-    // The leader's pings may be stuck behind a snapshot or a backlog, or wait for our disk.
-    const link = this.synchronization?.link;
-    if (!link?.extension) return;
+    // The leader's pings may be stuck behind a snapshot or a backlog, or wait for our disk. So we speak unasked.
+    const link = this.promised?.link;
+    if (!link?.features.heartbeats) return;
     if (!link.channel.hasSent) link.channel.send(Packet.heartbeat, NO_ZXID);
     link.channel.flush();
     link.channel.hasSent = false;
   }
+}
+
+function isAboutTxn(type: number): boolean {
+  return (
+    type === Packet.proposal ||
+    type === Packet.commit ||
+    type === Packet.inform ||
+    type === Packet.commitAndActivate ||
+    type === Packet.informAndActivate
+  );
 }

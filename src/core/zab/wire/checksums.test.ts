@@ -2,9 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SEEDED, splitAt, splits } from "../../../../test/support/bytes.ts";
 import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
-import { Channel, Packet } from "../channel.ts";
 import { encodeVote, readVoteOf } from "../election/vote.ts";
+import { Channel } from "./channel.ts";
 import { FULL_FRAME_BYTES } from "./frames.ts";
+import { Packet } from "./packets.ts";
 
 const LIMIT_BYTES = 100_000;
 

@@ -1,5 +1,5 @@
 /**
- * A checksum for a message that cannot go in a frame, because its reader may be ZooKeeper or an older Zabra: a vote, or
+ * A checksum for a message that cannot go in a frame, because its reader may be ZooKeeper or have no `Features.frames`: a vote, or
  * a packet of the handshake on a quorum link. It stands at the end, where those readers ignore it:
  *
  *     the message, CRC-32 i32, two marks i32

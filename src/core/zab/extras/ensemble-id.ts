@@ -1,14 +1,10 @@
 /**
  * Zxids do not say whose history they number: an ensemble that is rebuilt empty counts from the start again. So Zabra
  * members keep an id with their data. A member always takes its leader's id, or its lack of one, when it syncs.
- *
- * Two members of one ensemble must never hold different ids, though ZooKeeper knows nothing of them and any leader may
- * fail at any time. So a leader that has none makes one only at two moments:
- * - It has committed the ensemble's first change to the tree. That happens once.
- * - Every member is a Zabra member in step with it, so none of them holds another.
+ * `IdAssignment` says when a leader makes one.
  */
 
-import type { Random } from "../../base/ports.ts";
+import type { Random } from "../../../base/ports.ts";
 
 export interface EnsembleId {
   readonly token: string;

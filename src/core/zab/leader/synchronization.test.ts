@@ -3,7 +3,7 @@ import { makeZxid } from "../../../base/zxid.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { txnZxid } from "../../../protocol/txn-header.ts";
 import { TxnWindow } from "../window.ts";
-import { planCatchUp } from "./catch-up-plan.ts";
+import { planCatchUp } from "./synchronization.ts";
 
 const z = (text) => makeZxid(...text.split(".").map(Number));
 const txn = (zxid) => new Reader(new Writer().long(1n).int(0).long(zxid).long(0n).int(0).written());

@@ -1,7 +1,8 @@
+import type { Zxid } from "../../../base/zxid.ts";
 import { Writer } from "../../../protocol/jute.ts";
-import { NO_ZXID, Packet } from "../channel.ts";
 import type { Context } from "../context.ts";
-import type { LearnerHandler } from "./learner-handler.ts";
+import type { Leadership, LearnerHandler } from "../leader/learner-handler.ts";
+import { NO_ZXID, Packet } from "../wire/packets.ts";
 
 interface Report {
   /** When the trees were compared: at a zxid, or for ACLs in a round of questions. */
@@ -21,19 +22,15 @@ type Reports = WeakMap<LearnerHandler, Report>;
  * ZooKeeper's digest comes with each txn, so nothing is asked about it while nobody differs. The digest of ACLs is in no
  * txn, and is sent at each beat. The two are judged apart, so that a member that knows only the first counts only there.
  */
-export class Arbiter {
+export class DigestVote {
   private readonly nodeReports: Reports = new WeakMap();
   private readonly aclReports: Reports = new WeakMap();
   private aclRound = 0n;
 
-  constructor(
-    private readonly context: Context,
-    private readonly learners: ReadonlyMap<number, LearnerHandler>,
-    private readonly endLeader: (cause: string) => void,
-  ) {}
+  constructor(private readonly leader: Leadership) {}
 
-  /** Takes the packet at which the learner's channel stands. */
-  reported(learner: LearnerHandler): void {
+  /** A learner says how one of its digests differs from the leader's. */
+  receive(learner: LearnerHandler): void {
     const { type, zxid: at, data } = learner.channel;
     const isOfAcls = type === Packet.aclDigest;
     const reports = isOfAcls ? this.aclReports : this.nodeReports;
@@ -44,7 +41,7 @@ export class Arbiter {
     learner.isDisputed = [this.nodeReports, this.aclReports].some((each) => each.get(learner)?.difference);
     if (difference !== 0n && !last?.difference) {
       const fields = { server: learner.id, in: isOfAcls ? "ACLs" : "nodes" };
-      this.context.ports.log.warn("A learner's tree differs from this server's", fields);
+      this.leader.context.ports.log.warn("A learner's tree differs from this server's", fields);
       this.beat();
     }
     this.judge(reports);
@@ -53,9 +50,9 @@ export class Arbiter {
   beat(): void {
     const isDisputed = this.reporters(this.nodeReports, (report) => report.difference !== 0n).length > 0;
     this.aclRound++;
-    for (const learner of this.learners.values()) {
-      const { extension, features, phase, channel } = learner;
-      if (!extension || phase !== "upToDate") continue;
+    for (const learner of this.leader.learners.values()) {
+      const { features, step, channel } = learner;
+      if (!features.digestChecks || step !== "upToDate") continue;
       if (features.aclDigests) this.askAboutAcls(learner);
       if (!isDisputed) continue;
       channel.send(Packet.digest, NO_ZXID);
@@ -64,22 +61,22 @@ export class Arbiter {
   }
 
   /** Only of a learner that has been sent every commit, and so reads the question at the zxid of this tree. */
-  private askAboutAcls({ synchronization, channel }: LearnerHandler): void {
-    const { appliedZxid, aclDigest } = this.context.history;
-    if (aclDigest === undefined || !synchronization || synchronization.commits.through(appliedZxid).peek()) return;
+  private askAboutAcls({ catchUp, channel }: LearnerHandler): void {
+    const { appliedZxid, aclDigest } = this.leader.context.history;
+    if (aclDigest === undefined || !catchUp || catchUp.commits.through(appliedZxid).peek()) return;
     channel.send(Packet.aclDigest, appliedZxid, new Writer().int(aclDigest).long(this.aclRound).written());
   }
 
   private judge(reports: Reports): void {
-    const { roster, divergence } = this.context;
+    const { roster, divergence } = this.leader.context;
     const voters = (test: (report: Report) => boolean): number[] =>
       this.reporters(reports, test).flatMap(({ id, isObserver }) => (isObserver ? [] : id));
-    for (const learner of this.learners.values()) {
+    for (const learner of this.leader.learners.values()) {
       const dissent = reports.get(learner);
       if (!dissent?.difference) continue;
       if (roster.isQuorum(voters(({ difference }) => difference === dissent.difference))) {
         divergence.isProven = true;
-        this.endLeader("a quorum agrees on another tree than this server's");
+        this.leader.end("a quorum agrees on another tree than this server's");
         return;
       }
       const agreeing = voters(({ difference, at }) => difference === 0n && at >= dissent.since);
@@ -90,9 +87,20 @@ export class Arbiter {
   }
 
   private reporters(reports: Reports, test: (report: Report) => boolean): LearnerHandler[] {
-    return [...this.learners.values()].filter((learner) => {
+    return [...this.leader.learners.values()].filter((learner) => {
       const report = reports.get(learner);
       return report !== undefined && test(report);
     });
   }
+}
+
+/** For a synchronization that ends at `zxid`. The result sends the digests of that moment, however late it is called. */
+export function digestsAt({ history }: Context, { channel, features }: LearnerHandler, zxid: Zxid): () => void {
+  const { digest, aclDigest } = history.appliedZxid === zxid ? history : { digest: undefined, aclDigest: undefined };
+  return () => {
+    if (!features.digestChecks) return;
+    channel.send(Packet.digest, zxid, digest === undefined ? null : new Writer().long(digest).written());
+    if (!features.aclDigests || aclDigest === undefined) return;
+    channel.send(Packet.aclDigest, zxid, new Writer().int(aclDigest).written());
+  };
 }

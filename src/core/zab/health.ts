@@ -4,7 +4,7 @@ const KINDS = ["disk", "refused", "differs", "repair", "waiting"] as const;
 export type TroubleKind = (typeof KINDS)[number];
 
 /** Why a server is not doing its work, as a sentence for its operator. Each part of the replica reports its own kind. */
-export class Troubles {
+export class Health {
   private readonly sources = new Map<TroubleKind, () => string | undefined>();
 
   /** The gravest one that holds now. A repair is followed by whom it waits for. */

@@ -1,17 +1,20 @@
 /**
  * What Zabra members tell each other beyond ZooKeeper's protocol. It follows the known fields of FOLLOWERINFO, where
- * ZooKeeper and older Zabra members ignore it, and a leader adds its own to LEADERINFO only for a learner that sent one.
+ * ZooKeeper ignores it, and a leader adds its own to LEADERINFO only for a learner that sent one.
  * A reader skips fields that it does not know, so new ones can be added.
  */
 
-import { messageOf } from "../../base/assert.ts";
-import { DecodeError, type Reader, type Writer } from "../../protocol/jute.ts";
-import type { KnownLimits } from "./request-limits.ts";
+import { messageOf } from "../../../base/assert.ts";
+import { DecodeError, type Reader, type Writer } from "../../../protocol/jute.ts";
+import type { KnownLimits } from "../request-limits.ts";
 
 /** "ZBRA" */
 const MAGIC = 0x5a425241;
 
-/** It follows a vote's membership, where it is ignored likewise. See `Lineage`. */
+/** A leader reads only a short packet from a server that it has yet to admit. */
+export const MAX_CAUSE_LENGTH = 200;
+
+/** It follows a vote's membership, where it is ignored likewise. See `EnsembleIdentity` and `RightToVote`. */
 export interface VoteExtension {
   /** See `Features`. */
   readonly version?: number;
@@ -32,7 +35,7 @@ export interface VoteExtension {
 export interface LearnerExtension extends Pick<VoteExtension, "version" | "ensembleId" | "isRecovering"> {
   /** That of its committed membership. */
   readonly membersVersion?: string;
-  /** This field and the next three describe its history, for the leader's `Gatekeeper`. */
+  /** This field and the next three describe its history, for the leader's `JoinCheck`. */
   readonly currentEpoch: number;
   readonly lastZxid: string;
   readonly lastTxn?: string | undefined;

@@ -1,71 +1,18 @@
 /** Quorum packets: type i32, zxid i64, a data buffer and a vector of auth ids, with no length in front. */
 
-import type { Stream, StreamHandler } from "../../base/ports.ts";
-import { makeZxid, type Zxid } from "../../base/zxid.ts";
-import { Inbox } from "../../protocol/inbox.ts";
-import { DecodeError, Reader, Writer } from "../../protocol/jute.ts";
-import { Outbox } from "../../protocol/outbox.ts";
-import { type Identity, readIdentity } from "../../protocol/records.ts";
-import { txnCounter, txnEpoch } from "../../protocol/txn-header.ts";
+import type { Stream, StreamHandler } from "../../../base/ports.ts";
+import { makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { Inbox } from "../../../protocol/inbox.ts";
+import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
+import { Outbox } from "../../../protocol/outbox.ts";
+import { type Identity, readIdentity } from "../../../protocol/records.ts";
+import { txnCounter, txnEpoch } from "../../../protocol/txn-header.ts";
 import type { Features } from "./features.ts";
-import { FrameReader, FrameWriter } from "./wire/frames.ts";
-import { seal, unseal } from "./wire/seal.ts";
+import { FrameReader, FrameWriter } from "./frames.ts";
+import { Packet } from "./packets.ts";
+import { seal, unseal } from "./seal.ts";
 
-export const Packet = {
-  request: 1,
-  proposal: 2,
-  ack: 3,
-  commit: 4,
-  ping: 5,
-  revalidate: 6,
-  sync: 7,
-  inform: 8,
-  commitAndActivate: 9,
-  newLeader: 10,
-  followerInfo: 11,
-  upToDate: 12,
-  diff: 13,
-  trunc: 14,
-  snap: 15,
-  observerInfo: 16,
-  leaderInfo: 17,
-  ackEpoch: 18,
-  informAndActivate: 19,
-  /** Between Zabra members only: "do you still have a quorum?", and the answer once that is proved. */
-  confirm: 100,
-  /** The rest are between Zabra members only, too. This one stands in place of LEADERINFO: see `Gatekeeper`. */
-  refusal: 101,
-  /** Follows a SNAP's signature, with the CRC-32 of its body. */
-  snapChecksum: 102,
-  /** Before NEWLEADER, the leader's digest. Later, its question how a learner's tree compares, and the answer. */
-  digest: 103,
-  /** A quorum agrees on another tree than the learner's. */
-  resync: 104,
-  ensembleId: 105,
-  /** In place of LEADERINFO, and again at each beat: "no list names you". See `Outsiders`. */
-  outsider: 106,
-  /** From a learner after UPTODATE, the list in its zoo.cfg. */
-  list: 107,
-  /** From a learner that has had nothing else to send: "I am still here." */
-  heartbeat: 110,
-  /** From the leader, once after UPTODATE: "you now have all that came while you were synced." */
-  caughtUp: 111,
-  /** From a learner, an operator's wish that the leader hand over. From the leader, why it will not. */
-  transfer: 112,
-  /** From the leader, a `Succession`. A learner of version 1 sends it to the next leader, with touches. */
-  handover: 113,
-  /** This and the next two are those of `SessionSharing`. */
-  sessionKey: 120,
-  deadlines: 121,
-  lastDeadlines: 122,
-  /** From the leader, the digest of its ACLs. From a learner, the answer: how its own differs. */
-  aclDigest: 123,
-} as const;
-
-export const PROTOCOL_VERSION = 0x10000;
-export const SNAP_SIGNATURE = "BenWasHere";
 export const CHANGED_HANDSHAKE = "the handshake changed on its way";
-export const NO_ZXID = -1n;
 
 /** What one learner gets in one turn, so that catching it up never holds up the others. */
 export const SLICE_BYTES = 256 * 1024;

@@ -10,7 +10,7 @@ const LISTEN_MS = 2500;
  * also when nobody can reach its quorum port or it hears nobody. So a member with cause to think that holds back, and
  * the others elect the best among themselves. That is safe: they are a quorum, and so hold all that was committed.
  */
-export class Candidacy {
+export class BackOff {
   private failures = 0;
   private withdrawnUntilMs = 0;
   private listensUntilMs = 0;

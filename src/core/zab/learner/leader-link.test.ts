@@ -4,7 +4,7 @@ import { PeerAuth } from "../../auth/peer-auth.ts";
 import { defaultConfig } from "../../config/config.ts";
 import { defaultSecurity } from "../../config/read-security.ts";
 import { ElectionLinks } from "../election/links.ts";
-import { dialLeader } from "./leader-dial.ts";
+import { dialLeader } from "./leader-link.ts";
 
 test("a dial that is given up in its SASL exchange is never heard of again, on either peer port", () => {
   const heard = [];

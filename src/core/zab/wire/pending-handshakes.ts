@@ -1,4 +1,4 @@
-import type { Clock, Stream, Timer } from "../../base/ports.ts";
+import type { Clock, Stream, Timer } from "../../../base/ports.ts";
 
 /** Twice the largest ensemble. */
 const MAX_WAITING = 512;

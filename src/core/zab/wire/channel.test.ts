@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mutated, SEEDED, splitAt, splits } from "../../../test/support/bytes.ts";
-import { Writer } from "../../protocol/jute.ts";
-import { writeIdentity } from "../../protocol/records.ts";
+import { mutated, SEEDED, splitAt, splits } from "../../../../test/support/bytes.ts";
+import { Writer } from "../../../protocol/jute.ts";
+import { writeIdentity } from "../../../protocol/records.ts";
 import { Channel } from "./channel.ts";
+import { Packet } from "./packets.ts";
 
 const LIMIT_BYTES = 1000;
 const plain = { noNullPrototype: true };

@@ -1,33 +1,19 @@
-import type { Ports } from "../../base/ports.ts";
-import type { Zxid } from "../../base/zxid.ts";
-import type { Config } from "../config/config.ts";
-import type { Troubles } from "./troubles.ts";
-
-/** The part of a history that tells whether its tree is right. */
-export interface TreeChecks {
-  /** Undefined if digests are off. */
-  readonly digest: bigint | undefined;
-  /** Of the nodes' ACLs, which `digest` leaves out. Undefined if digests are off. */
-  readonly aclDigest: number | undefined;
-  /** The tree came as a snapshot that nothing has vouched for, and it fails a digest that can be trusted. */
-  readonly hasSuspectSnapshot: boolean;
-  /** The leader's tree has this digest at this zxid. */
-  compareDigest(zxid: Zxid, digest: bigint | undefined): void;
-  /** As `zabra repair`. Returns the directories that now hold the old history. */
-  setAside(): string[];
-}
+import type { Ports } from "../../../base/ports.ts";
+import type { Config } from "../../config/config.ts";
+import type { Health } from "../health.ts";
+import type { History } from "../history.ts";
 
 interface Parts {
   readonly config: Config;
   readonly ports: Ports;
-  readonly history: TreeChecks;
-  readonly troubles: Troubles;
+  readonly history: History;
+  readonly health: Health;
 }
 
 /** Between two resyncs. What goes wrong again sooner than this will not be mended by another. */
 const RESYNC_GAP_TICKS = 300;
 
-/** What this member knows of its tree's being wrong. A difference alone does not say whose is: see `Arbiter`. */
+/** What this member knows of its tree's being wrong. A difference alone does not say whose is: see `DigestVote`. */
 export class Divergence {
   /** Its tree is not its leader's, so it serves no clients. */
   isDisputed = false;
@@ -36,7 +22,7 @@ export class Divergence {
   private lastResyncMs = -Infinity;
 
   constructor(private readonly context: Parts) {
-    context.troubles.watch("differs", () => {
+    context.health.watch("differs", () => {
       if (this.isProven) {
         return "Its tree has gone wrong again soon after a resync, so it neither serves nor votes. Check this machine's memory and disk.";
       }

@@ -1,0 +1,132 @@
+import { Op } from "../../../protocol/codes.ts";
+import { txnOp } from "../../../protocol/txn-header.ts";
+import type { Context } from "../context.ts";
+import type { Vote } from "../election/vote.ts";
+import { membershipOf } from "../roster.ts";
+import type { VoteExtension } from "../wire/extension.ts";
+import { Founding } from "./founding.ts";
+
+const UNDER_REPAIR =
+  "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
+  "If no quorum has its data any more, accept the loss: run zabra recover on the member that has the most.";
+
+const SESSION_OPS: readonly number[] = [Op.createSession, Op.closeSession, Op.error];
+
+/**
+ * Whether this member may vote. Zab takes it for granted that a server remembers what it has acknowledged. One that has
+ * lost its data does not, and its vote could elect a leader that lacks an acknowledged write. So a member under repair
+ * does not vote, and an empty one puts itself under repair as soon as it hears that the ensemble has a history.
+ */
+export class RightToVote {
+  private readonly founding: Founding;
+  /** A member that has a history, or knows of one. */
+  private holder: number | undefined;
+  /** A member with data, of which this one's ensemble knew nothing when it was founded. */
+  private overlooked: number | undefined;
+  /** It has heard from the survivor of a lost quorum, which needs the votes of members under repair. */
+  private backsSurvivor = false;
+
+  constructor(
+    private readonly context: Context,
+    onGranted: () => void,
+  ) {
+    const { config, ports, roster, history, health } = context;
+    this.founding = new Founding(config, ports, roster, onGranted);
+    health.watch("repair", () => {
+      if (history.repairing) return UNDER_REPAIR;
+      return history.isEmpty ? this.founding.wait : undefined;
+    });
+  }
+
+  /** A vote proves nothing. Only the survivor's discovery counts a member under repair. */
+  get isGranted(): boolean {
+    const { history, identity, divergence } = this.context;
+    if (identity.refusal !== undefined || divergence.isProven) return false;
+    if (history.repairing) return this.backsSurvivor;
+    return !history.isEmpty || (this.founding.isAllowed && this.holder === undefined);
+  }
+
+  /** Why it must give up its role and its history, if it must. */
+  get reasonToGiveWay(): string | undefined {
+    const mustGiveWay = this.overlooked !== undefined && this.holdsNothing;
+    return mustGiveWay ? `server ${this.overlooked} has data, and it has none` : undefined;
+  }
+
+  /** `beforeLooking` has something to act on. */
+  get hasNews(): boolean {
+    return (this.isUndecided && this.holder !== undefined) || this.reasonToGiveWay !== undefined;
+  }
+
+  /** What this member's votes tell of its history. */
+  get voteExtension(): VoteExtension {
+    const { history, roster, config, identity } = this.context;
+    const hasHistory = history.currentEpoch > 0 || history.loggedZxid > 0n;
+    const hasServed = hasHistory && !history.repairing && identity.refusal === undefined;
+    // With db.autocreate=false, a new member is under repair from its start, and knows nothing.
+    const hasLostHistory = history.repairing && (config.trustEmptyDatabase || this.holder !== undefined);
+    return {
+      knowsHistory: hasHistory || hasLostHistory || !roster.committed.members.has(roster.selfId),
+      hasData: hasServed && (identity.id !== undefined || !history.tree.isPristine),
+      members: hasServed ? roster.committed.toString() : undefined,
+      proposed: roster.proposed?.toString(),
+    };
+  }
+
+  /** A vote from a server that the membership or the list names. */
+  heard(server: number, { epoch, zxid, extension = {} }: Vote): void {
+    const { history, roster } = this.context;
+    const { committed, selfId } = roster;
+    // The epoch is -1 under a leader that was appointed.
+    if (extension.knowsHistory || zxid > 0n || epoch > 0 || epoch === -1) this.holder ??= server;
+    else if (this.isUndecided && this.holder === undefined) this.founding.heard(server);
+    // Empty members may found an ensemble while those with the data are all down. Until a write, they can take it back.
+    if (extension.hasData && this.holdsNothing) {
+      const isFounder = committed.version === 0n && committed.isVoter(selfId) && !roster.proposed;
+      const isLeftOut = isFounder && membershipOf(extension.members, committed)?.members.has(selfId) === false;
+      if (extension.isRecovering || isLeftOut) this.overlooked = server;
+    }
+    if (extension.isRecovering && (history.repairing || history.isEmpty || this.overlooked !== undefined)) {
+      this.backsSurvivor = true;
+    }
+  }
+
+  /** Before each election. It may change the history, so there must be no role. */
+  beforeLooking(): void {
+    const { history, ports } = this.context;
+    if (this.overlooked !== undefined && this.holdsNothing) {
+      const movedTo = history.setAside().join(" and ");
+      ports.log.warn("This server has no data, and joins a member that has", { server: this.overlooked, movedTo });
+    }
+    this.overlooked = undefined;
+    if (!this.isUndecided) return;
+    if (this.holder === undefined) {
+      if (!this.founding.isAllowed) this.founding.tryOthers();
+      return;
+    }
+    this.founding.stop();
+    history.beginRepair();
+    ports.log.warn(`This server has no data, and the ensemble has a history. ${UNDER_REPAIR}`, { server: this.holder });
+  }
+
+  established(): void {
+    this.backsSurvivor = false;
+  }
+
+  close(): void {
+    this.founding.stop();
+  }
+
+  private get isUndecided(): boolean {
+    return this.context.history.isEmpty && !this.context.history.repairing;
+  }
+
+  /** It is a member of an ensemble whose history is of sessions only. */
+  private get holdsNothing(): boolean {
+    const { identity, history } = this.context;
+    const { tree, window, appliedZxid, loggedZxid, repairing, isEmpty } = history;
+    if (!tree.isPristine || identity.id || repairing || isEmpty || identity.isRecovering) return false;
+    const unapplied = window.cursorAfter(appliedZxid).through(loggedZxid);
+    for (let txn = unapplied.next(); txn; txn = unapplied.next()) if (!SESSION_OPS.includes(txnOp(txn))) return false;
+    return true;
+  }
+}

@@ -1,0 +1,41 @@
+/**
+ * What a link between two members may carry beyond ZooKeeper's protocol. Each member states the version of its
+ * features in the handshake, and the link has those of the lower one. ZooKeeper states none, which is version 0.
+ */
+
+export const FEATURES_VERSION = 2;
+
+/** The version that brought each feature. */
+const SINCE = {
+  /** The members keep an ensemble id, and a leader tells a learner why it is turned away. */
+  ensembleId: 1,
+  /** A snapshot has a checksum, and the members settle whose tree is right when their digests differ. */
+  digestChecks: 1,
+  /** A learner shows that it is alive while it has nothing to send, and is told when it has caught up. */
+  heartbeats: 1,
+  /** A learner waits by itself until the resume of a session is committed. */
+  loggedResumes: 1,
+  /** A leader can name the next one. */
+  transfer: 1,
+  /** Every byte after the handshake travels in frames with a checksum. */
+  frames: 2,
+  /** The members compare their ACLs, which ZooKeeper's digest leaves out. */
+  aclDigests: 2,
+  /** The members keep their voters with their data, and take an edited list as a proposal. */
+  listEdits: 2,
+  /** The members share the key to the sessions' passwords, and the sessions' deadlines. */
+  sessionSharing: 2,
+} as const;
+
+export type Features = Readonly<Record<keyof typeof SINCE, boolean>> & { readonly version: number };
+
+/** What a member offers before it knows its peer. */
+export function ownFeatures(version: number): Features {
+  const entries = Object.entries(SINCE).map(([name, since]) => [name, version >= since]);
+  return { ...Object.fromEntries(entries), version };
+}
+
+/** A peer that sends an extension and names no version in it has version 1. */
+export function agreeFeatures(ownVersion: number, extension: { readonly version?: number } | undefined): Features {
+  return ownFeatures(Math.min(ownVersion, extension ? (extension.version ?? 1) : 0));
+}
