@@ -7,7 +7,10 @@ import { PLANTED_FAULTS } from "./planted-faults.ts";
 /** The same seeds pass without a planted fault, in seeds.test.ts. */
 const SEEDS = ["--seeds", "300", "--jobs", "1"];
 
-test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, scenario, step = 1, rule }) => {
+test.for(PLANTED_FAULTS.filter(({ scenario }) => scenario))("a scenario catches it when $name", expectCaught);
+test.for(PLANTED_FAULTS.filter(({ scenario }) => !scenario))("a seed catches it when $name", expectCaught);
+
+async function expectCaught({ edits, scenario, step = 1, rule }) {
   const copy = scratchDirectory();
   for (const name of ["build", "package.json"]) cpSync(join(CHECKOUT, name), join(copy, name), { recursive: true });
   symlinkSync(join(CHECKOUT, "node_modules"), join(copy, "node_modules"));
@@ -22,4 +25,4 @@ test.for(PLANTED_FAULTS)("the simulator catches it when $name", async ({ edits, 
   // One mistake can break several rules, and which is first depends on the seed.
   expect(stdout.match(/^.* FAILED: .*/gm)?.at(-1)).toContain(`FAILED: ${rule}:`);
   expect(code).toBe(1);
-});
+}

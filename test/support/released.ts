@@ -9,7 +9,6 @@ const RELEASE = "b56775a";
 
 const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 
-/** Inside node_modules, so that it finds its dependencies. */
 const CACHE = join(CHECKOUT, "node_modules/.cache");
 
 /** The path of its `zabra` command. The first call builds it, without its dashboard. A shallow clone cannot. */
@@ -19,9 +18,11 @@ export function releasedBin() {
     mkdirSync(CACHE, { recursive: true });
     const cwd = mkdtempSync(`${home}-`);
     try {
-      const files = ["src", "package.json", "tsconfig.json"];
+      const files = ["src", "package.json", "package-lock.json", "tsconfig.json"];
       execFileSync("git", ["archive", "--output", join(cwd, "source.tar"), RELEASE, ...files], { cwd: CHECKOUT });
       execFileSync("tar", ["-xf", "source.tar"], { cwd });
+      // It has dependencies that this checkout has since dropped.
+      execFileSync("npm", ["ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit"], { cwd });
       execFileSync(join(CHECKOUT, "node_modules/.bin/tsc"), ["--noCheck", "--declaration", "false"], { cwd });
       // Another test may have built it meanwhile.
       if (!existsSync(home)) renameSync(cwd, home);

@@ -1,13 +1,17 @@
 /**
  * Adds a data directory to test/fixtures, with the tree that the server showed its client. After `npm run build`:
- * npx tsx test/support/write-fixture.ts NAME zabra|apache SERVERS [gz|snappy]
+ * npx tsx test/support/write-fixture.ts NAME zabra|released|apache SERVERS [gz|snappy]
+ * A Zabra server's backup and export of the same tree go beside it.
  */
 
-import { cpSync, existsSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { epochOf, hex } from "../../src/base/zxid.ts";
 import { CreateMode, Op } from "../../src/protocol/codes.ts";
 import { readAcl } from "../../src/protocol/records.ts";
+import { ZABRA_BIN } from "../../src/testing/member.ts";
+import { releasedBin } from "./released.ts";
 import { type Kind, startServers } from "./servers.ts";
 import { waitFor } from "./wait.ts";
 import { OPEN_ACL } from "./wire.ts";
@@ -64,6 +68,14 @@ try {
     const nodeAcl = (await client.ok({ op: Op.getACL, path })).vector(readAcl);
     nodes[path] = { data: node.data?.toString() ?? null, acl: nodeAcl, stat: node.stat };
     paths.push(...(await client.children(path)).map((child) => `${path}/${child}`));
+  }
+  if (kind !== "apache") {
+    const bin = kind === "zabra" ? ZABRA_BIN : releasedBin();
+    const env = { ...process.env, SERVER_JVMFLAGS: server.jvmFlags.join(" ") };
+    const zabra = (...args) => execFileSync(process.execPath, [bin, ...args], { env });
+    mkdirSync(target);
+    zabra("backup", server.configFile, join(target, "backup"));
+    writeFileSync(join(target, "export.jsonl"), zabra("export", "/app", "--backup", join(target, "backup")));
   }
   await server.stop();
   cpSync(join(server.dataDir, "version-2"), join(target, "version-2"), { recursive: true });
