@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints a snapshot, as zabra inspect does. docs/commands.md describes it.
+# Prints a snapshot, as zabra inspect does. docs/reference.md describes it.
 . "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/zkEnv.sh"
 
 [[ $1 == -d || $1 == -json ]] && set -- --json "${@:2}"

@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t zabra:0.2.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t zabra:0.3.0 .
 FROM node:22-bookworm-slim AS build
 WORKDIR /opt/zabra
 COPY . .

@@ -69,7 +69,7 @@ spec:
                   app.kubernetes.io/name: zabra
       containers:
         - name: zabra
-          image: zabra:0.2.0
+          image: zabra:0.3.0
           command:
             - sh
             - -c

@@ -2,6 +2,7 @@
 import { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { VERSION } from "../base/version.ts";
+import { DETAILS } from "./help.ts";
 
 interface Entry {
   readonly summary: string;
@@ -13,6 +14,7 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   server: { summary: "run one server in the foreground", load: () => import("./server.ts") },
   cluster: { summary: "run a local ensemble on loopback", load: () => import("./ensemble/cluster.ts") },
   check: { summary: "tell whether a server's config and data can be swapped", load: () => import("./check/check.ts") },
+  settings: { summary: "list the settings, and which are supported", load: () => import("./check/list-settings.ts") },
   inspect: { summary: "print a txn log or a snapshot", load: () => import("./data/inspect.ts") },
   backup: { summary: "save a member's data to a file, as it is or as it was", load: () => import("./data/backup.ts") },
   restore: { summary: "rebuild a stopped ensemble from a backup", load: () => import("./data/restore.ts") },
@@ -50,6 +52,7 @@ for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
   const command = program.command(name).description(summary);
   if (name !== named) continue;
   (await load()).define(command);
+  command.addHelpText("after", DETAILS[name] ?? "");
   // zkCli's long flags have one dash, so every command takes `-server` for `--server`.
   const end = words.includes("--") ? words.indexOf("--") : words.length;
   words = words.map((word, at) =>

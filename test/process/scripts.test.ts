@@ -19,9 +19,9 @@ function newHome(configs: string[]) {
   return { cwd, sh };
 }
 
-test("the walk-through of docs/commands.md works as written, on other ports", async () => {
+test("the walk-through of docs/deploying.md works as written, on other ports", async () => {
   const { sh } = newHome(["zoo1.cfg", "zoo2.cfg", "zoo3.cfg"]);
-  const page = readFileSync(join(CHECKOUT, "docs/commands.md"), "utf8");
+  const page = readFileSync(join(CHECKOUT, "docs/deploying.md"), "utf8");
   const section = page.split(/^#+ Three servers by hand$/m)[1].split(/^## /m)[0];
   const ports = new Map<string, number>();
   for (const stem of ["218", "288", "388"]) ports.set(stem, await freePortRange());
