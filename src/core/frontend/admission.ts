@@ -12,7 +12,7 @@ import { Session, type SessionParts } from "./session.ts";
 
 /** Answers handshakes: it starts sessions, and lets clients back into theirs. */
 export class Admission {
-  /** Those with a connection here, open or opening. */
+  /** The sessions that have a connection to this server, whether or not their handshake is answered yet. */
   readonly attached = new Map<SessionId, Session>();
   /** While this is set, only the streams that it accepts get a session. */
   admits: ((stream: Stream) => boolean) | undefined;
@@ -64,7 +64,7 @@ export class Admission {
     if (this.opening.get(session)?.sessionId === 0n) this.open(session);
   }
 
-  /** A lost write is known never to land only behind a logged resume, and a Java leader logs none. */
+  /** The extension promises that a lost write never lands later. That needs a leader that logs resumes. */
   private get canGrant(): boolean {
     const { config, route } = this.parts;
     const logsResumes = route.leader && (!config.membership || route.leader.resumesLoggedAfter !== undefined);
@@ -101,7 +101,7 @@ export class Admission {
   private resume(session: Session, request: ConnectRequest): void {
     const { sessionId, timeoutMs, connection } = session;
     const { leader } = this.parts.route;
-    // The sync applies the writes that it sent on its last connection, and keeps a deposed leader from answering.
+    // The sync applies the writes of the client's last connection, and keeps a deposed leader from answering.
     const answer = (isLive: boolean): void => {
       if (leader && isLive && session.isGranted) this.logResume(session, leader);
       leader?.sync(sessionId, () => {

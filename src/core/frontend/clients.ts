@@ -88,7 +88,7 @@ export class Clients {
     this.connections.accept(stream, isSecure, this.greeter);
   }
 
-  /** All that the tree holds is committed. With no leader it need not be, and only read-only clients are served. */
+  /** With a leader, all that the tree holds is committed. Without one, only read-only clients are served. */
   serve(leader: LeaderRoute | undefined, epochZxid: Zxid): void {
     const { tree } = this.state;
     // Only a tree that has served before has a listener.

@@ -3,7 +3,7 @@ import type { Stream } from "../../base/ports.ts";
 /** Closed streams whose output has yet to leave. They keep it for a while, so it counts against the clients' budget. */
 export class ClosingSockets {
   private readonly streams = new Set<Stream>();
-  /** As last counted. A closed stream does not tell when it has drained. */
+  /** Their unsent bytes at the last count. A closed stream does not tell when it has drained. */
   private bytes = 0;
 
   add(stream: Stream): void {

@@ -28,7 +28,7 @@ export interface WordCall {
   end(): void;
 }
 
-/** What follows the word, and the stream's other news, go to the result. */
+/** Returns the handler for the stream's later data and events. */
 export type WordHandler = (call: WordCall) => Partial<StreamHandler> | undefined;
 
 /** Hears a connection's first bytes, which are a handshake or a four-letter word. */
@@ -118,7 +118,7 @@ export class Connection implements StreamHandler {
     if (this.isClosed) return;
     this.inbox.lend(bytes);
     this.consume();
-    // That its requests must wait is not the client's fault.
+    // A client whose requests are kept waiting is not silent, so it is not timed out.
     if (this.isStalled && !this.isClosed) this.session?.touch();
   }
 
@@ -137,7 +137,7 @@ export class Connection implements StreamHandler {
     this.abort();
   }
 
-  /** Has the connection looked at when the turn ends. */
+  /** Asks for the connection to be resumed and flushed when the turn ends. */
   markDirty(): void {
     if (!this.isDirty) this.owner.markDirty(this);
     this.isDirty = true;
@@ -170,12 +170,12 @@ export class Connection implements StreamHandler {
     this.account();
   }
 
-  /** Takes up whatever was waiting. */
+  /** Goes on with the requests that were waiting. */
   resume(): void {
     if (!this.isClosed && (this.isStalled || this.session?.isHeldUp)) this.consume();
   }
 
-  /** What is ready still leaves first. Output that is corked does so later, unless it is discarded. */
+  /** Output that is ready is sent first. Corked output is sent once it is uncorked, unless it is discarded. */
   close(discardsCorked = false): void {
     if (this.isClosed) return;
     if (this.owner.isCorked && this.out.length > 0 && !discardsCorked) this.owner.endWhenUncorked(this);

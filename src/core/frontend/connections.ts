@@ -16,11 +16,11 @@ export class Connections implements ConnectionOwner {
   readonly all = new Set<Connection>();
   readonly closingSockets = new ClosingSockets();
   isCorked = false;
-  /** What all connections hold, against the budget. */
+  /** The bytes that all connections hold, which count against the budget. */
   heldBytes = 0;
   /** A destroyed socket frees its output only when the turn ends. Until then no congested client may take its place. */
   private droppedBytes = 0;
-  /** Closed, with corked output. */
+  /** Connections that have closed while their output was corked. */
   private readonly ending: Connection[] = [];
   private readonly countByHost = new Map<string, number>();
   private readonly warnedAtMs = new Map<string, number>();
@@ -74,7 +74,10 @@ export class Connections implements ConnectionOwner {
     for (const connection of this.all) connection.close();
   }
 
-  /** Events, and reads ahead of a committed write, cannot wait for a client to read. So the greediest must go. */
+  /**
+   * Watch events, and reads ahead of a committed write, are answered even if the client is not reading. So over the
+   * budget, the connections that hold the most are dropped.
+   */
   charge(connection: Connection, bytes: number): void {
     const { budgetBytes } = this.limits;
     this.heldBytes += bytes;

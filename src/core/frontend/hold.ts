@@ -56,7 +56,7 @@ export class Hold {
     this.check = repeat(this.ports.clock, CHECK_INTERVAL_MS, () => this.closeOverdue());
   }
 
-  /** A tree that was replaced, by a snapshot or after a TRUNC, has not shown the clients each txn once. */
+  /** If a snapshot or a TRUNC has replaced the tree, the held clients have missed txns or seen some twice. */
   resume(leader: LeaderRoute, isSameTree: boolean): void {
     const { connections } = this.parts;
     if (isSameTree) {

@@ -2,9 +2,9 @@
 export interface ClientLimits {
   /** With this much unsent, a connection's requests wait until the client reads. */
   readonly congestedBytes: number;
-  /** Of all connections together: unsent output, and requests that wait. Past it the greediest are dropped. */
+  /** The budget for all connections' unsent output and waiting requests. Past it, the largest are dropped. */
   readonly budgetBytes: number;
-  /** Of one connection, behind its own writes. */
+  /** How much one connection may have waiting behind its own writes. */
   readonly maxWaitingReads: number;
   readonly maxWaitingReadBytes: number;
   /** Once a write is committed, the reads before it must be answered at once, whether or not the client is reading. */

@@ -56,7 +56,7 @@ export function restoreWatches(
 /** The awaited nodes that were made and deleted again. ZooKeeper keeps no history, and so misses these. */
 function cameAndWent({ store, journal }: Tree, request: SetWatchesRequest, mayRead: MayRead): Set<string> {
   const afterZxid = request.relativeZxid;
-  // Such a node has left its mark on its parent, so most requests need no search.
+  // Creating and deleting a node changes its parent's pzxid, so most requests need no search.
   const suspects = request.exist.filter((path) => {
     if (pathProblem(path) || store.find(path) !== NO_NODE) return false;
     const parent = store.find(parentOf(path));

@@ -105,7 +105,7 @@ export class Replies implements Watcher {
     events.answered?.(this.sessionId, op, body.point(body, offset, body.end), out.length - start);
   }
 
-  /** A last reply. */
+  /** Sends a last reply, and closes the connection. */
   dismiss(xid: number, code: number, zxid?: Zxid): void {
     this.end(this.begin(xid, zxid), code);
     this.connection.close();

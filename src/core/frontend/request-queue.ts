@@ -20,7 +20,10 @@ export class RequestQueue {
   isHeldUp = false;
   waitingReadBytes = 0;
   private waitingReads = 0;
-  /** Confirmed syncs, less those answered. A later write's commit answers one early, and makes this negative. */
+  /**
+   * How many syncs the leader has confirmed that are not answered yet. It is negative when a later write's commit has
+   * answered a sync before its confirmation came.
+   */
   private confirmedSyncs = 0;
 
   constructor(
@@ -37,7 +40,7 @@ export class RequestQueue {
     );
   }
 
-  /** This and the next return false if there is no room. */
+  /** This method and the next return false if the queue has no room. */
   addRead(arrivedMs: number, xid: number, op: number, body: Reader): boolean {
     if (this.waitingReads >= this.limits.maxWaitingReads || this.waitingReadBytes >= this.limits.maxWaitingReadBytes)
       return false;

@@ -17,7 +17,7 @@ export class Route {
   /** A client of a Java leader may have seen (epoch,0), which names no txn and is covered once we are in the epoch. */
   epochZxid: Zxid = 0n;
   readonly scans: ScanPace;
-  /** At this time or later, a quorum still followed the leader. */
+  /** The latest time at which a quorum is known to have followed the leader. */
   private confirmedMs = -Infinity;
   private isConfirming = false;
   private readonly waiting = new Set<Connection>();

@@ -46,7 +46,7 @@ export class Session implements RequestHandler {
   isOpen = false;
   /** The client has sent a request without waiting for that answer. */
   hasSentEarly = false;
-  /** Only this server knows of it. */
+  /** It is a local session, which only this server knows of. */
   isLocal = false;
   /** The client has since resumed the session at another server, so this connection must not outlive the leader. */
   hasMoved = false;
@@ -170,7 +170,7 @@ export class Session implements RequestHandler {
     return !this.connection.isClosed;
   }
 
-  /** For a txn that was claimed and has now been applied. */
+  /** Replies to the write whose txn was claimed and has now been applied. */
   answerWrite(txn: Reader, code: number, body: Writer): void {
     const { sessionId, auth, connection, queue } = this;
     if (connection.isClosed) return;
@@ -256,10 +256,10 @@ export class Session implements RequestHandler {
       if (!config.localSessionsUpgradingEnabled) return queue.addRefusal(runStartMs, xid, Code.EphemeralOnLocalSession);
       this.makeGlobal(route.leader);
     }
-    // A member keeps the body to send it again.
+    // A member of an ensemble keeps the body, in case it must send the write to a new leader.
     queue.addForwarded(runStartMs, xid, op, body, config.membership !== undefined || audit !== undefined);
     events.received?.(sessionId, op, body);
-    // A resume has flushed out this server's earlier connections, so here the client's own xid is safe to use.
+    // A logged resume has settled all writes of earlier connections, so the client's own xid is safe to use.
     const cxid = this.isGranted && op !== Op.closeSession ? trackedCxid(config.serverId, xid) : route.nextCxid();
     this.forward(route.leader, cxid, op, body);
     return true;

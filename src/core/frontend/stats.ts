@@ -2,7 +2,7 @@ import { Summary, Timings } from "../../base/summary.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { Op } from "../../protocol/codes.ts";
 
-/** Of one connection or of a server. Replace it to reset it. */
+/** The traffic of one connection or of a whole server. To reset it, make a new one. */
 export class Traffic {
   received = 0;
   sent = 0;

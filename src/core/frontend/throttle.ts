@@ -32,7 +32,7 @@ export class Throttle {
     this.waiting.delete(connection);
   }
 
-  /** Longest wait first. One that is refused again goes to the back. */
+  /** Wakes the connections that have waited longest first. One that is refused again goes to the back. */
   wake(): void {
     if (this.waiting.size === 0) return;
     for (const connection of this.waiting) {

@@ -21,7 +21,10 @@ export interface DatabaseListener {
   unreadPosition(): number;
 }
 
-/** Keeps the disk, the recent txns and the tree one history. A txn is logged first and applied only when told. */
+/**
+ * Holds one history in three forms: the files, the window of recent txns, and the tree. `append` logs a txn, and
+ * `applyThrough` applies it once it is committed.
+ */
 export class Database extends Storage implements History {
   tree: Tree;
   window: TxnWindow;
@@ -100,7 +103,8 @@ export class Database extends Storage implements History {
         events.applied?.(txn);
       }
     } catch (error) {
-      // Txns are checked before they are logged. A caller would take this for a bad packet, and go on without the txn.
+      // Txns are checked before they are logged, so this is a bug. A caller would take a DecodeError for a bad packet,
+      // and go on without the txn.
       if (!(error instanceof DecodeError)) throw error;
       throw new FatalError(`The txn after ${hex(this.appliedZxid)} cannot be applied: ${error.message}`);
     }

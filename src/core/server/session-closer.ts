@@ -3,7 +3,7 @@ import type { SessionId, Zxid } from "../../base/zxid.ts";
 import type { Write } from "../../protocol/write.ts";
 import type { Tree } from "../state/tree/tree.ts";
 
-/** A slice lists each node's path, so it takes fewer nodes than a closeSession, which need not. */
+/** A slice's txn lists the path of each node, and a closeSession does not. So a slice takes fewer nodes. */
 const SLICES_PER_CLOSE = 10;
 
 /** A client's closeSession, and the server that it came through. */
@@ -44,7 +44,7 @@ export class SessionCloser {
     return this.ending.size > 0 && this.ending.has(sessionId);
   }
 
-  /** For a session that an earlier leader marked. */
+  /** Goes on ending a session that an earlier leader marked. */
   resume(sessionId: SessionId): void {
     this.ending.set(sessionId, undefined);
     this.applied();

@@ -103,7 +103,8 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     this.touchFor(origin, sessionId, timeoutMs);
     const session = this.tracker.sessions.get(sessionId);
     if (session) session.owner = origin;
-    // Ownership dies with this leader, so the server that the client has left learns of the move from the log.
+    // Only this leader knows who owns the session. So the move is logged, and the server that the client has left
+    // learns of it there.
     // An unknown session may be that server's local one, even if this server allows none.
     if (this.config.membership) this.propose(origin, resumeRecord(sessionId, origin));
     return session !== undefined;
@@ -172,7 +173,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
       this.closer.forget(sessionId);
       this.propose(origin, write);
     } else {
-      // The body is only lent.
+      // The body's bytes are valid only during this call, so they are copied.
       const kept = { ...write, body: new Reader(write.body.copyOfRest()) };
       this.closer.end(sessionId, cxid === 0 ? undefined : { origin, write: kept });
     }

@@ -63,7 +63,7 @@ export class LeaderDeadlines {
     if (this.wantedEpoch !== undefined) this.takeUp(readTable(data));
   }
 
-  /** Returns whether it is the server's first, after which a new table is due. */
+  /** Returns whether this is the server's first report, after which a new table is due. */
   receiveReport(server: number, data: Reader): boolean {
     const report = readReport(data);
     this.reported(server, report);

@@ -17,7 +17,7 @@ const REPORTED_TICKS = 5;
 
 /** A session that has, or lately had, a connection to this server. */
 export interface OwnClient {
-  /** By the served time. */
+  /** This is in served time, which `MemberDeadlines` explains. */
   deadlineMs: number;
   connections: number;
 }
@@ -116,7 +116,7 @@ export class MemberDeadlines {
     return isFirst || report.sessions.size > 0 ? encodeReport(report) : undefined;
   }
 
-  /** For a new leader that lacks it. */
+  /** Returns the table to send to a new leader that has none. */
   encodedTableOf(epoch: number): Buffer | undefined {
     const table = this.tableOf(epoch);
     return table && encodeTable(table);

@@ -4,9 +4,12 @@ import type { SessionId, Zxid } from "../../base/zxid.ts";
 import { DecodeError, type Reader, Writer } from "../../protocol/jute.ts";
 import { isKeyed, PASSWORD_BYTES, zooKeepersPassword } from "./ids.ts";
 
-/** For so long after the last member that knew only ZooKeeper's passwords, going back to it ends no session. */
+/**
+ * After the last member is upgraded, new sessions get ZooKeeper's passwords for this long, so that a downgrade ends no
+ * session.
+ */
 export const WAY_BACK_DAYS = 7;
-/** The text of the note `sessionPasswords` for data that has no sessions of ZooKeeper's, and no way back to keep. */
+/** The note `sessionPasswords` holds this when the data is new, so that no downgrade needs to be allowed for. */
 export const KEYED_AT_ONCE = "0";
 
 const DAY_MS = 86_400_000;
@@ -34,7 +37,7 @@ interface Store {
  */
 export class SessionPasswords {
   private key = "";
-  /** By the wall clock. */
+  /** The time from which new sessions get keyed passwords, by the wall clock. */
   private keyedFromMs = 0;
   /** The members that ran ZooKeeper or an older Zabra when last seen, or that may have. */
   private oldMembers: readonly number[] = [];

@@ -6,7 +6,7 @@ import type { SessionId } from "../../base/zxid.ts";
 const MAX_LOOK_MS = 200;
 
 export interface TrackedSession {
-  /** The longest that it has been granted. */
+  /** The longest timeout that the session has been granted. */
   timeoutMs: number;
   /** By the monotonic clock. */
   deadlineMs: number;
@@ -18,7 +18,7 @@ export interface TrackedSession {
   servers: readonly number[];
 }
 
-/** Ends sessions that fall silent: the leader's has all global ones, and each server's its local ones. */
+/** Ends sessions that fall silent. The leader tracks all global sessions, and each server its local ones. */
 export class SessionTracker {
   readonly sessions = new Map<SessionId, TrackedSession>();
   expiredCount = 0;

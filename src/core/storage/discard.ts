@@ -14,7 +14,7 @@ import type { DamagedSnapshot, Recovery } from "./recovery.ts";
 
 /** Drops what holds no txn, and syncs the other logs: a killed process may have left it in the page cache only. */
 export function mendAndFsync(directory: DataDirectory, recovery: Recovery, log: Log): void {
-  // First, because once the last log is trimmed they would count as damage.
+  // These go first, because once the last log is trimmed they would count as damage.
   for (const file of recovery.abandonedSnapshots) {
     setAside(directory, file, log, "Set aside a snapshot that ZooKeeper did not finish");
   }
@@ -39,7 +39,7 @@ function setAside(directory: DataDirectory, { path, cause }: DamagedSnapshot, lo
   directory.renameDurably(path, movedTo);
 }
 
-/** Newest first, so that a crash leaves a prefix. Returns the last zxid that is left in the logs, or 0. */
+/** The newest logs go first, so that a crash leaves a prefix. Returns the last zxid that is left in the logs, or 0. */
 export function dropTxnsAbove(directory: DataDirectory, zxid: Zxid, log: Log): Zxid {
   forgetLogsAbove(directory, zxid);
   const pile = new DiscardPile(directory, log);

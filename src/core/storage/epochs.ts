@@ -81,7 +81,7 @@ export class Epochs {
    */
   admit(epoch: number, lastEpoch: number): void {
     if (!this.directory) return;
-    // Or ZooKeeper would take `epoch` as its own for the sake of these older txns.
+    // Without this, ZooKeeper would see these older txns and take `epoch` as its current epoch.
     if (lastEpoch > this.current) this.saveCurrent(lastEpoch);
     writeEpoch(this.directory, "currentEpoch.tmp", epoch);
     this.admitted = epoch;

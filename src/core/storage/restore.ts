@@ -19,7 +19,7 @@ import { endRepair } from "./repair.ts";
 import { readSnapshot } from "./snapshot/reader.ts";
 import { writeSnapshotNow } from "./snapshot/writer.ts";
 
-/** More elections than can have followed the backup. It serves where no clock helps, as when ZooKeeper leads first. */
+/** More epochs than can have passed since the backup. It is used where no clock helps, as when ZooKeeper leads first. */
 export const EPOCH_LEAP = 1_000_000;
 
 /** A backup is an exact snapshot whose trailer holds its zxid. */
@@ -69,7 +69,8 @@ export function restoreTree(
   refuseUsedDirectory(directory);
   const backupEpoch = epochOf(tree.lastZxid);
   const accepted = readEpoch(directory, "acceptedEpoch") ?? 0;
-  // A leap would carry an epoch that came from the clock ahead of it, and so above that of the next restore.
+  // An epoch that came from the clock is not raised by the leap. It would get ahead of the clock, and so of the next
+  // restore's epoch.
   const next = backupEpoch + (backupEpoch < FIRST_CLOCK_EPOCH ? EPOCH_LEAP : 1);
   const epoch = chosenEpoch ?? (config.membership ? next : Math.max(next, clockEpoch(wallMs)));
   const least = Math.max(backupEpoch + 1, chosenEpoch === undefined ? 0 : accepted);

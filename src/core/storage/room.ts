@@ -17,7 +17,7 @@ const MAX_BYTES_BETWEEN_LOOKS = 8 * MIB;
 /** The file system under one of the two directories, or under both. */
 interface Volume extends DiskSpace {
   readonly directories: string[];
-  /** What the next snapshot will take of it. */
+  /** The bytes that the next snapshot will take on it. */
   snapshotBytes: number;
 }
 
@@ -149,7 +149,7 @@ export class Room {
     const oldest = (bytes: number): OldFile[] => this.oldFiles(directories, this.config.snapRetainCount, bytes);
     // It frees an eighth more than is missing, so that a long directory is seldom listed.
     const missingBytes = freeBytes < reserveBytes ? 1.125 * reserveBytes - freeBytes : 0;
-    // On a disk that others have filled, old files are not the trouble while they take less than is free.
+    // If other programs have filled the disk, removing old files helps little while they take less than is still free.
     const oldBytes = missingBytes && bytesOf(oldest(freeBytes + 2 * missingBytes));
     const doomed = oldest(Math.min(missingBytes, (oldBytes - freeBytes) / 2));
     if (doomed.length === 0) {
@@ -247,12 +247,12 @@ interface OldFile {
   readonly bytes: number;
 }
 
-/** It is above the tenth at which alerts fire, and Kubernetes evicts pods. */
+/** The reserve is more than a tenth of the disk, because at a tenth alerts fire and Kubernetes evicts pods. */
 function reserveOf({ totalBytes, snapshotBytes }: Volume): number {
   return Math.max(Math.min(totalBytes / 8, 20 * 1024 * MIB), Math.min(totalBytes / 4, 512 * MIB) + 2 * snapshotBytes);
 }
 
-/** For the server's own log, its config and whatever else shares the disk. */
+/** The margin is left free for the server's own log, its config and whatever else shares the disk. */
 function marginOf({ totalBytes }: Volume): number {
   return Math.min(totalBytes / 16, 64 * MIB);
 }

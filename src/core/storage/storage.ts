@@ -24,7 +24,7 @@ import { SnapshotWriter, writeSnapshotNow } from "./snapshot/writer.ts";
 import { StorageStats } from "./stats.ts";
 import { Syncer } from "./syncer.ts";
 
-/** Of a node in a snapshot, beside its path and its value. */
+/** The bytes that a node takes in a snapshot, beside its path and its value. */
 const NODE_RECORD_BYTES = 76;
 
 /**
@@ -86,7 +86,7 @@ export class Storage {
     return this.epochs.current;
   }
 
-  /** It has no history and has promised nothing. A promise whose history was deleted tells nothing either. */
+  /** Whether the member has no history. An accepted epoch whose history was deleted does not count as one. */
   get isEmpty(): boolean {
     return this.loggedZxid === 0n && this.currentEpoch === 0 && (this.acceptedEpoch === 0 || this.lacksSnapshot);
   }
@@ -181,7 +181,7 @@ export class Storage {
     // A leader's fuzzy snapshot does not say where it ends, so ZooKeeper would report mismatches on replaying over it.
     if (!isDue && !(tree.hasFuzzySnapshot && !tree.fuzzy)) return;
     if (this.snapshot || this.installation || this.isNamingSnapshot) return;
-    // A zxid that names no txn is never reached by the log. The next txn will do.
+    // The log never reaches a zxid that names no txn, so the snapshot waits for the next txn.
     if (tree.lastZxid <= this.snapshotZxid || counterOf(tree.lastZxid) === 0) return;
     if (!tree.fuzzy) tree.hasFuzzySnapshot = false;
     this.planSnapshot(0, 0);
@@ -213,14 +213,14 @@ export class Storage {
     };
   }
 
-  /** As `zabra repair`, for a server that runs. `recover` must follow. */
+  /** Does what `zabra repair` does, in a running server. `recover` must follow. */
   setAside(): string[] {
     this.settle();
     this.purger.interrupt();
     return beginResync(this.directory);
   }
 
-  /** For an empty member that has heard of a history, or one that has lost the end of its own. */
+  /** Marks the member as needing a sync: it is empty and has heard of a history, or it has lost the end of its own. */
   beginRepair(): void {
     markAwaitingSync(this.directory);
     this.repairing = true;

@@ -75,7 +75,7 @@ export class LogFile {
     this.noteSynced(this.length);
   }
 
-  /** One at a time. A blocking `sync` may overtake it, and then the file may be closed. */
+  /** Only one runs at a time. A blocking `sync` may finish first, and the file may then be closed under it. */
   syncInBackground(syncer: Syncer, done: () => void): void {
     const { length } = this;
     const finish = (): void => {

@@ -21,7 +21,7 @@ export function wasAbandoned(directory: DataDirectory, snapshot: DataFile, end: 
   if (currentEpoch === undefined) return false;
   // After a TRUNC, the txns that follow go to a snapshot alone, and only then does the epoch rise.
   const wasSyncing = epochOf(snapshot.zxid) > currentEpoch;
-  // It snapshots what others have committed before its own log has it. A trimmed log would be one that Zabra left.
+  // ZooKeeper may snapshot committed txns before its own log has them. It leaves its log padded, and Zabra does not.
   const wasServing = epochOf(end.zxid) === currentEpoch && end.isPadded;
   return (wasSyncing || wasServing) && !allAtOnce(isFinished(directory.disk, snapshot.path));
 }

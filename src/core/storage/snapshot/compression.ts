@@ -17,11 +17,11 @@ interface Snappy {
 /** Few servers compress, so the others do not load the libraries. */
 const load = createRequire(import.meta.url);
 
-/** The quickest. */
+/** The quickest level of gzip. */
 export const GZIP_LEVEL = 1;
 
 const PIECE_BYTES = 256 * 1024;
-/** It inflates to a thousand times this at most. */
+/** A piece of this size inflates to at most a thousand times as much. */
 const GZIP_PIECE_BYTES = 32 * 1024;
 const GZIP_MAGIC = Buffer.of(0x1f, 0x8b);
 
