@@ -53,13 +53,15 @@ describe.for<Kind>(["zabra", "apache"])("%s", (kind) => {
     expect(await refused).toMatchObject({ op: Op.error, code: Code.SessionMoved });
     for (const [sessionId, isLive] of [[SESSION + 1n, false] as const, [SESSION, true] as const]) {
       link.send("revalidate", -1n, new Writer().long(sessionId).int(60_000).written());
-      expect((await link.expect("revalidate")).data).toEqual(new Writer().long(sessionId).boolean(isLive).written());
       // One that the leader does not know may be the follower's local session, so its resume is logged too.
       await expectResumeRecord(sessionId);
+      expect((await link.expect("revalidate")).data).toEqual(new Writer().long(sessionId).boolean(isLive).written());
     }
     link.forward(SESSION, 7, create("/c"));
     expect(await acknowledgeNext(link)).toMatchObject({ op: Op.create, path: "/c" });
 
+    // In Zabra no ping's answer brings a deadline forward, since it may be about an earlier connection.
+    if (kind === "zabra") return;
     // A ping's answer sets the timeout, and then the leader alone ends the session.
     link.answersPings = false;
     link.send("ping", (await link.expect("ping")).zxid, new Writer().long(SESSION).int(400).written());
@@ -149,7 +151,6 @@ describe("zabra", () => {
     link.forward(SESSION, 2, create("/dropped"));
     link.forward(SESSION, 3, SYNC);
     link.send("revalidate", -1n, new Writer().long(SESSION).int(60_000).written());
-    await link.expect("revalidate");
     link.answersPings = false;
     link.send("ping", (await link.expect("ping")).zxid, Buffer.alloc(0));
     link.answersPings = true;

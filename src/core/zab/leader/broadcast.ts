@@ -301,8 +301,9 @@ export class Broadcast implements Proposer {
       this.leader.flushSoon();
     };
     // The client must not go on before the resume and its timeout are committed. ZooKeeper does not wait for that.
+    // A leader that is stepping down has logged neither, and leaves the answer to the next.
     if (features.loggedResumes) answer();
-    else this.sync(answer);
+    else if (!this.extras.transfer.hasBegun) this.sync(answer);
   }
 
   /** At each beat. A follower may answer pings while its disk hangs. One with a backlog only has to make progress. */
