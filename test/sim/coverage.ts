@@ -12,7 +12,7 @@ const CORE = new URL("../../src/core/", import.meta.url);
 
 /** By their files' places in src/core. The first that matches counts. */
 const AREAS: Readonly<Record<string, RegExp>> = {
-  replication: /^(zab|server\/(database|replica|state-machine))/,
+  replication: /^(zab|server\/(database|replica))/,
   sessions: /^(sessions|frontend\/(admission|session|hold|route)|server\/write-processor)/,
   "request handling": /^(frontend|state)/,
   storage: /^storage/,

@@ -1,8 +1,12 @@
 import { assert, FatalError } from "../../base/assert.ts";
 import type { Ports } from "../../base/ports.ts";
 import { epochOf, hex, type Zxid } from "../../base/zxid.ts";
-import { DecodeError, type Reader } from "../../protocol/jute.ts";
+import { Op } from "../../protocol/codes.ts";
+import { DecodeError, Reader, Writer } from "../../protocol/jute.ts";
+import { ENDING_TIMEOUT_MS, txnOp, txnResumedAt, txnSession } from "../../protocol/txn-header.ts";
+import { decodeTxn } from "../../protocol/txns.ts";
 import type { Config } from "../config/config.ts";
+import type { Clients } from "../frontend/clients.ts";
 import { Journal } from "../state/tree/journal.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { Tree } from "../state/tree/tree.ts";
@@ -12,13 +16,12 @@ import type { Events } from "../zab/events.ts";
 import type { History, StateReceiver } from "../zab/history.ts";
 import { type Cursor, TxnWindow } from "../zab/window.ts";
 
-export interface DatabaseListener {
-  /** Applies the txn to the tree, and tells whoever is waiting for it. */
-  apply(txn: Reader): void;
-  /** After each run of `apply`. */
+export interface DatabaseOwner {
+  readonly clients: Pick<Clients, "admission" | "audit" | "route" | "deadlines">;
+  /** Called each time that `applyThrough` has finished. */
   applied(): void;
   /** Where in the window the role's slowest cursor stands, or Infinity. */
-  unreadPosition(): number;
+  readonly unreadPosition: number;
 }
 
 /**
@@ -29,13 +32,14 @@ export class Database extends Storage implements History {
   tree: Tree;
   window: TxnWindow;
   private unapplied: Cursor;
+  private readonly reply = new Writer();
 
   constructor(
     config: Config,
     ports: Ports,
     private readonly tuning: Tuning,
     private readonly events: Events,
-    private readonly listener: DatabaseListener,
+    private readonly owner: DatabaseOwner,
   ) {
     super(config, ports);
     this.tree = new Tree(config, ports.log);
@@ -94,12 +98,12 @@ export class Database extends Storage implements History {
   }
 
   applyThrough(zxid: Zxid): void {
-    const { unapplied, listener, events } = this;
+    const { unapplied, owner, events } = this;
     unapplied.through(zxid);
     try {
       for (let txn = unapplied.next(); txn; txn = unapplied.next()) {
         events.applying?.(txn);
-        listener.apply(txn);
+        this.apply(txn);
         events.applied?.(txn);
       }
     } catch (error) {
@@ -108,8 +112,8 @@ export class Database extends Storage implements History {
       if (!(error instanceof DecodeError)) throw error;
       throw new FatalError(`The txn after ${hex(this.appliedZxid)} cannot be applied: ${error.message}`);
     }
-    this.window.trim(unapplied.position, listener.unreadPosition());
-    listener.applied();
+    this.window.trim(unapplied.position, owner.unreadPosition);
+    owner.applied();
   }
 
   override truncate(zxid: Zxid): boolean {
@@ -148,6 +152,36 @@ export class Database extends Storage implements History {
     };
   }
 
+  /**
+   * Applies a committed txn to the tree, and answers the client whose write it was, if that client is connected here.
+   * Watch events are queued as the tree changes, so they come before any reply that shows the change.
+   */
+  private apply(txn: Reader): void {
+    const { tree, reply } = this;
+    const { admission, audit, route, deadlines } = this.owner.clients;
+    const op = txnOp(txn);
+    if (audit && route.isServing) {
+      const paths = ephemeralsDeletedBy(txn, tree);
+      if (paths) audit.ephemeralsDeleted(txnSession(txn), paths);
+    }
+    if (op === Op.closeSession) deadlines.sessionEnded(txnSession(txn));
+    const session = admission.attached.size > 0 ? admission.attached.get(txnSession(txn)) : undefined;
+    if (session?.claim(txn)) {
+      reply.length = 0;
+      session.answerWrite(txn, tree.apply(txn, reply), reply);
+      return;
+    }
+    tree.apply(txn);
+    const resumedAt = txnResumedAt(txn);
+    if (resumedAt !== undefined) deadlines.sessionResumed(txnSession(txn));
+    if (!session) return;
+    if (resumedAt !== undefined) session.resumed(resumedAt === (this.config.serverId | 0));
+    else if (op === Op.createSession && isEnding(txn, tree)) session.ending();
+    else if (op === Op.createSession) admission.created(session);
+    // A session that is still opening is about to be told that it has expired.
+    else if (session.isOpen && op === Op.closeSession) session.connection.close();
+  }
+
   private startJournal(tree: Tree): void {
     tree.journal = new Journal(tree.lastZxid, this.tuning.windowBytes);
   }
@@ -159,4 +193,16 @@ export class Database extends Storage implements History {
     this.unapplied = this.window.cursorAfter(tree.lastZxid);
     this.events.loaded?.();
   }
+}
+
+function isEnding(txn: Reader, tree: Tree): boolean {
+  return tree.sessions.get(txnSession(txn)) === ENDING_TIMEOUT_MS;
+}
+
+/** For a txn that is yet to be applied. A session that is ending loses its ephemerals in the leader's own multis. */
+function ephemeralsDeletedBy(txn: Reader, tree: Tree): string[] | undefined {
+  if (txnOp(txn) === Op.closeSession) return tree.ephemeralsOf(txnSession(txn));
+  if (txnOp(txn) !== Op.multi || !isEnding(txn, tree)) return undefined;
+  const slice = decodeTxn(new Reader(txn.copyOfRest()));
+  return slice.op === Op.multi ? slice.parts.flatMap((part) => ("path" in part ? part.path : [])) : undefined;
 }

@@ -28,10 +28,9 @@ import { Peer } from "../zab/peer.ts";
 import { Roster } from "../zab/roster.ts";
 import { Standalone } from "../zab/standalone.ts";
 import { beatMs, diskTrouble } from "../zab/time-limits.ts";
-import { Database } from "./database.ts";
+import { Database, type DatabaseOwner } from "./database.ts";
 import { ElectionStats } from "./election-stats.ts";
 import { refuseMembersData } from "./recover.ts";
-import { StateMachine } from "./state-machine.ts";
 import { Tracer } from "./tracer.ts";
 import { WriteProcessor } from "./write-processor.ts";
 
@@ -49,7 +48,7 @@ export interface ReplicaOptions {
 }
 
 /** One whole server, with no clock, disk or network but its ports. The host and the simulator both run this. */
-export class Replica implements Application {
+export class Replica implements Application, DatabaseOwner {
   readonly hub = new EventHub();
   readonly health = new Health();
   readonly database: Database;
@@ -77,21 +76,12 @@ export class Replica implements Application {
     const { events } = this.hub;
     this.maxClosedNodes = tuning.maxClosedNodes;
     this.startedMs = ports.clock.monotonicMs();
-    this.database = new Database(config, ports, tuning, events, {
-      apply: (txn) => stateMachine.apply(this.tree, txn),
-      applied: () => {
-        this.writeProcessor?.applied();
-        // Only under an established leader is all that the tree holds known to be committed.
-        if (this.leader) this.database.snapshotIfDue(this.tree);
-      },
-      unreadPosition: () => this.peer?.role?.unreadPosition ?? Infinity,
-    });
+    this.database = new Database(config, ports, tuning, events, this);
     const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
     const passwords = new SessionPasswords(config.sessionSecret, ports, this.database);
     const deadlines = new MemberDeadlines(config.serverId, ports.clock, config.tickMs, beatMs(config));
     this.hub.listen({ loaded: () => deadlines.forgetTable() });
     this.clients = new Clients(config, tuning, ports, credentials, this.database, events, audit, passwords, deadlines);
-    const stateMachine = new StateMachine(config.serverId, this.clients);
     this.health.watch("disk", () => diskTrouble(config, this.database));
     this.tracer = new Tracer(ports.clock, this.hub, this.database);
     if (!config.membership) return;
@@ -122,6 +112,16 @@ export class Replica implements Application {
     if (!this.roster) return "standalone";
     if (this.writeProcessor) return "leader";
     return this.roster.isObserver ? "observer" : "follower";
+  }
+
+  get unreadPosition(): number {
+    return this.peer?.role?.unreadPosition ?? Infinity;
+  }
+
+  applied(): void {
+    this.writeProcessor?.applied();
+    // Only under an established leader is all that the tree holds known to be committed.
+    if (this.leader) this.database.snapshotIfDue(this.tree);
   }
 
   /** Reads the disk, and then serves or looks for a leader. */

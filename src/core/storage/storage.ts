@@ -15,7 +15,7 @@ import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
 import { forgetLogsAbove, lossOfLog, readNewestLog } from "./newest-log.ts";
 import { type NoteName, Notes } from "./notes.ts";
-import { Prerequisites } from "./prerequisites.ts";
+import { PendingConfigWrites } from "./pending-config-writes.ts";
 import { Purger } from "./purger.ts";
 import { recover } from "./recovery.ts";
 import { beginResync, endRepair, markAwaitingSync, resumeRepair } from "./repair.ts";
@@ -40,7 +40,7 @@ export class Storage {
   repairing = false;
   readonly stats = new StorageStats();
   readonly notes: Notes;
-  readonly prerequisites: Prerequisites;
+  readonly configWrites: PendingConfigWrites;
   protected readonly ports: Pick<Ports, "clock" | "random" | "log"> & { readonly syncer: Syncer };
   private readonly directory: DataDirectory;
   private readonly epochs: Epochs;
@@ -69,8 +69,8 @@ export class Storage {
     this.notes = new Notes(this.directory);
     this.epochs = new Epochs(config.membership && this.directory);
     this.purger = new Purger(this.directory, config, ports);
-    this.prerequisites = new Prerequisites(this.directory.disk, this.ports.syncer);
-    this.txnLog = new LogWriter(this.directory, config, this.ports, this.prerequisites, this.stats, () => {
+    this.configWrites = new PendingConfigWrites(this.directory.disk, this.ports.syncer);
+    this.txnLog = new LogWriter(this.directory, config, this.ports, this.configWrites, this.stats, () => {
       this.onDurable();
       this.publishIfCovered();
     });

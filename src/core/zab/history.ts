@@ -54,7 +54,7 @@ export interface History {
   /** Returns once all that is logged is durable. */
   flush(): void;
   /** The txn log takes nothing more, and is not called durable, until these changes are. */
-  readonly prerequisites: { readonly areMet: boolean; add(changes: FileChanges): void; meetNow(): void };
+  readonly configWrites: { readonly areDone: boolean; add(changes: FileChanges): void; finishNow(): void };
 
   /** Small texts that are kept with the history. `set` is durable on return, and `setting` takes steps that need not block. */
   readonly notes: {

@@ -90,7 +90,7 @@ export class Roster {
   }
 
   get isSaved(): boolean {
-    return this.history.prerequisites.areMet;
+    return this.history.configWrites.areDone;
   }
 
   get voters(): number[] {
@@ -169,7 +169,7 @@ export class Roster {
     const proposed = isNew ? this.local(membership) : undefined;
     this.isPromoted = false;
     if (proposed?.version === this.proposed?.version) return;
-    if (!this.list) this.history.prerequisites.add(this.files.savingProposed(proposed ?? this.committed));
+    if (!this.list) this.history.configWrites.add(this.files.savingProposed(proposed ?? this.committed));
     this.proposed = proposed;
     this.updateLimits();
     this.keep(when);
@@ -180,7 +180,7 @@ export class Roster {
     if (membership.version <= this.committed.version || membership.version <= this.ignoredVersion) return false;
     // A server that waits to be added keeps the zoo.cfg that it was given, or it could not start again.
     if (!this.list && (membership.members.has(this.selfId) || this.listed.version > 0n)) {
-      this.history.prerequisites.add(this.files.savingCommitted(membership));
+      this.history.configWrites.add(this.files.savingCommitted(membership));
       this.listed = membership;
     }
     if (this.proposed && this.proposed.version <= membership.version) this.proposed = undefined;
@@ -214,7 +214,7 @@ export class Roster {
 
   /** Blocks until every change is durable. */
   saveNow(): void {
-    this.history.prerequisites.meetNow();
+    this.history.configWrites.finishNow();
   }
 
   private commit(membership: Membership, when: When): void {
@@ -231,9 +231,9 @@ export class Roster {
   }
 
   private keep(when: When, epoch = 0): void {
-    const { notes, prerequisites, acceptedEpoch } = this.history;
+    const { notes, configWrites, acceptedEpoch } = this.history;
     const text = keptMembersText(this, Math.max(epoch, acceptedEpoch));
-    if (text !== notes.get("members")) prerequisites.add(notes.setting("members", text));
+    if (text !== notes.get("members")) configWrites.add(notes.setting("members", text));
     if (when === "now") this.saveNow();
   }
 

@@ -5,7 +5,7 @@ import { Reader, Writer } from "../../../protocol/jute.ts";
 import { txnCounter, txnEpoch, txnZxid } from "../../../protocol/txn-header.ts";
 import type { Config } from "../../config/config.ts";
 import type { DataDirectory } from "../directory.ts";
-import type { Prerequisites } from "../prerequisites.ts";
+import type { PendingConfigWrites } from "../pending-config-writes.ts";
 import type { StorageStats } from "../stats.ts";
 import type { Syncer } from "../syncer.ts";
 import { LogFile } from "./file.ts";
@@ -41,11 +41,11 @@ export class LogWriter {
     private readonly directory: DataDirectory,
     private readonly config: Config,
     private readonly ports: { readonly clock: Clock; readonly log: Log; readonly syncer: Syncer },
-    private readonly prerequisites: Prerequisites,
+    private readonly configWrites: PendingConfigWrites,
     private readonly stats: StorageStats,
     private readonly onDurable: () => void,
   ) {
-    prerequisites.onMet = () => {
+    configWrites.onDone = () => {
       this.schedule();
       ports.clock.defer(this.wake);
     };
@@ -97,7 +97,7 @@ export class LogWriter {
   }
 
   flush(): void {
-    this.prerequisites.meetNow();
+    this.configWrites.finishNow();
     if (this.batch.length > 0) this.writeBatch();
     if (this.file && !this.file.isSynced) {
       const startMs = this.ports.clock.monotonicMs();
@@ -125,7 +125,7 @@ export class LogWriter {
 
   private readonly commitBatch = (): void => {
     this.isScheduled = false;
-    if (!this.prerequisites.areMet) return;
+    if (!this.configWrites.areDone) return;
     const bytes = this.batch.length;
     if (bytes > 0 && !this.mayWrite(bytes)) return;
     const file = bytes > 0 ? this.writeBatch() : this.file;
@@ -176,7 +176,7 @@ export class LogWriter {
   private readonly wake = (): void => {
     if (this.waiting.size === 0) return;
     for (const waiter of [...this.waiting]) {
-      if (waiter.txns > this.syncedTxns || !this.prerequisites.areMet) return;
+      if (waiter.txns > this.syncedTxns || !this.configWrites.areDone) return;
       if (this.waiting.delete(waiter)) waiter.done();
     }
   };

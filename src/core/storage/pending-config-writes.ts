@@ -6,8 +6,8 @@ import type { Syncer } from "./syncer.ts";
  * Changes to other files that must be durable before the txn log takes anything more, as a new membership must be
  * before its txn. They are made in order, in the background, so that the server goes on serving reads.
  */
-export class Prerequisites {
-  onMet: () => void = () => undefined;
+export class PendingConfigWrites {
+  onDone: () => void = () => undefined;
   private readonly queue: FileChanges[] = [];
   private running: Fsync | undefined;
 
@@ -16,7 +16,7 @@ export class Prerequisites {
     private readonly syncer: Syncer,
   ) {}
 
-  get areMet(): boolean {
+  get areDone(): boolean {
     return this.queue.length === 0;
   }
 
@@ -25,19 +25,19 @@ export class Prerequisites {
   }
 
   /** Blocks. It overtakes the fsync that is running. */
-  meetNow(): void {
-    if (this.areMet) return;
+  finishNow(): void {
+    if (this.areDone) return;
     if (this.running) fsyncNow(this.disk, this.running);
     this.running = undefined;
     for (const changes of this.queue.splice(0)) changeFilesNow(this.disk, changes);
-    this.onMet();
+    this.onDone();
   }
 
   private advance(): void {
     const step = this.queue[0]?.next();
     this.running = step?.value || undefined;
     if (!step) {
-      this.onMet();
+      this.onDone();
     } else if (step.done) {
       this.queue.shift();
       this.advance();
