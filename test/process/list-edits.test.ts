@@ -4,35 +4,23 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { prepareEnsemble, startWriters } from "../support/ensembles.ts";
 import { wipe } from "../support/incidents.ts";
+import { create, giveList, rootOf, says } from "../support/lists.ts";
 import { memberLine, reconfig, startReconfigurable } from "../support/reconfiguring.ts";
 import { zabra } from "../support/run.ts";
 import { peerAddress, type TestEnsemble, type TestServer } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
-import { withClient } from "../support/writers.ts";
-
-function giveList(ensemble: TestEnsemble, listed: TestServer[], ...servers: TestServer[]) {
-  const lines = ensemble.members.map((each) => [
-    `server.${each.id}`,
-    listed.includes(each) ? peerAddress(each) : undefined,
-  ]);
-  for (const server of servers) server.configure(Object.fromEntries(lines));
-}
 
 async function startFirst(count: number, of: number) {
   const ensemble = await prepareEnsemble({ servers: of });
   const old = ensemble.members.slice(0, count);
-  giveList(ensemble, old, ...old);
+  giveList(ensemble, old, old);
   await Promise.all(old.map((server) => server.start()));
   await ensemble.waitForLeader(old);
   await create(old[0], "/before");
   return { ensemble, old, fresh: ensemble.members.slice(count) };
 }
 
-const create = (server: TestServer, path: string) => withClient(server, (client) => client.create(path));
-const rootOf = (server: TestServer) => withClient(server, (client) => client.children("/"));
 const status = async (server: TestServer) => (await zabra(["status", "--server", server.address])).stdout;
-const says = (server: TestServer, text: string) =>
-  waitFor(async () => (await server.word("srvr+")).includes(text), `server ${server.id} to say "${text}"`);
 
 async function expectVoters(ensemble: TestEnsemble, voters: TestServer[]) {
   for (const server of voters) {
@@ -87,7 +75,7 @@ test("four empty servers with a list of seven found no second ensemble, and the 
   for (const server of fresh) await says(server, "until a member's list or a reconfig names it");
   expect(await Promise.all(fresh.map((server) => server.mode()))).toEqual(Array(4).fill("looking"));
   for (const server of old) {
-    giveList(ensemble, ensemble.members, server);
+    giveList(ensemble, ensemble.members, [server]);
     await server.restart();
     await ensemble.waitForLeader(old);
   }
@@ -97,7 +85,7 @@ test("four empty servers with a list of seven found no second ensemble, and the 
 test("three grow to five as a StatefulSet does it, and shrink again, under writers", async () => {
   const { ensemble, old, fresh } = await startFirst(3, 5);
   const writers = await startWriters(old);
-  giveList(ensemble, ensemble.members, ...old);
+  giveList(ensemble, ensemble.members, old);
   await Promise.all([...fresh.map((server) => server.start()), old[2].restart()]);
   await ensemble.waitForLeader(ensemble.members);
   expect(await status(old[2])).toContain("lists the voters 1,2,3,4,5, and the ensemble has the voters 1,2,3");
@@ -110,7 +98,7 @@ test("three grow to five as a StatefulSet does it, and shrink again, under write
   expect(await status(old[2])).not.toContain("lists the voters");
 
   for (const server of old) {
-    giveList(ensemble, old, server);
+    giveList(ensemble, old, [server]);
     await server.restart();
     await ensemble.waitForLeader(old);
   }
@@ -127,7 +115,7 @@ test.for(["runs", "is down"])("a standalone server grows to three, if the others
   await Promise.all(fresh.map((server) => server.start()));
   if (when === "is down") await ensemble.waitForLeader(fresh);
   else for (const server of fresh) await says(server, "until it has heard from server 1");
-  giveList(ensemble, ensemble.members, old[0]);
+  giveList(ensemble, ensemble.members, [old[0]]);
   await old[0].restart();
   await waitFor(async () => (await Promise.all(fresh.map(rootOf))).every((names) => names.includes("before")));
   await expectVoters(ensemble, ensemble.members);
@@ -137,12 +125,12 @@ test("a member whose list is cut to one serves only after zabra recover, and is 
   const { ensemble, old } = await startFirst(3, 3);
   const [lone, ...others] = old;
   await Promise.all(old.map((server) => server.stop()));
-  giveList(ensemble, [], lone);
+  giveList(ensemble, [], [lone]);
   const refused = await zabra(["server", lone.configFile]);
   expect(refused).toMatchObject({ code: 1 });
   expect(refused.stdout + refused.stderr).toContain("zabra recover");
 
-  giveList(ensemble, [lone], lone);
+  giveList(ensemble, [lone], [lone]);
   await lone.start();
   await says(lone, "server 2 does not answer");
   await lone.stop();
@@ -151,7 +139,7 @@ test("a member whose list is cut to one serves only after zabra recover, and is 
   await ensemble.waitForLeader([lone]);
   await create(lone, "/alone");
 
-  giveList(ensemble, old, lone);
+  giveList(ensemble, old, [lone]);
   await lone.stop();
   await Promise.all(others.map((server) => server.start()));
   await ensemble.waitForLeader(others);

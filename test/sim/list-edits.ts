@@ -43,7 +43,15 @@ export class ListEdits {
 
   /** The rolling restart is seen through. */
   finish(): void {
-    for (const machine of this.world.machines) this.restart(machine);
+    const { lines, list } = this;
+    for (const machine of this.world.machines) {
+      // A quorum that still runs with the old list keeps it, so those that leave are told so.
+      if (lines && machine.isInstalled && !list?.members.has(machine.id)) {
+        machine.kill();
+        machine.install([...lines, memberLine(machine.id, "observer")]);
+      }
+      this.restart(machine);
+    }
     this.edit = () => false;
   }
 

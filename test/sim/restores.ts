@@ -47,14 +47,14 @@ export function restoreRepeatedly(world: World): void {
   }
 }
 
-function backupOf(tree: Tree): Buffer {
+export function backupOf(tree: Tree): Buffer {
   const state = tree.freeze();
   const slices = Array.from(snapshotSlices(state, "unverified"), (slice) => Buffer.from(slice));
   state.close();
   return Buffer.concat(slices);
 }
 
-function restore(machine: Machine, backup: Buffer, round: number): void {
+export function restore(machine: Machine, backup: Buffer, round: number): void {
   const { disk, clock } = machine;
   const config = machine.readConfig();
   const directory = new DataDirectory(config, disk);

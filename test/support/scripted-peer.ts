@@ -165,7 +165,9 @@ async function elect(kind: Kind, leader: 1 | 2, options: ServersOptions) {
     for (let vote = await nextVote(); vote; vote = await nextVote()) {
       votes.push(vote);
       if (vote.state !== "looking") continue;
-      const answer = encodeVote(leader === 2 ? vote : { ...vote, leader, epoch: 99 }).subarray(4);
+      // An empty member votes for no ensemble's history, but it does for a standalone server's.
+      const history = vote.epoch > 0 ? { epoch: 99 } : { epoch: 0, zxid: 1n };
+      const answer = encodeVote(leader === 2 ? vote : { ...vote, leader, ...history }).subarray(4);
       link.socket.write(new Writer().buffer(Buffer.concat([answer, EXTENSION])).written());
     }
   });

@@ -18,10 +18,13 @@ import { diskWithProgress } from "./progress.ts";
 import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
 
 export function define(command: Command): void {
-  command.argument("<zoo.cfg>", "the config of the stopped member that has the most data").action(recover);
+  command
+    .argument("<zoo.cfg>", "the config of the stopped member that has the most data")
+    .option("--empty", "begin with an empty tree, if no member has any data")
+    .action(recover);
 }
 
-async function recover(configFile: string): Promise<void> {
+async function recover(configFile: string, { empty }: { empty?: boolean }): Promise<void> {
   const { config } = loadHostConfig(configFile);
   const { membership, serverId } = config;
   if (!membership && !nodeDisk.exists(join(config.dataDir, "version-2", KEPT_MEMBERS_FILE))) {
@@ -47,7 +50,7 @@ async function recover(configFile: string): Promise<void> {
     disk: diskWithProgress(),
   };
   const { lastZxid, lastTimeMs, nodes, endedSessions, epoch } = await withDirectoriesLocked(config, () =>
-    recoverSurvivor(config, ports),
+    recoverSurvivor(config, ports, empty),
   );
   const time = lastTimeMs === undefined ? "" : `, made at ${new Date(lastTimeMs).toISOString()}`;
   console.log(`Server ${serverId} begins the ensemble anew, in epoch ${epoch}, with ${nodes} nodes.`);

@@ -17,9 +17,9 @@ async function repair(configFile: string): Promise<void> {
   if (!membership) {
     throw new FatalError(`${config.file}: a standalone server has nobody to fetch its data from. Use zabra restore`);
   }
-  if (!membership.isQuorum(membership.voters.filter((id) => id !== serverId))) {
+  if (membership.isQuorum([serverId])) {
     throw new FatalError(
-      `${config.file}: the other members are no quorum without server ${serverId}, so it could never rejoin. Use zabra restore`,
+      `${config.file}: server ${serverId} is a quorum by itself, so the others may lack its writes. Use zabra restore`,
     );
   }
   const running = await firstThatAnswers(ownAddresses(config));

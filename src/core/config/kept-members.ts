@@ -38,7 +38,8 @@ export function pendingEdit(committed: Membership, listed: Membership, reconfigE
   if (listed.shape === committed.shape) return undefined;
   const remedy = reconfigEnabled
     ? "Only a reconfig changes them"
-    : "A list takes effect once most of the voters that stay, and all new ones, have been started with it";
+    : "The list takes effect on a quorum of the old voters, once most that stay and all new ones have been started with it, " +
+      "and no quorum runs with the old one. Without a quorum it takes zabra recover";
   return `Its config lists ${describe(listed)}, and the ensemble has ${describe(committed)}. ${remedy}.`;
 }
 

@@ -25,17 +25,23 @@ export interface Recovered {
 }
 
 /** The logs and snapshots stay as they are. If it is cut short, it can be run again. */
-export function recoverSurvivor(config: Config, ports: Pick<Ports, "clock" | "random" | "log" | "disk">): Recovered {
+export function recoverSurvivor(
+  config: Config,
+  ports: Pick<Ports, "clock" | "random" | "log" | "disk">,
+  mayBeEmpty = false,
+): Recovered {
   const directory = new DataDirectory(config, ports.disk);
   const storage = new Storage(config, ports);
-  const noData = new FatalError(`${directory.snapshotDir} holds no data. Run zabra recover on a member that has some`);
-  if (directory.snapshots().length + directory.logs().length === 0) throw noData;
+  const noData = new FatalError(
+    `${directory.snapshotDir} holds no data. Run zabra recover on a member that has some. If none has, add --empty`,
+  );
+  if (directory.snapshots().length + directory.logs().length === 0 && !mayBeEmpty) throw noData;
   let lastTimeMs: number | undefined;
   const tree = storage.recover((txn) => {
     lastTimeMs = Number(txn.view.getBigInt64(txn.offset + 20));
   });
   const { lastZxid } = tree;
-  if (lastZxid === 0n) throw noData;
+  if (lastZxid === 0n && !mayBeEmpty) throw noData;
   refuseUnknownTtlNodes(tree, directory.snapshotDir);
   // The lost members may have held elections that this one never saw, and clients have seen their zxids.
   const epoch = Math.max(

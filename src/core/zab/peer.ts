@@ -42,7 +42,8 @@ export class Peer implements RoleListener {
     this.election = new Election(config, ports, roster, auth, tuning.featuresVersion, {
       elected: (leader, supporters) => {
         context.events.elected?.();
-        this.assume(leader, supporters, false);
+        if (this.rightToVote.mayAccept(leader)) this.assume(leader, supporters, false);
+        else this.ended("a standalone server's data must lead, and was not elected");
       },
       deserted: (id) => this.role?.deserted(id),
       heard: (id, vote) => this.heard(id, vote),

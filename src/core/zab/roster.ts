@@ -99,11 +99,11 @@ export class Roster {
 
   /** Of the committed membership, the proposed one and the list, so some may be there more than once. */
   get members(): Member[] {
-    return [this.committed, this.proposed, this.list].flatMap((known) => [...(known?.members.values() ?? [])]);
+    return [this.committed, this.proposed, this.listed].flatMap((known) => [...(known?.members.values() ?? [])]);
   }
 
   member(id: number): Member | undefined {
-    return this.committed.members.get(id) ?? this.proposed?.members.get(id) ?? this.list?.members.get(id);
+    return this.committed.members.get(id) ?? this.proposed?.members.get(id) ?? this.listed.members.get(id);
   }
 
   isVoter(id: number): boolean {
@@ -114,6 +114,15 @@ export class Roster {
     return this.committed.isQuorum(ids) && (this.proposed?.isQuorum(ids) ?? true);
   }
 
+  /**
+   * Whether these servers are no quorum, and yet share a member with every quorum, as one of two voters does. Then they
+   * have all that was committed, and no other leader can commit without them. Members under repair may make up the number.
+   */
+  needsOnlyNumbers(ids: readonly number[]): boolean {
+    const rest = this.voters.filter((id) => !ids.includes(id));
+    return !this.isQuorum(ids) && !this.committed.isQuorum(rest) && !this.proposed?.isQuorum(rest);
+  }
+
   /** Takes up the members that are kept with the data, unless ZooKeeper's own files say as much or more. */
   load(): void {
     const { listed, history } = this;
@@ -122,10 +131,12 @@ export class Roster {
     const { committed, proposed } = kept;
     const isSame = listed.version === committed.version && listed.shape === committed.shape;
     if (this.config.reconfigEnabled && (listed.version > committed.version || isSame)) return;
-    this.refuseIfCopied(committed);
     // Beside `reconfigEnabled`, a config with no version has been written anew by a person or a script.
+    const hasLatestAddresses = this.list !== undefined || listed.version === 0n || listed.version === committed.version;
+    const ids = [...committed.members.keys(), ...(proposed?.members.keys() ?? [])];
+    if (!hasLatestAddresses || ids.some((id) => !listed.members.has(id))) this.refuseIfCopied(committed);
     const withAddresses = (known: Membership): Membership =>
-      this.list || listed.version === 0n || listed.version === known.version ? this.withListedAddresses(known) : known;
+      hasLatestAddresses ? this.withListedAddresses(known) : known;
     this.committed = withAddresses(committed);
     this.proposed = proposed && withAddresses(proposed);
     this.updateLimits();
@@ -147,13 +158,18 @@ export class Roster {
     if (this.isMixed) return this.takeList(NO_CHANGES, "before the next txn");
     this.ignoredVersion = 0n;
     const membership = membershipOf(this.list ? extension?.members : config, this.committed);
-    // Whoever has activated a membership knows that it was committed.
-    let hasChanged = membership !== undefined && this.activate(membership, "before the next txn");
+    // Whoever has activated a membership knows that it was committed. But a server with an older history than ours can
+    // have news only of a change that we have accepted. Anything else is from before a restore, or a spell of ZooKeeper.
+    const isStale = (extension?.currentEpoch ?? Infinity) < this.history.currentEpoch;
+    const isNews = membership && (!isStale || membership.version === this.proposed?.version);
+    let hasChanged = isNews ? this.activate(membership, "before the next txn") : false;
     // A server under repair knows only its list. It prefers the word of a member with data, and keeps to the first.
+    const served = this.history.repairing ? membershipOf(extension?.members, this.committed) : undefined;
     const authority = extension?.hasData ? 2 : 1;
-    if (membership && this.history.repairing && authority > this.adopted) {
+    if (served && authority > this.adopted) {
       this.adopted = authority;
-      hasChanged = this.adopt(membership, "before the next txn") || hasChanged;
+      const isOurs = this.list !== undefined || !served.members.has(this.selfId);
+      if (isOurs) hasChanged = this.adopt(served, "before the next txn") || hasChanged;
     }
     // An observer is sent no proposals, so only a vote can tell it that an open change needs it as a voter.
     const proposed = this.isObserver ? membershipOf(extension?.proposed, this.committed) : undefined;
@@ -190,15 +206,11 @@ export class Roster {
     return true;
   }
 
-  /**
-   * Takes the members of a server that knows better, where versions cannot tell: those that were never changed all
-   * have the same. True if they are others.
-   */
+  /** Takes the members of a server that knows better, whatever their version. True if they are others. */
   adopt(membership: Membership, when: When): boolean {
-    const { list, committed } = this;
-    if (!list || membership.version !== committed.version || membership.shape === committed.shape) return false;
-    this.commit(this.local(membership), when);
-    return true;
+    const { version, shape } = this.committed;
+    if (membership.version !== version || membership.shape !== shape) this.commit(this.local(membership), when);
+    return membership.shape !== shape;
   }
 
   /** Goes by zoo.cfg, as ZooKeeper does. True if that makes other quorums. */
@@ -206,10 +218,10 @@ export class Roster {
     const { list, committed, proposed } = this;
     if (!list) return false;
     this.ignoredVersion = ignoredVersion;
-    if (committed.version === list.version && committed.shape === list.shape && !proposed) return false;
+    if (committed.shape === list.shape && !proposed) return false;
     this.proposed = undefined;
     this.commit(list, when);
-    return committed.shape !== list.shape || proposed !== undefined;
+    return true;
   }
 
   /** Blocks until every change is durable. */
@@ -249,10 +261,9 @@ export class Roster {
   /** Data that was copied to other machines must not make them dial the members of the ensemble that it came from. */
   private refuseIfCopied(kept: Membership): void {
     const { listed, config } = this;
-    const unlisted = kept.voters.filter((id) => !listed.members.has(id));
     const hasStayed = ({ id, host, electionPort }: Member): boolean =>
       !isWildcard(host) && kept.members.get(id)?.host === host && kept.members.get(id)?.electionPort === electionPort;
-    if (unlisted.length === 0 || [...listed.members.values()].some(hasStayed)) return;
+    if ([...listed.members.values()].some(hasStayed)) return;
     throw new FatalError(
       `${config.file}: the data is of an ensemble with the voters ${kept.voters}, and this list shares no address with it. ` +
         `Change the addresses first, and then the members. To begin a new ensemble with this data, run: zabra recover ${config.file}`,

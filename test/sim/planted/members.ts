@@ -29,6 +29,18 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/peer.js", "roster.load();", ""]],
   },
   {
+    name: "a member takes the membership of one with an older history",
+    scenario: "stale-members",
+    rule: "one leader per epoch",
+    edits: [["core/zab/roster.js", "!isStale || ", "true || "]],
+  },
+  {
+    name: "members under repair make up any quorum",
+    scenario: "replaced-volume",
+    rule: "committed txns survive",
+    edits: [["core/zab/roster.js", " && !this.committed.isQuorum(rest)", ""]],
+  },
+  {
     name: "an observer does not vote for the change that promotes it",
     scenario: "observer-promoted",
     rule: "progress",

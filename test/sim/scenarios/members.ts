@@ -1,7 +1,9 @@
 /** An operator's ordinary day: a volume is replaced, and the list of members is edited. */
 
+import type { Tree } from "../../../src/core/state/tree/tree.ts";
 import { Op } from "../../../src/protocol/codes.ts";
 import { SUPER_USER } from "../checks/access.ts";
+import { backupOf, restore } from "../restores.ts";
 import { memberLine } from "../setup.ts";
 import { check } from "../timeline.ts";
 import type { Scenario } from "./stage.ts";
@@ -69,6 +71,45 @@ export const MEMBERS: readonly Scenario[] = [
       stage.restartWith([1], 1);
       stage.wait(5000);
       stage.restartWith([1, 2, 3], 1);
+    },
+  },
+  {
+    name: "one-of-two",
+    what: "one of two voters comes back empty, and the other has every write",
+    setup: { voters: 2 },
+    play(stage) {
+      stage.serve(1, 2);
+      stage.write(2);
+      stage.kill(2);
+      stage.server(2).wipe();
+      stage.serve(1, 2);
+    },
+  },
+  {
+    name: "stale-members",
+    what: "five are restored as three, and a member then hears first from the two that still have their old data",
+    setup: { spares: 2 },
+    play(stage) {
+      const { machines, scheduler } = stage.world;
+      stage.serve(1, 2, 3);
+      stage.restartWith(upTo(5), ...upTo(5));
+      stage.untilVoters(upTo(5));
+      const backup = backupOf(stage.server(1).replica?.tree as Tree);
+      stage.kill(...upTo(5));
+      // The history goes back, so the checkers are off.
+      for (const machine of machines) Object.assign(machine, { isChecked: false }).excuses.push(/kept out/);
+      for (const id of upTo(3)) {
+        stage.server(id).install(upTo(3).map((voter) => memberLine(voter, "participant")));
+        restore(stage.server(id), backup, 0);
+        stage.start(id);
+      }
+      stage.until("the three serve", () => upTo(3).every((id) => stage.server(id).isInQuorum));
+      stage.partition([1, 2], [3, 4, 5]);
+      stage.restartWith(upTo(5), 3, 4, 5);
+      scheduler.runFor(5000);
+      const leaders = machines.filter(({ mode }) => mode === "leader");
+      check(leaders.length === 1, "one leader per epoch", () => stage.world.describeServers());
+      stage.isOver = true;
     },
   },
   {

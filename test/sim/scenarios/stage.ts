@@ -28,6 +28,8 @@ export interface Scenario {
 export class Stage {
   /** The scenario's crash has happened, so there is a later disk call to try. */
   hasCrashed = false;
+  /** Set by a scenario that has taken the history back, which the checkers of `finish` cannot follow. */
+  isOver = false;
 
   constructor(
     readonly world: World,
@@ -205,6 +207,7 @@ export class Stage {
 
   /** Mends everything. Then all must agree, take writes, and agree again after a power loss. */
   finish(): void {
+    if (this.isOver) return;
     const { network, members, replicas } = this.world;
     const ids = members.map(({ id }) => id);
     network.heal();

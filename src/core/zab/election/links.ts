@@ -120,9 +120,10 @@ export class ElectionLinks {
     stream.destroy();
     if (id === selfId || !hasRoom || this.links.get(id)?.attempt) return;
     // A member is called where the config says, whatever the greeting claims. A joiner is not in the config yet.
+    // Without `reconfigEnabled` it is called only on the host that it came from, so that nobody can send us elsewhere.
     const member = this.roster.member(id);
     if (member) this.dial(id, { host: member.host, port: member.electionPort });
-    else if (address && this.config.reconfigEnabled) this.dial(id, address);
+    else if (address) this.dial(id, this.config.reconfigEnabled ? address : { ...address, host: stream.remote.host });
   }
 
   private dial(id: number, address: Address): void {

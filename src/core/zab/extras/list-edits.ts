@@ -1,7 +1,7 @@
 /**
  * An edited list in zoo.cfg is only a proposal. The leader turns it into a reconfig, which commits on a quorum of the
  * old voters and one of the new, once enough members have been started with it. The lists also say who may be sent
- * data. The class is the leader's end, and the two functions after it are a learner's.
+ * data. The class is the leader's end, and the three functions after it are a learner's.
  */
 
 import { makeZxid } from "../../../base/zxid.ts";
@@ -54,13 +54,6 @@ export class ListEdits {
     return false;
   }
 
-  /** The version of a learner's membership. Without `reconfigEnabled`, ZooKeeper's field for it never moves. */
-  versionOf({ extension, configVersion }: LearnerInfo): bigint {
-    const { roster } = this.leader.context;
-    const stated = roster.list && !roster.isMixed ? extension?.membersVersion : undefined;
-    return stated && /^\d+$/.test(stated) ? BigInt(stated) : configVersion;
-  }
-
   /** Beside a voter that knows only its own list, this server goes by its own too. That may make other quorums. */
   takeOwnIfMixed(): void {
     const { roster } = this.leader.context;
@@ -96,12 +89,22 @@ export class ListEdits {
 }
 
 /** At LEADERINFO. A leader that names no members wants each server to go by its own list. */
-export function takeLeadersMembers({ roster }: Context, { features, extension, epoch }: LeaderLink): void {
+export function takeListIfTold({ roster }: Context, { features, extension, epoch }: LeaderLink): void {
   const members = features.listEdits ? extension?.members : undefined;
   roster.ignoredVersion = 0n;
-  if (members) roster.adopt(parsePeersMembership(members), "now");
   // A Zabra leader may yet come to change the members in this epoch, once all of them understand that.
-  else roster.takeList(features.listEdits ? makeZxid(epoch, 0) : NO_CHANGES, "now");
+  if (!members) roster.takeList(features.listEdits ? makeZxid(epoch, 0) : NO_CHANGES, "now");
+}
+
+/**
+ * At NEWLEADER, which names the latest membership that the leader has. This server has the leader's history by now. So
+ * one of its own that the leader knows nothing of, even under the same version, is of no history that goes on.
+ */
+export function takeLeadersMembers({ roster }: Context, { features, extension }: LeaderLink, latest: Membership): void {
+  const members = roster.list && features.listEdits ? extension?.members : undefined;
+  const { version, shape } = roster.committed;
+  const isUnknown = version > latest.version || (version === latest.version && shape !== latest.shape);
+  if (members && isUnknown) roster.adopt(parsePeersMembership(members), "now");
 }
 
 /** After UPTODATE. */
@@ -111,13 +114,17 @@ export function sendList({ roster: { list } }: Context, { channel, features }: L
 
 /** The membership to change to, if there is one. `lists` are by the ids of the servers that have them. */
 function agreedList(committed: Membership, lists: ReadonlyMap<number, Membership>): Membership | undefined {
+  // One member's mistake must not put out the others: while a quorum of them lists the members as they are, they stay.
+  if (committed.isQuorum([...lists].filter(([, list]) => list.shape === committed.shape).map(([id]) => id)))
+    return undefined;
   for (const list of lists.values()) {
     if (list.shape === committed.shape) continue;
     const backers = [...lists].filter(([, other]) => other.shape === list.shape);
     const ids = backers.map(([id]) => id);
-    // Most of the voters that stay must want it. They cannot want the way back as well, so the change stands.
+    // Most of the old voters must want it, or most of those that stay. Those cannot want the way back as well.
     const staying = list.voters.filter((id) => committed.isVoter(id));
-    const isWanted = 2 * staying.filter((id) => ids.includes(id)).length > staying.length && list.isQuorum(ids);
+    const hasStaying = 2 * staying.filter((id) => ids.includes(id)).length > staying.length;
+    const isWanted = (hasStaying || committed.isQuorum(ids)) && list.isQuorum(ids);
     // A new voter that is not there yet would only make the quorum harder to reach.
     const isReady = list.voters.every((id) => committed.isVoter(id) || ids.includes(id));
     if (!isWanted || !isReady) continue;

@@ -1,3 +1,4 @@
+import { counterOf, epochOf } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { txnOp } from "../../../protocol/txn-header.ts";
 import type { Context } from "../context.ts";
@@ -25,6 +26,10 @@ export class RightToVote {
   private overlooked: number | undefined;
   /** It has heard from the survivor of a lost quorum, which needs the votes of members under repair. */
   private backsSurvivor = false;
+  /** The members that have said, since this one last served, that they still have the history that they served. */
+  private readonly intact = new Set<number>();
+  /** A ZooKeeper that was a standalone server, and now stands with that data. Only empty members can give it a quorum. */
+  private standalone: number | undefined;
 
   constructor(
     private readonly context: Context,
@@ -38,12 +43,17 @@ export class RightToVote {
     });
   }
 
-  /** A vote proves nothing. Only the survivor's discovery counts a member under repair. */
+  /** A vote proves nothing. It is for discovery to decide whether a member under repair counts. */
   get isGranted(): boolean {
-    const { history, identity, divergence } = this.context;
+    const { history, identity, divergence, roster } = this.context;
     if (identity.refusal !== undefined || divergence.isProven) return false;
-    if (history.repairing) return this.backsSurvivor;
+    if (history.repairing) return this.backsSurvivor || roster.needsOnlyNumbers([...this.intact]);
     return !history.isEmpty || (this.founding.isAllowed && this.holder === undefined);
+  }
+
+  /** An empty member that knows where the data is follows nobody else. */
+  mayAccept(leaderId: number): boolean {
+    return !this.isUndecided || leaderId === (this.standalone ?? leaderId);
   }
 
   /** Why it must give up its role and its history, if it must. */
@@ -65,6 +75,7 @@ export class RightToVote {
     // With db.autocreate=false, a new member is under repair from its start, and knows nothing.
     const hasLostHistory = history.repairing && (config.trustEmptyDatabase || this.holder !== undefined);
     return {
+      currentEpoch: history.currentEpoch,
       knowsHistory: hasHistory || hasLostHistory || !roster.committed.members.has(roster.selfId),
       hasData: hasServed && (identity.id !== undefined || !history.tree.isPristine),
       members: hasServed ? roster.committed.toString() : undefined,
@@ -73,17 +84,24 @@ export class RightToVote {
   }
 
   /** A vote from a server that the membership or the list names. */
-  heard(server: number, { epoch, zxid, extension = {} }: Vote): void {
+  heard(server: number, { leader, epoch, zxid, extension = {} }: Vote): void {
     const { history, roster } = this.context;
     const { committed, selfId } = roster;
-    // The epoch is -1 under a leader that was appointed.
-    if (extension.knowsHistory || zxid > 0n || epoch > 0 || epoch === -1) this.holder ??= server;
-    else if (this.isUndecided && this.holder === undefined) this.founding.heard(server);
-    // Empty members may found an ensemble while those with the data are all down. Until a write, they can take it back.
-    if (extension.hasData && this.holdsNothing) {
-      const isFounder = committed.version === 0n && committed.isVoter(selfId) && !roster.proposed;
+    // Only a standalone server has txns of epoch 0. The epoch of a vote is -1 under a leader that was appointed.
+    const hasEpochs = epoch > 0 || epoch === -1 || (zxid > 0n && epochOf(zxid) > 0);
+    if (extension.knowsHistory || hasEpochs) {
+      this.holder ??= server;
+    } else if (this.isUndecided && this.holder === undefined) {
+      if (zxid > 0n) this.standalone = leader;
+      this.founding.heard(server);
+    }
+    if (extension.members) this.intact.add(server);
+    else this.intact.delete(server);
+    // Empty members may found an ensemble while those with a history are all down. Until a write, they can take it back.
+    if (extension.members && this.holdsNothing) {
+      const isFounder = counterOf(committed.version) === 0 && committed.isVoter(selfId) && !roster.proposed;
       const isLeftOut = isFounder && membershipOf(extension.members, committed)?.members.has(selfId) === false;
-      if (extension.isRecovering || isLeftOut) this.overlooked = server;
+      if ((extension.isRecovering && extension.hasData) || isLeftOut) this.overlooked = server;
     }
     if (extension.isRecovering && (history.repairing || history.isEmpty || this.overlooked !== undefined)) {
       this.backsSurvivor = true;
@@ -110,6 +128,7 @@ export class RightToVote {
 
   established(): void {
     this.backsSurvivor = false;
+    this.intact.clear();
   }
 
   close(): void {

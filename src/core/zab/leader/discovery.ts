@@ -40,11 +40,14 @@ export class Discovery {
   private readonly ownEpoch: number;
   /** A promise is on the learner's disk and outlives its link. It is made only once. */
   private readonly promised: Set<number>;
+  /** Those of them that stated a history. The rest are under repair, and may have forgotten acknowledged txns. */
+  private readonly intact: Set<number>;
 
   constructor(private readonly leader: Leadership) {
     const { history, roster, resumeLogging } = leader.context;
     this.ownEpoch = history.currentEpoch;
     this.promised = new Set([roster.selfId]);
+    this.intact = new Set([roster.selfId]);
     this.resumesLoggedAfter = resumeLogging.statement(history.currentEpoch);
   }
 
@@ -57,9 +60,11 @@ export class Discovery {
     if (this.epoch === undefined) return;
     for (const learner of learners.values()) {
       if (learner.step === "introduced") this.sendLeaderInfo(learner, this.epoch);
-      else if (this.hasPromised(learner)) this.promised.add(learner.id);
+      if (learner.isObserver || learner.currentEpoch === -1) continue;
+      this.promised.add(learner.id);
+      if (learner.lastZxid !== NO_ZXID) this.intact.add(learner.id);
     }
-    if (!this.isDone && context.roster.isQuorum([...this.promised])) this.adoptHistory(this.epoch);
+    if (!this.isDone && this.hasPromises) this.adoptHistory(this.epoch);
   }
 
   /** Step l.1.1. Once a quorum has come, the new epoch is one above all that any of them has promised. */
@@ -115,9 +120,12 @@ export class Discovery {
     return currentEpoch === this.ownEpoch ? lastZxid > loggedZxid : currentEpoch > this.ownEpoch;
   }
 
-  /** A member under repair may have forgotten acknowledged txns. Only `zabra recover` gives those up. */
-  private hasPromised({ isObserver, currentEpoch, lastZxid }: LearnerHandler): boolean {
-    return !isObserver && currentEpoch !== -1 && (lastZxid !== NO_ZXID || this.leader.context.identity.isRecovering);
+  /** Members under repair count only if the others surely have every commit, or if `zabra recover` has given those up. */
+  private get hasPromises(): boolean {
+    const { roster, identity } = this.leader.context;
+    const intact = [...this.intact];
+    if (roster.isQuorum(intact)) return true;
+    return roster.isQuorum([...this.promised]) && (identity.isRecovering || roster.needsOnlyNumbers(intact));
   }
 
   /** A quorum has promised, so no older leader can commit any more. This server's log begins the new epoch. */

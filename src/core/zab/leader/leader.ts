@@ -106,7 +106,7 @@ export class Leader implements Leadership {
     const epochsAhead = acceptedEpoch - (this.discovery.epoch ?? acceptedEpoch);
     let refusal: string | undefined;
     if (id === roster.selfId) refusal = "it has this server's id";
-    else if (this.lists.versionOf(info) > roster.committed.version) refusal = "it knows a later membership";
+    else if (info.configVersion > roster.committed.version) refusal = "it knows a later membership";
     else if (epochsAhead > 0) refusal = `it has accepted the later epoch ${acceptedEpoch}`;
     if (refusal !== undefined || this.hasEnded) {
       channel.destroy();

@@ -5,7 +5,7 @@ import { oncePerTurn } from "../../../base/turn.ts";
 import { makeZxid } from "../../../base/zxid.ts";
 import { Writer } from "../../../protocol/jute.ts";
 import type { Context } from "../context.ts";
-import { takeLeadersMembers } from "../extras/list-edits.ts";
+import { takeListIfTold } from "../extras/list-edits.ts";
 import { ownSilenceLimitMs } from "../time-limits.ts";
 import type { Channel } from "../wire/channel.ts";
 import { type LeaderExtension, MAX_CAUSE_LENGTH, readExtension, writeExtension } from "../wire/extension.ts";
@@ -21,7 +21,6 @@ export function sendLearnerInfo(context: Context, channel: Channel, isObserver: 
   writeExtension(data, {
     ...identity.learnerExtension,
     version: tuning.featuresVersion,
-    membersVersion: String(roster.committed.version),
     silenceLimitMs: ownSilenceLimitMs(config),
     maxPacketBytes: config.maxPacketBytes,
     whyReadOnly: config.whyReadOnly?.slice(-MAX_CAUSE_LENGTH),
@@ -61,7 +60,7 @@ export function sendAckEpoch(context: Context, link: LeaderLink, wantsSnapshot: 
   if (epoch < history.acceptedEpoch) {
     return `the leader's epoch ${epoch} is older than the accepted epoch ${history.acceptedEpoch}`;
   }
-  takeLeadersMembers(context, link);
+  takeListIfTold(context, link);
   roster.keepFor(epoch);
   const isFresh = epoch > history.acceptedEpoch;
   if (isFresh) history.saveAcceptedEpoch(epoch);

@@ -11,6 +11,7 @@ import { DecodeError } from "../../../protocol/jute.ts";
 import type { Membership } from "../../config/membership.ts";
 import type { Context } from "../context.ts";
 import type { CatchUpKind } from "../events.ts";
+import { takeLeadersMembers } from "../extras/list-edits.ts";
 import type { StateReceiver } from "../history.ts";
 import { keepsOffice, parsePeersMembership } from "../reconfig.ts";
 import { Packet, SNAP_SIGNATURE } from "../wire/packets.ts";
@@ -123,6 +124,7 @@ export class Synchronization {
     if (channel.epoch !== epoch) throw new DecodeError("NEWLEADER names another epoch");
     if ((config.reconfigEnabled || features.listEdits) && channel.data.remaining > 1) {
       this.membership = parsePeersMembership(channel.data.copyOfRest().toString());
+      takeLeadersMembers(this.context, this.link, this.membership);
       roster.propose(this.membership);
     }
     assert(history.acceptedEpoch === epoch, "a learner takes only the history of the last epoch that it has promised");

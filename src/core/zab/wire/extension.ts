@@ -20,6 +20,7 @@ export interface VoteExtension {
   readonly version?: number;
   readonly ensembleId?: string | undefined;
   readonly isRecovering?: boolean;
+  readonly currentEpoch?: number;
   /** The id of the ensemble whose place `zabra recover` has given to this one. */
   readonly replaces?: string | undefined;
   /** It has a history, or knows that the ensemble has one. */
@@ -33,8 +34,6 @@ export interface VoteExtension {
 }
 
 export interface LearnerExtension extends Pick<VoteExtension, "version" | "ensembleId" | "isRecovering"> {
-  /** That of its committed membership. */
-  readonly membersVersion?: string;
   /** This field and the next three describe its history, for the leader's `JoinCheck`. */
   readonly currentEpoch: number;
   readonly lastZxid: string;
