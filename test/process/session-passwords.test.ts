@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { zooKeepersPassword } from "../../src/core/sessions/ids.ts";
 import { CreateMode } from "../../src/protocol/codes.ts";
 import { prepareEnsemble } from "../support/ensembles.ts";
+import { zabra } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
 
 const DAY_MS = 86_400_000;
@@ -100,4 +101,22 @@ test("a new ensemble goes over to ZooKeeper's passwords when an older member joi
   await old.start();
   await ensemble.waitForLeader();
   for (const server of [one, two]) expect(await resumes(old, await open(server))).toBe(true);
+});
+
+test("a backup holds no key, and an ensemble that is restored from it shares a new one at once", async () => {
+  const ensemble = await started(3);
+  const [one, , three] = ensemble.members;
+  await open(one);
+  const key = readFileSync(notePath(one, "sessionKey"), "utf8").trim();
+  const file = join(ensemble.directory, "backup");
+  expect(await zabra(["backup", one.configFile, file])).toMatchObject({ code: 0 });
+  expect(readFileSync(file).includes(key)).toBe(false);
+  await Promise.all(ensemble.members.map((server) => server.kill()));
+  for (const server of ensemble.members) {
+    rmSync(notePath(server, ""), { recursive: true });
+    expect(await zabra(["restore", file, server.configFile])).toMatchObject({ code: 0 });
+  }
+  await ensemble.start();
+  const session = await open(one);
+  expect([isComputable(session), await resumes(three, session)]).toEqual([false, true]);
 });

@@ -98,7 +98,7 @@ class Run {
     for (const workload of workloads) workload.stop();
     await this.require("a shipped client writes again", () => !resumers || resumers.successes > resumedBefore);
     resumers?.stop();
-    // The writers stop first: with a small counter they cause endless elections, and each renews a dead holder's session.
+    // The writers stop first: with a small counter they cause endless elections, and older dialects share no deadlines.
     await this.require("the lock is taken again", () => !lockers || lockers.acquisitions > lockedBefore);
     lockers?.stop();
     await this.require("every session ends", () => proposals.last.step.sessions.size === 0);
