@@ -1,4 +1,5 @@
-import { readdirSync } from "node:fs";
+import { appendFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
 import { freePortRange } from "../support/port-range.ts";
@@ -44,8 +45,10 @@ test("zabra cluster serves, outlives its leader, stops, and resumes on other por
   const resized = await zabra(["cluster", "--servers", "5", "--port", `${port}`, "--dir", dir]);
   expect(resized).toMatchObject({ code: 1, stderr: expect.stringContaining("--servers 3 --observers 1") });
 
+  appendFileSync(join(dir, "zoo1.cfg"), "admin.enableServer=false\n");
   const second = await startCluster("--observers", "1", "--port", `${await freePortRange()}`, "--dir", dir);
   expect((await zabra(["cli", "-server", second.connectString, "get", "/kept"])).stdout).toBe("k");
+  await second.printed(/server 1 .* off .*\n.*server 2 .*http:/);
   second.child.kill("SIGTERM");
   expect((await second.ended).code).toBe(0);
   expect(await rolesAt(second.connectString)).toEqual(["down", "down", "down", "down"]);

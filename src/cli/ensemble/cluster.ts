@@ -49,8 +49,9 @@ async function runCluster(options: ClusterOptions): Promise<void> {
 
 /** The config files in the directory may have been edited since they were made. */
 function dashboardOf({ configFile, ports }: Member): string {
-  const forcesHttps =
-    parseProperties(readFileSync(configFile, "utf8")).get("admin.forceHttps")?.toLowerCase() === "true";
+  const settings = parseProperties(readFileSync(configFile, "utf8"));
+  if (settings.get("admin.enableServer")?.toLowerCase() === "false") return "off (admin.enableServer=false)";
+  const forcesHttps = settings.get("admin.forceHttps")?.toLowerCase() === "true";
   return `${forcesHttps ? "https" : "http"}://${LOOPBACK}:${ports.admin}/`;
 }
 
