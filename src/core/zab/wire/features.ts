@@ -29,10 +29,14 @@ const SINCE = {
 
 export type Features = Readonly<Record<keyof typeof SINCE, boolean>> & { readonly version: number };
 
-/** What a member offers before it knows its peer. */
-export function ownFeatures(version: number): Features {
+const BY_VERSION: readonly Features[] = Array.from({ length: FEATURES_VERSION + 1 }, (_, version) => {
   const entries = Object.entries(SINCE).map(([name, since]) => [name, version >= since]);
   return { ...Object.fromEntries(entries), version };
+});
+
+/** What a member offers before it knows its peer. What is no version counts as none. */
+export function ownFeatures(version: number): Features {
+  return BY_VERSION[version] ?? ownFeatures(0);
 }
 
 /** A peer that sends an extension and names no version in it has version 1. */
