@@ -251,7 +251,7 @@ function filesOf({ disk }: Machine): Map<string, Buffer> {
   const folders = ["/data/version-2", "/log/version-2"].filter((folder) => disk.exists(folder));
   const paths = folders.flatMap((folder) => disk.list(folder).map((name) => `${folder}/${name}`));
   return new Map(
-    paths.filter((path) => !path.includes("set-aside")).map((path) => [path, Buffer.from(disk.readFile(path))]),
+    paths.filter((path) => !/set-aside|diverged/.test(path)).map((path) => [path, Buffer.from(disk.readFile(path))]),
   );
 }
 

@@ -72,8 +72,12 @@ export class SessionTracker {
     const gapMs = nowMs - this.lastLookMs;
     this.lastLookMs = nowMs;
     // While this process stood still it could hear from nobody, so that time does not count against a session.
-    if (gapMs > this.lookMs + this.tickMs / 4)
-      for (const session of this.sessions.values()) session.deadlineMs += gapMs;
+    // One that has been heard from since the pause has its whole timeout already.
+    if (gapMs > this.lookMs + this.tickMs / 4) {
+      for (const session of this.sessions.values()) {
+        session.deadlineMs += Math.max(0, Math.min(gapMs, nowMs + session.timeoutMs - session.deadlineMs));
+      }
+    }
     if (++this.looks % this.looksPerCheck !== 0) return;
     for (const [sessionId, { deadlineMs }] of this.sessions) {
       if (deadlineMs > nowMs) continue;
