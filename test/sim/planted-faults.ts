@@ -83,7 +83,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   {
     name: "a new role starts while the log is still being written",
     scenario: "ZOOKEEPER-4712",
-    rule: "committed is durable",
+    rule: "no crash without a fault",
     edits: [["core/zab/peer.js", "this.whenDiskAnswers(next)", "next()"]],
   },
   {
