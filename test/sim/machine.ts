@@ -60,7 +60,7 @@ export class Machine {
   readonly host: SimHost;
   replica: Replica | undefined;
   isInstalled = false;
-  /** It has been in a quorum since it was new or wiped. */
+  /** It has been in a quorum since it was new, or last lost its data. */
   hasServed = false;
   isStopping = false;
   /** When the disk stops the process at a chosen call, the power goes too. */
@@ -160,6 +160,7 @@ export class Machine {
       host.listen(QUORUM_PORT, (stream) => replica.peer?.quorumPort.accept(stream));
       host.listen(ELECTION_PORT, (stream) => replica.peer?.election.accept(stream));
       replica.start();
+      if (replica.database.isEmpty || replica.database.repairing) this.hasServed = false;
       if (world.setup.runsZooKeeper && this.isChecked) this.snapshotAsZooKeeper(replica);
     });
   }
