@@ -4,6 +4,7 @@
  */
 
 import { FatalError, messageOf } from "../../base/assert.ts";
+import type { Member } from "./member.ts";
 import { Membership } from "./membership.ts";
 
 export const KEPT_MEMBERS_FILE = "members";
@@ -12,20 +13,22 @@ export interface KeptMembers {
   readonly committed: Membership;
   /** A change that was accepted but not seen committed. */
   readonly proposed: Membership | undefined;
+  /** Where the server was, which the memberships do not say once it has been removed. */
+  readonly self?: Pick<Member, "host" | "electionPort">;
 }
 
 /** `epoch` is the latest that the server has promised, or is about to. */
-export function keptMembersText({ committed, proposed }: KeptMembers, epoch: number): string {
-  return JSON.stringify({ epoch, committed: committed.toString(), proposed: proposed?.toString() });
+export function keptMembersText({ committed, proposed, self }: KeptMembers, epoch: number): string {
+  return JSON.stringify({ epoch, committed: committed.toString(), proposed: proposed?.toString(), self });
 }
 
 /** Undefined if ZooKeeper has served later epochs from this data, for it may have done so under other members. */
 export function parseKeptMembers(text: string | undefined, currentEpoch: number): KeptMembers | undefined {
   if (text === undefined) return undefined;
   try {
-    const { epoch, committed, proposed } = JSON.parse(text);
+    const { epoch, committed, proposed, self } = JSON.parse(text);
     if (epoch < currentEpoch) return undefined;
-    return { committed: Membership.parse(committed), proposed: proposed && Membership.parse(proposed) };
+    return { committed: Membership.parse(committed), proposed: proposed && Membership.parse(proposed), self };
   } catch (error) {
     throw new FatalError(
       `version-2/${KEPT_MEMBERS_FILE} is damaged: ${messageOf(error)}. Run zabra repair, or on the last member that has data, zabra recover`,

@@ -3,7 +3,7 @@ import type { Ports } from "../../base/ports.ts";
 import { hex, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
 import { isWildcard } from "../config/hosts.ts";
-import { keptMembersText, parseKeptMembers, pendingEdit } from "../config/kept-members.ts";
+import { type KeptMembers, keptMembersText, parseKeptMembers, pendingEdit } from "../config/kept-members.ts";
 import { type Member, MembershipError } from "../config/member.ts";
 import { Membership } from "../config/membership.ts";
 import { MembershipFiles } from "../config/membership-files.ts";
@@ -134,7 +134,7 @@ export class Roster {
     // Beside `reconfigEnabled`, a config with no version has been written anew by a person or a script.
     const hasLatestAddresses = this.list !== undefined || listed.version === 0n || listed.version === committed.version;
     const ids = [...committed.members.keys(), ...(proposed?.members.keys() ?? [])];
-    if (!hasLatestAddresses || ids.some((id) => !listed.members.has(id))) this.refuseIfCopied(committed);
+    if (!hasLatestAddresses || ids.some((id) => !listed.members.has(id))) this.refuseIfCopied(kept);
     const withAddresses = (known: Membership): Membership =>
       hasLatestAddresses ? this.withListedAddresses(known) : known;
     this.committed = withAddresses(committed);
@@ -259,10 +259,12 @@ export class Roster {
   }
 
   /** Data that was copied to other machines must not make them dial the members of the ensemble that it came from. */
-  private refuseIfCopied(kept: Membership): void {
-    const { listed, config } = this;
-    const hasStayed = ({ id, host, electionPort }: Member): boolean =>
-      !isWildcard(host) && kept.members.get(id)?.host === host && kept.members.get(id)?.electionPort === electionPort;
+  private refuseIfCopied({ committed: kept, self }: KeptMembers): void {
+    const { listed, config, selfId } = this;
+    const hasStayed = ({ id, host, electionPort }: Member): boolean => {
+      const before = (id === selfId && self) || kept.members.get(id);
+      return !isWildcard(host) && before?.host === host && before.electionPort === electionPort;
+    };
     if ([...listed.members.values()].some(hasStayed)) return;
     throw new FatalError(
       `${config.file}: the data is of an ensemble with the voters ${kept.voters}, and this list shares no address with it. ` +

@@ -16,22 +16,22 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
   {
     name: "an edited list counts at once",
     scenario: "three-to-five",
-    rule: "one leader per epoch",
+    rule: "one ensemble",
     edits: [
       ["core/zab/peer.js", "roster.load();", ""],
-      ["core/zab/roster.js", "adopt(membership, when) {", "adopt(membership, when) { return false;"],
+      ["core/storage/storage.js", "get isEmpty() {", "get isEmpty() { return false;"],
     ],
   },
   {
     name: "a list of one counts at once",
     scenario: "list-cut-to-one",
-    rule: "one leader per epoch",
+    rule: "committed txns survive",
     edits: [["core/zab/peer.js", "roster.load();", ""]],
   },
   {
     name: "a member takes the membership of one with an older history",
     scenario: "stale-members",
-    rule: "one leader per epoch",
+    rule: "one ensemble",
     edits: [["core/zab/roster.js", "!isStale || ", "true || "]],
   },
   {

@@ -151,7 +151,11 @@ export const HOLDING: readonly Scenario[] = [
   {
     name: "resume-meets-close",
     what: "a session is closed after the leader has called it live for a resume, and before that resume is answered",
-    setup: PATIENT,
+    // A close from the server that the client has left counts only if that server is ZooKeeper.
+    setup: {
+      ...PATIENT,
+      featuresVersions: [2, 0, 2],
+    },
     play(stage) {
       const { network, proposals } = stage.world;
       stage.serve(1, 2, 3);

@@ -48,14 +48,16 @@ export const MEMBERS: readonly Scenario[] = [
     play(stage) {
       const { network } = stage.world;
       stage.serve(1, 2, 3);
-      stage.restartWith(upTo(5), 4, 5, 1);
-      stage.serve(1, 2, 3, 4, 5);
-      stage.partition([1, 4, 5], [2, 3]);
-      stage.serve(2, 3);
-      stage.write(2);
-      stage.restartWith(upTo(5), 4, 5, 1);
-      stage.wait(5000);
-      network.heal();
+      // The first time the new ones are empty, and the second time they have caught up.
+      for (let round = 0; round < 2; round++) {
+        stage.partition([1, 4, 5], [2, 3]);
+        stage.restartWith(upTo(5), 4, 5, 1);
+        stage.wait(5000);
+        stage.expectOneLeader();
+        stage.write(2);
+        network.heal();
+        stage.serve(...upTo(5));
+      }
       for (const id of [2, 3]) stage.restartWith(upTo(5), id);
       stage.untilVoters(upTo(5));
     },
@@ -94,6 +96,8 @@ export const MEMBERS: readonly Scenario[] = [
       stage.serve(1, 2, 3);
       stage.restartWith(upTo(5), ...upTo(5));
       stage.untilVoters(upTo(5));
+      stage.write(1);
+      stage.wait(200);
       const backup = backupOf(stage.server(1).replica?.tree as Tree);
       stage.kill(...upTo(5));
       // The history goes back, so the checkers are off.
@@ -107,8 +111,7 @@ export const MEMBERS: readonly Scenario[] = [
       stage.partition([1, 2], [3, 4, 5]);
       stage.restartWith(upTo(5), 3, 4, 5);
       scheduler.runFor(5000);
-      const leaders = machines.filter(({ mode }) => mode === "leader");
-      check(leaders.length === 1, "one leader per epoch", () => stage.world.describeServers());
+      stage.expectOneLeader();
       stage.isOver = true;
     },
   },
@@ -130,7 +133,9 @@ export const MEMBERS: readonly Scenario[] = [
       });
       stage.until("s1 and s2 have the change", () => [1, 2].every((id) => stage.server(id).replica?.roster?.proposed));
       stage.kill(3);
+      stage.until("s4 votes", () => stage.server(4).mode === "follower");
       stage.serve(1, 2, 4);
+      stage.write(4);
     },
   },
   {

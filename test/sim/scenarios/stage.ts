@@ -118,6 +118,12 @@ export class Stage {
     this.expect(`s${id} leads`, this.world.leader?.id === id);
   }
 
+  /** Only once any deposed leader has had the time to notice. */
+  expectOneLeader(): void {
+    const leaders = this.world.machines.filter(({ mode }) => mode === "leader");
+    check(leaders.length === 1, "one ensemble", () => this.world.describeServers());
+  }
+
   expectPath(path: string): void {
     this.expect(`the run reached ${path}`, this.world.timeline.counts.paths[path]);
   }
