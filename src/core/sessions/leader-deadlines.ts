@@ -71,10 +71,10 @@ export class LeaderDeadlines {
   }
 
   /** The leader keeps each table too, since it may be elected again. */
-  makeTable(epoch: number, learners: readonly number[]): Buffer {
+  makeTable(epoch: number, learners: readonly number[], isMember: (id: number) => boolean): Buffer {
     const { serverId } = this.config;
     this.reported(serverId, this.own.report(false));
-    const bytes = encodeTable(this.table([serverId, ...learners]));
+    const bytes = encodeTable(this.table([serverId, ...learners], isMember));
     this.own.keep(bytes, epoch);
     return bytes;
   }
@@ -108,14 +108,14 @@ export class LeaderDeadlines {
     for (const [sessionId, { awaited }] of this.carried) if (awaited.has(server)) this.carried.delete(sessionId);
   }
 
-  private table(present: readonly number[]): DeadlineTable {
+  private table(present: readonly number[], isMember: (id: number) => boolean): DeadlineTable {
     const nowMs = this.clock.monotonicMs();
     for (const id of present) this.lastSeenMs.set(id, nowMs);
     const absentMs = new Map<number, number>();
     for (const [id, seenMs] of this.lastSeenMs) if (seenMs < nowMs) absentMs.set(id, nowMs - seenMs);
     for (const [id, ms] of absentMs) {
-      // A server that is away may still be holding its clients. Its absence is noticed only at each table.
-      if (ms <= this.config.holdMs + 2 * this.config.tickMs) continue;
+      // A member that is away may be holding its clients until it returns. An absence is noticed only at each table.
+      if (ms <= (isMember(id) ? this.config.holdMs : 0) + 2 * this.config.tickMs) continue;
       this.reported(id, { isComplete: true, sessions: new Map() });
       this.lastSeenMs.delete(id);
     }

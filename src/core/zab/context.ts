@@ -102,7 +102,7 @@ export interface KeptDeadlines {
 
 export interface SharedDeadlines {
   readonly wantedEpoch: number | undefined;
-  makeTable(epoch: number, learners: readonly number[]): Buffer;
+  makeTable(epoch: number, learners: readonly number[], isMember: (id: number) => boolean): Buffer;
   receiveTable(data: Reader): void;
   receiveReport(server: number, data: Reader): boolean;
 }

@@ -64,7 +64,7 @@ export const STORAGE_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a new log's txns are acked before its name is durable",
-    rule: "no crash without a fault",
+    rule: "committed is durable",
     edits: [["core/storage/log/file.js", "syncer.syncDirectory(this.directory.logDir, finish);", "finish();"]],
   },
 ];

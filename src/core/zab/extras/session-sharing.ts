@@ -79,7 +79,9 @@ export class SessionSharing {
   }
 
   private makeTable(): Buffer | undefined {
-    return this.deadlines?.makeTable(this.leader.context.history.currentEpoch, [...this.leader.learners.keys()]);
+    const { history, roster } = this.leader.context;
+    const isMember = (id: number): boolean => roster.committed.members.has(id);
+    return this.deadlines?.makeTable(history.currentEpoch, [...this.leader.learners.keys()], isMember);
   }
 
   private reviewMembers(): void {
