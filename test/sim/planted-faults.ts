@@ -27,7 +27,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     rule: "committed is durable",
     edits: [
       ["core/zab/learner/broadcast.js", "earlier(history.durableZxid, this.receivedZxid)", "this.receivedZxid"],
-      ["core/zab/learner/learner.js", " && this.broadcast.keptZxid !== undefined", ""],
+      ["core/zab/learner/learner.js", " && this.broadcast.alreadyLoggedZxid !== undefined", ""],
     ],
   },
   {

@@ -72,10 +72,8 @@ export class RequestQueue {
     this.confirmedSyncs = 0;
   }
 
-  /** The write must be the oldest request. */
-  answerWrite(code: number, body: Writer): void {
-    const { op, xid } = this.backlog;
-    this.replies.write(xid, op, code, body);
+  /** The oldest request, a write, has been answered. */
+  wasAnswered(op: number): void {
     this.retire(true);
     if (op === Op.closeSession) this.connection.close();
     else this.answerWaiting(false);

@@ -180,8 +180,13 @@ export class Session implements RequestHandler {
       peekRequest(queue.backlog.op, queue.backlog.peekBody()),
       code,
     );
-    if (code === Code.SessionMoved) connection.close();
-    else queue.answerWrite(code, body);
+    if (code === Code.SessionMoved) {
+      connection.close();
+      return;
+    }
+    const { op, xid } = queue.backlog;
+    this.replies.write(xid, op, code, body);
+    queue.wasAnswered(op);
   }
 
   makeGlobal(leader: LeaderRoute): void {

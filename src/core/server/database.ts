@@ -91,6 +91,7 @@ export class Database extends Storage implements History {
     this.adopt(tree, window);
   }
 
+  /** `LogWriter.append` takes it to the disk, and the end of its fsync reaches the role as `onDurable`. */
   override append(txn: Reader): void {
     this.events.logging?.(txn);
     super.append(txn);

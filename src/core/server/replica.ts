@@ -135,12 +135,10 @@ export class Replica implements Application, DatabaseOwner {
     const { lastZxid, nodeCount, sessions } = this.tree;
     this.ports.log.info("Loaded the data", { zxid: hex(lastZxid), nodes: nodeCount, sessions: sessions.size });
     if (peer) {
-      database.onDurable = () => peer.onDurable();
       peer.start();
     } else {
       refuseMembersData(config, database);
       const standalone = new Standalone(database, this.hub.events, config.serverId);
-      database.onDurable = () => standalone.onDurable();
       this.lead(standalone);
     }
   }
@@ -216,7 +214,7 @@ export class Replica implements Application, DatabaseOwner {
     this.waitingBackups.clear();
   }
 
-  cutOff(): void {
+  startedLooking(): void {
     const { config, ports, clients } = this;
     // A member may start looking again with no role in between.
     this.readOnlyTimer?.cancel();

@@ -114,7 +114,7 @@ export interface Application {
   /** The role has ended, or a sync is about to change the tree. Clients are held for the next leader, or else closed. */
   standDown(): void;
   /** The search for a leader has begun. Until the next `standDown` the tree does not change. */
-  cutOff(): void;
+  startedLooking(): void;
 }
 
 export interface Context {

@@ -39,6 +39,8 @@ export interface History {
   readonly appliedZxid: Zxid;
   readonly window: TxnWindow;
   append(txn: Reader): void;
+  /** The role sets it. It is called when an fsync has raised `durableZxid`. */
+  onDurable: () => void;
   applyThrough(zxid: Zxid): void;
   /** False, with nothing changed, if a snapshot holds later txns. */
   truncate(zxid: Zxid): boolean;

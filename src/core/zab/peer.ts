@@ -64,10 +64,6 @@ export class Peer implements RoleListener {
     this.hasStarted = true;
   }
 
-  onDurable(): void {
-    this.role?.onDurable();
-  }
-
   /** Asks the leader to hand over. If it does, the event `established` tells who leads next. */
   requestTransfer(target: number | undefined, refused: (cause: string) => void): void {
     const { role } = this;
@@ -108,6 +104,7 @@ export class Peer implements RoleListener {
     const { ports, application, roster } = this.context;
     const { role, election } = this;
     this.role = this.leaderId = undefined;
+    this.context.history.onDurable = () => undefined;
     this.pause?.cancel();
     election.suspend();
     if (role instanceof Leader && role.isUnreached) election.backOff.withdraw();
@@ -214,7 +211,7 @@ export class Peer implements RoleListener {
     divergence.setAsideIfDue();
     this.rightToVote.beforeLooking();
     const mayVote = this.rightToVote.isGranted;
-    if (mayVote && !divergence.isDisputed) application.cutOff();
+    if (mayVote && !divergence.isDisputed) application.startedLooking();
     this.election.look(mayVote ? { zxid: history.loggedZxid, epoch: history.currentEpoch } : undefined, mayBeDeaf);
   }
 

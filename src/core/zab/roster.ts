@@ -40,8 +40,8 @@ export class Roster {
   private readonly files: MembershipFiles;
   /** The servers that last spoke without the feature `listEdits`. */
   private readonly unaware = new Set<number>();
-  /** Under repair: 1 once it has taken the members of a server with a history, and 2 if that one had data. */
-  private adopted = 0;
+  /** For a server under repair: whose members it has taken. */
+  private takenFrom: "nobody" | "one with a history" | "one with data" = "nobody";
 
   constructor(
     private readonly config: Config,
@@ -75,7 +75,7 @@ export class Roster {
     return this.config.reconfigEnabled ? undefined : this.listed;
   }
 
-  /** A voter knows only its own zoo.cfg. */
+  /** Some voter is ZooKeeper or an older Zabra, so each member must go by its own zoo.cfg. */
   get isMixed(): boolean {
     return this.list !== undefined && [...this.unaware].some((id) => this.isVoter(id) || this.listed.isVoter(id));
   }
@@ -118,7 +118,7 @@ export class Roster {
    * Whether these servers are no quorum, and yet share a member with every quorum, as one of two voters does. Then they
    * have all that was committed, and no other leader can commit without them. Members under repair may make up the number.
    */
-  needsOnlyNumbers(ids: readonly number[]): boolean {
+  meetsEveryQuorumButIsNone(ids: readonly number[]): boolean {
     const rest = this.voters.filter((id) => !ids.includes(id));
     return !this.isQuorum(ids) && !this.committed.isQuorum(rest) && !this.proposed?.isQuorum(rest);
   }
@@ -142,9 +142,9 @@ export class Roster {
     this.updateLimits();
   }
 
-  /** Comes before each promise, so that the data tells if ZooKeeper has served from it since. */
-  keepFor(epoch: number): void {
-    this.adopted = 0;
+  /** Comes before each promise. If a later start finds a newer epoch than this, ZooKeeper has run on the data since. */
+  saveWithEpoch(epoch: number): void {
+    this.takenFrom = "nobody";
     this.keep("now", epoch);
   }
 
@@ -165,9 +165,9 @@ export class Roster {
     let hasChanged = isNews ? this.activate(membership, "before the next txn") : false;
     // A server under repair knows only its list. It prefers the word of a member with data, and keeps to the first.
     const served = this.history.repairing ? membershipOf(extension?.members, this.committed) : undefined;
-    const authority = extension?.hasData ? 2 : 1;
-    if (served && authority > this.adopted) {
-      this.adopted = authority;
+    const source = extension?.hasData ? "one with data" : "one with a history";
+    if (served && this.takenFrom !== source && this.takenFrom !== "one with data") {
+      this.takenFrom = source;
       const isOurs = this.list !== undefined || !served.members.has(this.selfId);
       if (isOurs) hasChanged = this.adopt(served, "before the next txn") || hasChanged;
     }

@@ -17,6 +17,7 @@ export class Standalone implements Proposer {
     private readonly serverId: number,
   ) {
     this.next = history.loggedZxid + 1n;
+    history.onDurable = () => this.onDurable();
   }
 
   nextZxid(): Zxid {
@@ -41,7 +42,7 @@ export class Standalone implements Proposer {
     return Code.Unimplemented;
   }
 
-  onDurable(): void {
+  private onDurable(): void {
     const { durableZxid } = this.history;
     this.events.acknowledged?.(durableZxid);
     this.events.committed?.(durableZxid, [this.serverId]);

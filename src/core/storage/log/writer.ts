@@ -120,10 +120,10 @@ export class LogWriter {
   schedule(): void {
     if (this.isScheduled || this.isSyncing) return;
     this.isScheduled = true;
-    this.ports.clock.defer(this.commitBatch);
+    this.ports.clock.defer(this.writeAndSync);
   }
 
-  private readonly commitBatch = (): void => {
+  private readonly writeAndSync = (): void => {
     this.isScheduled = false;
     if (!this.configWrites.areDone) return;
     const bytes = this.batch.length;

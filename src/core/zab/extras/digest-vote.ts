@@ -9,7 +9,7 @@ interface Report {
   readonly at: bigint;
   /** The learner's digest less the leader's. Two trees that are equal have the same, at whichever zxids they stand. */
   readonly difference: bigint;
-  /** From when on an agreement with the leader speaks against this difference. */
+  /** When this difference was first reported. Only agreement with the leader since then counts against it. */
   readonly since: bigint;
 }
 

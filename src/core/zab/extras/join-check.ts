@@ -33,8 +33,8 @@ export class JoinCheck {
     if (identity.id && info.acceptedEpoch > history.acceptedEpoch) identity.endRecovery();
     const claim = this.claimOf(info);
     const conflict = claim && this.conflict(id, claim);
-    const lead = claim && this.lead(id, claim);
-    const cause = conflict ?? lead;
+    const ahead = claim && this.whyAhead(id, claim);
+    const cause = conflict ?? ahead;
     if (!claim || !cause) return false;
     const { isEstablished } = this.leader;
     if (claim.isRecovering && history.tree.isPristine && !identity.id) {
@@ -79,7 +79,10 @@ export class JoinCheck {
   }
 
   /** How the learner has more than this leader. That is no fault of the learner's if this leader has been deposed. */
-  private lead(id: number, { ensembleId, currentEpoch, zxid, isPristine, isRecovering }: Claim): string | undefined {
+  private whyAhead(
+    id: number,
+    { ensembleId, currentEpoch, zxid, isPristine, isRecovering }: Claim,
+  ): string | undefined {
     const { history, identity } = this.leader.context;
     const isKin = parseEnsembleId(ensembleId)?.token === identity.id?.token;
     if (isRecovering && ensembleId && !isKin)

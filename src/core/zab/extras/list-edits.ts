@@ -97,8 +97,8 @@ export function takeListIfTold({ roster }: Context, { features, extension, epoch
 }
 
 /**
- * At NEWLEADER, which names the latest membership that the leader has. This server has the leader's history by now. So
- * one of its own that the leader knows nothing of, even under the same version, is of no history that goes on.
+ * At NEWLEADER, which names the latest membership that the leader has. If the leader knows nothing of this server's,
+ * that came from a history that has been discarded, and the leader's takes its place.
  */
 export function takeLeadersMembers({ roster }: Context, { features, extension }: LeaderLink, latest: Membership): void {
   const members = roster.list && features.listEdits ? extension?.members : undefined;

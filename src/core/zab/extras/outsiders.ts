@@ -99,7 +99,7 @@ export class Outsiders {
 /** The outsider's end. Its answer tells the leader that it is alive, and no longer under repair. */
 export function receiveOutsider({ history, roster }: Context, channel: Channel): void {
   if (!roster.isVoter(roster.selfId) && (history.repairing || history.isEmpty)) {
-    roster.keepFor(channel.epoch);
+    roster.saveWithEpoch(channel.epoch);
     history.saveAcceptedEpoch(Math.max(channel.epoch, history.acceptedEpoch));
     history.finishRepair();
   }

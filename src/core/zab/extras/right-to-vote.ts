@@ -47,7 +47,7 @@ export class RightToVote {
   get isGranted(): boolean {
     const { history, identity, divergence, roster } = this.context;
     if (identity.refusal !== undefined || divergence.isProven) return false;
-    if (history.repairing) return this.backsSurvivor || roster.needsOnlyNumbers([...this.intact]);
+    if (history.repairing) return this.backsSurvivor || roster.meetsEveryQuorumButIsNone([...this.intact]);
     return !history.isEmpty || (this.founding.isAllowed && this.holder === undefined);
   }
 

@@ -3,6 +3,7 @@
  *
  * A txn is appended to the history's window once. What each learner has been sent is only a pair of cursors on that
  * window, so proposals and commits leave at the end of the turn, in one write, and a slow learner needs no queue.
+ * A learner that comes late (steps l.3.3 and l.3.4) goes through the files of the first two phases.
  */
 
 import { assert } from "../../../base/assert.ts";
@@ -44,7 +45,7 @@ export class Broadcast implements Proposer {
   /** Set if a reconfig txn has taken the lead from this server. */
   private successor: { readonly afterZxid: Zxid; readonly id: number } | undefined;
 
-  /** The replica serves from here on, and may already ask for a `sync` before this returns. */
+  /** Step f.3.1, `ready`. The replica serves from here on, and may already ask for a `sync` before this returns. */
   constructor(
     private readonly leader: Leadership,
     private readonly extras: Extras,
@@ -56,6 +57,7 @@ export class Broadcast implements Proposer {
     this.epoch = history.currentEpoch;
     this.next = makeZxid(this.epoch, 1);
     this.committedZxid = history.loggedZxid;
+    history.onDurable = () => this.onDurable();
     this.processor = application.lead(this);
   }
 
@@ -93,7 +95,7 @@ export class Broadcast implements Proposer {
     history.append(txn);
   }
 
-  /** At the end of a turn: a slice of what is due to this learner. */
+  /** `Leader` calls it at the end of a turn that has asked for `flushSoon`. It sends a slice of what is due. */
   sendSlice(learner: LearnerHandler): void {
     const { catchUp, channel } = learner;
     assert(catchUp && learner.step === "upToDate", "a learner gets the broadcast only after UPTODATE");
@@ -113,8 +115,8 @@ export class Broadcast implements Proposer {
   }
 
   /**
-   * PROPOSAL. A follower that has no weight, or waits to be added, cannot be elected. If it got ahead of all who can,
-   * and a pending membership needed its vote, no one could lead. So it gets only what one of those has on disk.
+   * PROPOSAL. A follower that cannot lead, as one with no weight or one that waits to be added, is sent only what a
+   * possible leader has on disk. Otherwise it could be ahead of every candidate, and block an election that needs it.
    */
   private sendProposals({ id, channel }: LearnerHandler, proposals: Cursor): void {
     const { history, roster } = this.context;
@@ -132,6 +134,7 @@ export class Broadcast implements Proposer {
     if (epoch === this.epoch && counter > learner.newlyAckedCounter) learner.newlyAckedCounter = counter;
   }
 
+  /** `Leader` calls it at the end of each piece of a learner's input. */
   countAcks(learner: LearnerHandler): void {
     const counter = learner.newlyAckedCounter;
     if (counter === 0) return;
@@ -143,7 +146,8 @@ export class Broadcast implements Proposer {
   }
 
   /** The end of the leader's own fsync is its ack. */
-  onDurable(): void {
+  private onDurable(): void {
+    this.context.events.acknowledged?.(this.context.history.durableZxid);
     for (const id of this.leader.learners.keys())
       if (!this.context.roster.committed.canLead(id)) this.leader.flushSoon();
     this.commitWhatIsAcknowledged();
@@ -266,7 +270,7 @@ export class Broadcast implements Proposer {
     this.extras.barriers.confirm(done);
   }
 
-  /** A lock's holder takes the answer as proof of a renewed session, and the learner's own report may never come. */
+  /** The client takes the answer for a renewal of its session, and the learner may fail before it reports the touch. */
   private queueSync(learner: LearnerHandler, sessionId: SessionId): void {
     this.processor.touchFor(learner.id, sessionId);
     if (learner.syncs.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");

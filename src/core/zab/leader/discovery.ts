@@ -54,7 +54,7 @@ export class Discovery {
   /** Takes every link as far as the quorums so far allow. */
   advance(): void {
     const { context, learners } = this.leader;
-    // It votes only for the sake of a recovered member, and has no history to offer.
+    // A server under repair has no history to offer, so it must not lead, even if it is elected.
     if (context.history.repairing) return;
     this.epoch ??= this.chooseEpoch();
     if (this.epoch === undefined) return;
@@ -67,7 +67,7 @@ export class Discovery {
     if (!this.isDone && this.hasPromises) this.adoptHistory(this.epoch);
   }
 
-  /** Step l.1.1. Once a quorum has come, the new epoch is one above all that any of them has promised. */
+  /** Step l.1.1. Once a quorum has come, the new epoch is above all that any of them has promised. */
   private chooseEpoch(): number | undefined {
     const { roster, history } = this.leader.context;
     const learners = [...this.leader.learners.values()];
@@ -75,7 +75,7 @@ export class Discovery {
     if (!roster.isQuorum([roster.selfId, ...voters])) return undefined;
     const promised = Math.max(history.acceptedEpoch, ...learners.map(({ info }) => info.acceptedEpoch));
     const epoch = Math.max(promised + 1, history.leastNewEpoch);
-    roster.keepFor(epoch);
+    roster.saveWithEpoch(epoch);
     history.saveAcceptedEpoch(epoch);
     return epoch;
   }
@@ -125,10 +125,13 @@ export class Discovery {
     const { roster, identity } = this.leader.context;
     const intact = [...this.intact];
     if (roster.isQuorum(intact)) return true;
-    return roster.isQuorum([...this.promised]) && (identity.isRecovering || roster.needsOnlyNumbers(intact));
+    return roster.isQuorum([...this.promised]) && (identity.isRecovering || roster.meetsEveryQuorumButIsNone(intact));
   }
 
-  /** A quorum has promised, so no older leader can commit any more. This server's log begins the new epoch. */
+  /**
+   * A quorum has promised, so no older leader can commit any more. The leader now takes its own history as a follower
+   * does in phase 2. It may apply all of it, because no client sees the tree until a quorum has that history too.
+   */
   private adoptHistory(epoch: number): void {
     const { roster, history, resumeLogging } = this.leader.context;
     assert(epoch > this.ownEpoch, "a new epoch is later than that of the leader's history");

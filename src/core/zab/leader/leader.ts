@@ -24,7 +24,7 @@ import { Synchronization } from "./synchronization.ts";
  */
 const MAX_EPOCHS_TO_CATCH_UP = 100;
 
-/** One leadership, from the end of an election to its own. It keeps the learners, and hands their packets to the phases. */
+/** One term as leader, from an election until it steps down. It keeps the learners, and hands their packets to the phases. */
 export class Leader implements Leadership {
   readonly learners = new Map<number, LearnerHandler>();
   readonly flushSoon: () => void;
@@ -125,12 +125,6 @@ export class Leader implements Leadership {
     roster.limits.learn(id, info.extension?.maxPacketBytes);
     this.learners.set(id, learner);
     this.advance();
-  }
-
-  onDurable(): void {
-    const { events, history } = this.context;
-    events.acknowledged?.(history.durableZxid);
-    this.broadcast?.onDurable();
   }
 
   /** It gives up at once if no quorum can come without that server. */

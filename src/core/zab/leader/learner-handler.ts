@@ -35,7 +35,7 @@ export interface LearnerInfo {
   readonly features: Features;
 }
 
-/** How a learner is brought to the leader's history. All of it is fixed when the synchronization begins. */
+/** How a learner is brought to the leader's history. */
 export interface CatchUp {
   readonly kind: CatchUpKind;
   readonly endZxid: Zxid;
@@ -71,7 +71,7 @@ export class LearnerHandler {
   step: LinkStep = "introduced";
   readonly silence: Silence;
 
-  /** From ACKEPOCH. With -1 in either, the learner is synced but not counted in discovery. */
+  /** From ACKEPOCH. The learner's `sendAckEpoch` says what -1 means in each. */
   currentEpoch = -1;
   lastZxid = NO_ZXID;
 

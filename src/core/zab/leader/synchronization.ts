@@ -76,8 +76,8 @@ export class Synchronization {
   }
 
   /**
-   * The snapshot, the txns and at last NEWLEADER, a slice in each turn. Only committed txns come before NEWLEADER, and
-   * all later ones wait until after UPTODATE. Java forgets a proposal that is open at NEWLEADER (ZOOKEEPER-4394).
+   * Step l.2.1. The snapshot, the txns and at last NEWLEADER, a slice in each turn. Each txn comes with its COMMIT, and
+   * open proposals wait until after UPTODATE. Java forgets a proposal that is open at NEWLEADER (ZOOKEEPER-4394).
    */
   sendSlice(learner: LearnerHandler): void {
     const { catchUp, channel } = learner;

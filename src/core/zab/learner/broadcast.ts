@@ -40,8 +40,8 @@ export class Broadcast implements LeaderRoute {
   readonly resumesLoggedAfter: number | undefined;
   pingedMs: number | undefined;
   committedZxid = NO_ZXID;
-  /** The leader sends again, up to here, txns of its epoch that we have logged already. */
-  keptZxid: Zxid | undefined;
+  /** Proposals up to here are in our log already. They are acknowledged, but not appended again. */
+  alreadyLoggedZxid: Zxid | undefined;
   /** Stands before the first txn that a follower has yet to acknowledge. */
   acks: Cursor | undefined;
   /** The halves of the last zxid that the leader has sent or is known to share with us. Halves spare a BigInt for each txn. */
@@ -74,7 +74,7 @@ export class Broadcast implements LeaderRoute {
     this.maxRequestBytes = context.roster.limits.of(link.leaderId);
     this.receivedEpoch = epochOf(sharedZxid);
     this.receivedCounter = counterOf(sharedZxid);
-    this.keptZxid = loggedZxid > sharedZxid ? loggedZxid : undefined;
+    this.alreadyLoggedZxid = loggedZxid > sharedZxid ? loggedZxid : undefined;
     this.installedZxid = isFromSnapshot ? sharedZxid : undefined;
     this.commit(sharedZxid);
   }
@@ -116,8 +116,9 @@ export class Broadcast implements LeaderRoute {
     this.receivedEpoch = epoch;
     this.receivedCounter = counter;
     this.noteChange(txn);
-    if (this.keptZxid !== undefined && channel.zxid > this.keptZxid) this.keptZxid = undefined;
-    if (this.keptZxid === undefined) this.context.history.append(txn);
+    if (this.alreadyLoggedZxid !== undefined && channel.zxid > this.alreadyLoggedZxid)
+      this.alreadyLoggedZxid = undefined;
+    if (this.alreadyLoggedZxid === undefined) this.context.history.append(txn);
   }
 
   /** What is logged will be acknowledged and passed on, so the link ends here and the txn is fetched again. */
@@ -136,13 +137,16 @@ export class Broadcast implements LeaderRoute {
     return makeZxid(this.receivedEpoch, this.receivedCounter);
   }
 
-  /** At NEWLEADER. After a restart the window may have let go of uncommitted txns. An ack of a later one covers them. */
-  oweAcks(): void {
+  /** At NEWLEADER. Acks start after the last commit. If the window starts later, the first ack covers the txns before it. */
+  startAcks(): void {
     const { window } = this.context.history;
     if (!this.link.isObserver) this.acks = window.cursorAfter(later(this.committedZxid, window.baseZxid));
   }
 
-  /** ACK, once a txn is on disk. Java wants one for each proposal, in order, even for one that is already committed. */
+  /**
+   * ACK. `Learner` calls it at the end of each fsync. Java wants one for each proposal, in order, even for one that is
+   * already committed.
+   */
   sendAcks(): void {
     const { acks } = this;
     const { channel, epoch } = this.link;
@@ -167,7 +171,7 @@ export class Broadcast implements LeaderRoute {
     this.commitCounter = this.link.channel.counter;
   }
 
-  /** At the end of a run of packets about txns. It may come before this server's own fsync. */
+  /** `Learner` calls it at the end of a run of packets about txns. That may be before this server's own fsync. */
   applyCommits(): void {
     if (this.commitEpoch < 0) return;
     const zxid = makeZxid(this.commitEpoch, this.commitCounter);

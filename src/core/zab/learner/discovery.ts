@@ -50,8 +50,8 @@ export function receiveLeaderInfo({ roster, tuning, ports }: Context, channel: C
  * not follow that leader.
  *
  * A promise counts only once, or two leaders that chose the same epoch could both count it. So a server that has
- * promised this epoch before sends -1 for its current epoch. One that may have forgotten txns, or wants a snapshot,
- * sends -1 for its zxid. The leader syncs these, but does not count them in discovery.
+ * promised this epoch before sends -1 for its current epoch, and is not counted. One that may have forgotten txns, or
+ * wants a snapshot, sends -1 for its zxid. It gets a snapshot, and is not counted as one that has a history.
  */
 export function sendAckEpoch(context: Context, link: LeaderLink, wantsSnapshot: boolean): string | undefined {
   const { history, identity, roster } = context;
@@ -61,7 +61,7 @@ export function sendAckEpoch(context: Context, link: LeaderLink, wantsSnapshot: 
     return `the leader's epoch ${epoch} is older than the accepted epoch ${history.acceptedEpoch}`;
   }
   takeListIfTold(context, link);
-  roster.keepFor(epoch);
+  roster.saveWithEpoch(epoch);
   const isFresh = epoch > history.acceptedEpoch;
   if (isFresh) history.saveAcceptedEpoch(epoch);
   assert(history.currentEpoch <= history.acceptedEpoch, "a server has promised the epoch of its history");

@@ -22,7 +22,7 @@ import { Synchronization } from "./synchronization.ts";
 const REDIAL_DELAYS_MS = [2, 5, 10, 25, 50, 100, 200];
 
 /** What a learner has once it has promised the leader's epoch. */
-interface Promised {
+interface AfterDiscovery {
   readonly link: LeaderLink;
   readonly synchronization: Synchronization;
   readonly digestCheck: DigestCheck;
@@ -36,7 +36,7 @@ export class Learner implements ChannelListener, Role {
   isOutsider = false;
   private dial: Timer | undefined;
   private channel: Channel | undefined;
-  private promised: Promised | undefined;
+  private afterDiscovery: AfterDiscovery | undefined;
   /** A Zabra leader holds back what comes during a sync until after UPTODATE, and says when that has been sent. */
   private awaitsBacklog = false;
   private isServing = false;
@@ -58,6 +58,7 @@ export class Learner implements ChannelListener, Role {
     assert(leaderId !== roster.selfId, "a server does not follow itself");
     this.isObserver = roster.isObserver;
     this.redialDelaysMs = isAppointed ? [...REDIAL_DELAYS_MS] : [];
+    context.history.onDurable = () => this.onDurable();
     this.silence = new Silence(config);
     this.watchdog = repeat(ports.clock, beatMs(config), () => this.beat());
   }
@@ -67,12 +68,12 @@ export class Learner implements ChannelListener, Role {
   }
 
   get step(): "awaitingEpoch" | Synchronization["step"]["name"] {
-    return this.promised?.synchronization.step.name ?? "awaitingEpoch";
+    return this.afterDiscovery?.synchronization.step.name ?? "awaitingEpoch";
   }
 
   /** A txn may be applied long before it is on disk here, and is acknowledged only then. */
   get unreadPosition(): number {
-    return this.promised?.synchronization.broadcast?.acks?.position ?? Infinity;
+    return this.afterDiscovery?.synchronization.broadcast?.acks?.position ?? Infinity;
   }
 
   start(): void {
@@ -87,12 +88,12 @@ export class Learner implements ChannelListener, Role {
   }
 
   requestTransfer(target: number | undefined, refused: (cause: string) => void): void {
-    this.promised?.transfer.send(target, refused);
+    this.afterDiscovery?.transfer.send(target, refused);
   }
 
   /** Once the leader has answered, its own link tells whether it leads. */
   deserted(id: number): void {
-    if (id === this.leaderId && !this.promised) this.end("the chosen leader does not lead");
+    if (id === this.leaderId && !this.afterDiscovery) this.end("the chosen leader does not lead");
   }
 
   readonly end = (cause: string, successor?: number, supporters?: readonly number[]): void => {
@@ -100,12 +101,12 @@ export class Learner implements ChannelListener, Role {
     this.hasEnded = true;
     this.watchdog.cancel();
     this.dial?.cancel();
-    this.promised?.synchronization.cancel();
+    this.afterDiscovery?.synchronization.cancel();
     this.channel?.destroy();
     this.listener.ended(cause, successor, supporters);
   };
 
-  onDurable(): void {
+  private onDurable(): void {
     if (this.step === "upToDate") this.broadcast.sendAcks();
     this.pauseIfBusy();
   }
@@ -113,7 +114,7 @@ export class Learner implements ChannelListener, Role {
   drained(): void {}
 
   closed(cause: string): void {
-    const delayMs = this.promised ? undefined : this.redialDelaysMs.shift();
+    const delayMs = this.afterDiscovery ? undefined : this.redialDelaysMs.shift();
     if (delayMs === undefined) this.end(`the link to the leader ended: ${cause}`);
     else this.dial = this.context.ports.clock.after(delayMs, () => this.start());
   }
@@ -124,18 +125,18 @@ export class Learner implements ChannelListener, Role {
     assert(channel, "input comes on the learner's channel");
     this.silence.reset();
     try {
-      while (channel.isOpen && (this.promised?.synchronization.receiveSnapshot() ?? true) && channel.next()) {
+      while (channel.isOpen && (this.afterDiscovery?.synchronization.receiveSnapshot() ?? true) && channel.next()) {
         this.receive(channel);
       }
       this.afterTxns();
     } catch (error) {
-      const link = this.promised?.link;
+      const link = this.afterDiscovery?.link;
       if (!(error instanceof GapError) || !link || this.step === "upToDate" || this.snapshotEpoch === link.epoch)
         throw error;
       this.askForSnapshot(link, error.message);
     }
     // No fsync will end for txns that the leader has sent again.
-    if (this.step === "upToDate" && this.broadcast.keptZxid !== undefined) this.broadcast.sendAcks();
+    if (this.step === "upToDate" && this.broadcast.alreadyLoggedZxid !== undefined) this.broadcast.sendAcks();
     this.pauseIfBusy();
   }
 
@@ -154,14 +155,14 @@ export class Learner implements ChannelListener, Role {
       case Packet.diff:
       case Packet.trunc:
       case Packet.snap:
-        beforeSynchronization(context, this.parts.link);
-        this.parts.synchronization.receiveStart();
+        beforeSynchronization(context, this.discovered.link);
+        this.discovered.synchronization.receiveStart();
         break;
       case Packet.newLeader:
-        this.parts.synchronization.receiveNewLeader();
+        this.discovered.synchronization.receiveNewLeader();
         break;
       case Packet.upToDate:
-        this.parts.synchronization.receiveUpToDate();
+        this.discovered.synchronization.receiveUpToDate();
         if (channel.isOpen) this.beginBroadcast();
         break;
 
@@ -184,7 +185,7 @@ export class Learner implements ChannelListener, Role {
         break;
       case Packet.ping:
         // Until UPTODATE it gets no answer: a Java leader would take that for the ack of NEWLEADER (ZOOKEEPER-4685).
-        if (this.parts.synchronization.step.name !== "upToDate") break;
+        if (this.discovered.synchronization.step.name !== "upToDate") break;
         context.deadlines.beat();
         this.broadcast.receivePing();
         break;
@@ -202,7 +203,7 @@ export class Learner implements ChannelListener, Role {
         this.end(receiveRefusal(context, channel));
         break;
       case Packet.outsider:
-        if (this.promised) channel.unexpected("after LEADERINFO");
+        if (this.afterDiscovery) channel.unexpected("after LEADERINFO");
         this.isOutsider = true;
         receiveOutsider(context, channel);
         break;
@@ -212,10 +213,10 @@ export class Learner implements ChannelListener, Role {
       case Packet.digest:
       case Packet.aclDigest:
       case Packet.resync:
-        this.parts.digestCheck.receive();
+        this.discovered.digestCheck.receive();
         break;
       case Packet.sessionKey:
-        context.passwords.adopt(channel.data, this.parts.synchronization.step.name === "upToDate");
+        context.passwords.adopt(channel.data, this.discovered.synchronization.step.name === "upToDate");
         break;
       case Packet.deadlines:
         receiveDeadlines(context, this.upToDate.link);
@@ -230,16 +231,16 @@ export class Learner implements ChannelListener, Role {
   }
 
   /** Each of these three closes the link if a packet has come before its phase. */
-  private get parts(): Promised {
-    return this.promised ?? this.tooEarly();
+  private get discovered(): AfterDiscovery {
+    return this.afterDiscovery ?? this.tooEarly();
   }
 
   private get broadcast(): Broadcast {
-    return this.parts.synchronization.broadcast ?? this.tooEarly();
+    return this.discovered.synchronization.broadcast ?? this.tooEarly();
   }
 
-  private get upToDate(): Promised {
-    return this.step === "upToDate" ? this.parts : this.tooEarly();
+  private get upToDate(): AfterDiscovery {
+    return this.step === "upToDate" ? this.discovered : this.tooEarly();
   }
 
   private tooEarly(): never {
@@ -249,7 +250,7 @@ export class Learner implements ChannelListener, Role {
 
   private discover(channel: Channel): void {
     const { context } = this;
-    if (this.promised) channel.unexpected("a second time");
+    if (this.afterDiscovery) channel.unexpected("a second time");
     this.isOutsider = false;
     const link = receiveLeaderInfo(context, channel, this);
     const refusal = sendAckEpoch(context, link, this.snapshotEpoch === link.epoch);
@@ -258,7 +259,7 @@ export class Learner implements ChannelListener, Role {
       return;
     }
     const synchronization = new Synchronization(context, link);
-    this.promised = {
+    this.afterDiscovery = {
       link,
       synchronization,
       digestCheck: new DigestCheck(context, link),
@@ -267,7 +268,7 @@ export class Learner implements ChannelListener, Role {
   }
 
   private beginBroadcast(): void {
-    const { link, digestCheck } = this.parts;
+    const { link, digestCheck } = this.discovered;
     this.awaitsBacklog = link.features.heartbeats;
     digestCheck.start();
     sendList(this.context, link);
@@ -277,11 +278,11 @@ export class Learner implements ChannelListener, Role {
   /** Applies what has been committed, and lets clients in once the tree is fit for them. */
   private afterTxns(): void {
     const { history, application } = this.context;
-    const broadcast = this.promised?.synchronization.broadcast;
+    const broadcast = this.afterDiscovery?.synchronization.broadcast;
     if (!broadcast || !this.channel?.isOpen) return;
     broadcast.applyCommits();
     if (this.step !== "upToDate") return;
-    const { link, digestCheck } = this.parts;
+    const { link, digestCheck } = this.discovered;
     digestCheck.check();
     if (this.isServing || this.awaitsBacklog || !link.channel.isOpen) return;
     // A restart applies the whole log, so the tree may be ahead of what this leader has committed.
@@ -297,7 +298,7 @@ export class Learner implements ChannelListener, Role {
     this.context.ports.log.warn("Asking the leader for a snapshot", { cause });
     this.snapshotEpoch = epoch;
     channel.destroy();
-    this.channel = this.promised = undefined;
+    this.channel = this.afterDiscovery = undefined;
     this.isPaused = false;
     this.dial = this.context.history.whenDurable(() => this.start());
   }
@@ -315,7 +316,7 @@ export class Learner implements ChannelListener, Role {
   private get silenceLimit(): TimeLimit {
     const { config } = this.context;
     if (this.step !== "upToDate") return tickLimit(config, "initLimit");
-    return silenceLimit(config, this.parts.link.extension?.silenceLimitMs);
+    return silenceLimit(config, this.discovered.link.extension?.silenceLimitMs);
   }
 
   private beat(): void {
@@ -326,7 +327,7 @@ export class Learner implements ChannelListener, Role {
       return;
     }
     // The leader's pings may be stuck behind a snapshot or a backlog, or wait for our disk. So we speak unasked.
-    const link = this.promised?.link;
+    const link = this.afterDiscovery?.link;
     if (!link?.features.heartbeats) return;
     if (!link.channel.hasSent) link.channel.send(Packet.heartbeat, NO_ZXID);
     link.channel.flush();

@@ -40,7 +40,9 @@ export class Synchronization {
   constructor(
     private readonly context: Context,
     private readonly link: LeaderLink,
-  ) {}
+  ) {
+    context.events.synchronizing?.(link.isObserver);
+  }
 
   /** For a packet that has its place at this step only. Any other closes the link. */
   expect(name: Step["name"]): void {
@@ -133,7 +135,7 @@ export class Synchronization {
     resumeLogging.entered(epoch, extension?.resumesLoggedAfter);
     identity.joined(extension?.ensembleId);
     if (history.repairing) history.finishRepair();
-    this.broadcast?.oweAcks();
+    this.broadcast?.startAcks();
     this.step = { name: "synced" };
     channel.send(Packet.ack, makeZxid(epoch, 0));
     channel.flush();
@@ -142,8 +144,9 @@ export class Synchronization {
   }
 
   /**
-   * Step f.2.2. UPTODATE says that the history is committed, and NEWLEADER's membership with it. That may change who
-   * leads or what this server is, and then the role ends. Otherwise ZooKeeper expects the ACK once more.
+   * Step f.2.2. UPTODATE says that the history is committed. Its txns are applied already, and only the serving of
+   * clients has waited. It commits NEWLEADER's membership too. That may change who leads or what this server is, and then
+   * the role ends. Otherwise ZooKeeper expects the ACK once more.
    */
   receiveUpToDate(): void {
     const { roster } = this.context;

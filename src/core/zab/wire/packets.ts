@@ -1,4 +1,4 @@
-/** The packets on a link between a leader and a learner. Each is sent and received in the file that its group names. */
+/** The packets on a link between a leader and a learner. Each group says where its packets are handled. */
 
 export const Packet = {
   // Phase 1, in discovery.ts. The paper calls them CEPOCH, NEWEPOCH and ACK-E.
@@ -24,13 +24,14 @@ export const Packet = {
   inform: 8,
   commitAndActivate: 9,
   informAndActivate: 19,
+  /** The leader counts its pings in rounds, so `ReadBarriers` sends them. */
   ping: 5,
   revalidate: 6,
   sync: 7,
   /** From the leader, once after UPTODATE: "you now have all that came while you were synced." */
   caughtUp: 111,
 
-  // The rest pass only between Zabra members, and but for the first belong to extras/.
+  // The rest pass only between Zabra members. Most are handled in extras/.
   /** From a learner that has had nothing else to send: "I am still here." */
   heartbeat: 110,
   /** "Do you still have a quorum?", and the answer once that is proved. See `ReadBarriers`. */
