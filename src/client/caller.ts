@@ -20,15 +20,11 @@ type Decode<T> = (body: Reader, found: boolean) => T;
 
 /** Puts promises, abort signals and watch listeners on a session's callbacks. */
 export class Caller {
-  private readonly session: Session;
-  private readonly chroot: Chroot;
-  private readonly maxRequestBytes: number;
-
-  constructor(session: Session, chroot: Chroot, maxRequestBytes: number) {
-    this.session = session;
-    this.chroot = chroot;
-    this.maxRequestBytes = maxRequestBytes;
-  }
+  constructor(
+    private readonly session: Session,
+    private readonly chroot: Chroot,
+    private readonly maxRequestBytes: number,
+  ) {}
 
   /** `path` is the caller's own, for errors. */
   async call<T>(

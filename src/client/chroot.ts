@@ -3,11 +3,7 @@ import { type ErrorCode, errorOf } from "./errors.ts";
 
 /** Turns the caller's paths into the server's and back. */
 export class Chroot {
-  private readonly prefix: string;
-
-  constructor(prefix: string) {
-    this.prefix = prefix;
-  }
+  constructor(private readonly prefix: string) {}
 
   /** Throws BadArguments for a path that the server would refuse. */
   toServer(path: string, sequential = false): string {

@@ -268,12 +268,8 @@ export class Client implements AsyncDisposable {
   /** The paths of this session's ephemeral nodes that start with the prefix. */
   async ephemerals(prefix = "/", { signal }: Abortable = {}): Promise<string[]> {
     const chroot = this.#chroot;
-    const paths = await this.#caller.call(
-      { op: Op.getEphemerals, path: chroot.toServer(prefix) },
-      prefix,
-      signal,
-      readNames,
-    );
+    const request = { op: Op.getEphemerals, path: chroot.toServer(prefix) };
+    const paths = await this.#caller.call(request, prefix, signal, readNames);
     return paths.filter((path) => chroot.contains(path)).map((path) => chroot.toClient(path));
   }
 

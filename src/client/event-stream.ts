@@ -7,15 +7,13 @@ export const MAX_UNREAD_EVENTS = 100_000;
 export class EventStream<T> implements Subscription<T> {
   private unread = new Queue<T>();
   private readonly readers = new Queue<() => void>();
-  private readonly overflow: T;
-  private readonly onStop: () => void;
   private ended = false;
   private failure: { error: unknown } | undefined;
 
-  constructor(overflow: T, onStop: () => void) {
-    this.overflow = overflow;
-    this.onStop = onStop;
-  }
+  constructor(
+    private readonly overflow: T,
+    private readonly onStop: () => void,
+  ) {}
 
   push(event: T): void {
     if (this.ended) return;

@@ -69,6 +69,11 @@ export function encodeRequest(request: Request): Buffer {
   return writeRequest(new Writer().int(request.op), request).written();
 }
 
+/** A request of the client's own, which no caller waits for. A new connection starts afresh, so it is never repeated. */
+export function chore(bytes: Buffer, onReply: Call["onReply"] = () => {}): Call {
+  return { bytes, retries: 0, onReply, onFailure() {} };
+}
+
 /** One connection to one server: the handshake, pipelined calls, pings, and noticing silence. */
 export class Link {
   readonly address: Address;

@@ -2,9 +2,8 @@ import { messageOf } from "../base/assert.ts";
 import type { Random } from "../base/ports.ts";
 import { Code, Op } from "../protocol/codes.ts";
 import { DigestMd5Client } from "../protocol/digest-md5.ts";
-import type { Reader } from "../protocol/jute.ts";
 import type { Request } from "../protocol/requests.ts";
-import { encodeRequest, type Link } from "./link.ts";
+import { type Call, chore, encodeRequest, type Link } from "./link.ts";
 
 /** The client's side of one SASL exchange. */
 export interface SaslExchange {
@@ -37,8 +36,7 @@ export interface Credentials {
 
 /** Presents every credential on a new link. `done` gets the reason for a refusal, and is not called if the link drops. */
 export function logIn(link: Link, credentials: Credentials, done: (refusal?: string) => void): void {
-  const ask = (request: Request, onReply: (code: number, body: Reader) => void): void =>
-    link.send({ bytes: encodeRequest(request), retries: 0, onReply, onFailure() {} });
+  const ask = (request: Request, onReply: Call["onReply"]): void => link.send(chore(encodeRequest(request), onReply));
 
   const sendPackets = (index: number): void => {
     const packet = credentials.packets[index];

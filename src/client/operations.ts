@@ -66,13 +66,8 @@ export function multiPart(
   const { path } = operation;
   switch (operation.op) {
     case "create": {
-      const request = createRequest(
-        chroot,
-        path,
-        operation.data === undefined ? "" : operation.data,
-        operation,
-        defaultAcl,
-      );
+      const { data = "" } = operation;
+      const request = createRequest(chroot, path, data, operation, defaultAcl);
       return request.op === Op.create2 ? { ...request, op: Op.create } : request;
     }
     case "set": {

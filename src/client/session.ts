@@ -5,7 +5,7 @@ import type { ConnectResponse } from "../protocol/handshake.ts";
 import { type Grant, readOutcomes } from "../protocol/resumption.ts";
 import { addressText } from "./connect-string.ts";
 import { type Ending, type ErrorCode, errorCodeOf } from "./errors.ts";
-import { type Call, type ClientPorts, encodeRequest, Link } from "./link.ts";
+import { type Call, type ClientPorts, chore, encodeRequest, Link } from "./link.ts";
 import { type Credentials, logIn } from "./login.ts";
 import type { SessionState } from "./types.ts";
 import { WatchTable } from "./watch-table.ts";
@@ -269,17 +269,10 @@ export class Session {
 
   private askOutcomes(link: Link, doubts: WritesInDoubt): void {
     const bytes = doubts.nextQuestion();
-    if (!bytes) {
-      this.proceed(link, doubts.giveUp("all attempts to learn what became of it were lost too"));
-      return;
-    }
-    link.send({
-      bytes,
-      retries: 0,
-      onReply: (code, body) =>
-        this.proceed(link, code === Code.Ok ? doubts.settle(readOutcomes(body)) : doubts.giveUp(errorCodeOf(code))),
-      onFailure() {},
-    });
+    const onReply: Call["onReply"] = (code, body) =>
+      this.proceed(link, code === Code.Ok ? doubts.settle(readOutcomes(body)) : doubts.giveUp(errorCodeOf(code)));
+    if (bytes) link.send(chore(bytes, onReply));
+    else this.proceed(link, doubts.giveUp("all attempts to learn what became of it were lost too"));
   }
 
   /** Sends what is left from the last connection, and then the calls that were made since. */

@@ -2,14 +2,13 @@ import type { Zxid } from "../base/zxid.ts";
 
 /** How far a lasting watch has got in the history. A txn may fire many events, and a connection may end among them. */
 export class WatchPlace {
-  /** It has had every event up to here. */
-  afterZxid: Zxid;
   /** How many events it has had of the txn that follows. */
   private count = 0;
 
-  constructor(afterZxid: Zxid) {
-    this.afterZxid = afterZxid;
-  }
+  constructor(
+    /** It has had every event up to here. */
+    public afterZxid: Zxid,
+  ) {}
 
   /** Every event up to this zxid has arrived. */
   reach(zxid: Zxid): void {

@@ -1,10 +1,9 @@
 import { earlier, type Zxid } from "../base/zxid.ts";
 import { Code, EventType, Op } from "../protocol/codes.ts";
 import { parentOf } from "../protocol/paths.ts";
-import type { Request } from "../protocol/requests.ts";
 import { encodeReplay, type Replayed, readReplayed } from "../protocol/resumption.ts";
 import { type Ending, errorCodeOf } from "./errors.ts";
-import { type Call, encodeRequest, type Link } from "./link.ts";
+import { type Call, chore, encodeRequest, type Link } from "./link.ts";
 import type { NodeEvent, WatchType } from "./types.ts";
 import { WatchPlace } from "./watch-place.ts";
 
@@ -63,11 +62,8 @@ export class WatchTable {
   private readonly behind = new Set<Subscriber>();
   private lostReplays = 0;
   private link: Link | undefined;
-  private readonly submit: (call: Call) => void;
 
-  constructor(submit: (call: Call) => void) {
-    this.submit = submit;
-  }
+  constructor(private readonly submit: (call: Call) => void) {}
 
   /** Call this before the request is sent, so that no clean-up of the path can remove the watch that it sets. */
   add(subscriber: Subscriber): void {
@@ -82,7 +78,8 @@ export class WatchTable {
     if (!subscribers?.delete(subscriber) || subscribers.size > 0) return;
     this.byPath.delete(path);
     // Before 3.9 only the type "any" removes a lasting watch, so this waits until the path has no listener.
-    if (this.stale.delete(path)) this.submit(chore({ op: Op.removeWatches, path, mode: WATCH_TYPES.any }));
+    if (this.stale.delete(path))
+      this.submit(chore(encodeRequest({ op: Op.removeWatches, path, mode: WATCH_TYPES.any })));
   }
 
   /** For a watch that the server may still hold. */
@@ -156,7 +153,7 @@ export class WatchTable {
         if (paths !== batches.at(-1)) return;
         for (const subscriber of unplaced) if (this.behind.delete(subscriber)) this.startAfresh(link, subscriber);
       };
-      link.send({ ...chore({ op, relativeZxid, ...batch }), onReply });
+      link.send(chore(encodeRequest({ op, relativeZxid, ...batch }), onReply));
     }
     this.catchUp(link, [...this.behind].filter(canReplay));
   }
@@ -219,16 +216,14 @@ export class WatchTable {
   private askForReplay(link: Link, placed: ReadonlyMap<Subscriber, WatchPlace>): void {
     // A zxid that was read elsewhere may be ahead of this server. If it still is after a sync, it is of no txn.
     const isAhead = [...placed.values()].some(({ afterZxid }) => afterZxid > link.throughZxid);
-    if (isAhead) link.send(chore({ op: Op.sync, path: "/" }));
+    if (isAhead) link.send(chore(encodeRequest({ op: Op.sync, path: "/" })));
     for (const batch of inBatches([...placed], ([{ path }]) => path.length + 4)) {
       const afterZxid = batch.map(([, place]) => place.afterZxid).reduce(earlier);
       const pathsOf = (wanted: WatchKind) => batch.flatMap(([{ kind, path }]) => (kind === wanted ? path : []));
-      link.send({
-        bytes: encodeReplay({ afterZxid, persistent: pathsOf("persistent"), recursive: pathsOf("recursive") }),
-        retries: 0,
-        onReply: (code, body) => this.replay(link, batch, code === Code.Ok ? readReplayed(body) : undefined),
-        onFailure() {},
-      });
+      const bytes = encodeReplay({ afterZxid, persistent: pathsOf("persistent"), recursive: pathsOf("recursive") });
+      link.send(
+        chore(bytes, (code, body) => this.replay(link, batch, code === Code.Ok ? readReplayed(body) : undefined)),
+      );
     }
   }
 
@@ -293,10 +288,5 @@ function* inBatches<Item>(items: readonly Item[], charactersOf: (item: Item) => 
 }
 
 function addWatch(path: string, kind: keyof typeof ADD_WATCH_MODES): Call {
-  return chore({ op: Op.addWatch, path, mode: ADD_WATCH_MODES[kind] });
-}
-
-/** A request whose outcome nobody waits for. A new connection starts from the table, so it is never repeated. */
-function chore(request: Request): Call {
-  return { bytes: encodeRequest(request), retries: 0, onReply() {}, onFailure() {} };
+  return chore(encodeRequest({ op: Op.addWatch, path, mode: ADD_WATCH_MODES[kind] }));
 }

@@ -31,10 +31,6 @@ export function openCache(zk: Client, path: string, { signal }: Abortable = {}):
 export class Cache implements SubtreeCache {
   /** Rises with each batch of changes. */
   revision = 0;
-  private readonly zk: Client;
-  private readonly root: string;
-  private readonly watch: Subscription<WatchEvent>;
-  private readonly signal: AbortSignal | undefined;
   private readonly nodes = new Map<string, NodeData>();
   private readonly names = new Map<string, Set<string>>();
   private readonly readers = new Set<EventStream<CacheEvent>>();
@@ -58,12 +54,12 @@ export class Cache implements SubtreeCache {
     return cache;
   }
 
-  private constructor(zk: Client, root: string, watch: Subscription<WatchEvent>, signal: AbortSignal | undefined) {
-    this.zk = zk;
-    this.root = root;
-    this.watch = watch;
-    this.signal = signal;
-  }
+  private constructor(
+    private readonly zk: Client,
+    private readonly root: string,
+    private readonly watch: Subscription<WatchEvent>,
+    private readonly signal: AbortSignal | undefined,
+  ) {}
 
   get size(): number {
     return this.nodes.size;
