@@ -2,7 +2,7 @@
 
 import { existsSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
 import { FatalError, messageOf } from "../base/assert.ts";
 import { allAtOnce } from "../base/turn.ts";
 import { replaceTextFile } from "../core/config/files.ts";
@@ -10,6 +10,7 @@ import { loadDirectories } from "../core/config/load.ts";
 import { DataDirectory } from "../core/storage/directory.ts";
 import { filesToPurge } from "../core/storage/purger.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
+import { wholeNumberFrom } from "./common/whole-number.ts";
 import { withDirectoriesLocked } from "./data/stopped.ts";
 
 const LEAST_SNAPSHOTS_KEPT = 3;
@@ -31,13 +32,6 @@ try {
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = 1;
-}
-
-function wholeNumberFrom(least: number): (text: string) => number {
-  return (text) => {
-    if (/^\d{1,15}$/.test(text.trim()) && Number(text) >= least) return Number(text);
-    throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
-  };
 }
 
 /** This takes no lock: it runs beside a server, and removes only what the newest snapshots have replaced. */

@@ -1,17 +1,19 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { hex } from "../base/zxid.ts";
 import { clientOf, measureActivity } from "../core/admin/insight/activity.ts";
 import type { Replica } from "../core/server/replica.ts";
+import type { FrozenTree } from "../core/state/tree/tree.ts";
+import { snapshotSlices } from "../core/storage/snapshot/format.ts";
 import { Op } from "../protocol/codes.ts";
 import { Reader } from "../protocol/jute.ts";
 import { ENDING_TIMEOUT_MS } from "../protocol/txn-header.ts";
-import { backupCommand, committedCommand, freezeCommitted } from "./backup-service.ts";
 import type { ControlCommand, ControlCommands } from "./control-socket.ts";
 
 const POLL_MS = 10;
 const END_SESSION_TIMEOUT_MS = 10_000;
-
 const TRANSFER_TIMEOUT_MS = 30_000;
+/** A frozen tree keeps a copy of each node that changes, so their number is not open-ended. */
+const MAX_BACKUPS = 2;
 
 /** What the server's own user may ask of it on the control socket. */
 export function controlCommands(replica: Replica): ControlCommands {
@@ -25,6 +27,45 @@ export function controlCommands(replica: Replica): ControlCommands {
       ),
     "end-session": endSessionCommand(replica),
   };
+}
+
+/** Answers with the zxid of the committed state, and then its snapshot. */
+function backupCommand(replica: Replica): ControlCommand {
+  const { config, ports } = replica;
+  let running = 0;
+
+  async function* slices(state: FrozenTree): AsyncGenerator<Buffer> {
+    for (const slice of snapshotSlices(state, config.digestEnabled ? "digest" : "unverified")) {
+      yield Buffer.from(slice);
+      await nextTurn();
+    }
+    ports.log.info("Sent a backup", { zxid: hex(state.zxid) });
+  }
+
+  return async (_words, closed) => {
+    if (running >= MAX_BACKUPS) throw new Error(`${MAX_BACKUPS} other backups are running`);
+    running++;
+    closed.addEventListener("abort", () => running--);
+    const state = await freezeCommitted(replica);
+    if (closed.aborted) state.close();
+    closed.addEventListener("abort", () => state.close());
+    return { text: hex(state.zxid), body: slices(state) };
+  };
+}
+
+/** Answers with a zxid up to which this member's log is known to be committed. */
+function committedCommand(replica: Replica): ControlCommand {
+  return async () => {
+    const state = await freezeCommitted(replica);
+    state.close();
+    return { text: hex(state.zxid) };
+  };
+}
+
+function freezeCommitted(replica: Replica): Promise<FrozenTree> {
+  return new Promise((resolve, reject) =>
+    replica.freezeCommitted((state) => (state instanceof Error ? reject(state) : resolve(state))),
+  );
 }
 
 /** `transfer-leader [ID]`. It answers once this member serves under the new leader, or is it. */

@@ -27,12 +27,10 @@ export interface EnsemblePlan<M extends Member> {
 export class LocalEnsemble<M extends Member> {
   readonly members: M[] = [];
   readonly directory: string;
-  private readonly plan: EnsemblePlan<M>;
   private readonly reservations: PortReservation[] = [];
 
-  constructor(plan: EnsemblePlan<M>) {
+  constructor(private readonly plan: EnsemblePlan<M>) {
     checkSize(plan.servers, plan.observers);
-    this.plan = plan;
     this.directory = plan.directory ?? mkdtempSync(join(tmpdir(), "zabra-"));
   }
 

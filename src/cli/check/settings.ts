@@ -8,7 +8,7 @@ import { openCredentials } from "../../node/credentials.ts";
 import { checkImageConfig } from "../../node/image/config.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { usesTls } from "../../node/uses-tls.ts";
-import type { Findings } from "./findings.ts";
+import { type Findings, reportRefusal } from "./findings.ts";
 import { checkKerberos } from "./kerberos.ts";
 
 /** Reads all that a start would, up to the data. Returns the config without its refused settings, if one is left. */
@@ -51,15 +51,5 @@ function loadPastRefusals(configFile: string, findings: Findings): LoadedConfig 
       if (key === undefined) return undefined;
       refused.push(key);
     }
-  }
-}
-
-function reportRefusal<Result>(findings: Findings, attempt: () => Result): Result | undefined {
-  try {
-    return attempt();
-  } catch (error) {
-    if (!(error instanceof FatalError)) throw error;
-    findings.obstacle("Refused", error.message);
-    return undefined;
   }
 }

@@ -3,7 +3,7 @@
 import type { X509Certificate } from "node:crypto";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { type AddressInfo, connect, createServer } from "node:net";
 import { FatalError, messageOf } from "../../base/assert.ts";
 import type { Config } from "../../core/config/config.ts";
 import type { TlsSettings } from "../../core/config/security-settings.ts";
@@ -14,14 +14,14 @@ import { isExpired } from "../../node/tls/stores.ts";
 import { subjectOf } from "../../node/tls/subject.ts";
 import { usesClientTls, usesQuorumTls } from "../../node/uses-tls.ts";
 import { logAsNotes } from "../data/notes.ts";
-import type { Findings } from "./findings.ts";
+import { type Findings, reportRefusal } from "./findings.ts";
 
 const TRUST_STORE = "ssl.quorum.trustStore.location";
 
 export async function checkTls(config: Config, findings: Findings): Promise<void> {
   const { clientTls, quorumTls, adminTls, metricsTls, sslQuorum } = config.security;
-  const open = (settings: TlsSettings, prefix: StorePrefix): TlsContext | undefined => {
-    try {
+  const open = (settings: TlsSettings, prefix: StorePrefix): TlsContext | undefined =>
+    reportRefusal(findings, () => {
       const log = logAsNotes((text) => findings.note("Warning", text));
       const context = new TlsContext({ ...settings, reload: false }, prefix, log);
       if (settings.clientAuth === "need" && context.trusted.length > 0 && context.trusted.every(isExpired)) {
@@ -29,12 +29,7 @@ export async function checkTls(config: Config, findings: Findings): Promise<void
         throw new FatalError(`${prefix}.trustStore.location: ${cause}, and OpenSSL does not: put in a renewed one`);
       }
       return context;
-    } catch (error) {
-      if (!(error instanceof FatalError)) throw error;
-      findings.obstacle("Refused", error.message);
-      return undefined;
-    }
-  };
+    });
   if (usesClientTls(config)) open(clientTls, "ssl");
   if (adminTls) open(adminTls, "ssl.quorum");
   if (metricsTls) open(metricsTls.tls, "metricsProvider.ssl");
@@ -81,20 +76,10 @@ async function shakeOwnHand({ current, settings }: TlsContext): Promise<unknown[
   const server = createServer({ allowHalfOpen: true });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const dialling = connect((server.address() as AddressInfo).port, "127.0.0.1");
-  const [[accepted]] = (await Promise.all([once(server, "connection"), once(dialling, "connect")])) as [
-    [Socket],
-    unknown,
-  ];
+  const [[accepted]] = await Promise.all([once(server, "connection"), once(dialling, "connect")]);
   server.close();
   const ends = [dialSecure(dialling, { ip: "", dialled: undefined }, context), acceptSecure(accepted, "", context)];
-  const errors = await Promise.all(
-    ends.map((end) =>
-      end.then(
-        () => undefined,
-        (error: unknown) => error,
-      ),
-    ),
-  );
+  const errors = (await Promise.allSettled(ends)).map((end) => (end.status === "rejected" ? end.reason : undefined));
   for (const socket of [dialling, accepted]) socket.destroy();
   // When one side gives up, the other learns only that.
   return errors.map((error, side) => (error instanceof HungUp && errors[1 - side] ? undefined : error));

@@ -3,14 +3,12 @@ const EVERY_MS = 2000;
 /** Tells standard error how many nodes a long command has done. A short one stays silent. */
 export class Progress {
   count = 0;
-  private readonly verb: string;
-  private readonly total: number | undefined;
   private toldAt = performance.now();
 
-  constructor(verb: string, total?: number) {
-    this.verb = verb;
-    this.total = total;
-  }
+  constructor(
+    private readonly verb: string,
+    private readonly total?: number,
+  ) {}
 
   add(nodes: number): void {
     this.count += nodes;

@@ -10,11 +10,13 @@ import type { Tree } from "../../core/state/tree/tree.ts";
 import { DamageError } from "../../core/storage/errors.ts";
 import { LogReader } from "../../core/storage/log/reader.ts";
 import { readSnapshot } from "../../core/storage/snapshot/reader.ts";
-import { codeName, opName, Permission } from "../../protocol/codes.ts";
+import { codeName, opName } from "../../protocol/codes.ts";
 import { DecodeError } from "../../protocol/jute.ts";
 import type { Acl, Stat } from "../../protocol/records.ts";
 import { txnResumedAt } from "../../protocol/txn-header.ts";
 import { decodeTxn, type TxnBody } from "../../protocol/txns.ts";
+import { lettersOf } from "../shell/format.ts";
+import { timeText } from "./moment.ts";
 import { logAsNotes } from "./notes.ts";
 
 export type Value = string | number | boolean | null | undefined | readonly Value[] | Fields;
@@ -29,14 +31,6 @@ export interface Entry extends Fields {
 
 /** With no zoo.cfg to go by, whatever a server may have been allowed to write is read. */
 export const ANY_SERVER = defaultConfig({ extendedTypesEnabled: true, maxPacketBytes: 256 * 1024 * 1024 });
-
-const PERMISSION_LETTERS = [
-  ["c", Permission.create],
-  ["d", Permission.delete],
-  ["r", Permission.read],
-  ["w", Permission.write],
-  ["a", Permission.admin],
-] as const;
 
 export function* logEntries(file: DiskFile, path: string): Generator<Entry> {
   const reader = new LogReader(file, path);
@@ -120,9 +114,5 @@ function dataFields(data: Buffer | null): Fields {
 }
 
 function aclText({ scheme, id, perms }: Acl): string {
-  return `${scheme}:${id}:${PERMISSION_LETTERS.map(([letter, bit]) => (perms & bit ? letter : "")).join("")}`;
-}
-
-function timeText(ms: number): string {
-  return new Date(ms).toJSON() ?? String(ms);
+  return `${scheme}:${id}:${lettersOf(perms)}`;
 }

@@ -13,7 +13,7 @@ import { decodeTxn, type Txn } from "../../protocol/txns.ts";
 import { printAll } from "../common/output.ts";
 import { jsonLine, printable } from "../shell/format.ts";
 import { follows, type LoggedTxn, loggedTxns } from "./logged-txns.ts";
-import { isAfter, justBefore, type Moment, toMoment } from "./moment.ts";
+import { isAfter, justBefore, type Moment, timeText, toMoment } from "./moment.ts";
 import { diskWithProgress } from "./progress.ts";
 
 interface HistoryOptions {
@@ -119,8 +119,4 @@ function entryText({ time, zxid, op, path, cause, session, server, client, count
   const who = session === 0n ? "the leader" : `${hex(session)}  ${client ?? `(opened on server ${server})`}`;
   const remarks = [cause && `  (${cause})`, count > 1 ? `  and ${count - 1} more` : ""].join("");
   return `${time}  ${hex(zxid)}  ${who}  ${op.padEnd(6)}  ${path}${remarks}`;
-}
-
-function timeText(ms: number): string {
-  return new Date(ms).toJSON() ?? String(ms);
 }

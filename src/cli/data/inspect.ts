@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import type { Command } from "commander";
 import { FatalError } from "../../base/assert.ts";
 import type { DiskFile } from "../../base/ports.ts";
+import { safeJson } from "../../base/safe-text.ts";
 import { withFatalErrors } from "../../core/storage/errors.ts";
 import { LOG_HEADER } from "../../core/storage/log/format.ts";
 import { compressionOf } from "../../core/storage/snapshot/compression.ts";
@@ -13,8 +14,6 @@ import { diskWithProgress } from "./progress.ts";
 
 const SHOWN_DATA_CHARACTERS = 100;
 const NEEDS_QUOTES = /^$|[\s"=\\,[\]{}]/;
-const UNSAFE_IN_JSON = /[\x7f-\x9f\u2028\u2029]/g;
-
 const PROGRESS_EVERY_ENTRIES = 250_000;
 
 export function define(command: Command): void {
@@ -27,7 +26,7 @@ export function define(command: Command): void {
 async function inspect(path: string, options: { json?: boolean }): Promise<void> {
   const file = withFatalErrors(diskWithProgress()).open(path, "read");
   const entries = entriesOf(file, path);
-  const format = options.json ? entryJson : entryText;
+  const format = options.json ? (entry: Entry) => safeJson(JSON.stringify(entry)) : entryText;
   function* lines(): Generator<string> {
     let count = 0;
     for (const entry of entries) {
@@ -46,15 +45,6 @@ function entriesOf(file: DiskFile, path: string): Iterable<Entry> {
   if (magic.equals(SNAPSHOT_HEADER.subarray(0, 4)) || compressionOf(file) !== "") return snapshotEntries(file, path);
   if (basename(path).startsWith("log.")) return logEntries(file, path);
   throw new FatalError(`${path}: it starts like neither a txn log nor a snapshot`);
-}
-
-/** JSON lets these through, and a terminal or a reader of lines may act on them. */
-
-function entryJson(entry: Entry): string {
-  return JSON.stringify(entry).replace(
-    UNSAFE_IN_JSON,
-    (text) => `\\u${text.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 }
 
 /** One line, with only the start of long data. */

@@ -37,3 +37,7 @@ export function isAfter(txn: Reader, moment: Moment): boolean {
 export function momentText(moment: Moment): string {
   return "zxid" in moment ? `zxid ${hex(moment.zxid)}` : new Date(moment.timeMs).toISOString();
 }
+
+export function timeText(ms: number): string {
+  return new Date(ms).toJSON() ?? String(ms);
+}

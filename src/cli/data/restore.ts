@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { FatalError } from "../../base/assert.ts";
 import { epochOf, hex } from "../../base/zxid.ts";
 import { DataDirectory } from "../../core/storage/directory.ts";
@@ -7,6 +7,7 @@ import { readBackup, refuseUsedDirectory, restoreTree } from "../../core/storage
 import { loadHostConfig } from "../../node/config-scripts.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { formatAddress } from "../../node/ports/network.ts";
+import { wholeNumberFrom } from "../common/whole-number.ts";
 import { logAsNotes } from "./notes.ts";
 import { diskWithProgress } from "./progress.ts";
 import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
@@ -18,7 +19,7 @@ export function define(command: Command): void {
     .option(
       "--epoch <number>",
       "the new epoch, the same on every member (default: one above all that were used, by the clock)",
-      toEpoch,
+      wholeNumberFrom(0),
     )
     .action(restore);
 }
@@ -44,9 +45,4 @@ async function restore(file: string, configFile: string, options: { epoch?: numb
   await sleep(1000 - (Date.now() % 1000));
   console.log(`Restored ${tree.nodeCount} nodes as of zxid ${hex(backupZxid)}, in epoch ${epochOf(tree.lastZxid)}`);
   if (config.membership) console.log("Restore the same file on every other member before you start any of them.");
-}
-
-function toEpoch(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
-  return Number(text);
 }

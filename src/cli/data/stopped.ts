@@ -1,12 +1,12 @@
 /** Making sure that no server runs before its data is changed. ZooKeeper takes no lock, so ports are tried too. */
 
-import { connect } from "node:net";
 import type { Address } from "../../base/ports.ts";
 import type { Config } from "../../core/config/config.ts";
 import type { Member } from "../../core/config/member.ts";
 import { withFatalErrors } from "../../core/storage/errors.ts";
 import { type DirectoryLock, lockDirectory } from "../../node/directory-lock.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
+import { NodeNetwork } from "../../node/ports/network.ts";
 
 const DIAL_TIMEOUT_MS = 3000;
 
@@ -45,13 +45,6 @@ export async function withDirectoriesLocked<T>(
   }
 }
 
-function answers({ host, port }: Address): Promise<boolean> {
-  return new Promise((resolve) => {
-    const socket = connect({ host, port, timeout: DIAL_TIMEOUT_MS });
-    const finish = (answered: boolean) => (): void => {
-      socket.destroy();
-      resolve(answered);
-    };
-    socket.on("connect", finish(true)).on("error", finish(false)).on("timeout", finish(false));
-  });
+function answers(address: Address): Promise<boolean> {
+  return new Promise((resolve) => new NodeNetwork().probe(address, DIAL_TIMEOUT_MS, resolve));
 }

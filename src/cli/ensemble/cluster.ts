@@ -1,19 +1,20 @@
 import { readFileSync } from "node:fs";
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { FatalError } from "../../base/assert.ts";
 import { parseProperties } from "../../core/config/properties.ts";
 import { type ClusterOptions, prepareCluster } from "../../testing/cluster.ts";
 import { LOOPBACK } from "../../testing/free-ports.ts";
 import type { LocalEnsemble } from "../../testing/local-ensemble.ts";
 import { type Member, type Mode, ZABRA_BIN } from "../../testing/member.ts";
+import { wholeNumberFrom } from "../common/whole-number.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 export function define(command: Command): void {
   command
-    .option("--servers <count>", "voting servers", wholeNumber, 3)
-    .option("--observers <count>", "observers", wholeNumber, 0)
-    .option("--port <port>", "the first client port; the others count up from it", wholeNumber, 2181)
+    .option("--servers <count>", "voting servers", wholeNumberFrom(0), 3)
+    .option("--observers <count>", "observers", wholeNumberFrom(0), 0)
+    .option("--port <port>", "the first client port; the others count up from it", wholeNumberFrom(0), 2181)
     .option("--dir <directory>", "where configs, data and logs are kept", "zabra-data/cluster")
     .action(runCluster);
 }
@@ -69,11 +70,6 @@ function describe(ensemble: LocalEnsemble<Member>, modes: readonly Mode[]): stri
     `Data and logs:  ${ensemble.directory}`,
     "Press Ctrl-C to stop.",
   ].join("\n");
-}
-
-function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
-  return Number(text);
 }
 
 function shellWord(text: string): string {

@@ -1,6 +1,6 @@
 import { clearScreenDown, cursorTo } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { FatalError } from "../../base/assert.ts";
 import type { Address } from "../../base/ports.ts";
 import type { ConnectOptions } from "../../client/connect.ts";
@@ -16,6 +16,7 @@ import { INCOMPLETE } from "../common/exit-status.ts";
 import { printAll } from "../common/output.ts";
 import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "../common/remote.ts";
 import { tableText } from "../common/table.ts";
+import { wholeNumberFrom } from "../common/whole-number.ts";
 import { jsonLine } from "../shell/format.ts";
 import { MemberFinder } from "./members.ts";
 
@@ -40,8 +41,12 @@ export function define(command: Command): void {
     .addOption(
       new Option("--sort <figure>", "what comes first").choices(["requests", "bytes", "watches"]).default("requests"),
     )
-    .option("--rows <count>", "how many clients, and how many paths", toCount, 10)
-    .option("--count <reports>", "stop after so many (default: one, but on a terminal none until Ctrl-C)", toCount)
+    .option("--rows <count>", "how many clients, and how many paths", wholeNumberFrom(1), 10)
+    .option(
+      "--count <reports>",
+      "stop after so many (default: one, but on a terminal none until Ctrl-C)",
+      wholeNumberFrom(1),
+    )
     .option("--json", "a line of JSON for each report");
   addClientOptions(command).action(showTop);
 }
@@ -128,9 +133,4 @@ function reportText({ total, clients, paths, silent }: Report): string {
 
 function silenceText({ server, cause }: Report["silent"][number]): string {
   return printable(`Without ${server}: ${cause}`);
-}
-
-function toCount(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number, 1 or more.");
-  return Number(text);
 }

@@ -7,18 +7,12 @@ import { Permission } from "../../protocol/codes.ts";
 import { NODE_KINDS, type NodeKind } from "../../protocol/node-kind.ts";
 import { pathProblem } from "../../protocol/paths.ts";
 import type { Acl } from "../../protocol/records.ts";
+import { lettersOf, PERMISSION_LETTERS } from "../shell/format.ts";
 
 export const FORMAT = "zabra-export";
 export const FORMAT_VERSION = 1;
 
 const FIELDS = new Set(["path", "data", "base64", "acl", "kind", "ttlMs", "nextSequence", "check"]);
-const LETTERS = {
-  c: Permission.create,
-  d: Permission.delete,
-  r: Permission.read,
-  w: Permission.write,
-  a: Permission.admin,
-};
 const MAX_TTL_MS = 2 ** 40 - 1;
 const MAX_SEQUENCE = 2 ** 31 - 1;
 
@@ -92,8 +86,7 @@ export function counterOf({ cversion, numChildren }: { cversion: number; numChil
 
 /** A server takes any integer for the permissions. One that letters cannot spell stays a number. */
 export function aclText({ scheme, id, perms }: Acl): string {
-  const letters = Object.entries(LETTERS).map(([letter, bit]) => (perms & bit ? letter : ""));
-  return `${scheme}:${id}:${perms & ~Permission.all ? perms : letters.join("")}`;
+  return `${scheme}:${id}:${perms & ~Permission.all ? perms : lettersOf(perms)}`;
 }
 
 /** A server shows "user:x" in place of a digest to a client that may not change the ACL. */
@@ -134,7 +127,7 @@ function bytesOf(data: unknown, base64: unknown): Buffer | null {
 function aclEntryOf(text: unknown): Acl {
   const [, scheme, id = "", letters = "", number] = /^([^:]+):(.*):(?:([cdrwa]*)|(-?\d{1,10}))$/s.exec(`${text}`) ?? [];
   if (scheme === undefined) throw new LineError("an ACL entry does not have the form scheme:id:cdrwa");
-  const perms = Object.entries(LETTERS).reduce((sum, [letter, bit]) => (letters.includes(letter) ? sum | bit : sum), 0);
+  const perms = [...letters].reduce((sum, letter) => sum | (PERMISSION_LETTERS.get(letter) ?? 0), 0);
   return { scheme, id, perms: number === undefined ? perms : Number(number) | 0 };
 }
 

@@ -1,7 +1,7 @@
 import { type FileHandle, mkdtemp, open, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { FatalError, messageOf } from "../../base/assert.ts";
 import { counted } from "../../base/counted.ts";
 import { type ErrorCode, ZooKeeperError } from "../../client/errors.ts";
@@ -10,6 +10,7 @@ import { pathProblem } from "../../protocol/paths.ts";
 import { INCOMPLETE } from "../common/exit-status.ts";
 import { Progress } from "../common/progress.ts";
 import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf, withClient } from "../common/remote.ts";
+import { wholeNumberFrom } from "../common/whole-number.ts";
 import { jsonLine, printable } from "../shell/format.ts";
 import type { ExportedNode } from "./format.ts";
 import { type Difference, Importer } from "./importer.ts";
@@ -43,7 +44,7 @@ export function define(command: Command): void {
     .option(
       "--max-sequence-steps <count>",
       "how far a parent's sequence counter is raised",
-      toCount,
+      wholeNumberFrom(0),
       DEFAULT_MAX_SEQUENCE_STEPS,
     )
     .option("--json", "a line of JSON for each difference, and one for the summary");
@@ -170,9 +171,4 @@ function summaryText(
     "ephemeral and left out": ephemeral,
   }).flatMap(([label, count]) => (count > 0 ? `, ${count} ${label}` : []));
   return `${dryRun ? "Nothing was written. Without --dry-run: " : ""}${created} nodes created${others.join("")}`;
-}
-
-function toCount(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
-  return Number(text);
 }

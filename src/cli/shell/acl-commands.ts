@@ -1,24 +1,15 @@
 import { ignoring } from "../../client/errors.ts";
 import { listSubtree, pipelined } from "../../client/subtree.ts";
-import { Permission } from "../../protocol/codes.ts";
 import type { Acl } from "../../protocol/records.ts";
 import { type Commands, withStat } from "./command.ts";
+import { lettersOf, PERMISSION_LETTERS } from "./format.ts";
 import { CommandError, integerOf } from "./words.ts";
-
-const LETTERS = new Map<string, number>([
-  ["c", Permission.create],
-  ["d", Permission.delete],
-  ["r", Permission.read],
-  ["w", Permission.write],
-  ["a", Permission.admin],
-]);
 
 export const ACL_COMMANDS: Commands = {
   getAcl: {
     usage: "[-s] path",
     summary: "Print a node's ACL: -s with its Stat",
     flags: "s",
-    operands: [1, 1],
     async run(call) {
       const { acl, stat } = await call.shell.zk.getAcl(call.path, { signal: call.signal });
       const entries = acl.map((entry) => ({ ...entry, perms: lettersOf(entry.perms) }));
@@ -85,13 +76,9 @@ export function parseAcl(text: string): Acl[] {
 }
 
 function permissionOf(letter: string): number {
-  const permission = LETTERS.get(letter);
+  const permission = PERMISSION_LETTERS.get(letter);
   if (permission === undefined) throw new CommandError(`Unknown perm type: ${letter}`);
   return permission;
-}
-
-function lettersOf(perms: number): string {
-  return [...LETTERS].flatMap(([letter, permission]) => (perms & permission ? letter : [])).join("");
 }
 
 /** As ToStringOutputArchive escapes a string. */

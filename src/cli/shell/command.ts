@@ -18,7 +18,8 @@ export interface ShellCommand {
   readonly summary: string;
   /** As `parseArguments` takes them. */
   readonly flags?: string;
-  readonly operands: readonly [least: number, most: number];
+  /** Most commands take exactly one. */
+  readonly operands?: readonly [least: number, most: number];
   run(invocation: Invocation): Promise<Output>;
 }
 

@@ -66,7 +66,6 @@ export const SHELL_COMMANDS: Commands = {
   redo: {
     usage: "cmdno",
     summary: "Run a command of the history again",
-    operands: [1, 1],
     async run({ shell, operands: [number], execute }) {
       const line = shell.history.slice(0, -1)[integerOf(number, "cmdno") ?? -1];
       if (line === undefined) throw new CommandError("Command index out of range");

@@ -4,7 +4,16 @@ import { safeJson, UNSAFE_CHARACTER } from "../../base/safe-text.ts";
 import { hex } from "../../base/zxid.ts";
 import type { ErrorCode, ZooKeeperError } from "../../client/errors.ts";
 import type { NodeEvent } from "../../client/types.ts";
+import { Permission } from "../../protocol/codes.ts";
 import type { Stat } from "../../protocol/records.ts";
+
+export const PERMISSION_LETTERS: ReadonlyMap<string, number> = new Map([
+  ["c", Permission.create],
+  ["d", Permission.delete],
+  ["r", Permission.read],
+  ["w", Permission.write],
+  ["a", Permission.admin],
+]);
 
 /** Each is followed by the path. */
 const ERRORS_WITH_PATH: Partial<Record<ErrorCode, string>> = {
@@ -60,6 +69,10 @@ export function watcherText(state: string, event?: NodeEvent): string {
   const type = event ? JAVA_EVENTS[event.type] : "None";
   const zxid = event?.zxid === undefined ? -1 : hex(event.zxid);
   return `\nWATCHER::\n\nWatchedEvent state:${state} type:${type} path:${event?.path ?? null} zxid: ${zxid}`;
+}
+
+export function lettersOf(perms: number): string {
+  return [...PERMISSION_LETTERS].flatMap(([letter, permission]) => (perms & permission ? letter : [])).join("");
 }
 
 export function listText(items: readonly string[]): string {

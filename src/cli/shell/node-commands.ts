@@ -110,7 +110,6 @@ export const NODE_COMMANDS: Commands = {
   sync: {
     usage: "path",
     summary: "Wait until this server has caught up with the leader",
-    operands: [1, 1],
     async run({ shell, path, signal }) {
       await shell.zk.sync(path, { signal });
       return { text: "Sync is OK" };
@@ -128,7 +127,6 @@ export const NODE_COMMANDS: Commands = {
   getAllChildrenNumber: {
     usage: "path",
     summary: "Count the nodes below a path",
-    operands: [1, 1],
     async run({ shell, path, signal }) {
       const count = await shell.zk.countDescendants(path, { signal });
       return { text: `${count}`, json: { count } };

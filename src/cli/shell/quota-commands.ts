@@ -20,7 +20,6 @@ export const QUOTA_COMMANDS: Commands = {
     usage: "-n|-b|-N|-B val path",
     summary: "Limit a subtree's nodes (-n) or bytes (-b) with a warning, or with a refusal (-N, -B)",
     flags: "n= b= N= B=",
-    operands: [1, 1],
     async run({ shell: { zk }, path, flags }) {
       const home = homeOf(path);
       const wanted = figuresOf(flags, (flag) => {
@@ -45,7 +44,6 @@ export const QUOTA_COMMANDS: Commands = {
   listquota: {
     usage: "path",
     summary: "Print a subtree's quota and its use",
-    operands: [1, 1],
     async run({ shell: { zk }, path }) {
       const home = homeOf(path);
       const [limits, usage] = await Promise.all([readFigures(zk, home, LIMITS), readFigures(zk, home, USAGE)]);
@@ -59,7 +57,6 @@ export const QUOTA_COMMANDS: Commands = {
     usage: "[-n|-b|-N|-B] path",
     summary: "Lift one limit, or the whole quota",
     flags: "n b N B",
-    operands: [1, 1],
     async run({ shell: { zk }, path, flags }) {
       const home = homeOf(path);
       const limits = await readFigures(zk, home, LIMITS);

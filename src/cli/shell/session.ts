@@ -2,7 +2,7 @@ import type { Client } from "../../client/client.ts";
 import { type ConnectOptions, connect } from "../../client/connect.ts";
 import type { ChangeEvent, ReadOptions, SessionState, WatchEvent } from "../../client/types.ts";
 import { jsonLine, watcherText } from "./format.ts";
-import { type Manners, STRICT } from "./manners.ts";
+import { STRICT } from "./manners.ts";
 import { CommandError } from "./words.ts";
 
 /** Java's names: the client's state for the prompt, and the state in a watch event. */
@@ -36,28 +36,23 @@ export interface Output {
 /** What commands work on: the client, its watches and the screen. It knows no command. */
 export class ShellSession {
   readonly history: string[] = [];
-  readonly screen: Screen;
-  readonly manners: Manners;
   printsWatches = true;
   finished = false;
   /** Aborts at Ctrl-C. Each command gets a new one. */
   running = new AbortController();
   /** The output has lost its reader. */
   isUnread = false;
-  private servers: string;
-  private readonly options: ConnectOptions;
-  private readonly json: boolean;
   private client: Client | undefined;
   /** As in zkCli, a watch that is set twice fires once. */
   private readonly armed = new Set<string>();
 
-  constructor(servers: string, options: ConnectOptions, json: boolean, screen: Screen, manners = STRICT) {
-    this.servers = servers;
-    this.options = options;
-    this.json = json;
-    this.screen = screen;
-    this.manners = manners;
-  }
+  constructor(
+    private servers: string,
+    private readonly options: ConnectOptions,
+    private readonly json: boolean,
+    readonly screen: Screen,
+    readonly manners = STRICT,
+  ) {}
 
   get greets(): boolean {
     return this.manners.greets && !this.json;

@@ -17,13 +17,10 @@ function refuseLostBytes(words: readonly string[]): readonly string[] {
 
 /** Runs commands on one session, which it opens when the first command needs it, and reports how each ended. */
 export class Shell {
-  readonly session: ShellSession;
   /** That of the last command that failed. */
   exitCode = 0;
 
-  constructor(session: ShellSession) {
-    this.session = session;
-  }
+  constructor(readonly session: ShellSession) {}
 
   /** Blank lines and those that start with # do nothing. */
   async runLine(typed: string): Promise<void> {
@@ -56,7 +53,7 @@ export class Shell {
   private async execute([name = "", ...words]: readonly string[]): Promise<Output> {
     const { session } = this;
     const command = commandNamed(name);
-    const [least, most] = command.operands;
+    const [least, most] = command.operands ?? [1, 1];
     const { flags, operands, note } = session.manners.mend(name, parseArguments(words, command.flags ?? ""), most);
     if (note) session.warn(note);
     if (operands.length < least || operands.length > most) throw new CommandError(usageOf(name));

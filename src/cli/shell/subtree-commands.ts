@@ -1,5 +1,4 @@
-import type { Client } from "../../client/client.ts";
-import { errorOf, ignoring } from "../../client/errors.ts";
+import { errorOf, hasCode, ignoring } from "../../client/errors.ts";
 import { listSubtree } from "../../client/subtree.ts";
 import { childOf } from "../../protocol/paths.ts";
 import { Progress } from "../common/progress.ts";
@@ -27,7 +26,12 @@ export const SUBTREE_COMMANDS: Commands = {
     async run({ shell: { zk }, operands: [path = "/"], signal }) {
       await zk.children(path, { signal });
       const closed = new Set<string>();
-      const listing = await listAll(path, (at) => childrenIfAllowed(zk, at, closed, signal));
+      const listing = await listAll(path, (at) =>
+        zk.children(at, { signal }).catch((error) => {
+          if (hasCode(error, "NoAuth")) closed.add(at);
+          return ignoring("NoNode", "NoAuth")(error);
+        }),
+      );
       const json = { paths: [path, ...pathsBelow(listing, path)], unreadable: [...closed] };
       return { text: drawing(listing, closed, path), json };
     },
@@ -44,7 +48,6 @@ export const SUBTREE_COMMANDS: Commands = {
     summary:
       "Delete a node and all below it: --dry-run only lists them. The deletes are pipelined, so -b has no effect",
     flags: "b= dry-run",
-    operands: [1, 1],
     async run({ shell: { zk }, path, flags, signal }) {
       if (!flags.has("dry-run")) {
         await zk.delete(path, { recursive: true, signal });
@@ -103,22 +106,6 @@ export async function listAll(
   const listing = new Map<string, string[]>();
   await listSubtree(root, async (path) => listing.set(path, (await namesIn(path)) ?? []).get(path));
   return listing;
-}
-
-async function childrenIfAllowed(
-  zk: Client,
-  path: string,
-  closed: Set<string>,
-  signal: AbortSignal,
-): Promise<string[]> {
-  const names = await zk
-    .children(path, { signal })
-    .catch(ignoring("NoNode"))
-    .catch((error) => {
-      ignoring("NoAuth")(error);
-      closed.add(path);
-    });
-  return names ?? [];
 }
 
 /** In zkCli's order: all of a node's children, and then what lies below each. */

@@ -10,7 +10,6 @@ export const WATCH_COMMANDS: Commands = {
     usage: "[-R] [-n count] path",
     summary: "Print a node's events until Ctrl-C: -R those below it too, -n only this many",
     flags: "R n=",
-    operands: [1, 1],
     async run({ shell, path, flags, signal }) {
       let left = integerOf(flags.get("n"), "-n") ?? Number.POSITIVE_INFINITY;
       if (left < 1) throw new CommandError("-n must be 1 or more");
@@ -30,7 +29,6 @@ export const WATCH_COMMANDS: Commands = {
       "[-m mode] path # optional mode is one of [PERSISTENT, PERSISTENT_RECURSIVE] - default is PERSISTENT_RECURSIVE",
     summary: "Set a lasting watch, whose events appear between commands",
     flags: "m=",
-    operands: [1, 1],
     async run({ shell, path, flags }) {
       const mode = flags.get("m")?.toUpperCase() ?? "PERSISTENT_RECURSIVE";
       if (!/^PERSISTENT(_RECURSIVE)?$/.test(mode))
@@ -43,7 +41,6 @@ export const WATCH_COMMANDS: Commands = {
     usage: "path [-c|-d|-p|-r|-a] [-l]",
     summary: "Remove this session's watches: -c on children, -d on data, -p persistent, -r recursive, -a all",
     flags: "c d p r a l",
-    operands: [1, 1],
     async run({ shell, path, flags, signal }) {
       const type: WatchType = Object.entries(TYPE_OF_FLAG).find(([flag]) => flags.has(flag))?.[1] ?? "any";
       await shell.zk.removeWatches(path, { type, signal });

@@ -1,6 +1,6 @@
 import { unreachable } from "../../base/assert.ts";
 import type { TraceEvent } from "../../core/server/tracer.ts";
-import type { Testimony } from "./witness.ts";
+import type { Witness } from "./witness.ts";
 
 export interface Call {
   readonly command: string;
@@ -13,7 +13,7 @@ export interface Call {
 type Row = readonly [atMs: number, who: string, what: string];
 
 /** The rows of all members in order of time, counted from the sending of the request. */
-export function timelineOf(call: Call, members: readonly Testimony[]): string {
+export function timelineOf(call: Call, members: readonly Witness[]): string {
   const rows: Row[] = [
     [call.sentMs, "client", `sends "${call.command}" to ${call.address}`],
     ...members.flatMap((member) =>
@@ -34,17 +34,17 @@ export function timelineOf(call: Call, members: readonly Testimony[]): string {
   ].join("\n");
 }
 
-function nameOf({ server, mode }: Testimony): string {
+function nameOf({ server, mode }: Witness): string {
   return mode === "standalone" ? mode : `${mode} ${server}`;
 }
 
-function remarkOn(member: Testimony): string[] {
+function remarkOn(member: Witness): string[] {
   if (member.silence !== undefined) return [`${member.address} did not answer: ${member.silence}`];
   const hasApplied = member.events.some((event) => event.step === "applied");
   return hasApplied ? [] : [`${member.address} (${nameOf(member)}) had not applied it when the trace ended.`];
 }
 
-function tell(event: TraceEvent, { mode }: Testimony): string {
+function tell(event: TraceEvent, { mode }: Witness): string {
   const leads = mode === "leader" || mode === "standalone";
   switch (event.step) {
     case "received":

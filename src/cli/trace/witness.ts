@@ -13,21 +13,11 @@ import type { TraceEvent } from "../../core/server/tracer.ts";
 const ANSWER_TIMEOUT_MS = 2000;
 const CLOCK_READINGS = 12;
 
-/** What one member saw of the write. Times are on this process's clock. */
-export interface Testimony {
-  readonly address: string;
-  /** Why there is nothing else. */
-  readonly silence?: string;
-  readonly server?: number;
-  readonly mode?: Mode;
-  readonly clockErrorMs: number;
-  readonly events: readonly TraceEvent[];
-}
-
-/** Listens to one member. */
-export class Witness implements Testimony {
+/** Listens to what one member sees of the write. Times are on this process's clock. */
+export class Witness {
   readonly address: string;
   readonly events: TraceEvent[] = [];
+  /** Why there is nothing else. */
   silence: string | undefined;
   server: number | undefined;
   mode: Mode | undefined;

@@ -4,12 +4,12 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { answerCommand, JSON_COMMANDS } from "../../core/admin/json-commands.ts";
 import { slices } from "../../core/admin/output.ts";
 import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
-import { type Handler, send, sendText } from "./exchange.ts";
+import { type Handler, lazily, send, sendText } from "./exchange.ts";
 
 export function adminHandler(subject: Subject): Handler {
   const { replica } = subject;
   const { commandUrl } = replica.config.admin;
-  let dashboard: Promise<Handler> | undefined;
+  const dashboard = lazily(async () => (await import("./dashboard.ts")).dashboardHandler(subject));
   return async (url, request, response) => {
     const path = url.pathname;
     const diskTrouble = replica.health.of("disk");
@@ -26,8 +26,7 @@ export function adminHandler(subject: Subject): Handler {
     } else if (path.startsWith(`${commandUrl}/`)) {
       await sendJsonPieces(response, answerCommand(subject, path.slice(commandUrl.length + 1)));
     } else if (path === "/" || path.startsWith("/dashboard/")) {
-      dashboard ??= import("./dashboard.ts").then((module) => module.dashboardHandler(subject));
-      await (await dashboard)(url, request, response);
+      await dashboard(url, request, response);
     } else {
       sendText(response, 404, "Not found");
     }

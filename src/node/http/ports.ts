@@ -8,7 +8,7 @@ import type { Subject } from "../../core/admin/subject.ts";
 import type { TlsSettings } from "../../core/config/security-settings.ts";
 import { formatAddress, ListenError, listen } from "../ports/network.ts";
 import type { StorePrefix } from "../tls/context.ts";
-import { type Handler, sendText } from "./exchange.ts";
+import { type Handler, lazily, sendText } from "./exchange.ts";
 
 const MAX_CONNECTIONS = 256;
 const MAX_HEADER_BYTES = 16 * 1024;
@@ -23,26 +23,18 @@ export async function openHttpPorts(subject: Subject, guard: (socket: Socket) =>
   const { admin, metrics, security } = subject.replica.config;
   const { log } = subject.replica.ports;
   const closers: (() => void)[] = [];
-  const open = async (
-    address: Address,
-    setting: string,
-    load: () => Promise<Handler>,
-    https?: Https,
-  ): Promise<void> => {
-    const server = createHttpServer(load, admin.idleTimeoutMs, log);
+  const open = async (address: Address, setting: string, handler: Handler, https?: Https): Promise<void> => {
+    const server = createHttpServer(handler, admin.idleTimeoutMs, log);
     if (https) closers.push((await import("../tls/https.ts")).secureServer(server, https.tls, https.prefix, log));
     server.on("connection", guard);
     await listen(server, address, setting, log, MAX_CONNECTIONS);
     closers.push(() => server.close().closeAllConnections());
   };
 
-  let metricsHandler: Promise<Handler> | undefined;
+  const metricsHandler = lazily(async () => (await import("./metrics.ts")).metricsHandler(subject));
+  const adminHandler = lazily(async () => (await import("./admin.ts")).adminHandler(subject));
   const openMetrics = async (address: Address, setting: string, https?: Https): Promise<void> => {
-    const load = (): Promise<Handler> => {
-      metricsHandler ??= import("./metrics.ts").then((module) => module.metricsHandler(subject));
-      return metricsHandler;
-    };
-    await open(address, setting, load, https);
+    await open(address, setting, metricsHandler, https);
     log.info("Serving Prometheus metrics", { url: urlOf(address, "/metrics", https) });
   };
   const { adminTls, metricsTls } = security;
@@ -58,12 +50,7 @@ export async function openHttpPorts(subject: Subject, guard: (socket: Socket) =>
   try {
     if (admin.enabled) {
       const https: Https | undefined = adminTls && { tls: adminTls, prefix: "ssl.quorum" };
-      await open(
-        admin.address,
-        "admin.serverPort",
-        async () => (await import("./admin.ts")).adminHandler(subject),
-        https,
-      );
+      await open(admin.address, "admin.serverPort", adminHandler, https);
       log.info("Serving the dashboard and admin commands", { url: urlOf(admin.address, "/", https) });
     }
   } catch (error) {
@@ -78,8 +65,7 @@ export async function openHttpPorts(subject: Subject, guard: (socket: Socket) =>
   };
 }
 
-function createHttpServer(load: () => Promise<Handler>, idleTimeoutMs: number, log: Log): Server {
-  let handler: Promise<Handler> | undefined;
+function createHttpServer(handler: Handler, idleTimeoutMs: number, log: Log): Server {
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const url = URL.parse(`http://zabra${request.url}`);
     if (request.method !== "GET" && request.method !== "HEAD") {
@@ -92,8 +78,7 @@ function createHttpServer(load: () => Promise<Handler>, idleTimeoutMs: number, l
       // So the limit on connections also bounds the answers under way.
       refuse(response, 503, "Wait for one answer before the next request");
     } else {
-      handler ??= load();
-      await (await handler)(url, request, response);
+      await handler(url, request, response);
     }
   };
   // An import would evaluate every export, and on Node 22 one of them loads a whole HTTP client.

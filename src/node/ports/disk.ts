@@ -107,11 +107,7 @@ function isUnsupported({ code }: NodeJS.ErrnoException): boolean {
 }
 
 class NodeFile implements DiskFile {
-  private descriptor: number;
-
-  constructor(descriptor: number) {
-    this.descriptor = descriptor;
-  }
+  constructor(private descriptor: number) {}
 
   size(): number {
     return fs.fstatSync(this.descriptor).size;

@@ -20,10 +20,6 @@ interface WithHandle {
 export class SocketStream implements Stream {
   readonly remote: Address;
   readonly local: Address;
-  readonly certificateSubject: string | undefined;
-  private readonly socket: Socket;
-  /** Of a plain socket, or else -1. */
-  private readonly descriptor: number;
   private handler: StreamHandler | undefined;
   private paused = false;
   private backlogged = false;
@@ -57,10 +53,12 @@ export class SocketStream implements Stream {
     return stream;
   }
 
-  private constructor(socket: Socket, descriptor: number, certificateSubject: string | undefined) {
-    this.socket = socket;
-    this.descriptor = descriptor;
-    this.certificateSubject = certificateSubject;
+  private constructor(
+    private readonly socket: Socket,
+    /** Of a plain socket, or else -1. */
+    private readonly descriptor: number,
+    readonly certificateSubject: string | undefined,
+  ) {
     this.remote = addressOf(socket.remoteAddress, socket.remotePort);
     this.local = addressOf(socket.localAddress, socket.localPort);
     socket.pause();

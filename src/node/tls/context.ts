@@ -21,16 +21,14 @@ interface Stores {
 
 /** The key and the trusted certificates of one kind of port, kept up with their files. */
 export class TlsContext {
-  readonly settings: TlsSettings;
   private stores: Stores;
-  private readonly prefix: StorePrefix;
-  private readonly log: Log;
   private readonly watched: ReadonlySet<string>;
 
-  constructor(settings: TlsSettings, prefix: StorePrefix, log: Log) {
-    this.settings = settings;
-    this.prefix = prefix;
-    this.log = log;
+  constructor(
+    readonly settings: TlsSettings,
+    private readonly prefix: StorePrefix,
+    private readonly log: Log,
+  ) {
     this.stores = this.load();
     const stores = settings.reload ? [settings.keyStore, settings.trustStore] : [];
     const files = stores.flatMap((store) => [store?.path, store?.passwordPath]);

@@ -52,20 +52,7 @@ export async function startsWithTls(socket: Socket, timeoutMs: number): Promise<
   return bytes[0] === TLS_HANDSHAKE_RECORD;
 }
 
-export async function acceptTls(
-  socket: Socket,
-  ip: string,
-  context: Keys,
-  members: readonly string[],
-): Promise<Stream> {
-  return streamOf(await acceptSecure(socket, ip, context, members));
-}
-
-export async function dialTls(socket: Socket, remote: RemoteHost, context: Keys): Promise<Stream> {
-  return streamOf(await dialSecure(socket, remote, context));
-}
-
-function streamOf({ secure, subject }: Verified): Stream {
+export function streamOf({ secure, subject }: Verified): Stream {
   if (!secure.readable) throw new HungUp();
   return SocketStream.over(secure, subject);
 }

@@ -11,7 +11,7 @@ import { formatAddress, plainUpgrade, type Upgrade } from "../ports/network.ts";
 import { SocketStream } from "../ports/socket-stream.ts";
 import { usesClientTls, usesQuorumTls } from "../uses-tls.ts";
 import { TlsContext } from "./context.ts";
-import { acceptTls, dialTls, HungUp, startsWithTls } from "./handshake.ts";
+import { acceptSecure, dialSecure, HungUp, startsWithTls, streamOf } from "./handshake.ts";
 
 /** On one port. It is the listen backlog, as every client comes back at once after an election. */
 const MAX_HANDSHAKES = 16_384;
@@ -108,7 +108,7 @@ async function accept(socket: Socket, ip: string, port: Listening): Promise<Stre
   const { context, allowsPlain, timeoutMs } = port;
   socket.allowHalfOpen = true;
   const isTls = await startsWithTls(socket, allowsPlain ? context.settings.handshakeDetectionTimeoutMs : timeoutMs);
-  if (isTls === true) return acceptTls(socket, ip, context, port.memberHosts?.() ?? []);
+  if (isTls === true) return streamOf(await acceptSecure(socket, ip, context, port.memberHosts?.() ?? []));
   if (allowsPlain) return SocketStream.over(socket);
   throw isTls === "silent" ? new HungUp() : new Error("it does not use TLS");
 }
@@ -116,7 +116,7 @@ async function accept(socket: Socket, ip: string, port: Listening): Promise<Stre
 /** The dial's own timeout bounds the handshake. */
 function dialling(context: TlsContext, failed: (peer: string, cause: string) => void): Upgrade {
   return (socket, done, dialled) => {
-    settle(dialTls(socket, { ip: ipOf(socket), dialled: dialled?.host }, context), (result) => {
+    settle(dialSecure(socket, { ip: ipOf(socket), dialled: dialled?.host }, context).then(streamOf), (result) => {
       if (result instanceof Error && !(result instanceof HungUp) && dialled)
         failed(formatAddress(dialled), result.message);
       done(result);
