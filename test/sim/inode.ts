@@ -104,6 +104,7 @@ export class Inode {
   write(bytes: Buffer, position: number): void {
     this.change({ position, bytes: Buffer.from(withoutTrailingZeros(bytes)), count: bytes.length });
     this.usedBytes = Math.max(this.usedBytes, position + bytes.length);
+    if (this.hasLostWrites && bytes.length > 0) this.dirtyRestOfSector(position + bytes.length);
   }
 
   truncate(size: number): void {
@@ -143,6 +144,15 @@ export class Inode {
     this.hasLostWrites = false;
     this.cached = this.durable.copy();
     return true;
+  }
+
+  /** A sector goes to the disk as the cache has it. That shows only where a failed sync has left the two apart. */
+  private dirtyRestOfSector(position: number): void {
+    const rest = Buffer.alloc((SECTOR_BYTES - (position % SECTOR_BYTES)) % SECTOR_BYTES);
+    const count = this.cached.read(rest, position);
+    const last = this.unsynced.at(-1) as Write;
+    const bytes = Buffer.concat([last.bytes, Buffer.alloc(last.count - last.bytes.length), rest.subarray(0, count)]);
+    this.unsynced[this.unsynced.length - 1] = { ...last, bytes, count: bytes.length };
   }
 
   /** Each sector is left as it was at some moment of its own. */

@@ -105,7 +105,8 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a directory is not synced after a rename",
-    rule: "no crash without a fault",
+    scenario: "power-cut-after-election",
+    rule: "one leader per epoch",
     edits: [["core/storage/directory.js", "this.disk.fsyncDirectory(dirname(to));", ""]],
   },
   {

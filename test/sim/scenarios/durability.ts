@@ -103,6 +103,17 @@ export const DURABILITY: readonly Scenario[] = [
     },
   },
   {
+    name: "power-cut-after-election",
+    what: "a lone voter loses power as soon as it leads, and must not lead that epoch again",
+    setup: { voters: 1 },
+    play(stage) {
+      for (let round = 0; round < 3; round++) {
+        stage.serve(1);
+        stage.losePower(1);
+      }
+    },
+  },
+  {
     name: "longer-but-older",
     what: "two leaders in turn log a txn alone, and each then stands against the server that has followed both",
     play(stage) {
