@@ -19,3 +19,12 @@ export function unreachable(value: never): never {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Runs `action`, and turns whatever it throws into a FatalError that begins with `what`. */
+export function orFatal<Result>(what: string, action: () => Result): Result {
+  try {
+    return action();
+  } catch (error) {
+    throw new FatalError(`${what}: ${messageOf(error)}`);
+  }
+}

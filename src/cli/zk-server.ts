@@ -15,7 +15,7 @@ import { isDiskFull } from "../core/storage/errors.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { connectToLockHolder } from "../node/directory-lock.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
-import { survey } from "../node/survey.ts";
+import { surveyOne } from "../node/survey.ts";
 import { ZABRA_BIN } from "../testing/member.ts";
 import { poll } from "../testing/wait.ts";
 import { clientSettings } from "./shell/settings.ts";
@@ -105,8 +105,8 @@ async function status(config: ClientAddresses): Promise<void> {
   const secure = config.clientAddress === undefined;
   console.log(`Client port found: ${address.port}. Client address: ${address.host}. Client SSL: ${secure}.`);
   const tls = secure && ((await clientSettings(undefined, process.env)).tls || true);
-  const [member] = await survey([address], tls);
-  if (!member || member.role === "down") fail(NOT_RUNNING, member?.note);
+  const member = await surveyOne(address, tls);
+  if (member.role === "down") fail(NOT_RUNNING, member.note);
   if (member.zxid === null) fail(NOT_RUNNING, "The server is running but not serving: it has not found a quorum yet.");
   console.log(`Mode: ${member.role === "looking" ? "read-only" : member.role}`);
 }

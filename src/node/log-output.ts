@@ -1,6 +1,5 @@
 import { writeSync } from "node:fs";
 import { Queue } from "../base/queue.ts";
-import type { LogSink } from "./log.ts";
 
 /** About 100,000 audit lines. */
 const MAX_WAITING_BYTES = 16 * 1024 ** 2;
@@ -10,7 +9,7 @@ const RETRY_MS = 2;
  * Writes log lines to a descriptor that does not block. When its reader stalls, lines wait up to a bound, and past it
  * they are dropped and counted: a server that waited for its log would lose its sessions.
  */
-export class LogOutput implements LogSink {
+export class LogOutput {
   droppedLines = 0;
   /** The reader has caught up after this many lines were dropped. */
   onRecovered: (lines: number) => void = () => undefined;

@@ -8,16 +8,12 @@ export const LOG_FORMATS = ["text", "json"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 export type LogFormat = (typeof LOG_FORMATS)[number];
 
-export interface LogSink {
-  write(line: string): unknown;
-}
-
 /** Controls, line separators and direction overrides: all that could forge a line or drive a terminal. */
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 const NEEDS_QUOTES = /^$|[\s"=\\]/;
 const HOSTNAME = hostname();
 
-export function createLog(format: LogFormat, least: LogLevel, sink: LogSink): Log {
+export function createLog(format: LogFormat, least: LogLevel, sink: { write(line: string): unknown }): Log {
   const lineOf = format === "text" ? textLine : jsonLine;
   const at = (level: LogLevel): Log[LogLevel] =>
     LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(least)

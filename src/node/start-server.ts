@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { FatalError, messageOf } from "../base/assert.ts";
+import { messageOf, orFatal } from "../base/assert.ts";
 import type { Address, Clock, Log, LogFields, PeerNetwork, Stream } from "../base/ports.ts";
 import { monitorValues } from "../core/admin/metrics.ts";
 import { answerWord } from "../core/admin/words.ts";
@@ -157,7 +157,8 @@ async function lockDirectories({ dataDir, dataLogDir }: Config, log: Log): Promi
         lock: lock.home,
       });
     }
-    if (!canSync(directory)) {
+    const failure = `Cannot sync the directory ${directory}, so new files might not survive a power cut`;
+    if (!orFatal(failure, () => fsyncDirectory(directory))) {
       log.warn("This file system cannot sync a directory, so it must make new file names durable by itself", {
         directory,
       });
@@ -166,21 +167,9 @@ async function lockDirectories({ dataDir, dataLogDir }: Config, log: Log): Promi
   return locks;
 }
 
-function canSync(directory: string): boolean {
-  try {
-    return fsyncDirectory(directory);
-  } catch (error) {
-    throw new FatalError(
-      `Cannot sync the directory ${directory}, so new files might not survive a power cut: ${messageOf(error)}`,
-    );
-  }
-}
-
 function made(directory: string): string {
-  try {
+  return orFatal(`Cannot make the directory ${directory}`, () => {
     nodeDisk.makeDirectory(directory);
     return realpathSync(directory);
-  } catch (error) {
-    throw new FatalError(`Cannot make the directory ${directory}: ${messageOf(error)}`);
-  }
+  });
 }

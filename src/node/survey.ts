@@ -18,10 +18,6 @@ export interface SurveyedMember extends MemberStatus {
   readonly standing?: Standing;
 }
 
-export async function survey(addresses: readonly Address[], tls?: Tls): Promise<SurveyedMember[]> {
-  return withLag(await Promise.all(addresses.map((address) => surveyOne(address, tls))));
-}
-
 export function leads({ role }: SurveyedMember): boolean {
   return role === "leader" || role === "standalone";
 }

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parse } from "dot-properties";
-import { FatalError, messageOf } from "../base/assert.ts";
+import { FatalError, orFatal } from "../base/assert.ts";
 import { type DirectoryLock, lockDirectory } from "../node/directory-lock.ts";
 import { formatAddress } from "../node/ports/network.ts";
 import { isFree, LOOPBACK } from "./free-ports.ts";
@@ -32,11 +32,7 @@ export async function prepareCluster({ servers, observers, port, dir }: ClusterO
   const ensemble = new LocalEnsemble({ servers, observers, directory, firstClientPort: port, makeMember });
   const lastPort = port + servers + observers - 1;
   if (port < 1 || lastPort > 65_535) throw new FatalError(`--port ${port}: client ports must lie from 1 to 65535`);
-  try {
-    mkdirSync(directory, { recursive: true });
-  } catch (error) {
-    throw new FatalError(`--dir ${directory}: ${messageOf(error)}`);
-  }
+  orFatal(`--dir ${directory}`, () => mkdirSync(directory, { recursive: true }));
   const lock = await lockDirectory(directory);
   try {
     checkSameSize(directory, servers, observers);

@@ -24,7 +24,8 @@ export async function checkTls(config: Config, findings: Findings): Promise<void
     reportRefusal(findings, () => {
       const log = logAsNotes((text) => findings.note("Warning", text));
       const context = new TlsContext({ ...settings, reload: false }, prefix, log);
-      if (settings.clientAuth === "need" && context.trusted.length > 0 && context.trusted.every(isExpired)) {
+      const { trusted } = context.stores;
+      if (settings.clientAuth === "need" && trusted.length > 0 && trusted.every(isExpired)) {
         const cause = "every certificate in it has expired, so nobody is let in. Java ignores an authority's dates";
         throw new FatalError(`${prefix}.trustStore.location: ${cause}, and OpenSSL does not: put in a renewed one`);
       }
@@ -36,7 +37,7 @@ export async function checkTls(config: Config, findings: Findings): Promise<void
   const peers = usesQuorumTls(config) && open(quorumTls, "ssl.quorum");
   if (!peers) return;
 
-  const own = `This server's certificate ${subjectOf(peers.certificate)}`;
+  const own = `This server's certificate ${subjectOf(peers.stores.certificate)}`;
   for (const fault of [await trustFault(config, peers, findings), await nameFault(config, peers, findings)]) {
     if (fault === undefined) continue;
     // With port unification alone, the links between servers are still plain.
@@ -54,13 +55,13 @@ async function trustFault(config: Config, context: TlsContext, findings: Finding
   const refused = `would be refused by its peers: ${error.fault.message}`;
   switch (error.fault.code) {
     case "CERT_HAS_EXPIRED":
-      if (isExpired(context.certificate)) return `${refused}. Renew it in ssl.quorum.keyStore.location`;
+      if (isExpired(context.stores.certificate)) return `${refused}. Renew it in ssl.quorum.keyStore.location`;
       return `${refused}. It is an authority's that has: put a renewed one in ${TRUST_STORE}, or in the key's chain`;
     case "INVALID_PURPOSE":
       return `${refused}. Issue it for both serverAuth and clientAuth${asListener ? "" : ", or set ssl.quorum.clientAuth=none"}`;
     case "DEPTH_ZERO_SELF_SIGNED_CERT":
       // Members that sign their own certificates may each trust only the others'.
-      if (context.trusted.length >= Math.max(2, (config.membership?.members.size ?? 0) - 1)) {
+      if (context.stores.trusted.length >= Math.max(2, (config.membership?.members.size ?? 0) - 1)) {
         findings.note("Warning", `This server's certificate signs itself, so each peer's ${TRUST_STORE} must hold it`);
         return undefined;
       }
@@ -86,17 +87,17 @@ async function shakeOwnHand({ current, settings }: TlsContext): Promise<unknown[
 }
 
 async function nameFault(config: Config, context: TlsContext, findings: Findings): Promise<string | undefined> {
-  const { certificate, settings } = context;
+  const { stores, settings } = context;
   const host = config.membership?.members.get(config.serverId)?.host;
   if (host === undefined || !settings.verifyServerHostname) return undefined;
   const help = "Issue one that does, or set ssl.quorum.hostnameVerification=false";
   if (host === "0.0.0.0" || host === "::") {
-    if (!namesAnyHost(certificate)) return `names no host, so Zabra's members would refuse it. ${help}`;
+    if (!namesAnyHost(stores.certificate)) return `names no host, so Zabra's members would refuse it. ${help}`;
     findings.note("Warning", `server.${config.serverId} names no host, so the certificate's names were not judged`);
     return undefined;
   }
   const ip = (await lookup(host, { verbatim: false }).catch(() => undefined))?.address;
-  if (!(await namesHost(certificate, { ip: ip ?? host, dialled: host }, settings.allowReverseDnsLookup))) {
+  if (!(await namesHost(stores.certificate, { ip: ip ?? host, dialled: host }, settings.allowReverseDnsLookup))) {
     return `does not name its host ${host}, so Zabra's members would refuse it. ${help}`;
   }
   return undefined;

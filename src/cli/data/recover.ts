@@ -11,11 +11,10 @@ import { recoverSurvivor } from "../../core/server/recover.ts";
 import { loadHostConfig } from "../../node/config-scripts.ts";
 import { NodeClock, nodeRandom } from "../../node/ports/clock.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
-import { formatAddress } from "../../node/ports/network.ts";
 import { surveyOne } from "../../node/survey.ts";
 import { logAsNotes } from "./notes.ts";
 import { diskWithProgress } from "./progress.ts";
-import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
+import { firstThatAnswers, memberAddresses, refuseIfRunning, withDirectoriesLocked } from "./stopped.ts";
 
 export function define(command: Command): void {
   command
@@ -33,8 +32,7 @@ async function recover(configFile: string, { empty }: { empty?: boolean }): Prom
   if (membership && !membership.canLead(serverId)) {
     throw new FatalError(`${config.file}: server ${serverId} cannot lead. Make it a participant in every config first`);
   }
-  const running = await firstThatAnswers(ownAddresses(config));
-  if (running) throw new FatalError(`Server ${serverId} is running, on ${formatAddress(running)}. Stop it first`);
+  await refuseIfRunning(config);
   const alive = membership ? await votersWithData(membership, config) : [];
   if (alive.length > 0 && membership?.isQuorum([serverId, ...alive])) {
     throw new FatalError(

@@ -4,8 +4,7 @@ import { DataDirectory } from "../../core/storage/directory.ts";
 import { beginRepair } from "../../core/storage/repair.ts";
 import { loadHostConfig } from "../../node/config-scripts.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
-import { formatAddress } from "../../node/ports/network.ts";
-import { firstThatAnswers, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
+import { refuseIfRunning, withDirectoriesLocked } from "./stopped.ts";
 
 export function define(command: Command): void {
   command.argument("<zoo.cfg>", "the config of the stopped member").action(repair);
@@ -22,8 +21,7 @@ async function repair(configFile: string): Promise<void> {
       `${config.file}: server ${serverId} is a quorum by itself, so the others may lack its writes. Use zabra restore`,
     );
   }
-  const running = await firstThatAnswers(ownAddresses(config));
-  if (running) throw new FatalError(`Server ${serverId} is running, on ${formatAddress(running)}. Stop it first`);
+  await refuseIfRunning(config);
 
   const setAside = await withDirectoriesLocked(config, () => beginRepair(new DataDirectory(config, nodeDisk)));
   console.log(`Moved any data of server ${serverId} to ${setAside.join(" and ")}`);

@@ -1,12 +1,13 @@
 /** Making sure that no server runs before its data is changed. ZooKeeper takes no lock, so ports are tried too. */
 
+import { FatalError } from "../../base/assert.ts";
 import type { Address } from "../../base/ports.ts";
 import type { Config } from "../../core/config/config.ts";
 import type { Member } from "../../core/config/member.ts";
 import { withFatalErrors } from "../../core/storage/errors.ts";
 import { type DirectoryLock, lockDirectory } from "../../node/directory-lock.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
-import { NodeNetwork } from "../../node/ports/network.ts";
+import { formatAddress, NodeNetwork } from "../../node/ports/network.ts";
 
 const DIAL_TIMEOUT_MS = 3000;
 
@@ -27,6 +28,12 @@ export function memberAddresses({ host, electionPort, quorumPort, client }: Memb
 export async function firstThatAnswers(addresses: readonly Address[]): Promise<Address | undefined> {
   const answered = await Promise.all(addresses.map(answers));
   return addresses[answered.indexOf(true)];
+}
+
+export async function refuseIfRunning(config: Config): Promise<void> {
+  const running = await firstThatAnswers(ownAddresses(config));
+  if (running)
+    throw new FatalError(`Server ${config.serverId} is running, on ${formatAddress(running)}. Stop it first`);
 }
 
 export async function withDirectoriesLocked<T>(

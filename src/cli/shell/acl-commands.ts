@@ -41,7 +41,6 @@ export const ACL_COMMANDS: Commands = {
     operands: [1, 2],
     async run({ shell, operands: [scheme = "", credential = ""], signal }) {
       await shell.zk.addAuth(scheme, credential, { signal });
-      return {};
     },
   },
   whoami: {

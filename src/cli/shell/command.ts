@@ -20,7 +20,7 @@ export interface ShellCommand {
   readonly flags?: string;
   /** Most commands take exactly one. */
   readonly operands?: readonly [least: number, most: number];
-  run(invocation: Invocation): Promise<Output>;
+  run(invocation: Invocation): Promise<Output> | Promise<void>;
 }
 
 export type Commands = Readonly<Record<string, ShellCommand>>;

@@ -33,7 +33,6 @@ export const SHELL_COMMANDS: Commands = {
     operands: [0, 1],
     async run({ shell, operands: [servers] }) {
       await shell.connect(servers);
-      return {};
     },
   },
   close: {
@@ -42,7 +41,6 @@ export const SHELL_COMMANDS: Commands = {
     operands: [0, 0],
     async run({ shell }) {
       await shell.close();
-      return {};
     },
   },
   quit: {
@@ -51,7 +49,6 @@ export const SHELL_COMMANDS: Commands = {
     operands: [0, 0],
     async run({ shell }) {
       shell.finished = true;
-      return {};
     },
   },
   history: {

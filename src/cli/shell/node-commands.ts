@@ -104,7 +104,6 @@ export const NODE_COMMANDS: Commands = {
     operands: [1, 2],
     async run({ shell, path, flags, operands, signal }) {
       await shell.zk.delete(path, { version: integerOf(flags.get("v") ?? operands[1], "The version"), signal });
-      return {};
     },
   },
   sync: {

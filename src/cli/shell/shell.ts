@@ -64,7 +64,7 @@ export class Shell {
         throw error;
       });
     }
-    return await command.run({
+    const output = await command.run({
       flags,
       operands,
       path: operands[0] ?? "",
@@ -72,6 +72,7 @@ export class Shell {
       signal: session.running.signal,
       execute: (other) => this.execute(other),
     });
+    return output ?? {};
   }
 
   private async report(action: () => Promise<Output>): Promise<void> {

@@ -34,7 +34,6 @@ export const WATCH_COMMANDS: Commands = {
       if (!/^PERSISTENT(_RECURSIVE)?$/.test(mode))
         throw new CommandError("-m must be PERSISTENT or PERSISTENT_RECURSIVE");
       await shell.addWatch(path, mode !== "PERSISTENT");
-      return {};
     },
   },
   removewatches: {
@@ -44,7 +43,6 @@ export const WATCH_COMMANDS: Commands = {
     async run({ shell, path, flags, signal }) {
       const type: WatchType = Object.entries(TYPE_OF_FLAG).find(([flag]) => flags.has(flag))?.[1] ?? "any";
       await shell.zk.removeWatches(path, { type, signal });
-      return {};
     },
   },
 };

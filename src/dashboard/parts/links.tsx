@@ -4,10 +4,6 @@ import { Fragment } from "preact";
 import type { SessionView, SilentMember } from "../../core/admin/views/answers.ts";
 import { amend, goTo, hrefOf, type Place } from "../place.ts";
 
-export function childPath(parent: string, name: string): string {
-  return `${parent === "/" ? "" : parent}/${name}`;
-}
-
 export function NodeLink({ path, name = path }: { path: string; name?: string }) {
   return (
     <a href={hrefOf({ view: "tree", path })}>

@@ -1,17 +1,9 @@
 import type { ChildView, Located, NodeView, SessionView, Turn } from "../../core/admin/views/answers.ts";
+import { childOf } from "../../protocol/paths.ts";
 import { bytes, count, time } from "../format.ts";
 import { api, useLive } from "../live.ts";
 import { Badge, Card, Frame } from "../parts/frame.tsx";
-import {
-  AddressNote,
-  Breadcrumbs,
-  childPath,
-  Filter,
-  NodeLink,
-  PathBox,
-  SessionLink,
-  whereabouts,
-} from "../parts/links.tsx";
+import { AddressNote, Breadcrumbs, Filter, NodeLink, PathBox, SessionLink, whereabouts } from "../parts/links.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import { hrefOf, type Place } from "../place.ts";
 import { NodeChanges } from "./node-changes.tsx";
@@ -102,7 +94,7 @@ function childColumns({ path, children }: NodeView): Column<ChildView>[] {
     cell: ({ owner }) => owner && <Owner session={owner} />,
   };
   return [
-    { heading: "Name", cell: ({ name }) => <NodeLink path={childPath(path, name)} name={name} /> },
+    { heading: "Name", cell: ({ name }) => <NodeLink path={childOf(path, name)} name={name} /> },
     ...(children.some((child) => child.turn) ? [turn] : []),
     ...(children.some((child) => child.owner) ? [owner] : []),
     { heading: "Data", width: 6, isNumber: true, cell: ({ dataLength }) => bytes(dataLength) },

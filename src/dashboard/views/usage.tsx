@@ -2,10 +2,11 @@
 
 import { useRef } from "preact/hooks";
 import type { Amount, Usage } from "../../core/admin/views/answers.ts";
+import { childOf } from "../../protocol/paths.ts";
 import { bytes, count, counted } from "../format.ts";
 import { api, useLive } from "../live.ts";
 import { Card, Frame } from "../parts/frame.tsx";
-import { Breadcrumbs, Choice, childPath, PathBox } from "../parts/links.tsx";
+import { Breadcrumbs, Choice, PathBox } from "../parts/links.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { hrefOf, type Place } from "../place.ts";
 import { type Box, treemap } from "../treemap.ts";
@@ -99,7 +100,7 @@ function Picture({ parts, by }: { parts: readonly Part[]; by: keyof Amount }) {
 
 function partsOf({ path, children, rest }: Usage, by: keyof Amount): Part[] {
   const parts: Part[] = children
-    .map((child) => ({ ...child, href: hrefOf({ view: "usage", by, path: childPath(path, child.name) }) }))
+    .map((child) => ({ ...child, href: hrefOf({ view: "usage", by, path: childOf(path, child.name) }) }))
     .sort((a, b) => b[by] - a[by]);
   return rest.children > 0 ? [...parts, { ...rest, name: `${counted(rest.children, "other")}` }] : parts;
 }

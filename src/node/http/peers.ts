@@ -6,7 +6,7 @@ import { clientAddresses, type MemberStatus, memberViews, ownReport } from "../.
 import type { Elsewhere } from "../../core/admin/views/sessions.ts";
 import type { Replica } from "../../core/server/replica.ts";
 import { askWord } from "../ask-word.ts";
-import { survey, withLag } from "../survey.ts";
+import { surveyOne, withLag } from "../survey.ts";
 
 /** However many dashboards are open, a member is asked no more often than this. */
 const SURVEY_KEPT_MS = 500;
@@ -48,7 +48,7 @@ export class Peers {
     const { replica } = this;
     const addresses = clientAddresses(replica);
     const own = ownReport(replica);
-    const others = await survey([...addresses.values()]);
+    const others = await Promise.all([...addresses.values()].map((address) => surveyOne(address)));
     const [lagged, ...statuses] = withLag([own, ...others]);
     const ids = [...addresses.keys()];
     const reports = new Map<number, MemberStatus>([

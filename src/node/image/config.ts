@@ -1,6 +1,6 @@
 import { chmodSync, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { FatalError, messageOf } from "../../base/assert.ts";
+import { FatalError, orFatal } from "../../base/assert.ts";
 import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
 import type { Environment } from "../../core/config/jvm-flags.ts";
 import { parseProperties } from "../../core/config/properties.ts";
@@ -148,10 +148,6 @@ function checkEntries(
 
 function writeUnlessPresent(path: string, text: string): void {
   if (existsSync(path)) return;
-  try {
-    nodeDisk.makeDirectory(dirname(path));
-  } catch (error) {
-    throw new FatalError(`${path}: cannot be written: ${messageOf(error)}`);
-  }
+  orFatal(`${path}: cannot be written`, () => nodeDisk.makeDirectory(dirname(path)));
   replaceTextFile(nodeDisk, path, text);
 }

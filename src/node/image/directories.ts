@@ -2,7 +2,7 @@
 
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { FatalError, messageOf } from "../../base/assert.ts";
+import { FatalError, orFatal } from "../../base/assert.ts";
 import type { Variables } from "./plan.ts";
 
 export const BITNAMI_DATA_DIR = "/bitnami/zookeeper/data";
@@ -24,11 +24,7 @@ export interface Volumes {
 export const nodeVolumes: Volumes = {
   files(directory) {
     const path = join(directory, "version-2");
-    try {
-      return existsSync(path) ? readdirSync(path) : undefined;
-    } catch (error) {
-      throw new FatalError(`${path}: cannot be read: ${messageOf(error)}`);
-    }
+    return orFatal(`${path}: cannot be read`, () => (existsSync(path) ? readdirSync(path) : undefined));
   },
   mountPoints() {
     const table = "/proc/self/mounts";

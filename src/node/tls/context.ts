@@ -1,7 +1,7 @@
 import { constants, X509Certificate } from "node:crypto";
 import { unwatchFile, watchFile } from "node:fs";
 import { createSecureContext, type SecureContext } from "node:tls";
-import { FatalError, messageOf } from "../../base/assert.ts";
+import { FatalError, messageOf, orFatal } from "../../base/assert.ts";
 import type { Log } from "../../base/ports.ts";
 import type { TlsSettings } from "../../core/config/security-settings.ts";
 import { isExpired, tlsOptionsOf } from "./stores.ts";
@@ -15,13 +15,14 @@ export type StorePrefix = "ssl" | "ssl.quorum" | "metricsProvider.ssl";
 
 interface Stores {
   readonly context: SecureContext;
+  /** This server's own. */
   readonly certificate: X509Certificate;
   readonly trusted: readonly X509Certificate[];
 }
 
 /** The key and the trusted certificates of one kind of port, kept up with their files. */
 export class TlsContext {
-  private stores: Stores;
+  stores: Stores;
   private readonly watched: ReadonlySet<string>;
 
   constructor(
@@ -39,15 +40,6 @@ export class TlsContext {
   /** For new connections. Those that stand keep what they began with. */
   get current(): SecureContext {
     return this.stores.context;
-  }
-
-  /** This server's own. */
-  get certificate(): X509Certificate {
-    return this.stores.certificate;
-  }
-
-  get trusted(): readonly X509Certificate[] {
-    return this.stores.trusted;
   }
 
   close(): void {
@@ -72,7 +64,7 @@ export class TlsContext {
       };
       this.log.warn("A trusted certificate has expired, and vouches for nobody", fields);
     }
-    try {
+    return orFatal(`${file} (${prefix}.keyStore.location): cannot be used`, () => {
       const context = createSecureContext({
         // Without a trust store ZooKeeper takes no client's certificate, not even a public authority's.
         ...(prefix !== "ssl.quorum" && { ca: [] }),
@@ -82,9 +74,7 @@ export class TlsContext {
         sessionIdContext: prefix,
       });
       return { context, certificate, trusted };
-    } catch (error) {
-      throw new FatalError(`${file} (${prefix}.keyStore.location): cannot be used: ${messageOf(error)}`);
-    }
+    });
   }
 
   private readonly reload = (): void => {

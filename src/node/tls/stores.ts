@@ -3,7 +3,7 @@
 import type { X509Certificate } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { getCiphers, type SecureContextOptions } from "node:tls";
-import { FatalError, messageOf } from "../../base/assert.ts";
+import { FatalError, orFatal } from "../../base/assert.ts";
 import type { StoreSettings, TlsSettings } from "../../core/config/security-settings.ts";
 import { parseStore, type StoreContent, type StoreUse } from "./store-formats.ts";
 
@@ -37,14 +37,12 @@ function readStore(
 }
 
 function withFile<Result>(key: string, path: string, use: (bytes: Buffer) => Result): Result {
-  try {
+  return orFatal(`${path} (${key}): cannot be read`, () => {
     const stat = statSync(path, { throwIfNoEntry: false });
     if (!stat?.isFile()) throw new Error("there is no such file");
     if (stat.size > MAX_STORE_BYTES) throw new Error(`it is over ${MAX_STORE_BYTES} bytes`);
     return use(readFileSync(path));
-  } catch (error) {
-    throw new FatalError(`${path} (${key}): cannot be read: ${messageOf(error)}`);
-  }
+  });
 }
 
 function keyOptions({ key, certificates }: StoreContent): SecureContextOptions {
