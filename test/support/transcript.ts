@@ -159,9 +159,12 @@ class Player {
     if (name === "followerInfo") data.long(2n).int(PROTOCOL_VERSION).long(0n);
     if (name === "leaderInfo") data.int(PROTOCOL_VERSION);
     if (name === "ackEpoch") data.int(epochOf(zxid));
-    if (name === "proposal") this.writeTxn(data, zxid, words[0]);
+    if (name === "proposal" && words[0] === "reconfig") this.writeReconfig(data, zxid, words[1]);
+    else if (name === "proposal") this.writeTxn(data, zxid, words[0]);
     if (name === "request" && words[0] === "sync") data.long(1n).int(1).int(Op.sync).string("/");
     if (name === "request" && words[0] === "createSession") data.long(1n).int(0).int(Op.createSession).int(30_000);
+    if (name === "request" && words[0] === "reconfig") data.long(0n).int(0).int(Op.reconfig).string(words[1]);
+    if (name === "commitAndActivate") data.long(2n);
     const out = new Writer().int(Packet[name]).long(zxid).buffer(data.written()).int(0);
     if (name !== "snap") return out.written();
     out.int(0).int(0);
@@ -176,6 +179,10 @@ class Player {
     out.long(session).int(cxid).long(zxid).long(1n).int(op);
     if (op === Op.createSession) out.int(30_000);
     else out.string(path).buffer(null).vector(OPEN_ACL, writeAcl).boolean(false).int(1);
+  }
+
+  private writeReconfig(out: Writer, zxid: bigint, membership: string) {
+    out.long(1n).int(1).long(zxid).long(1n).int(Op.reconfig).string("/zookeeper/config").string(membership).int(-1);
   }
 
   private readPacket(input: Reader) {

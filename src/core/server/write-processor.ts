@@ -11,7 +11,7 @@ import type { Membership } from "../config/membership.ts";
 import { LeaderDeadlines } from "../sessions/leader-deadlines.ts";
 import type { MemberDeadlines } from "../sessions/member-deadlines.ts";
 import { SessionTracker } from "../sessions/tracker.ts";
-import { DELETE_EPHEMERALS, Preparer } from "../state/prepare/preparer.ts";
+import { CHANGE_MEMBERS, DELETE_EPHEMERALS, Preparer } from "../state/prepare/preparer.ts";
 import { Reaper } from "../state/prepare/reaper.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { LeaderRoute, Proposer, RequestProcessor } from "../zab/context.ts";
@@ -87,7 +87,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
   changeMembers(membership: Membership): void {
     const text = membership.withVersion(this.proposer.nextZxid() ?? 0n).toString();
     const body = new Reader(new Writer().string(text).written());
-    this.submit({ sessionId: 0n, cxid: 0, op: Op.reconfig, body, identities: [] });
+    this.submit({ sessionId: 0n, cxid: 0, op: CHANGE_MEMBERS, body, identities: [] });
   }
 
   sync(_sessionId: SessionId, done: () => void): void {

@@ -49,7 +49,9 @@ export function membershipIn(txn: Reader): Membership {
 
 export function parsePeersMembership(text: string): Membership {
   try {
-    return Membership.parse(text);
+    const membership = Membership.parse(text);
+    if (membership.voters.length === 0) throw new MembershipError("it has no voter");
+    return membership;
   } catch (error) {
     throw error instanceof MembershipError ? new DecodeError(`the leader's membership: ${error.message}`) : error;
   }

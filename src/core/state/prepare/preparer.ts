@@ -21,6 +21,8 @@ import { QuotaCheck } from "./quota-check.ts";
  * that deletes at most so many of the session's ephemerals.
  */
 export const DELETE_EPHEMERALS = 2 ** 31;
+/** Likewise. Its body is the text of a membership, and it becomes a reconfig with none of a client's checks. */
+export const CHANGE_MEMBERS = DELETE_EPHEMERALS + 1;
 
 /** Turns each write into a txn that states its result, judged against the tree and the txns before it. One per leadership. */
 export class Preparer {
@@ -93,9 +95,10 @@ export class Preparer {
         // The record of a resumed session.
         this.draft.out.int(Code.Ok);
         return Code.Ok;
+      case CHANGE_MEMBERS:
+        this.draft.restartAs(Op.reconfig);
+        return this.writes.setConfig(body.string());
       case Op.reconfig:
-        // One with no session is the leader's own, and its body is the membership.
-        if (this.draft.sessionId === 0n) return this.writes.setConfig(body.string());
         return this.reconfigure(readRequest(op, body) as ReconfigRequest);
       default:
         // Not a check outside a multi: ZooKeeper could not read that txn back (ZOOKEEPER-2623).

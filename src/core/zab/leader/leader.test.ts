@@ -61,3 +61,10 @@ test("it steps down when it loses its quorum", () =>
   play(`${LEADING}
     peer closes
     server looking`));
+
+test("a learner's request cannot pass for the leader's own change of members", () =>
+  play(`${LEADING}
+    peer > request 0:0 reconfig version=100000001, request 0:0 reconfig version=100000002
+    peer > ack 1:2
+    peer < proposal 1:1, proposal 1:2, commit 1:1, commit 1:2
+    server leader`));

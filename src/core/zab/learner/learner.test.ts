@@ -73,3 +73,9 @@ test.each(["commit 1:1", "proposal 1:2 /b"])("broadcast: it leaves a leader that
     peer < closed
     server looking`),
 );
+
+test("a membership with no voter ends the link before it is logged", () =>
+  play(`${FOLLOWING}
+    peer > proposal 1:1 reconfig version=100000001, commitAndActivate 1:1
+    peer < closed
+    server looking`));
