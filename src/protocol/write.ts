@@ -1,5 +1,5 @@
 import type { SessionId } from "../base/zxid.ts";
-import type { Reader } from "./jute.ts";
+import { Reader, type Writer } from "./jute.ts";
 import type { Identity } from "./records.ts";
 
 /** A request on its way to becoming a txn. The body is lent, and stays unread. */
@@ -9,4 +9,9 @@ export interface Write {
   readonly op: number;
   readonly body: Reader;
   readonly identities: readonly Identity[];
+}
+
+/** A write that no client has sent. Its cxid is 0, which tells it from a client's. */
+export function ownWrite(sessionId: SessionId, op: number, body?: Writer): Write {
+  return { sessionId, cxid: 0, op, body: new Reader(body?.written()), identities: [] };
 }

@@ -4,8 +4,9 @@ import { isSameSecret } from "../../base/secrets.ts";
 import { Permission } from "../../protocol/codes.ts";
 import { defaultConfig } from "../config/config.ts";
 import { defaultSecurity } from "../config/read-security.ts";
-import { describeIdentities, isAllowed, resolveAcl } from "./acl.ts";
+import { isAllowed, resolveAcl } from "./acl.ts";
 import { isInIpRange } from "./ip.ts";
+import { userOf } from "./schemes.ts";
 
 const everyScheme = defaultConfig({
   security: defaultSecurity({ schemes: new Set(["ip", "digest", "sasl", "x509"]) }),
@@ -49,7 +50,7 @@ test("auth stands for the proven identities, repeats go, and a scheme must be in
   expect(resolveAcl([entry("auth:")], held, defaultConfig())).toEqual([held[1]]);
   expect(resolveAcl([held[3]], held, defaultConfig())).toBeUndefined();
   expect(resolveAcl([], held, everyScheme)).toBeUndefined();
-  expect(describeIdentities(held).map(({ user }) => user)).toEqual(["1.2.3.4", "a", "", "b"]);
+  expect(held.map(userOf)).toEqual(["1.2.3.4", "a", "", "b"]);
 });
 
 test("an address is in a range if their leading bits agree", () => {

@@ -1,7 +1,7 @@
 import type { Acl, Identity } from "../../protocol/records.ts";
 import type { Config } from "../config/config.ts";
-import type { SecuritySettings } from "../config/security-settings.ts";
-import { isProven, isValidId, matches, userOf } from "./schemes.ts";
+import type { SecuritySettings } from "../config/read-security.ts";
+import { isProven, isValidId, matches } from "./schemes.ts";
 
 /** The settings that decide whom an entry lets in. */
 export type AclRules = Pick<SecuritySettings, "schemes" | "anySaslUser">;
@@ -52,11 +52,6 @@ export function resolveAcl(
     }
   }
   return resolved.length > 0 ? resolved : undefined;
-}
-
-/** The answer to whoAmI. */
-export function describeIdentities(identities: readonly Identity[]): { scheme: string; user: string }[] {
-  return identities.map((identity) => ({ scheme: identity.scheme, user: userOf(identity) }));
 }
 
 function isAnyone(entry: Acl): boolean {

@@ -2,7 +2,7 @@
 
 import { FatalError, messageOf } from "../../base/assert.ts";
 import { SaslError } from "../../protocol/digest-md5.ts";
-import type { KerberosSettings } from "../config/security-settings.ts";
+import type { SecuritySettings } from "../config/read-security.ts";
 import { shown } from "../config/settings.ts";
 
 interface Principal {
@@ -20,7 +20,7 @@ const RULE = /\s*(?:DEFAULT|RULE:\[(\d+):([^\]]*)\](?:\(([^)]*)\))?(?:s\/([^/]*)
 const RULES_KEY = "security.auth_to_local";
 
 /** Throws a FatalError if the rules cannot be read. The result throws SaslError for a principal that has no id. */
-export function idMapper(settings: KerberosSettings, defaultRealm: string): (principal: string) => string {
+export function idMapper(settings: SecuritySettings["kerberos"], defaultRealm: string): (principal: string) => string {
   const rules = parseRules(settings.nameRules, defaultRealm);
   return (text) => {
     const principal = parsePrincipal(text);

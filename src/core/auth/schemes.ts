@@ -1,7 +1,7 @@
 /** What each scheme's ids look like, and whom they let in. */
 
 import { isSameSecret } from "../../base/secrets.ts";
-import type { Identity } from "../../protocol/records.ts";
+import type { Acl, Identity } from "../../protocol/records.ts";
 import { isInIpRange, isIpRange } from "./ip.ts";
 
 const KERBEROS_NAME = /^[^/@]*(?:\/[^/@]*)?@[^/@]*$/;
@@ -50,6 +50,11 @@ export function matches(held: Identity, wanted: Identity, anySaslUser: string | 
 export function userOf({ scheme, id }: Identity): string {
   if (scheme === "super") return "";
   return scheme === "digest" ? (id.split(":", 1)[0] ?? "") : id;
+}
+
+/** Hides a digest's hash, since a password could be guessed from it. */
+export function withoutHash(entry: Acl): Acl {
+  return entry.scheme === "digest" ? { ...entry, id: `${userOf(entry)}:x` } : entry;
 }
 
 /** Accepts what Java's X500Principal does: known keywords or numeric ids, each with a plain or quoted value. */

@@ -1,13 +1,12 @@
 import type { Address } from "../../base/ports.ts";
 import type { Member } from "./member.ts";
 import type { Membership } from "./membership.ts";
-import { type AdminSettings, type MetricsSettings, readOptions, readStorage } from "./read-options.ts";
-import { defaultSecurity } from "./read-security.ts";
-import type { SecuritySettings } from "./security-settings.ts";
+import { type Options, readOptions, readStorage } from "./read-options.ts";
+import { defaultSecurity, type SecuritySettings } from "./read-security.ts";
 import { Settings } from "./settings.ts";
 
 /** Everything a server is told at its start. Paths are absolute. A listening address with host "" is every interface. */
-export interface Config {
+export interface Config extends Options {
   readonly file: string | undefined;
   /** Why a change of members could not rewrite the file, if the host has found that it could not. */
   readonly whyReadOnly?: string;
@@ -23,70 +22,7 @@ export interface Config {
   readonly dataLogDir: string;
   readonly clientAddress: Address | undefined;
   readonly secureClientAddress: Address | undefined;
-  /** Undefined leaves it to the system. */
-  readonly clientListenBacklog: number | undefined;
-  readonly quorumListenOnAllIps: boolean;
-
-  readonly tickMs: number;
-  /** In ticks. */
-  readonly initLimit: number;
-  readonly syncLimit: number;
-  /** How long a Zabra peer may be silent. 0 leaves it to `syncLimit`, which also caps it. */
-  readonly silenceLimitMs: number;
-  readonly minSessionTimeoutMs: number;
-  readonly maxSessionTimeoutMs: number;
-  /** For dialling a peer. */
-  readonly connectTimeoutMs: number;
-  readonly leaderServes: boolean;
-  /** How long clients stay connected while there is no leader. 0 closes them at once, as ZooKeeper does. */
-  readonly holdMs: number;
-
-  readonly maxPacketBytes: number;
-  /** What ZooKeeper would use in its place: the -D flag alone. */
-  readonly javaMaxPacketBytes: number;
-  /** Per client address; 0 for no limit. */
-  readonly maxClientConnections: number;
-  /** In all; 0 for no limit. */
-  readonly maxConnections: number;
-  readonly maxOutstandingRequests: number;
-  /** How long a connection may go without a session. */
-  readonly handshakeTimeoutMs: number;
-
-  readonly snapCount: number;
-  /** 0 for no limit. */
-  readonly snapSizeLimitBytes: number;
-  readonly preallocateBytes: number;
-  readonly forceSync: boolean;
-  readonly fsyncWarningMs: number;
-  readonly snapshotCompression: "" | "gz" | "snappy";
-  readonly trustEmptySnapshot: boolean;
-  /** `db.autocreate`: a member with no data votes, even without an `initialize` file. */
-  readonly trustEmptyDatabase: boolean;
-  /** 0 for never. */
-  readonly purgeIntervalHours: number;
-  readonly snapRetainCount: number;
-  readonly digestEnabled: boolean;
-
-  readonly skipAcl: boolean;
-  readonly superDigest: string | undefined;
-  readonly sessionSecret: string | undefined;
-  readonly auditEnabled: boolean;
-  readonly extendedTypesEnabled: boolean;
-  readonly containerCheckIntervalMs: number;
-  readonly containerMaxPerMinute: number;
-  /** 0 keeps a container that never had a child. */
-  readonly containerMaxNeverUsedMs: number;
-  readonly enforceQuota: boolean;
-
-  readonly reconfigEnabled: boolean;
   readonly standaloneEnabled: boolean;
-  readonly readOnlyModeEnabled: boolean;
-  readonly localSessionsEnabled: boolean;
-  readonly localSessionsUpgradingEnabled: boolean;
-  /** May hold "*". Always holds `srvr`, and `isro` in read-only mode. */
-  readonly fourLetterWords: ReadonlySet<string>;
-  readonly admin: AdminSettings;
-  readonly metrics: MetricsSettings;
   readonly security: SecuritySettings;
 }
 

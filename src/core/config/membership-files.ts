@@ -16,28 +16,27 @@ export function proposedMembershipFile(configFile: string): string {
 
 /** Keeps memberships beside zoo.cfg in ZooKeeper's files. With no config file there is nowhere to keep them. */
 export class MembershipFiles {
-  readonly #config: Config;
-  readonly #disk: Disk;
   #proposedVersion: bigint | undefined;
 
-  constructor(config: Config, disk: Disk) {
-    this.#config = config;
-    this.#disk = disk;
+  constructor(
+    private readonly config: Config,
+    private readonly disk: Disk,
+  ) {
     this.#proposedVersion = config.proposedMembership?.version;
   }
 
   *savingProposed(membership: Membership): FileChanges {
-    const { file } = this.#config;
+    const { file } = this.config;
     if (file === undefined || this.#staysUnsaved(membership)) return;
-    yield* replacingText(this.#disk, proposedMembershipFile(file), sortedLines(membership).join("\n"), file);
+    yield* replacingText(this.disk, proposedMembershipFile(file), sortedLines(membership).join("\n"), file);
     this.#proposedVersion = membership.version;
   }
 
   /** The rewrite of zoo.cfg is the step that makes the change; a crash before it leaves the old membership. */
   *savingCommitted(membership: Membership): FileChanges {
-    const { file, serverId } = this.#config;
+    const { file, serverId } = this.config;
     if (file === undefined || this.#staysUnsaved(membership)) return;
-    const disk = this.#disk;
+    const { disk } = this;
     // A removed server may be the only one that saw the commit. Given its line back, it must still insist on it.
     const isRemoved = !membership.members.has(serverId);
     if (isRemoved && (this.#proposedVersion ?? -1n) < membership.version) yield* this.savingProposed(membership);
@@ -46,7 +45,7 @@ export class MembershipFiles {
     yield* replacingText(disk, dynamicFile, lines.join("\n"), file);
 
     const listsClientPort =
-      plainClientOf(membership.members.get(serverId), this.#config.secureClientAddress) !== undefined;
+      plainClientOf(membership.members.get(serverId), this.config.secureClientAddress) !== undefined;
     const isSuperseded = (key: string): boolean =>
       isMembershipKey(key) ||
       ["dynamicConfigFile", "peerType"].includes(key) ||
@@ -67,7 +66,7 @@ export class MembershipFiles {
    * which the peers tell it again. Forgetting other voters could make two leaders, so that stops the server.
    */
   #staysUnsaved(membership: Membership): boolean {
-    const { file, whyReadOnly, membership: saved } = this.#config;
+    const { file, whyReadOnly, membership: saved } = this.config;
     if (whyReadOnly === undefined) return false;
     if (saved && votingText(saved) === votingText(membership)) return true;
     const lines = sortedLines(membership).filter((line) => !line.startsWith("version="));

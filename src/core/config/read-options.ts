@@ -1,6 +1,5 @@
 /** Reads the plain settings. Each has ZooKeeper's default beside it, or its sample file's value where it has none. */
 
-import type { Address } from "../../base/ports.ts";
 import { DEFAULT_MAX_PACKET_BYTES } from "../../protocol/codes.ts";
 import { isLoopback, listeningAddress } from "./hosts.ts";
 import { type Settings, shown } from "./settings.ts";
@@ -9,29 +8,8 @@ const KIB = 1024;
 const PROMETHEUS_PROVIDER = "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider";
 const SILENT_PROVIDER = /^org\.apache\.zookeeper\.metrics\.impl\.(Default|Null)MetricsProvider$/;
 
-export interface AdminSettings {
-  readonly enabled: boolean;
-  readonly address: Address;
-  /** The operator chose the port, so it is an error if it is busy. */
-  readonly portIsExplicit: boolean;
-  readonly idleTimeoutMs: number;
-  /** Starts with a slash and does not end with one: `/commands`. */
-  readonly commandUrl: string;
-  /** `admin.treeBrowser`, or else whether the port is on loopback. */
-  readonly treeBrowser: boolean;
-  /** Without the key, the tree is shown only to a page that was itself opened at a loopback name. */
-  readonly treeBrowserIsExplicit: boolean;
-  /** `admin.pathReports`: what `dump` and the watch reports print. As four-letter words they are never closed. */
-  readonly pathReports: "closed" | "listable" | "whole";
-}
-
-export interface MetricsSettings {
-  /** `metricsProvider.className` names the Prometheus provider. */
-  readonly enabled: boolean;
-  readonly address: Address;
-  /** `metricsProvider.exportJvmInfo`: the runtime's own figures too. */
-  readonly exportRuntimeInfo: boolean;
-}
+/** A setting is declared once, where it is read. */
+export type Options = Readonly<ReturnType<typeof readStorage> & ReturnType<typeof readOptions>>;
 
 /** ZooKeeper raises a value that is too low instead of refusing it. */
 function atLeast(settings: Settings, key: string, least: number): number | undefined {
@@ -54,12 +32,15 @@ export function readStorage(settings: Settings) {
   return {
     forceSync,
     snapCount: atLeast(settings, "snapCount", 2) ?? 100_000,
+    /** 0 for no limit. */
     snapSizeLimitBytes: snapSizeLimitKb * KIB,
     preallocateBytes: (atLeast(settings, "preAllocSize", 1) ?? 64 * KIB) * KIB,
     fsyncWarningMs: settings.integer("fsync.warningthresholdms", 0) ?? 1000,
     snapshotCompression: settings.choice("snapshot.compression.method", ["gz", "snappy"]) ?? ("" as const),
+    /** `db.autocreate`: a member with no data votes, even without an `initialize` file. */
     trustEmptyDatabase: settings.boolean("db.autocreate") ?? true,
     trustEmptySnapshot: settings.boolean("snapshot.trust.empty") ?? false,
+    /** 0 for never. */
     purgeIntervalHours: limit(settings, "autopurge.purgeInterval") ?? 0,
     snapRetainCount: atLeast(settings, "autopurge.snapRetainCount", 3) ?? 3,
     digestEnabled: settings.boolean("digest.enabled") ?? true,
@@ -98,24 +79,33 @@ function readTiming(settings: Settings) {
     tickMs,
     minSessionTimeoutMs,
     maxSessionTimeoutMs,
+    /** This and the next are in ticks. */
     initLimit: settings.integer("initLimit", 1, mostTicks) ?? 10,
     syncLimit: settings.integer("syncLimit", 1, mostTicks) ?? 5,
+    /** How long a Zabra peer may be silent. 0 leaves it to `syncLimit`, which also caps it. */
     silenceLimitMs,
+    /** For dialling a peer. */
     connectTimeoutMs: settings.integer("cnxTimeout", 1) ?? 5000,
+    /** How long a connection may go without a session. */
     handshakeTimeoutMs: settings.integer("nio.sessionlessCnxnTimeout", 1) ?? 10_000,
   };
 }
 
 function readLimits(settings: Settings) {
   return {
+    /** Undefined leaves it to the system. */
     clientListenBacklog: limit(settings, "clientPortListenBacklog") || undefined,
     maxPacketBytes: settings.integer("jute.maxbuffer", 1) ?? DEFAULT_MAX_PACKET_BYTES,
+    /** What ZooKeeper would use in its place: the -D flag alone. */
     javaMaxPacketBytes: Math.max(0, Number(settings.flag("jute.maxbuffer"))) || DEFAULT_MAX_PACKET_BYTES,
+    /** Per client address; 0 for no limit. */
     maxClientConnections: limit(settings, "maxClientCnxns") ?? 60,
+    /** In all; 0 for no limit. */
     maxConnections: limit(settings, "maxCnxns") ?? 0,
     maxOutstandingRequests: atLeast(settings, "globalOutstandingLimit", 1) ?? 1000,
     containerCheckIntervalMs: settings.integer("znode.container.checkIntervalMs", 1) ?? 60_000,
     containerMaxPerMinute: settings.integer("znode.container.maxPerMinute", 1) ?? 10_000,
+    /** 0 keeps a container that never had a child. */
     containerMaxNeverUsedMs: limit(settings, "znode.container.maxNeverUsedIntervalMs", 2 ** 53) ?? 0,
   };
 }
@@ -132,6 +122,7 @@ function readFeatures(settings: Settings) {
   return {
     quorumListenOnAllIps: isOn("quorumListenOnAllIPs"),
     leaderServes: settings.yesOrNo("leaderServes", "yes"),
+    /** How long clients stay connected while there is no leader. 0 closes them at once, as ZooKeeper does. */
     holdMs: settings.integer("clientHoldTime", 0) ?? 5000,
     skipAcl,
     superDigest: settings.text("DigestAuthenticationProvider.superDigest"),
@@ -145,11 +136,12 @@ function readFeatures(settings: Settings) {
     readOnlyModeEnabled,
     localSessionsEnabled: isOn("localSessionsEnabled"),
     localSessionsUpgradingEnabled: isOn("localSessionsUpgradingEnabled"),
-    fourLetterWords: new Set([...words, "srvr", ...(readOnlyModeEnabled ? ["isro"] : [])]),
+    /** May hold "*". Always holds `srvr`, and `isro` in read-only mode. */
+    fourLetterWords: new Set([...words, "srvr", ...(readOnlyModeEnabled ? ["isro"] : [])]) as ReadonlySet<string>,
   };
 }
 
-function readAdmin(settings: Settings, usualHost: string): AdminSettings {
+function readAdmin(settings: Settings, usualHost: string) {
   const host = settings.host("admin.serverAddress") ?? usualHost;
   const port = settings.port("admin.serverPort");
   const treeBrowser = settings.boolean("admin.treeBrowser");
@@ -160,16 +152,21 @@ function readAdmin(settings: Settings, usualHost: string): AdminSettings {
   return {
     enabled: settings.boolean("admin.enableServer") ?? true,
     address: listeningAddress({ host, port: port ?? 8080 }),
+    /** The operator chose the port, so it is an error if it is busy. */
     portIsExplicit: port !== undefined,
     idleTimeoutMs: settings.integer("admin.idleTimeout", 0) ?? 30_000,
+    /** Starts with a slash and does not end with one: `/commands`. */
     commandUrl: `/${urlPath}`,
+    /** `admin.treeBrowser`, or else whether the port is on loopback. */
     treeBrowser: treeBrowser ?? isLoopback(host),
+    /** Without the key, the tree is shown only to a page that was itself opened at a loopback name. */
     treeBrowserIsExplicit: treeBrowser !== undefined,
+    /** `admin.pathReports`: what `dump` and the watch reports print. As four-letter words they are never closed. */
     pathReports: pathReports ? "whole" : (pathReports ?? treeBrowser) === false ? "closed" : "listable",
-  };
+  } as const;
 }
 
-function readMetrics(settings: Settings): MetricsSettings {
+function readMetrics(settings: Settings) {
   const provider = settings.text("metricsProvider.className");
   if (provider !== undefined && provider !== PROMETHEUS_PROVIDER && !SILENT_PROVIDER.test(provider)) {
     settings.warn(
@@ -178,11 +175,13 @@ function readMetrics(settings: Settings): MetricsSettings {
     );
   }
   return {
+    /** `metricsProvider.className` names the Prometheus provider. */
     enabled: provider === PROMETHEUS_PROVIDER,
     address: listeningAddress({
       host: settings.host("metricsProvider.httpHost") ?? "",
       port: settings.port("metricsProvider.httpPort") ?? 7000,
     }),
+    /** `metricsProvider.exportJvmInfo`: the runtime's own figures too. */
     exportRuntimeInfo: settings.boolean("metricsProvider.exportJvmInfo") ?? true,
   };
 }

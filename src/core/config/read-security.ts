@@ -1,14 +1,6 @@
 import { getHashes } from "node:crypto";
 import { extname, resolve } from "node:path";
-import type {
-  KerberosSettings,
-  MetricsTlsSettings,
-  QuorumSaslSettings,
-  SecuritySettings,
-  StoreSettings,
-  StoreType,
-  TlsSettings,
-} from "./security-settings.ts";
+import type { StoreSettings, StoreType, TlsSettings } from "./security-settings.ts";
 import { Settings, shown } from "./settings.ts";
 
 const PROTOCOLS = ["TLSv1.2", "TLSv1.3"] as const;
@@ -35,12 +27,15 @@ const CLIENT_TLS: TlsSettings = {
 };
 const QUORUM_TLS: TlsSettings = { ...CLIENT_TLS, verifyClientHostname: true, allowReverseDnsLookup: true };
 
+/** A setting is declared once, where it is read. */
+export type SecuritySettings = Readonly<ReturnType<typeof readSecurity>>;
+
 /** ZooKeeper's defaults, under which everything is open. */
 export function defaultSecurity(overrides: Partial<SecuritySettings> = {}): SecuritySettings {
   return { ...readSecurity(new Settings("", "/"), "/"), ...overrides };
 }
 
-export function readSecurity(settings: Settings, cwd: string): SecuritySettings {
+export function readSecurity(settings: Settings, cwd: string) {
   const sslQuorum = settings.boolean("sslQuorum") ?? false;
   const peerUnification = settings.boolean("portUnification") ?? false;
   const clientUnification = settings.boolean("client.portUnification") ?? false;
@@ -59,21 +54,32 @@ export function readSecurity(settings: Settings, cwd: string): SecuritySettings 
       portUnification: peerUnification,
       reload: settings.boolean("sslQuorumReloadCertFiles") ?? false,
     },
+    /** Set if the admin port takes HTTPS, for which it has the stores of `ssl.quorum.*`. */
     adminTls: readAdminTls(settings),
     metricsTls: readMetricsTls(settings),
+    /** Peers are dialled over TLS, and must use it unless `quorumTls.portUnification` is on. */
     sslQuorum,
+    /** `-Djava.security.auth.login.config`, as an absolute path. */
     jaasFile: jaasFile && resolve(cwd, jaasFile),
+    /** The JAAS section with the clients' passwords: `sasl.serverconfig`. */
     saslServerContext: settings.text("sasl.serverconfig") ?? "Server",
+    /** `superUser` and every `superUser.*`. */
     saslSuperUsers: settings.keys(/^superUser($|\.)/).flatMap((key) => settings.text(key) ?? []),
+    /** `letAnySaslUserDoX`: an ACL entry for this `sasl` id lets in everyone who has logged in with SASL. */
     anySaslUser: settings.text("letAnySaslUserDoX"),
+    /** The SASL password of the user `super`. */
     saslSuperPassword: settings.text("SASLAuthenticationProvider.superPassword"),
     allowSaslFailedClients: settings.boolean("allowSaslFailedClients") ?? false,
     quorumSasl: readQuorumSasl(settings),
     kerberos: readKerberos(settings),
+    /** The schemes in force: `ip`, `digest` unless turned off, `x509` with client TLS, and those of `authProvider.*`. */
     schemes,
+    /** A client needs an identity in one of these: `enforce.auth.*` or `sessionRequireClientSASLAuth`. Empty admits all. */
     requiredSchemes: readRequiredSchemes(settings, schemes),
+    /** For the `digest` scheme, as node:crypto names it. */
     digestAlgorithm: readDigestAlgorithm(settings),
     x509SuperUser: settings.text("X509AuthenticationProvider.superUser"),
+    /** `ensembleAuthName`: what a client may claim in the `ensemble` scheme. */
     ensembleNames: settings.list("ensembleAuthName"),
   };
 }
@@ -144,7 +150,8 @@ function readAdminTls(settings: Settings): TlsSettings | undefined {
   };
 }
 
-function readMetricsTls(settings: Settings): MetricsTlsSettings | undefined {
+/** `metricsProvider.httpsPort` and `metricsProvider.ssl.*`, as ZooKeeper 3.10 names them. */
+function readMetricsTls(settings: Settings) {
   const prefix = "metricsProvider.ssl";
   const port = settings.port("metricsProvider.httpsPort");
   if (port === undefined) {
@@ -181,7 +188,7 @@ function readProtocols(settings: Settings, prefix: string): TlsSettings["protoco
   return protocols;
 }
 
-function readSchemes(settings: Settings, hasClientTls: boolean): Set<string> {
+function readSchemes(settings: Settings, hasClientTls: boolean): ReadonlySet<string> {
   const schemes = new Set(["ip"]);
   if (settings.boolean("DigestAuthenticationProvider.enabled") ?? true) schemes.add("digest");
   if (hasClientTls) schemes.add("x509");
@@ -195,7 +202,7 @@ function readSchemes(settings: Settings, hasClientTls: boolean): Set<string> {
   return schemes;
 }
 
-function readRequiredSchemes(settings: Settings, schemes: ReadonlySet<string>): string[] {
+function readRequiredSchemes(settings: Settings, schemes: ReadonlySet<string>): readonly string[] {
   const requiresSasl = settings.boolean("sessionRequireClientSASLAuth");
   const enforces = settings.boolean("enforce.auth.enabled");
   const key = requiresSasl ? "sessionRequireClientSASLAuth" : "enforce.auth.schemes";
@@ -213,7 +220,8 @@ function readRequiredSchemes(settings: Settings, schemes: ReadonlySet<string>): 
   return required;
 }
 
-function readQuorumSasl(settings: Settings): QuorumSaslSettings {
+/** `quorum.auth.*`. A server that requires SASL also requires it as a learner, and either implies `enabled`. */
+function readQuorumSasl(settings: Settings) {
   const enabled = settings.boolean("quorum.auth.enableSasl") ?? false;
   const learnerRequired = settings.boolean("quorum.auth.learnerRequireSasl") ?? false;
   const serverRequired = settings.boolean("quorum.auth.serverRequireSasl") ?? false;
@@ -225,12 +233,14 @@ function readQuorumSasl(settings: Settings): QuorumSaslSettings {
     enabled,
     learnerRequired,
     serverRequired,
+    /** Names of sections in the JAAS file. */
     learnerContext: settings.text("quorum.auth.learner.saslLoginContext") ?? "QuorumLearner",
     serverContext: settings.text("quorum.auth.server.saslLoginContext") ?? "QuorumServer",
   };
 }
 
-function readKerberos(settings: Settings): KerberosSettings {
+/** These matter only if a section of the JAAS file asks for Kerberos. */
+function readKerberos(settings: Settings) {
   // ZooKeeper takes only the exact word, and reading `True` otherwise would change every id in a mixed ensemble.
   const removes = (key: string): boolean => {
     const isExact = settings.text(key) === "true";
@@ -239,12 +249,18 @@ function readKerberos(settings: Settings): KerberosSettings {
     return isExact;
   };
   return {
+    /** `-Djava.security.krb5.conf`, as an absolute path. */
     configFile: settings.path("java.security.krb5.conf"),
+    /** A flag that is set, and that gives Java the realm or the KDC in place of krb5.conf. */
     javaOnlyFlag: ["java.security.krb5.realm", "java.security.krb5.kdc"].find((key) => settings.text(key)),
+    /** `security.auth_to_local`. */
     nameRules: settings.text("security.auth_to_local") ?? "DEFAULT",
+    /** `kerberos.removeHostFromPrincipal` and `kerberos.removeRealmFromPrincipal`. */
     removeHost: removes("kerberos.removeHostFromPrincipal"),
     removeRealm: removes("kerberos.removeRealmFromPrincipal"),
+    /** `quorum.auth.kerberos.servicePrincipal`. */
     peerPrincipal: settings.text("quorum.auth.kerberos.servicePrincipal") ?? "zkquorum/localhost",
+    /** `kerberos.canonicalizeHostNames`. */
     canonicalizeHosts: settings.boolean("kerberos.canonicalizeHostNames") ?? false,
   };
 }

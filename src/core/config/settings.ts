@@ -35,14 +35,12 @@ export class Settings {
   readonly ignored: string[] = [];
   readonly #values = new Map<string, { value: string; source: string }>();
   readonly #flags = new Map<string, string>();
-  readonly #file: string;
-  readonly #cwd: string;
 
   /** `file` is blamed for what is missing. */
-  constructor(file: string, cwd: string) {
-    this.#file = file;
-    this.#cwd = cwd;
-  }
+  constructor(
+    private readonly file: string,
+    private readonly cwd: string,
+  ) {}
 
   /** The last of a repeated flag wins. */
   addFlags(flags: readonly Flag[]): void {
@@ -67,8 +65,8 @@ export class Settings {
 
   /** Add the file after the flags: as in ZooKeeper, it wins. */
   addFile(entries: ReadonlyMap<string, string>): void {
-    if (entries.size > MAX_KEYS) throw new FatalError(`${this.#file}: it has more than ${MAX_KEYS} keys`);
-    for (const [key, value] of entries) this.#values.set(key, { value, source: this.#file });
+    if (entries.size > MAX_KEYS) throw new FatalError(`${this.file}: it has more than ${MAX_KEYS} keys`);
+    for (const [key, value] of entries) this.#values.set(key, { value, source: this.file });
   }
 
   forget(key: string): void {
@@ -109,7 +107,7 @@ export class Settings {
   }
 
   #about(key: string, cause: string): string {
-    return `${this.#values.get(key)?.source ?? this.#file}: ${key}: ${cause}`;
+    return `${this.#values.get(key)?.source ?? this.file}: ${key}: ${cause}`;
   }
 
   has(key: string): boolean {
@@ -144,7 +142,7 @@ export class Settings {
     if (text === undefined) return undefined;
     if (/^["']/.test(text)) this.fail(key, "quotes would be part of the name; remove them");
     if (/\p{Cc}/u.test(text)) this.fail(key, `${shown(text)} holds a control character; write / or \\\\ for each \\`);
-    return resolve(this.#cwd, text);
+    return resolve(this.cwd, text);
   }
 
   host(key: string): string | undefined {

@@ -60,7 +60,7 @@ export class Admission {
 
   /** Its createSession has been applied. For a client that resumes, that is the upgrade of a local session elsewhere. */
   created(session: Session): void {
-    session.created();
+    session.isCreating = false;
     if (this.opening.get(session)?.sessionId === 0n) this.open(session);
   }
 

@@ -7,7 +7,7 @@ import { Reader } from "../../protocol/jute.ts";
 import type { Acl, Identity } from "../../protocol/records.ts";
 import type { Request } from "../../protocol/requests.ts";
 import { TXN_HEADER_BYTES } from "../../protocol/txn-header.ts";
-import { userOf } from "../auth/schemes.ts";
+import { userOf, withoutHash } from "../auth/schemes.ts";
 
 export interface AuditedClient {
   readonly sessionId: SessionId;
@@ -92,11 +92,9 @@ function describe(request: Request, body: Reader | undefined): Fields[] {
   }
 }
 
-/** A digest's hash is hidden, as it is from a reader of the ACL: a password could be guessed from it. */
 function formatAcl(entry: Acl): string {
   const letters = PERMISSIONS.filter((name) => entry.perms & Permission[name]).map((name) => name[0]);
-  const id = entry.scheme === "digest" ? `${userOf(entry)}:x` : entry.id;
-  return `${listItem(entry.scheme)}:${listItem(id)}:${letters.join("")}`;
+  return `${listItem(entry.scheme)}:${listItem(withoutHash(entry).id)}:${letters.join("")}`;
 }
 
 /** Clients choose these names, so one that could pass for several is quoted. */

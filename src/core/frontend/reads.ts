@@ -1,7 +1,7 @@
 import { Code, Op, Permission } from "../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../protocol/jute.ts";
 import { writeNodeKind } from "../../protocol/node-kind.ts";
-import { type Acl, writeAcl } from "../../protocol/records.ts";
+import { writeAcl } from "../../protocol/records.ts";
 import {
   type MultiRequest,
   readRequest,
@@ -12,7 +12,8 @@ import {
 } from "../../protocol/requests.ts";
 import { readOutcomesRequest, readReplay, writeOutcomes, writeReplayed } from "../../protocol/resumption.ts";
 import { Span } from "../../protocol/span.ts";
-import { type AclRules, describeIdentities, isAllowed } from "../auth/acl.ts";
+import { isAllowed } from "../auth/acl.ts";
+import { userOf, withoutHash } from "../auth/schemes.ts";
 import type { Config } from "../config/config.ts";
 import type { Listing } from "../state/tree/listing.ts";
 import { nodeKindOf } from "../state/tree/node-kind.ts";
@@ -35,19 +36,14 @@ export const MAX_REPLY_BYTES = 256 * 1024 ** 2;
 export class Reads {
   /** Names that have been gathered ahead of their request. See `Listings`. */
   listing: Listing | undefined;
-  readonly maxReplyBytes: number;
-  private readonly skipAcl: boolean;
-  private readonly aclRules: AclRules;
-  private readonly watches: Watches;
   private readonly path = new Span();
   private readonly peeked = new Reader();
 
-  constructor(config: Config, watches: Watches, maxReplyBytes = Math.max(MAX_REPLY_BYTES, config.maxPacketBytes)) {
-    this.skipAcl = config.skipAcl;
-    this.aclRules = config.security;
-    this.maxReplyBytes = maxReplyBytes;
-    this.watches = watches;
-  }
+  constructor(
+    private readonly config: Config,
+    private readonly watches: Watches,
+    readonly maxReplyBytes = Math.max(MAX_REPLY_BYTES, config.maxPacketBytes),
+  ) {}
 
   /**
    * Returns the reply's code, and appends its body if that is Ok. For any other op it returns undefined and touches
@@ -70,7 +66,7 @@ export class Reads {
       case Op.getEphemerals:
         return getEphemerals(tree, body.string(), watcher, out);
       case Op.whoAmI:
-        out.vector(describeIdentities(watcher.identities), (_, { scheme, user }) => out.string(scheme).string(user));
+        out.vector(watcher.identities, (_, identity) => out.string(identity.scheme).string(userOf(identity)));
         return Code.Ok;
       case Op.multiRead:
         if (hasMisplacedPart(op, body)) return Code.MarshallingError;
@@ -115,7 +111,7 @@ export class Reads {
   }
 
   private mayReadFor({ identities }: Watcher): MayRead {
-    return (acl) => this.skipAcl || isAllowed(acl, Permission.read, identities, this.aclRules);
+    return (acl) => this.config.skipAcl || isAllowed(acl, Permission.read, identities, this.config.security);
   }
 
   private getData(store: Store, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
@@ -164,7 +160,7 @@ export class Reads {
     if (code !== Code.Ok) return code;
     const acl = store.acl(node);
     if (this.access(store, node, Permission.admin, watcher) === Code.Ok) acl.write(out);
-    else out.vector(acl.entries.map(withoutPasswordHash), writeAcl);
+    else out.vector(acl.entries.map(withoutHash), writeAcl);
     store.nodes.showStat(node, out);
     if (watcher.isZabraClient) writeNodeKind(out, nodeKindOf(store.nodes.stat(node)));
     return Code.Ok;
@@ -206,7 +202,7 @@ export class Reads {
 
   private access(store: Store, node: NodeId, permissions: number, watcher: Watcher): number {
     if (node === NO_NODE) return Code.NoNode;
-    return this.skipAcl || store.acl(node).allows(permissions, watcher.identities, this.aclRules)
+    return this.config.skipAcl || store.acl(node).allows(permissions, watcher.identities, this.config.security)
       ? Code.Ok
       : Code.NoAuth;
   }
@@ -225,10 +221,6 @@ function getEphemerals({ store }: Tree, prefix: string, watcher: Watcher, out: W
   }
   out.view.setInt32(countAt, count);
   return Code.Ok;
-}
-
-function withoutPasswordHash(entry: Acl): Acl {
-  return entry.scheme === "digest" ? { ...entry, id: entry.id.replace(/:.*/s, ":x") } : entry;
 }
 
 function discard(out: Writer, start: number, code: number): number {

@@ -3,7 +3,8 @@ import type { Zxid } from "../../base/zxid.ts";
 import { CXID_NUMBER, plainCxid } from "../../protocol/resumption.ts";
 import type { LeaderRoute } from "../zab/context.ts";
 import type { Connection } from "./connection.ts";
-import { ScanPace } from "./scan-pace.ts";
+
+const SCAN_BUDGET_MS = 10;
 
 /** The way from this server's clients to whoever leads. It outlives roles. */
 export class Route {
@@ -16,11 +17,12 @@ export class Route {
   leader: LeaderRoute | undefined;
   /** A client of a Java leader may have seen (epoch,0), which names no txn and is covered once we are in the epoch. */
   epochZxid: Zxid = 0n;
-  readonly scans: ScanPace;
   /** The latest time at which a quorum is known to have followed the leader. */
   private confirmedMs = -Infinity;
   private isConfirming = false;
   private readonly waiting = new Set<Connection>();
+  /** When this turn's first search of the journal began. */
+  private scanningSinceMs: number | undefined;
   private cxidCount: number;
 
   constructor(
@@ -28,7 +30,6 @@ export class Route {
     private readonly clock: Clock,
     random: Random,
   ) {
-    this.scans = new ScanPace(clock, () => this.wake());
     this.cxidCount = Math.floor(random.fraction() * CXID_NUMBER);
   }
 
@@ -65,6 +66,21 @@ export class Route {
     const ageMs = nowMs - (leader.pingedMs ?? this.confirmedMs);
     if (ageMs > timeoutMs / 6 && !this.isConfirming) this.confirm(leader);
     return ageMs < timeoutMs / 3;
+  }
+
+  /**
+   * Spreads searches of the journal over turns of the event loop. All of a dead server's clients come at once, and each
+   * may need the whole journal searched. Done in one turn, that could keep this server silent until its peers give it up.
+   */
+  mayScan(): boolean {
+    const nowMs = this.clock.monotonicMs();
+    if (this.scanningSinceMs !== undefined) return nowMs - this.scanningSinceMs < SCAN_BUDGET_MS;
+    this.scanningSinceMs = nowMs;
+    this.clock.defer(() => {
+      this.scanningSinceMs = undefined;
+      this.wake();
+    });
+    return true;
   }
 
   /** The connection is resumed at the next `wake`, as when a hold ends. Returns false, as a request that waits does. */

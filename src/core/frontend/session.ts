@@ -2,10 +2,11 @@ import { unreachable } from "../../base/assert.ts";
 import { Queue } from "../../base/queue.ts";
 import type { SessionId } from "../../base/zxid.ts";
 import { Code, Op } from "../../protocol/codes.ts";
-import { Reader, Writer } from "../../protocol/jute.ts";
+import { type Reader, Writer } from "../../protocol/jute.ts";
 import { operationOf } from "../../protocol/operations.ts";
 import { trackedCxid } from "../../protocol/resumption.ts";
 import { txnCxid } from "../../protocol/txn-header.ts";
+import { ownWrite } from "../../protocol/write.ts";
 import type { ClientAuth } from "../auth/client-auth.ts";
 import type { Config } from "../config/config.ts";
 import type { MemberDeadlines, OwnClient } from "../sessions/member-deadlines.ts";
@@ -13,7 +14,6 @@ import type { SessionPasswords } from "../sessions/passwords.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
 import type { LeaderRoute } from "../zab/context.ts";
 import type { Audit } from "./audit.ts";
-import { authenticate } from "./authenticate.ts";
 import type { Connection, RequestHandler } from "./connection.ts";
 import type { ClientLimits } from "./limits.ts";
 import { Replies, type ReplyParts } from "./replies.ts";
@@ -127,7 +127,7 @@ export class Session implements RequestHandler {
     const isFirst = this.outstanding === 0;
     if (kind === "resumption") {
       if (!isFirst) return false;
-      if (!route.scans.mayScan()) return route.wait(this.connection);
+      if (!route.mayScan()) return route.wait(this.connection);
       kind = this.isGranted ? "read" : undefined;
     }
     if (!this.auth.isAdmitted && kind !== "auth") {
@@ -140,8 +140,7 @@ export class Session implements RequestHandler {
         if (!isFirst) return this.queue.addRead(this.runStartMs, xid, op, frame);
         if (!this.isVouchedFor) return route.wait(this.connection);
         // Restoring watches may search the journal too.
-        if ((op === Op.setWatches || op === Op.setWatches2) && !route.scans.mayScan())
-          return route.wait(this.connection);
+        if ((op === Op.setWatches || op === Op.setWatches2) && !route.mayScan()) return route.wait(this.connection);
         if (!this.replies.mayRead(op, frame)) return false;
         this.replies.read(xid, op, frame);
         this.runReplies++;
@@ -193,11 +192,6 @@ export class Session implements RequestHandler {
     this.parts.localSessions.sessions.delete(this.sessionId);
     this.isLocal = false;
     this.forwardCreation(leader);
-  }
-
-  /** A createSession of the session has been applied. */
-  created(): void {
-    this.isCreating = false;
   }
 
   /** The mark that the session is ending has been applied. A client that asked for that waits for its answer. */
@@ -278,8 +272,7 @@ export class Session implements RequestHandler {
 
   private forwardCreation(leader: LeaderRoute): void {
     this.isCreating = true;
-    const body = new Reader(new Writer().int(this.timeoutMs).written());
-    leader.submit({ sessionId: this.sessionId, cxid: 0, op: Op.createSession, body, identities: [] });
+    leader.submit(ownWrite(this.sessionId, Op.createSession, new Writer().int(this.timeoutMs)));
   }
 
   private takeSync(xid: number, body: Reader): boolean {
@@ -293,8 +286,24 @@ export class Session implements RequestHandler {
     return true;
   }
 
+  /** Answers addAuth or a step of SASL, and closes the connection of a client that is refused. */
   private takeAuth(xid: number, op: number, body: Reader): void {
-    if (authenticate(this.auth, xid, peekRequest(op, body), this.replies, this.connection.out)) return;
+    const { auth, replies } = this;
+    const { out } = this.connection;
+    const request = peekRequest(op, body);
+    const start = replies.begin(xid, 0n);
+    if (request?.op === Op.sasl) {
+      const { code, token, close } = auth.saslStep(request.token);
+      out.buffer(token);
+      replies.end(start, code);
+      if (!close) return;
+    } else if (request?.op === Op.auth) {
+      const isAccepted = auth.add(request.scheme, request.credential);
+      replies.end(start, isAccepted ? Code.Ok : Code.AuthFailed);
+      if (isAccepted) return;
+      // A client that named another ensemble hears nothing, so that it tries another server.
+      if (auth.isForAnotherEnsemble(request.scheme)) out.length = start;
+    }
     this.parts.stats.counters.authFailed++;
     this.connection.close();
   }

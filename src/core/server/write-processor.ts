@@ -5,7 +5,7 @@ import { Code, Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
 import { resumeRecord } from "../../protocol/resumption.ts";
 import { ENDING_TIMEOUT_MS } from "../../protocol/txn-header.ts";
-import type { Write } from "../../protocol/write.ts";
+import { ownWrite, type Write } from "../../protocol/write.ts";
 import type { Config } from "../config/config.ts";
 import type { Membership } from "../config/membership.ts";
 import { LeaderDeadlines } from "../sessions/leader-deadlines.ts";
@@ -17,12 +17,6 @@ import type { Tree } from "../state/tree/tree.ts";
 import type { LeaderRoute, Proposer, RequestProcessor } from "../zab/context.ts";
 import type { Events } from "../zab/events.ts";
 import { SessionCloser } from "./session-closer.ts";
-
-/** A write about a session that no client has sent. Its cxid is 0, which tells it from a client's. */
-function ownWrite(sessionId: SessionId, op: number, value?: number): Write {
-  const body = value === undefined ? new Reader() : new Reader(new Writer().int(value).written());
-  return { sessionId, cxid: 0, op, body, identities: [] };
-}
 
 /** What only the leader does: it turns every server's writes into txns, and decides when sessions and nodes expire. */
 export class WriteProcessor implements RequestProcessor, LeaderRoute {
@@ -51,8 +45,9 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     this.tracker = new SessionTracker(ports.clock, config.tickMs, (sessionId) => this.expire(sessionId));
     const proposeOwn = (write: Write): Zxid | undefined => this.propose(config.serverId, write);
     this.closer = new SessionCloser(tree, ports.clock, maxClosedNodes, {
-      markEnding: (sessionId) => proposeOwn(ownWrite(sessionId, Op.createSession, ENDING_TIMEOUT_MS)),
-      deleteEphemerals: (sessionId, count) => proposeOwn(ownWrite(sessionId, DELETE_EPHEMERALS, count)),
+      markEnding: (sessionId) => proposeOwn(ownWrite(sessionId, Op.createSession, new Writer().int(ENDING_TIMEOUT_MS))),
+      deleteEphemerals: (sessionId, count) =>
+        proposeOwn(ownWrite(sessionId, DELETE_EPHEMERALS, new Writer().int(count))),
       close: (sessionId, request) =>
         request ? this.propose(request.origin, request.write) : proposeOwn(ownWrite(sessionId, Op.closeSession)),
     });
@@ -86,8 +81,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
 
   changeMembers(membership: Membership): void {
     const text = membership.withVersion(this.proposer.nextZxid() ?? 0n).toString();
-    const body = new Reader(new Writer().string(text).written());
-    this.submit({ sessionId: 0n, cxid: 0, op: CHANGE_MEMBERS, body, identities: [] });
+    this.submit(ownWrite(0n, CHANGE_MEMBERS, new Writer().string(text)));
   }
 
   sync(_sessionId: SessionId, done: () => void): void {
@@ -121,7 +115,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     if (timeoutMs === undefined || timeoutMs <= session.timeoutMs) return;
     // Later leaders must know of a longer timeout. To ZooKeeper too, a second createSession only sets the timeout.
     session.timeoutMs = timeoutMs;
-    this.propose(origin, ownWrite(sessionId, Op.createSession, timeoutMs));
+    this.propose(origin, ownWrite(sessionId, Op.createSession, new Writer().int(timeoutMs)));
   }
 
   shareDeadlines(members: readonly number[], previousEpoch: number): LeaderDeadlines {

@@ -46,12 +46,12 @@ export const CLIENT_FAULTS: readonly PlantedFault[] = [
   {
     name: "reads are not held to ACLs",
     rule: "ACLs",
-    edits: [["core/frontend/reads.js", "return this.skipAcl ||", "return true ||"]],
+    edits: [["core/frontend/reads.js", "return this.config.skipAcl ||", "return true ||"]],
   },
   {
     name: "a watch tells of a node that its client may not read",
     rule: "watch order",
-    edits: [["core/state/watches/watches.js", "this.skipAcl ||", "true ||"]],
+    edits: [["core/state/watches/watches.js", "this.config.skipAcl ||", "true ||"]],
   },
   {
     name: "a hard quota is only logged",

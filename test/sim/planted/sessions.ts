@@ -52,7 +52,9 @@ export const SESSION_FAULTS: readonly PlantedFault[] = [
     name: "a session loses ephemerals before it is marked as ending",
     scenario: "many-ephemerals",
     rule: "sessions",
-    edits: [[PROCESSOR, "Op.createSession, ENDING_TIMEOUT_MS", "Op.createSession, 2000"]],
+    edits: [
+      [PROCESSOR, "Op.createSession, new Writer().int(ENDING_TIMEOUT_MS)", "Op.createSession, new Writer().int(2000)"],
+    ],
   },
   {
     name: "a member keeps its own key to the passwords",

@@ -2,13 +2,9 @@
 
 import { Op } from "../../../protocol/codes.ts";
 import type { Txn, TxnBody } from "../../../protocol/txns.ts";
+import type { ChangeView } from "../views/answers.ts";
 
-export interface Change {
-  readonly op: "create" | "set" | "setAcl" | "delete";
-  readonly path: string;
-  /** Set if no request asked for the delete. */
-  readonly cause?: "its session was closed" | "its session expired" | "an empty container or an expired TTL";
-}
+export type Change = Pick<ChangeView, "op" | "path" | "cause">;
 
 /** None for a write that failed. */
 export function changesOf(txn: TxnBody | Txn): Change[] {

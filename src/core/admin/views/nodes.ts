@@ -2,8 +2,8 @@
 
 import { hex } from "../../../base/zxid.ts";
 import { childOf } from "../../../protocol/paths.ts";
-import type { Acl, Stat } from "../../../protocol/records.ts";
-import { userOf } from "../../auth/schemes.ts";
+import type { Stat } from "../../../protocol/records.ts";
+import { withoutHash } from "../../auth/schemes.ts";
 import type { Replica } from "../../server/replica.ts";
 import { NO_NODE, type NodeId } from "../../state/tree/records.ts";
 import { Kind } from "../../state/tree/stat.ts";
@@ -101,10 +101,6 @@ function* scanChildren(replica: Replica, path: string, visit: (name: string, nod
 
 function compare(a: Position, b: Position): number {
   return (a.sequence ?? -1) - (b.sequence ?? -1) || (a.name > b.name ? 1 : a.name === b.name ? 0 : -1);
-}
-
-function withoutHash(entry: Acl): Acl {
-  return entry.scheme === "digest" ? { ...entry, id: `${userOf(entry)}:x` } : entry;
 }
 
 function ownerOf(replica: Replica, { ephemeralOwner }: Stat): SessionView | undefined {

@@ -2,7 +2,6 @@
 
 import { VERSION } from "../../../base/version.ts";
 import { hex } from "../../../base/zxid.ts";
-import type { Replica } from "../../server/replica.ts";
 import { type Subject, shownZxid, uptimeMs } from "../subject.ts";
 import type { Overview } from "./answers.ts";
 
@@ -18,7 +17,7 @@ export function overview({ replica }: Subject): Overview {
     zxid: hex(shownZxid(replica)),
     nodes: tree.nodeCount,
     dataBytes: tree.approximateDataBytes,
-    sessions: sessionCount(replica),
+    sessions: tree.sessions.size + clients.localSessions.sessions.size,
     connections: clients.connections.all.size,
     watches: clients.watches.count,
     freeDiskBytes: replica.ports.disk.space(config.dataLogDir)?.freeBytes,
@@ -30,8 +29,4 @@ export function overview({ replica }: Subject): Overview {
     fsyncs: { count: stats.fsyncMs.count, totalMs: stats.fsyncMs.total },
     elections: replica.elections?.recent.toReversed() ?? [],
   };
-}
-
-function sessionCount({ tree, clients }: Replica): number {
-  return tree.sessions.size + clients.localSessions.sessions.size;
 }

@@ -1,7 +1,7 @@
 import type { Clock, Timer } from "../../../base/ports.ts";
 import { Op } from "../../../protocol/codes.ts";
-import { Reader, Writer } from "../../../protocol/jute.ts";
-import type { Write } from "../../../protocol/write.ts";
+import { Writer } from "../../../protocol/jute.ts";
+import { ownWrite, type Write } from "../../../protocol/write.ts";
 import type { Config } from "../../config/config.ts";
 import { type NodeId, ROOT } from "../tree/records.ts";
 import { Kind, type StoredStat } from "../tree/stat.ts";
@@ -57,8 +57,7 @@ export class Reaper {
       const node = this.next++;
       if (!nodes.records.isInUse(node) || nodes.childCount(node) > 0) continue;
       if (!isReapable(nodes.stat(node), nowMs, this.config)) continue;
-      const body = new Reader(new Writer().string(store.pathText(node)).written());
-      this.submit({ sessionId: 0n, cxid: 0, op: Op.deleteContainer, body, identities: [] });
+      this.submit(ownWrite(0n, Op.deleteContainer, new Writer().string(store.pathText(node))));
       deletes++;
     }
     this.next = ROOT;

@@ -7,15 +7,6 @@ import { OPEN_ACL_ID } from "./acl-table.ts";
 import { ACL, NO_NODE, type NodeId, ROOT } from "./records.ts";
 import type { ChangeObserver, Store } from "./store.ts";
 
-export interface FrozenTree {
-  readonly zxid: Zxid;
-  readonly digest: bigint;
-  /** Appends about `budgetBytes` of the body (sessions, ACL table, nodes parents first, path "/"). True when all is written. */
-  write(out: Writer, budgetBytes: number): boolean;
-  /** Must be called if the writing is abandoned. */
-  close(): void;
-}
-
 /** How snapshots refer to the open ACL, which their table need not hold. */
 export const SAVED_OPEN_ACL_ID = -1;
 const CHUNK_BYTES = 64 * 1024;
@@ -25,7 +16,7 @@ const CHUNK_BYTES = 64 * 1024;
  * about to change is written early, to a backlog that goes out first. Each node is written once, so the backlog holds
  * only what changed since the last `write`, and never more than the snapshot itself.
  */
-export class Snapshot implements FrozenTree, ChangeObserver {
+export class FrozenTree implements ChangeObserver {
   readonly digest: bigint;
   /** Ids from here on are newer than the snapshot. */
   private readonly limit: NodeId;
@@ -55,6 +46,7 @@ export class Snapshot implements FrozenTree, ChangeObserver {
     store.observers = [...store.observers, this];
   }
 
+  /** Appends about `budgetBytes` of the body (sessions, ACL table, nodes parents first, path "/"). True when all is written. */
   write(out: Writer, budgetBytes: number): boolean {
     if (this.state === "written") return true;
     assert(this.state === "open", "a closed snapshot was written");
@@ -81,6 +73,7 @@ export class Snapshot implements FrozenTree, ChangeObserver {
     return true;
   }
 
+  /** Must be called if the writing is abandoned. */
   close(): void {
     this.store.observers = this.store.observers.filter((observer) => observer !== this);
     this.backlog = new Queue();

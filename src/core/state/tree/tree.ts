@@ -11,7 +11,7 @@ import { enterDigest } from "../../../protocol/txns.ts";
 import type { Config } from "../../config/config.ts";
 import { OPEN_ACL, worldAcl } from "./acl-table.ts";
 import { Applier, type TreeListener } from "./apply.ts";
-import { type FrozenTree, Snapshot } from "./frozen.ts";
+import { FrozenTree } from "./frozen.ts";
 import type { Journal } from "./journal.ts";
 import { QUOTA_ROOT, Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId, ROOT } from "./records.ts";
@@ -148,7 +148,7 @@ export class Tree {
 
   /** The exact state at `lastZxid`. Several may be open while txns are applied. */
   freeze(): FrozenTree {
-    return new Snapshot(this.store, this.lastZxid);
+    return new FrozenTree(this.store, this.lastZxid);
   }
 
   ephemeralsOf(session: SessionId): string[] {

@@ -53,18 +53,13 @@ export class Watches {
   private readonly reported = [this.data, this.persistent, this.recursive];
   private readonly encoded = new Writer();
   private readonly frame = new Reader();
-  private readonly skipAcl: boolean;
-  private readonly aclRules: AclRules;
   private isSweeping = false;
 
   constructor(
-    config: { readonly skipAcl: boolean; readonly security: AclRules },
-    private readonly clock: Pick<Clock, "defer">,
+    private readonly config: { readonly skipAcl: boolean; readonly security: AclRules },
+    private readonly clock: Clock,
     private readonly limits = WATCH_LIMITS,
-  ) {
-    this.skipAcl = config.skipAcl;
-    this.aclRules = config.security;
-  }
+  ) {}
 
   get count(): number {
     return this.data.count + this.child.count + this.persistent.count + this.recursive.count;
@@ -108,9 +103,9 @@ export class Watches {
     const audience = this.takeAudience(type, path);
     if (audience === undefined) return;
     const frame = this.encode(type, path, zxid);
-    const isForAll = this.skipAcl || isPublic(acl, Permission.read);
+    const isForAll = this.config.skipAcl || isPublic(acl, Permission.read);
     for (const watcher of audience) {
-      if (isForAll || isAllowed(acl, Permission.read, watcher.identities, this.aclRules)) watcher.notify(frame);
+      if (isForAll || isAllowed(acl, Permission.read, watcher.identities, this.config.security)) watcher.notify(frame);
     }
   }
 
