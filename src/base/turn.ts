@@ -1,4 +1,4 @@
-import type { Clock } from "./ports.ts";
+import type { Clock, Timer } from "./ports.ts";
 
 /** Returns a function that, however often it is called in a turn, has `action` run once at that turn's end. */
 export function oncePerTurn(clock: Clock, action: () => void): () => void {
@@ -15,7 +15,7 @@ export function oncePerTurn(clock: Clock, action: () => void): () => void {
 }
 
 /** Runs `action` every `intervalMs` until it is cancelled, which the action itself may do. */
-export function repeat(clock: Clock, intervalMs: number, action: () => void): { cancel(): void } {
+export function repeat(clock: Clock, intervalMs: number, action: () => void): Timer {
   const run = (): void => {
     timer = clock.after(intervalMs, run);
     action();
@@ -24,23 +24,32 @@ export function repeat(clock: Clock, intervalMs: number, action: () => void): { 
   return { cancel: () => timer.cancel() };
 }
 
-/**
- * Runs long work one step a turn, so that clients are served meanwhile. The first step runs at once. Work that must
- * wait for more than the next turn yields a function, which is handed the way to resume it.
- */
-export function background<T>(clock: Pick<Clock, "defer">, work: Iterator<Pause, T>, done?: (result: T) => void): void {
-  const resume = (): void => clock.defer(step);
+/** Runs long work one step a turn, so that clients are served meanwhile. The first step runs at once. */
+export function background<T>(clock: Clock, work: Iterator<Pause, T>, done?: (result: T) => void): Timer {
+  let timer: Timer | undefined;
+  let isCancelled = false;
   const step = (): void => {
+    if (isCancelled) return;
     const result = work.next();
     if (result.done) done?.(result.value);
-    else if (result.value) result.value(resume);
-    else resume();
+    else if (typeof result.value === "number") timer = clock.after(result.value, step);
+    else if (result.value) result.value(step);
+    else clock.defer(step);
   };
   step();
+  return {
+    cancel() {
+      isCancelled = true;
+      timer?.cancel();
+    },
+  };
 }
 
-/** Work that also yields text pauses with an empty piece. */
-export type Pause = undefined | "" | ((resume: () => void) => void);
+/**
+ * What work waits for: the next turn, so many milliseconds, or whatever a function arranges, which is handed the way to
+ * resume it. Work that also yields text asks for the next turn with an empty piece.
+ */
+export type Pause = undefined | "" | number | ((resume: () => void) => void);
 
 /** Runs work that yields between its steps to its end, for when nothing else waits for a turn. */
 export function allAtOnce<T>(work: Iterator<unknown, T>): T {

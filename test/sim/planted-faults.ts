@@ -107,7 +107,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     name: "a directory is not synced after a rename",
     scenario: "power-cut-after-election",
     rule: "one leader per epoch",
-    edits: [["core/storage/directory.js", "this.disk.fsyncDirectory(dirname(to));", ""]],
+    edits: [["core/storage/directory.js", "this.disk.fsyncDirectory(dirname(unfinished));", ""]],
   },
   {
     name: "a repaired member votes",

@@ -41,7 +41,8 @@ function send({ replica }: Subject, { word, stream, end }: WordCall, pieces: Ite
         const { done, value } = rest.next();
         if (value !== "") stream.write(Buffer.from(value));
         if (done) return end();
-        yield stream.unsentBytes > 0 ? (resume) => (onDrained = resume) : undefined;
+        if (stream.unsentBytes > 0) yield (resume) => (onDrained = resume);
+        yield;
       }
     } catch (error) {
       // A report changes nothing, so one that fails, as on an unreadable directory, need not stop the server.

@@ -29,11 +29,12 @@ export class DataDirectory {
   readonly logDir: string;
   /** Each directory once. */
   readonly all: readonly string[];
-  private readonly bareDisk: Disk;
 
-  constructor(config: Pick<Config, "dataDir" | "dataLogDir">, disk: Disk) {
-    this.bareDisk = disk;
-    this.disk = withFatalErrors(disk);
+  constructor(
+    config: Pick<Config, "dataDir" | "dataLogDir">,
+    private readonly bareDisk: Disk,
+  ) {
+    this.disk = withFatalErrors(bareDisk);
     this.snapshotDir = join(config.dataDir, "version-2");
     this.logDir = join(config.dataLogDir, "version-2");
     this.all = [...new Set([this.snapshotDir, this.logDir])];
@@ -47,6 +48,14 @@ export class DataDirectory {
   /** Oldest first. */
   snapshots(directory = this.snapshotDir): DataFile[] {
     return this.filesNamed(directory, SNAPSHOT_NAME);
+  }
+
+  /**
+   * With `db.autocreate=false`, a file named `initialize` tells a new member from one that has lost its data. It is good
+   * for one start. ZooKeeper looks in dataLogDir, though its own script writes the file to dataDir.
+   */
+  initializeFiles(): string[] {
+    return this.all.map((path) => join(dirname(path), "initialize")).filter((path) => this.disk.exists(path));
   }
 
   logPath(zxid: Zxid): string {
@@ -96,16 +105,22 @@ export class DataDirectory {
       file.fsync();
     });
     this.disk.copyAccess(path, unfinished);
-    this.renameDurably(unfinished, path);
+    this.disk.rename(unfinished, path);
+    this.disk.fsyncDirectory(dirname(unfinished));
   }
 
   writeText(path: string, text: string): void {
     this.writeAtomically(path, (file) => file.write(Buffer.from(text), 0));
   }
 
-  renameDurably(from: string, to: string): void {
-    this.disk.rename(from, to);
-    this.disk.fsyncDirectory(dirname(to));
+  /**
+   * The one way to take files out of the history and keep them. Each name gets `prefix`, which may be a folder and a
+   * slash. Durable on return.
+   */
+  setAside(folder: string, names: readonly string[], prefix: string): void {
+    for (const name of names) this.disk.rename(join(folder, name), join(folder, prefix + name));
+    if (prefix.endsWith("/")) this.disk.fsyncDirectory(join(folder, prefix.slice(0, -1)));
+    this.disk.fsyncDirectory(folder);
   }
 
   removeDurably(path: string): void {

@@ -1,16 +1,19 @@
 /** How history leaves a directory: what a crash left over, and a truncation. */
 
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { withFile } from "../../base/files.ts";
 import type { Log } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { txnZxid } from "../../protocol/txn-header.ts";
 import type { DataDirectory, DataFile } from "./directory.ts";
-import { DiscardPile } from "./discard-pile.ts";
-import { mendLog } from "./log/mend.ts";
+import { LOG_HEADER } from "./log/format.ts";
+import { copyRange, mendLog } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";
 import { forgetLogsAbove } from "./newest-log.ts";
 import type { DamagedSnapshot, Recovery } from "./recovery.ts";
+
+const DISCARDED_NAME = /^discarded-(\d+)-/;
+const KEPT_PILES = 10;
 
 /** Drops what holds no txn, and syncs the other logs: a killed process may have left it in the page cache only. */
 export function mendAndFsync(directory: DataDirectory, recovery: Recovery, log: Log): void {
@@ -36,7 +39,7 @@ export function mendAndFsync(directory: DataDirectory, recovery: Recovery, log: 
 function setAside(directory: DataDirectory, { path, cause }: DamagedSnapshot, log: Log, message: string): void {
   const movedTo = join(directory.snapshotDir, `damaged-${basename(path)}`);
   log.warn(message, { cause, movedTo });
-  directory.renameDurably(path, movedTo);
+  directory.setAside(directory.snapshotDir, [basename(path)], "damaged-");
 }
 
 /** The newest logs go first, so that a crash leaves a prefix. Returns the last zxid that is left in the logs, or 0. */
@@ -47,7 +50,8 @@ export function dropTxnsAbove(directory: DataDirectory, zxid: Zxid, log: Log): Z
     const cut = file.zxid > zxid ? undefined : cutAfter(directory, file, zxid);
     if (cut?.position) {
       if (cut.end > cut.position) pile.copyRecords(file.path, cut.position, cut.end);
-      cutFile(directory, file.path, cut.position);
+      const kept = { length: cut.position, syncedLength: undefined };
+      withFile(directory.disk, file.path, "update", (handle) => mendLog(handle, kept, false));
       return cut.lastZxid;
     }
     pile.move(file.path);
@@ -87,9 +91,53 @@ function cutAfter(directory: DataDirectory, { path }: DataFile, zxid: Zxid): Cut
   });
 }
 
-function cutFile(directory: DataDirectory, path: string, length: number): void {
-  withFile(directory.disk, path, "update", (file) => {
-    if (file.size() > length) file.truncate(length);
-    file.fsync();
-  });
+/**
+ * What one sync takes out of a history. Zab takes only txns that were never committed, but if the leader has the wrong
+ * data, they may have been acknowledged. So they are kept as `discarded-<n>-<name>`, until ten later piles exist.
+ */
+export class DiscardPile {
+  private number: number | undefined;
+
+  constructor(
+    private readonly directory: DataDirectory,
+    private readonly log: Log,
+  ) {}
+
+  move(path: string): void {
+    this.directory.setAside(dirname(path), [basename(path)], this.prefixFor(path));
+  }
+
+  /** Makes a log of the records between two positions of another. */
+  copyRecords(path: string, start: number, end: number): void {
+    const { directory } = this;
+    const keptIn = join(dirname(path), this.prefixFor(path) + basename(path));
+    withFile(directory.disk, path, "read", (source) =>
+      directory.writeAtomically(keptIn, (copy) => {
+        copy.write(LOG_HEADER, 0);
+        copyRange(source, start, end, copy, LOG_HEADER.length);
+      }),
+    );
+  }
+
+  private prefixFor(path: string): string {
+    this.number ??= this.makeRoom();
+    const prefix = `discarded-${this.number}-`;
+    const keptIn = join(dirname(path), prefix + basename(path));
+    this.log.warn("Setting aside txns that the leader does not have", { keptIn });
+    return prefix;
+  }
+
+  /** Returns this pile's number. */
+  private makeRoom(): number {
+    const { disk, all } = this.directory;
+    const files = all.flatMap((folder) =>
+      disk.list(folder).flatMap((name) => {
+        const digits = DISCARDED_NAME.exec(name)?.[1];
+        return digits ? { path: join(folder, name), pile: Number(digits) } : [];
+      }),
+    );
+    const number = 1 + Math.max(0, ...files.map(({ pile }) => pile));
+    for (const { path, pile } of files) if (pile <= number - KEPT_PILES) disk.remove(path);
+    return number;
+  }
 }

@@ -1,4 +1,5 @@
 import type { Clock, Log, Timer } from "../../base/ports.ts";
+import { background, type Pause } from "../../base/turn.ts";
 import type { Config } from "../config/config.ts";
 import type { DataDirectory } from "./directory.ts";
 import { isFinished } from "./snapshot/finished.ts";
@@ -6,7 +7,7 @@ import { isFinished } from "./snapshot/finished.ts";
 const HOUR_MS = 3_600_000;
 
 /** Freeing a large file keeps the disk busy, so the log gets its turn between one and the next. */
-export const PAUSE_MS = 10;
+const PAUSE_MS = 10;
 
 /** `autopurge.*`: removes old snapshots and logs at the start and at every interval. */
 export class Purger {
@@ -20,7 +21,7 @@ export class Purger {
   ) {}
 
   start(): void {
-    if (this.config.purgeIntervalHours > 0) this.timer ??= this.ports.clock.after(0, this.step);
+    if (this.config.purgeIntervalHours > 0) this.timer ??= background(this.ports.clock, this.rounds());
   }
 
   /** Ends the round under way, whose choice of files rests on snapshots that are about to go. */
@@ -34,22 +35,28 @@ export class Purger {
     this.timer = undefined;
   }
 
-  private readonly step = (): void => {
-    this.round ??= this.purge();
-    const { done, value } = this.round.next();
-    if (done) this.round = undefined;
-    this.timer = this.ports.clock.after(done ? this.config.purgeIntervalHours * HOUR_MS : (value ?? 0), this.step);
-  };
+  private *rounds(): Generator<Pause, void> {
+    yield 0;
+    for (;;) {
+      this.round = this.purge();
+      for (const ms of this.round) yield ms ?? 0;
+      yield this.config.purgeIntervalHours * HOUR_MS;
+    }
+  }
 
   /** Yields whenever clients should have a turn, with the milliseconds to wait if there are any. */
   private *purge(): Generator<number | undefined, void> {
     const { directory } = this;
     const doomed = yield* filesToPurge(directory, this.config.snapRetainCount);
     if (doomed.length > 0) this.ports.log.info("Purging old snapshots and txn logs", { files: doomed.length });
-    for (const path of doomed) {
-      if (directory.disk.exists(path)) directory.removeWithoutWaiting(path);
-      yield PAUSE_MS;
-    }
+    yield* removing(directory, doomed);
+  }
+}
+
+export function* removing(directory: DataDirectory, paths: readonly string[]): Generator<number, void> {
+  for (const path of paths) {
+    if (directory.disk.exists(path)) directory.removeWithoutWaiting(path);
+    yield PAUSE_MS;
   }
 }
 

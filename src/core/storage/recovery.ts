@@ -2,6 +2,7 @@
 
 import { withFile } from "../../base/files.ts";
 import type { Log } from "../../base/ports.ts";
+import { allAtOnce } from "../../base/turn.ts";
 import { counterOf, epochOf, hex, isNextZxid, type Zxid } from "../../base/zxid.ts";
 import { DecodeError, type Reader } from "../../protocol/jute.ts";
 import { txnCounter, txnEpoch, txnZxid } from "../../protocol/txn-header.ts";
@@ -9,10 +10,11 @@ import type { Config } from "../config/config.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import { Tree } from "../state/tree/tree.ts";
 import type { DataDirectory, DataFile } from "./directory.ts";
+import { readEpoch } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
 import type { LogExtent } from "./log/mend.ts";
 import { LogReader } from "./log/reader.ts";
-import { wasAbandoned } from "./snapshot/abandoned.ts";
+import { isFinished } from "./snapshot/finished.ts";
 import type { SnapshotDigest } from "./snapshot/format.ts";
 import { readSnapshot } from "./snapshot/reader.ts";
 
@@ -65,8 +67,9 @@ export function recover(
   const replay = new Replay(base, config, log, replayed);
   const logs = logsAfter(directory, base.tree.lastZxid).map((file) => replay.readLog(directory, file));
   const lastLog = logs.findLast((file) => file.records > 0);
-  const end = config.membership && lastLog && { zxid: replay.lastZxid, isPadded: lastLog.isPadded };
-  const abandonedSnapshots = end ? base.damaged.filter((file) => wasAbandoned(directory, file, end)) : [];
+  const abandonedSnapshots = base.damaged.filter(
+    (file) => config.membership && lastLog && wasAbandoned(directory, file, replay.lastZxid, lastLog),
+  );
   const damagedSnapshots = base.damaged.filter((file) => !abandonedSnapshots.includes(file));
   return {
     tree: base.tree,
@@ -106,6 +109,22 @@ function loadNewestSnapshot(directory: DataDirectory, config: Config, log: Log):
     );
   }
   return { tree: new Tree(config, log), file: undefined, digest: undefined, endZxid: 0n, damaged };
+}
+
+/**
+ * Whether a member's unreadable snapshot is one that ZooKeeper was still writing, in place and ahead of its log.
+ * No ack may rest on it. A member logs each proposal that it acks, so the only snapshot that one can rest on is the
+ * one that brought the member into its current epoch.
+ */
+function wasAbandoned(directory: DataDirectory, snapshot: DataFile, endZxid: Zxid, lastLog: ReadLog): boolean {
+  if (snapshot.zxid <= endZxid) return false;
+  const currentEpoch = readEpoch(directory, "currentEpoch");
+  if (currentEpoch === undefined) return false;
+  // After a TRUNC, the txns that follow go to a snapshot alone, and only then does the epoch rise.
+  const wasSyncing = epochOf(snapshot.zxid) > currentEpoch;
+  // ZooKeeper may snapshot committed txns before its own log has them. It leaves its log padded, and Zabra does not.
+  const wasServing = epochOf(endZxid) === currentEpoch && lastLog.isPadded;
+  return (wasSyncing || wasServing) && !allAtOnce(isFinished(directory.disk, snapshot.path));
 }
 
 /** The logs that can hold a txn above `zxid`. */

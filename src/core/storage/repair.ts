@@ -72,11 +72,7 @@ function setAside(directory: DataDirectory, name: string): string[] {
   const targets = directory.all.map((source) => {
     const target = join(source, name);
     disk.makeDirectory(target);
-    for (const file of disk.list(source)) {
-      if (isHistory(file)) disk.rename(join(source, file), join(target, file));
-    }
-    disk.fsyncDirectory(target);
-    disk.fsyncDirectory(source);
+    directory.setAside(source, disk.list(source).filter(isHistory), `${name}/`);
     return target;
   });
   markAwaitingSync(directory);

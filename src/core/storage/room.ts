@@ -3,12 +3,12 @@
 import { dirname } from "node:path";
 import { withFile } from "../../base/files.ts";
 import type { Disk, DiskSpace, Ports, Timer } from "../../base/ports.ts";
-import { repeat } from "../../base/turn.ts";
+import { background, type Pause, repeat } from "../../base/turn.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
 import { DataDirectory } from "./directory.ts";
 import { isDiskFull } from "./errors.ts";
-import { PAUSE_MS } from "./purger.ts";
+import { removing } from "./purger.ts";
 
 const MIB = 1024 ** 2;
 const LOOK_INTERVAL_MS = 10_000;
@@ -157,13 +157,13 @@ export class Room {
       return;
     }
     this.announce(doomed);
-    const { directory } = this;
-    const step = (): void => {
-      const path = doomed.shift()?.path;
-      if (path && directory.disk.exists(path)) directory.removeWithoutWaiting(path);
-      this.purge = path ? this.ports.clock.after(PAUSE_MS, step) : undefined;
-    };
-    this.purge = this.ports.clock.after(0, step);
+    this.purge = background(this.ports.clock, this.purging(doomed.map(({ path }) => path)));
+  }
+
+  private *purging(paths: readonly string[]): Generator<Pause, void> {
+    yield 0;
+    yield* removing(this.directory, paths);
+    this.purge = undefined;
   }
 
   private endPurge(): void {

@@ -11,7 +11,6 @@ import { DataDirectory } from "./directory.ts";
 import { dropSnapshotsFrom, dropTxnsAbove, mendAndFsync } from "./discard.ts";
 import { Epochs, readEpoch } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
-import { mayStartEmpty, removeInitializeFiles } from "./initialize.ts";
 import { LogWriter } from "./log/writer.ts";
 import { forgetLogsAbove, lossOfLog, readNewestLog } from "./newest-log.ts";
 import { type NoteName, Notes } from "./notes.ts";
@@ -280,7 +279,9 @@ export class Storage {
     }
     this.epochs.recover(hasHistory ? epochOf(tree.lastZxid) : undefined);
     this.lacksSnapshot = !hasHistory;
-    if (!hasHistory && !mayStartEmpty(directory, config)) {
+    const initializeFiles = directory.initializeFiles();
+    const mayStartEmpty = !config.membership || config.trustEmptyDatabase || initializeFiles.length > 0;
+    if (!hasHistory && !mayStartEmpty) {
       this.repairing = true;
       log.warn(
         "This member has no data, and db.autocreate is false. It will not vote until it has synced with a leader",
@@ -288,7 +289,7 @@ export class Storage {
     } else if (!snapshot && (hasHistory || this.repairing || this.acceptedEpoch === 0)) {
       this.writeEmptySnapshot();
     }
-    removeInitializeFiles(directory);
+    for (const path of initializeFiles) directory.removeDurably(path);
     this.snapshotZxid = snapshot?.zxid ?? 0n;
     this.txnLog.continueFrom(tree.lastZxid);
     this.planSnapshot(recovery.replayedTxns, recovery.replayedBytes);

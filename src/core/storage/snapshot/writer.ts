@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Clock, DiskFile } from "../../../base/ports.ts";
+import { background, type Pause } from "../../../base/turn.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import type { Config } from "../../config/config.ts";
 import type { FrozenTree, Tree } from "../../state/tree/tree.ts";
@@ -23,38 +24,26 @@ export class SnapshotWriter {
   size = 0;
   /** If this is set, a full disk is not fatal: the file is removed, and this is called in place of `onWritten`. */
   onNoRoom: (() => void) | undefined;
-  private readonly directory: DataDirectory;
-  private readonly clock: Clock;
-  private readonly syncer: Syncer;
-  private readonly onWritten: () => void;
   private readonly unfinishedPath: string;
   private readonly file: DiskFile;
   private readonly state: FrozenTree;
-  private readonly compression: Compression;
-  private readonly slices: Iterator<Buffer, void>;
-  private syncedSize = 0;
   private isAbandoned = false;
 
   constructor(
-    directory: DataDirectory,
+    private readonly directory: DataDirectory,
     config: Config,
     { clock, syncer }: { readonly clock: Clock; readonly syncer: Syncer },
     tree: Tree,
-    onWritten: () => void,
+    private readonly onWritten: () => void,
   ) {
-    this.directory = directory;
-    this.clock = clock;
-    this.syncer = syncer;
-    this.onWritten = onWritten;
     this.startMs = clock.monotonicMs();
     this.unfinishedPath = join(directory.snapshotDir, `${UNFINISHED_PREFIX}snapshot`);
     this.file = directory.disk.open(this.unfinishedPath, "create");
     this.state = tree.freeze();
     this.zxid = this.state.zxid;
-    this.compression = config.snapshotCompression;
-    this.path = directory.snapshotPath(this.zxid, this.compression);
-    this.slices = snapshotSlices(this.state, trailerOf(config, tree));
-    clock.defer(this.step);
+    this.path = directory.snapshotPath(this.zxid, config.snapshotCompression);
+    const slices = snapshotSlices(this.state, trailerOf(config, tree));
+    background(clock, this.writing(slices, config.snapshotCompression, syncer));
   }
 
   /** The name is durable only once the directory has been synced. */
@@ -69,18 +58,41 @@ export class SnapshotWriter {
     this.directory.removeWithoutWaiting(this.unfinishedPath);
   }
 
-  private readonly step = (): void => {
-    if (this.isAbandoned) {
-      this.file.close();
-      return;
+  private *writing(slices: Iterator<Buffer, void>, compression: Compression, syncer: Syncer): Generator<Pause, void> {
+    const synced: Pause = (resume) => syncer.syncFile(this.file, resume);
+    let syncedSize = 0;
+    yield;
+    while (!this.isAbandoned) {
+      const slice = slices.next();
+      if (slice.done) {
+        yield synced;
+        break;
+      }
+      if (!this.store(yield* this.compressing(slice.value, compression))) return;
+      const mustSync = this.size - syncedSize >= SYNC_EVERY_BYTES;
+      if (mustSync) syncedSize = this.size;
+      yield mustSync ? synced : undefined;
     }
-    const slice = this.slices.next();
-    if (slice.done) this.syncer.syncFile(this.file, this.finish);
-    else if (this.compression === "gz") this.directory.disk.gzipInBackground(slice.value, GZIP_LEVEL, this.store);
-    else this.store(compress(this.compression, slice.value, this.size === 0));
-  };
+    this.file.close();
+    if (this.isAbandoned) return;
+    this.state.close();
+    this.isWritten = true;
+    this.onWritten();
+  }
 
-  private readonly store = (bytes: Buffer): void => {
+  private *compressing(slice: Buffer, compression: Compression): Generator<Pause, Buffer> {
+    if (compression !== "gz") return compress(compression, slice, this.size === 0);
+    let member = slice;
+    yield (resume) =>
+      this.directory.disk.gzipInBackground(slice, GZIP_LEVEL, (bytes) => {
+        member = bytes;
+        resume();
+      });
+    return member;
+  }
+
+  /** False if the disk is full, and the snapshot has been given up. */
+  private store(bytes: Buffer): boolean {
     try {
       if (!this.isAbandoned) this.file.write(bytes, this.size);
     } catch (error) {
@@ -89,24 +101,11 @@ export class SnapshotWriter {
       this.file.close();
       this.directory.disk.remove(this.unfinishedPath);
       this.onNoRoom();
-      return;
+      return false;
     }
     this.size += bytes.length;
-    if (this.size - this.syncedSize < SYNC_EVERY_BYTES) {
-      this.clock.defer(this.step);
-      return;
-    }
-    this.syncedSize = this.size;
-    this.syncer.syncFile(this.file, this.step);
-  };
-
-  private readonly finish = (): void => {
-    this.file.close();
-    if (this.isAbandoned) return;
-    this.state.close();
-    this.isWritten = true;
-    this.onWritten();
-  };
+    return true;
+  }
 }
 
 /** Writes and publishes a snapshot in one go, for when nothing is being served. Returns its path. */

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { scratchDirectory } from "../../../test/support/run.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { DataDirectory } from "./directory.ts";
-import { DiscardPile } from "./discard-pile.ts";
+import { DiscardPile } from "./discard.ts";
 
 test("only the last ten piles are kept", () => {
   const dataDir = scratchDirectory();
