@@ -68,6 +68,18 @@ test("two ensembles have different keys, and a member that lost its data gets it
   expect(isComputable(await open(wiped))).toBe(false);
 });
 
+test("a member that has lost only the key does not start, and so cannot end the sessions", async () => {
+  const ensemble = await started(3);
+  const [one, two] = ensemble.members;
+  const session = await open(two);
+  await two.stop();
+  rmSync(notePath(two, "sessionKey"));
+  await expect(two.start()).rejects.toThrow("sessionKey is missing or damaged");
+  writeFileSync(notePath(two, "sessionKey"), readFileSync(notePath(one, "sessionKey")));
+  await ensemble.start();
+  expect(await resumes(two, session)).toBe(true);
+});
+
 test.for([1, 3])("an upgrade of %i servers ends no session, and keeps the way back for seven days", async (count) => {
   const ensemble = await started(Array(count).fill("released"));
   const sessions = [await open(ensemble.member(1))];

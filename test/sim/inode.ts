@@ -130,8 +130,8 @@ export class Inode {
   /** As on Linux: pages that could not be written stay in the cache, marked clean, so no later sync writes them. */
   failSync(random: SimRandom): void {
     this.keepSomeSectors(random);
+    this.hasLostWrites ||= this.unsynced.some((change) => !("size" in change));
     this.unsynced = [{ size: this.size }];
-    this.hasLostWrites = true;
   }
 
   /** Flips a bit of what is durable, if there is any. Rot takes time, in which the kernel writes back the rest. */

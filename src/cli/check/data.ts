@@ -1,11 +1,14 @@
 import { FatalError } from "../../base/assert.ts";
 import { withFile } from "../../base/files.ts";
-import { hex } from "../../base/zxid.ts";
+import { epochOf, hex } from "../../base/zxid.ts";
 import type { Config } from "../../core/config/config.ts";
+import { membersInForce } from "../../core/config/kept-members.ts";
+import { refuseIfKeyIsLost } from "../../core/sessions/passwords.ts";
 import { DataDirectory } from "../../core/storage/directory.ts";
 import { readEpoch } from "../../core/storage/epochs.ts";
 import { DamageError } from "../../core/storage/errors.ts";
 import { LogReader } from "../../core/storage/log/reader.ts";
+import { Notes } from "../../core/storage/notes.ts";
 import type { Recovery } from "../../core/storage/recovery.ts";
 import { repairMarkerPath } from "../../core/storage/repair.ts";
 import { verifySnapshot } from "../../core/storage/snapshot/reader.ts";
@@ -29,6 +32,11 @@ export function checkData(config: Config, findings: Findings): void {
     for (const name of config.membership ? (["acceptedEpoch", "currentEpoch"] as const) : []) {
       findings.fact(name, readEpoch(directory, name) ?? "none yet");
     }
+    const notes = new Notes(directory);
+    if (recovery.snapshot) notes.load();
+    const currentEpoch = config.membership ? readEpoch(directory, "currentEpoch") : undefined;
+    membersInForce(config, notes.get("members"), currentEpoch ?? epochOf(recovery.tree.lastZxid));
+    if ((config.membership?.members.size ?? 1) > 1) refuseIfKeyIsLost({ notes, tree: recovery.tree });
     judge(recovery, directory, findings);
     checkOlderFiles(recovery, directory, config.snapRetainCount, findings);
   } catch (error) {

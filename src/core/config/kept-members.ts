@@ -4,6 +4,8 @@
  */
 
 import { FatalError, messageOf } from "../../base/assert.ts";
+import type { Config } from "./config.ts";
+import { isWildcard } from "./hosts.ts";
 import type { Member } from "./member.ts";
 import { Membership } from "./membership.ts";
 
@@ -22,8 +24,51 @@ export function keptMembersText({ committed, proposed, self }: KeptMembers, epoc
   return JSON.stringify({ epoch, committed: committed.toString(), proposed: proposed?.toString(), self });
 }
 
+/** What a server with this config goes on under, or undefined for what the config says. Throws if it must not start. */
+export function membersInForce(
+  config: Config,
+  text: string | undefined,
+  currentEpoch: number,
+): KeptMembers | undefined {
+  const kept = parse(text, currentEpoch);
+  if (!kept) return undefined;
+  const { membership: listed, reconfigEnabled, file, dataDir } = config;
+  const { committed, proposed } = kept;
+  if (!listed) {
+    // Writes that a member took alone would be lost when it joined the others again, and it may lack some of theirs.
+    const voters = new Set([...committed.voters, ...(proposed?.voters ?? [])]);
+    if (voters.size <= 1) return undefined;
+    throw new FatalError(
+      `${dataDir} holds the data of a member of an ensemble with the voters ${[...voters]}. Put its server.N lines back. ` +
+        `To go on alone, and give up what only the others hold, run: zabra recover ${file}`,
+    );
+  }
+  // With `reconfigEnabled`, ZooKeeper's own files say as much or more, unless a person or a script has written them anew.
+  const isSame = listed.version === committed.version && listed.shape === committed.shape;
+  if (reconfigEnabled && (listed.version > committed.version || isSame)) return undefined;
+  const hasLatestAddresses = !reconfigEnabled || listed.version === 0n || listed.version === committed.version;
+  const ids = [...committed.members.keys(), ...(proposed?.members.keys() ?? [])];
+  if (!hasLatestAddresses || ids.some((id) => !listed.members.has(id))) refuseIfCopied(config, listed, kept);
+  if (!hasLatestAddresses) return kept;
+  const listedAs = (id: number): Member | undefined => listed.members.get(id);
+  return { committed: committed.withAddresses(listedAs), proposed: proposed?.withAddresses(listedAs) };
+}
+
+/** Data that was copied to other machines must not make them dial the members of the ensemble that it came from. */
+function refuseIfCopied({ file, serverId }: Config, listed: Membership, { committed, self }: KeptMembers): void {
+  const hasStayed = ({ id, host, electionPort }: Member): boolean => {
+    const before = (id === serverId && self) || committed.members.get(id);
+    return !isWildcard(host) && before?.host === host && before.electionPort === electionPort;
+  };
+  if ([...listed.members.values()].some(hasStayed)) return;
+  throw new FatalError(
+    `${file}: the data is of an ensemble with the voters ${committed.voters}, and this list shares no address with it. ` +
+      `Change the addresses first, and then the members. To begin a new ensemble with this data, run: zabra recover ${file}`,
+  );
+}
+
 /** Undefined if ZooKeeper has served later epochs from this data, for it may have done so under other members. */
-export function parseKeptMembers(text: string | undefined, currentEpoch: number): KeptMembers | undefined {
+function parse(text: string | undefined, currentEpoch: number): KeptMembers | undefined {
   if (text === undefined) return undefined;
   try {
     const { epoch, committed, proposed, self } = JSON.parse(text);

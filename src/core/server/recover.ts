@@ -4,7 +4,7 @@ import { FatalError } from "../../base/assert.ts";
 import type { Ports } from "../../base/ports.ts";
 import { makeZxid, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
-import { keptMembersText, parseKeptMembers } from "../config/kept-members.ts";
+import { keptMembersText } from "../config/kept-members.ts";
 import { proposedMembershipFile } from "../config/membership-files.ts";
 import { clockEpoch } from "../storage/clock-epoch.ts";
 import { DataDirectory } from "../storage/directory.ts";
@@ -70,15 +70,4 @@ export function recoverSurvivor(
   storage.notes.set("refused", undefined);
   storage.notes.set("recovering", "waiting for a quorum of members that are empty or under repair");
   return { lastZxid, lastTimeMs, nodes: tree.nodeCount, endedSessions, epoch };
-}
-
-/** Writes that a member took alone would be lost when it joined the others again, and it may lack some of theirs. */
-export function refuseMembersData({ file, dataDir }: Config, { notes, currentEpoch }: Storage): void {
-  const kept = parseKeptMembers(notes.get("members"), currentEpoch);
-  const voters = new Set([...(kept?.committed.voters ?? []), ...(kept?.proposed?.voters ?? [])]);
-  if (voters.size <= 1) return;
-  throw new FatalError(
-    `${dataDir} holds the data of a member of an ensemble with the voters ${[...voters]}. Put its server.N lines back. ` +
-      `To go on alone, and give up what only the others hold, run: zabra recover ${file}`,
-  );
 }

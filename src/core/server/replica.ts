@@ -4,6 +4,7 @@ import { hex, makeZxid } from "../../base/zxid.ts";
 import type { Credentials } from "../auth/credentials.ts";
 import { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
+import { membersInForce } from "../config/kept-members.ts";
 import { Audit } from "../frontend/audit.ts";
 import { Clients } from "../frontend/clients.ts";
 import { type ClientLimits, defaultClientLimits } from "../frontend/limits.ts";
@@ -30,7 +31,6 @@ import { Standalone } from "../zab/standalone.ts";
 import { beatMs, diskTrouble } from "../zab/time-limits.ts";
 import { Database, type DatabaseOwner } from "./database.ts";
 import { ElectionStats } from "./election-stats.ts";
-import { refuseMembersData } from "./recover.ts";
 import { Tracer } from "./tracer.ts";
 import { WriteProcessor } from "./write-processor.ts";
 
@@ -137,7 +137,8 @@ export class Replica implements Application, DatabaseOwner {
     if (peer) {
       peer.start();
     } else {
-      refuseMembersData(config, database);
+      // It throws if the data is a member's.
+      membersInForce(config, database.notes.get("members"), database.currentEpoch);
       const standalone = new Standalone(database, this.hub.events, config.serverId);
       this.lead(standalone);
     }

@@ -1,4 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
+import { FatalError } from "../../base/assert.ts";
 import type { Ports } from "../../base/ports.ts";
 import type { SessionId, Zxid } from "../../base/zxid.ts";
 import { DecodeError, type Reader, Writer } from "../../protocol/jute.ts";
@@ -21,6 +22,7 @@ type NoteName = "sessionKey" | "sessionPasswords";
 
 interface Store {
   readonly loggedZxid: Zxid;
+  readonly tree: { readonly sessions: ReadonlyMap<SessionId, number> };
   readonly notes: { get(name: NoteName): string | undefined; set(name: NoteName, text: string): void };
   addNoteInBackground(name: NoteName, text: string): void;
 }
@@ -55,7 +57,8 @@ export class SessionPasswords {
 
   /** Data that says nothing of passwords was written by ZooKeeper or an older Zabra, which the others may still run. */
   load(otherMembers: readonly number[]): void {
-    const { notes, loggedZxid } = this.store;
+    const { notes, loggedZxid, tree } = this.store;
+    if (otherMembers.length > 0) refuseIfKeyIsLost({ notes, tree });
     if (!this.takePolicy(notes.get("sessionPasswords") ?? "") && loggedZxid > 0n) this.awaitMembers(otherMembers);
     const key = notes.get("sessionKey") ?? "";
     this.key = KEY_TEXT.test(key) ? key : this.ports.random.bytes(KEY_BYTES).toString("hex");
@@ -137,4 +140,11 @@ export class SessionPasswords {
       until,
     });
   }
+}
+
+/** If such a member were elected, a new key would replace the one that the others still have, and end the sessions. */
+export function refuseIfKeyIsLost({ notes, tree }: Pick<Store, "notes" | "tree">): void {
+  if (notes.get("sessionPasswords") === undefined || KEY_TEXT.test(notes.get("sessionKey") ?? "")) return;
+  if (![...tree.sessions.keys()].some(isKeyed)) return;
+  throw new FatalError("version-2/sessionKey is missing or damaged. Copy it from another member, or run zabra repair");
 }

@@ -1,9 +1,8 @@
-import { assert, FatalError } from "../../base/assert.ts";
+import { assert } from "../../base/assert.ts";
 import type { Ports } from "../../base/ports.ts";
 import { hex, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
-import { isWildcard } from "../config/hosts.ts";
-import { type KeptMembers, keptMembersText, parseKeptMembers, pendingEdit } from "../config/kept-members.ts";
+import { keptMembersText, membersInForce, pendingEdit } from "../config/kept-members.ts";
 import { type Member, MembershipError } from "../config/member.ts";
 import { Membership } from "../config/membership.ts";
 import { MembershipFiles } from "../config/membership-files.ts";
@@ -123,22 +122,12 @@ export class Roster {
     return !this.isQuorum(ids) && !this.committed.isQuorum(rest) && !this.proposed?.isQuorum(rest);
   }
 
-  /** Takes up the members that are kept with the data, unless ZooKeeper's own files say as much or more. */
+  /** Takes up the members that are kept with the data. */
   load(): void {
-    const { listed, history } = this;
-    const kept = parseKeptMembers(history.notes.get("members"), history.currentEpoch);
+    const kept = membersInForce(this.config, this.history.notes.get("members"), this.history.currentEpoch);
     if (!kept) return;
-    const { committed, proposed } = kept;
-    const isSame = listed.version === committed.version && listed.shape === committed.shape;
-    if (this.config.reconfigEnabled && (listed.version > committed.version || isSame)) return;
-    // Beside `reconfigEnabled`, a config with no version has been written anew by a person or a script.
-    const hasLatestAddresses = this.list !== undefined || listed.version === 0n || listed.version === committed.version;
-    const ids = [...committed.members.keys(), ...(proposed?.members.keys() ?? [])];
-    if (!hasLatestAddresses || ids.some((id) => !listed.members.has(id))) this.refuseIfCopied(kept);
-    const withAddresses = (known: Membership): Membership =>
-      hasLatestAddresses ? this.withListedAddresses(known) : known;
-    this.committed = withAddresses(committed);
-    this.proposed = proposed && withAddresses(proposed);
+    this.committed = kept.committed;
+    this.proposed = kept.proposed;
     this.updateLimits();
   }
 
@@ -251,25 +240,7 @@ export class Roster {
 
   /** Without `reconfigEnabled`, each server reaches a member at the address in its own list. */
   private local(membership: Membership): Membership {
-    return this.list ? this.withListedAddresses(membership) : membership;
-  }
-
-  private withListedAddresses(membership: Membership): Membership {
-    return membership.withAddresses((id) => this.listed.members.get(id));
-  }
-
-  /** Data that was copied to other machines must not make them dial the members of the ensemble that it came from. */
-  private refuseIfCopied({ committed: kept, self }: KeptMembers): void {
-    const { listed, config, selfId } = this;
-    const hasStayed = ({ id, host, electionPort }: Member): boolean => {
-      const before = (id === selfId && self) || kept.members.get(id);
-      return !isWildcard(host) && before?.host === host && before.electionPort === electionPort;
-    };
-    if ([...listed.members.values()].some(hasStayed)) return;
-    throw new FatalError(
-      `${config.file}: the data is of an ensemble with the voters ${kept.voters}, and this list shares no address with it. ` +
-        `Change the addresses first, and then the members. To begin a new ensemble with this data, run: zabra recover ${config.file}`,
-    );
+    return this.list ? membership.withAddresses((id) => this.listed.members.get(id)) : membership;
   }
 
   private updateLimits(): void {
