@@ -12,6 +12,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends netcat-openbsd 
 COPY --from=build /opt/zabra/package.json /opt/zabra/package.json
 COPY --from=build /opt/zabra/node_modules /opt/zabra/node_modules
 COPY --from=build /opt/zabra/dist /opt/zabra/dist
+COPY --from=build /opt/zabra/docs/commands.md /opt/zabra/docs/commands.md
 COPY --from=build /opt/zabra/bin /opt/zabra/bin
 COPY --from=build /opt/zabra/deploy/docker-entrypoint.sh /docker-entrypoint.sh
 # The paths of ZooKeeper's official image, whose user is 1000, and of Bitnami's, whose user is 1001 in group 0.

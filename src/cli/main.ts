@@ -1,8 +1,8 @@
 #!/usr/bin/env node
+import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { VERSION } from "../base/version.ts";
-import { DETAILS } from "./help.ts";
 
 interface Entry {
   readonly summary: string;
@@ -37,6 +37,17 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   trace: { summary: "send one write and show its way through the servers", load: () => import("./trace/trace.ts") },
 };
 
+/** The command's section of the manual, which the package ships. */
+function manualOn(name: string): string {
+  const sections = readFileSync(new URL("../../docs/commands.md", import.meta.url), "utf8").split(/^## /m);
+  return (
+    sections
+      .find((section) => section.split(/\s/, 1)[0] === name)
+      ?.slice(name.length + 1)
+      .trimEnd() ?? ""
+  );
+}
+
 process.on("uncaughtException", (error) => {
   console.error(error instanceof FatalError ? `zabra: ${error.message}` : error);
   process.exit(1);
@@ -52,7 +63,7 @@ for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
   const command = program.command(name).description(summary);
   if (name !== named) continue;
   (await load()).define(command);
-  command.addHelpText("after", DETAILS[name] ?? "");
+  command.addHelpText("after", () => manualOn(name));
   // zkCli's long flags have one dash, so every command takes `-server` for `--server`.
   const end = words.includes("--") ? words.indexOf("--") : words.length;
   words = words.map((word, at) =>

@@ -4,7 +4,6 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
-import { DETAILS } from "../../src/cli/help.ts";
 import { COMMANDS } from "../../src/core/admin/commands.ts";
 import { defaultConfig } from "../../src/core/config/config.ts";
 import { KNOWN_SETTINGS } from "../../src/core/config/known-settings.ts";
@@ -25,14 +24,20 @@ test("the tables of commands and words are the code's (vitest -u rewrites them)"
   const { stdout } = await zabra(["--help"]);
   const lines = stdout.replace(/\n {3,}/g, " ").matchAll(/^ {2}([a-z][a-z-]+) {2,}(.)(.*)/gm);
   const commands = [...lines].map(([, name, first, rest]) => [code(name), first.toUpperCase() + rest]);
-  expect(commands.map(([name]) => name)).toEqual(expect.arrayContaining(Object.keys(DETAILS).map(code)));
+  expect(commands.map(([name]) => name)).toEqual(
+    expect.arrayContaining(
+      readFileSync(join(CHECKOUT, "docs/commands.md"), "utf8")
+        .match(/(?<=^## ).*/gm)
+        .map(code),
+    ),
+  );
   const words = COMMANDS.flatMap(({ word, names, about }) => (about ? [[code(word), code(names?.[0]), about]] : []));
   await expect(withRows(withRows(page, "Command", commands), "Word", words)).toMatchFileSnapshot(PAGE);
 });
 
 test("a command's help ends with its details", async () => {
-  expect((await zabra(["help", "restore"])).stdout).toContain(DETAILS.restore);
-  expect((await zabra(["cli", "--help"])).stdout).toContain(DETAILS.cli);
+  expect((await zabra(["help", "restore"])).stdout).toContain("It refuses a damaged file");
+  expect((await zabra(["cli", "--help"])).stdout).toContain("Quote a word that has blanks");
 });
 
 test("zabra settings lists every setting, or those with a name", async () => {

@@ -218,7 +218,7 @@ export class Peer implements RoleListener {
   private assume(leaderId: number, supporters: readonly number[], isAppointed: boolean): void {
     assert(!this.role, "a server has one role at a time");
     this.context.application.standDown();
-    this.context.roster.saveNow();
+    this.context.history.configWrites.finishNow();
     if (leaderId === this.context.roster.selfId) {
       const leader = new Leader(this.context, this, new Set(supporters), this.election.backOff.patienceMs);
       this.role = leader;

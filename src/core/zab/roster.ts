@@ -88,10 +88,6 @@ export class Roster {
     return pendingEdit(this.committed, this.listed, this.config.reconfigEnabled);
   }
 
-  get isSaved(): boolean {
-    return this.history.configWrites.areDone;
-  }
-
   get voters(): number[] {
     return [...new Set([...this.committed.voters, ...(this.proposed?.voters ?? [])])];
   }
@@ -213,11 +209,6 @@ export class Roster {
     return true;
   }
 
-  /** Blocks until every change is durable. */
-  saveNow(): void {
-    this.history.configWrites.finishNow();
-  }
-
   private commit(membership: Membership, when: When): void {
     assert(membership.voters.length > 0, "a membership has a voter");
     this.committed = membership;
@@ -235,7 +226,7 @@ export class Roster {
     const { notes, configWrites, acceptedEpoch } = this.history;
     const text = keptMembersText(this, Math.max(epoch, acceptedEpoch));
     if (text !== notes.get("members")) configWrites.add(notes.setting("members", text));
-    if (when === "now") this.saveNow();
+    if (when === "now") configWrites.finishNow();
   }
 
   /** Without `reconfigEnabled`, each server reaches a member at the address in its own list. */

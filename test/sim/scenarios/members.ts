@@ -159,7 +159,7 @@ export const MEMBERS: readonly Scenario[] = [
       });
       stage.until(
         "s1 has the change",
-        () => stage.server(1).replica?.roster?.proposed && stage.server(1).replica?.roster?.isSaved,
+        () => stage.server(1).replica?.roster?.proposed && stage.server(1).replica?.database.configWrites.areDone,
       );
       stage.kill(1, 2);
       stage.serve(1, 2);

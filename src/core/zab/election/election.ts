@@ -1,7 +1,7 @@
 import type { Ports, Stream, Timer } from "../../../base/ports.ts";
 import type { PeerAuth } from "../../auth/peer-auth.ts";
 import type { Config } from "../../config/config.ts";
-import type { Roster } from "../roster.ts";
+import { membershipOf, type Roster } from "../roster.ts";
 import type { VoteExtension } from "../wire/extension.ts";
 import { BackOff } from "./back-off.ts";
 import { ElectionLinks } from "./links.ts";
@@ -246,7 +246,8 @@ export class Election {
     // Another ensemble's leader is still approached, so that it turns this server away for good.
     if (!isKin && vote.state === "looking") return;
     if (isKin && this.roster.heard(vote)) this.look(this.historyEnd);
-    const isBehind = isKin && !this.roster.list && versionIn(vote.config) < this.roster.committed.version;
+    const { list, committed } = this.roster;
+    const isBehind = isKin && !list && (membershipOf(vote.config, committed) ?? committed).version < committed.version;
     if (isBehind && vote.state === "looking") this.tell(id);
     if (this.roster.isVoter(id) && vote.state !== "observing") this.hearVoter(id, vote);
   }
@@ -320,9 +321,4 @@ export class Election {
     else this.state = roster.isObserver ? "observing" : "following";
     for (const id of this.links.linkedIds) this.tell(id);
   }
-}
-
-/** It ends a membership's text. */
-function versionIn(config = ""): bigint {
-  return BigInt(`0x${/^version=([\da-f]+)$/m.exec(config)?.[1] ?? "7fffffffffffffff"}`);
 }

@@ -1,14 +1,4 @@
-import type { Ports } from "../../../base/ports.ts";
-import type { Config } from "../../config/config.ts";
-import type { Health } from "../health.ts";
-import type { History } from "../history.ts";
-
-interface Parts {
-  readonly config: Config;
-  readonly ports: Ports;
-  readonly history: History;
-  readonly health: Health;
-}
+import type { MemberParts } from "./ensemble-identity.ts";
 
 /** Between two resyncs. What goes wrong again sooner than this will not be mended by another. */
 const RESYNC_GAP_TICKS = 300;
@@ -21,7 +11,7 @@ export class Divergence {
   isProven = false;
   private lastResyncMs = -Infinity;
 
-  constructor(private readonly context: Parts) {
+  constructor(private readonly context: MemberParts) {
     context.health.watch("differs", () => {
       if (this.isProven) {
         return "Its tree has gone wrong again soon after a resync, so it neither serves nor votes. Check this machine's memory and disk.";

@@ -8,7 +8,8 @@ import type { Roster } from "../roster.ts";
 import type { LeaderExtension, LearnerExtension, VoteExtension } from "../wire/extension.ts";
 import { areForeign, type EnsembleId, ensembleIdText, parseEnsembleId } from "./ensemble-id.ts";
 
-interface Parts {
+/** The part of a `Context` that exists before the rest. */
+export interface MemberParts {
   readonly config: Config;
   readonly ports: Ports;
   readonly roster: Roster;
@@ -25,7 +26,7 @@ export class EnsembleIdentity {
   private readonly candidacies = new Map<number, Candidate>();
   private readonly reported = new Map<string, string>();
 
-  constructor(private readonly context: Parts) {
+  constructor(private readonly context: MemberParts) {
     context.health.watch("refused", () => {
       const { refusal } = this;
       return refusal === undefined ? this.obstacle : `It is kept out, and does not vote: ${refusal}. ${this.advice}`;

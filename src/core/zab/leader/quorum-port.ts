@@ -41,14 +41,9 @@ export class QuorumPort {
         drained: () => undefined,
         closed: (cause) => {
           // Any other bad first packet is most likely a port scan.
-          if (cause.endsWith(CHANGED_HANDSHAKE)) {
-            this.refusals.report(
-              "Refused a learner",
-              stream.remote.host,
-              cause,
-              this.context.ports.clock.monotonicMs(),
-            );
-          }
+          const nowMs = this.context.ports.clock.monotonicMs();
+          if (cause.endsWith(CHANGED_HANDSHAKE))
+            this.refusals.report("Refused a learner", stream.remote.host, cause, nowMs);
           this.handshakes.leave(stream);
           if (info && this.held.get(info.id) === info) this.held.delete(info.id);
         },

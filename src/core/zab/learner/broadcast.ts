@@ -150,11 +150,11 @@ export class Broadcast implements LeaderRoute {
   sendAcks(): void {
     const { acks } = this;
     const { channel, epoch } = this.link;
-    const { roster, history, events } = this.context;
+    const { history, events } = this.context;
     if (!acks || !channel.isOpen) return;
     assert(history.acceptedEpoch === epoch, "a follower acknowledges nothing once it has promised a later epoch");
     // A reconfig txn that the leader sends again is in the log already, ahead of its membership's file.
-    if (!roster.isSaved) {
+    if (!history.configWrites.areDone) {
       history.whenDurable(() => this.sendAcks());
       return;
     }
