@@ -202,7 +202,10 @@ export class Peer implements RoleListener {
   }
 
   private lookAgain(): void {
-    if (this.election.wait !== undefined) this.look();
+    if (this.election.wait === undefined) return;
+    // It may be serving read-only clients, from data that it now knows not to be the ensemble's.
+    this.context.application.standDown();
+    this.look();
   }
 
   private look(mayBeDeaf = false): void {
