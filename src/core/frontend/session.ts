@@ -189,9 +189,11 @@ export class Session implements RequestHandler {
   }
 
   makeGlobal(leader: LeaderRoute): void {
-    this.parts.localSessions.sessions.delete(this.sessionId);
+    const remainingMs = this.parts.localSessions.remove(this.sessionId);
     this.isLocal = false;
     this.forwardCreation(leader);
+    // An earlier connection may have been granted a longer timeout than this one.
+    if (remainingMs > this.timeoutMs) leader.touch(this.sessionId, remainingMs);
   }
 
   /** The mark that the session is ending has been applied. A client that asked for that waits for its answer. */
@@ -243,7 +245,7 @@ export class Session implements RequestHandler {
     const { route, config, localSessions, audit, events } = this.parts;
     if (this.isLocal && op === Op.closeSession) {
       if (this.outstanding > 0) return false;
-      localSessions.sessions.delete(sessionId);
+      localSessions.remove(sessionId);
       this.replies.dismiss(xid, Code.Ok);
       return true;
     }

@@ -62,6 +62,13 @@ export class SessionTracker {
     return session;
   }
 
+  /** Returns the time that the session had left. */
+  remove(sessionId: SessionId): number {
+    const deadlineMs = this.sessions.get(sessionId)?.deadlineMs ?? 0;
+    this.sessions.delete(sessionId);
+    return Math.ceil(deadlineMs - this.clock.monotonicMs());
+  }
+
   stop(): void {
     this.timer.cancel();
   }
