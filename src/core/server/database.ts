@@ -174,7 +174,7 @@ export class Database extends Storage implements History {
     }
     tree.apply(txn);
     const resumedAt = txnResumedAt(txn);
-    if (resumedAt !== undefined) deadlines.sessionResumed(txnSession(txn));
+    if (resumedAt !== undefined && tree.sessions.has(txnSession(txn))) deadlines.sessionResumed(txnSession(txn));
     if (!session) return;
     if (resumedAt !== undefined) session.resumed(resumedAt === (this.config.serverId | 0));
     else if (op === Op.createSession && isEnding(txn, tree)) session.ending();

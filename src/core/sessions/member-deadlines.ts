@@ -78,7 +78,7 @@ export class MemberDeadlines {
 
   /** The record of a resume has been applied. */
   sessionResumed(sessionId: SessionId): void {
-    if (this.table && this.resumed.add(sessionId).size > MAX_TABLE_SESSIONS) this.table = undefined;
+    if (this.table && this.resumed.add(sessionId).size > MAX_TABLE_SESSIONS) this.forgetTable();
   }
 
   sessionEnded(sessionId: SessionId): void {
@@ -106,6 +106,7 @@ export class MemberDeadlines {
   /** The tree has been replaced, so the member may have missed the record of a resume. */
   forgetTable(): void {
     this.table = undefined;
+    this.resumed.clear();
   }
 
   /** Takes a table at a learner, and returns the report on it, if there is anything to say. */
