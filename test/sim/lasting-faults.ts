@@ -27,7 +27,9 @@ function areQuorum(world: World, whole: readonly Machine[]): boolean {
   const inForce = (membership: Membership): boolean =>
     membership.version > floor || (membership.version === floor && (floor > 0n || !world.setup.spares));
   const needed = [...all, world.replicas.membership].filter((each) => each !== undefined).filter(inForce);
-  return known.length > 0 && needed.length > 0 && needed.every((each) => each.isQuorum(fit.map(({ id }) => id)));
+  // ZooKeeper's observer learns of its promotion only once that is committed. No message can make it vote before.
+  const able = fit.filter(({ featuresVersion, replica }) => featuresVersion > 0 || !replica?.roster?.isObserver);
+  return known.length > 0 && needed.length > 0 && needed.every((each) => each.isQuorum(able.map(({ id }) => id)));
 }
 
 /**

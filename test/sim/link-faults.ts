@@ -78,8 +78,10 @@ export class ByteChanges {
       const part = nextPart;
       if (part !== "handshake" || endsHandshake(bytes)) nextPart = laterPart;
       writtenBytes += bytes.length;
+      // After a changed length the reader waits for more bytes, and has not looked at those that change later.
+      const isFirst = !this.changed.has(reader);
       if (!this.change(part, writer, to, () => this.pickPlace(bytes.length))) return;
-      if (showsAtOnce(part, bytes, writer.change?.at ?? 0)) dueAtByte = Math.min(dueAtByte, writtenBytes);
+      if (isFirst && showsAtOnce(part, bytes, writer.change?.at ?? 0)) dueAtByte = writtenBytes;
     };
     reader.onRead = (bytes) => {
       onRead?.(bytes);

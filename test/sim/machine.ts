@@ -171,6 +171,8 @@ export class Machine {
     if (proposals.isCommitted(proposals.entryOf(tree.lastZxid, this.name))) return;
     if (database.snapshotZxid === tree.lastZxid) return;
     timeline.note(this.name, "runs as ZooKeeper, and takes a snapshot");
+    // From here on the process is ZooKeeper's, which does not make room on a full disk.
+    this.replica = undefined;
     writeSnapshotNow(new DataDirectory(config, this.disk), config, tree);
     this.kill();
   }

@@ -94,7 +94,7 @@ export class Resumers {
       const zk = await openClient({ clock, network, random: random.fork() }, servers, { ...timeouts, ...options });
       const name = `${host}.${++this.users}`;
       const path = `${ROOT}/${name}`;
-      if (!options.session) for (const node of [ROOT, VEILED, path]) this.tolerate(zk.create(node));
+      if (!options.session) this.makeNodes(zk, path);
       const visits: Visit[] = [];
       const user = { name, zk, path, made: [], writes: 0, inFlight: 0, zxid: zk.lastZxid, lostConnections: 0, visits };
       const noteVisit = (): void => {
@@ -109,6 +109,17 @@ export class Resumers {
       await clock.sleep(50);
       return undefined;
     }
+  }
+
+  /** Without them no write succeeds, so they are made again if their outcome is lost. */
+  private makeNodes(zk: Client, path: string): void {
+    const creates = Promise.allSettled([ROOT, VEILED, path].map((node) => zk.create(node)));
+    const retry = creates.then((results) => {
+      const errors = results.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));
+      for (const error of errors) if (!(error instanceof ZooKeeperError)) throw error;
+      if (!zk.signal.aborted && errors.some(({ code }) => code === "ConnectionLoss")) this.makeNodes(zk, path);
+    });
+    this.clock.spawn(retry);
   }
 
   /** Another process takes the session over, writes under the same xids, and dies. */

@@ -40,8 +40,9 @@ export class DurabilityChecks {
     });
   }
 
+  /** Only the first call counts: a fault may kill what is down already, after another has taken its data. */
   wentDown(machine: Machine): void {
-    this.heldWhenDown.set(machine, this.endsOnDisk(machine));
+    if (!this.heldWhenDown.has(machine)) this.heldWhenDown.set(machine, this.endsOnDisk(machine));
   }
 
   /** What has left the disk while no process ran was taken from it. */
