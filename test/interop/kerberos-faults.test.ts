@@ -247,8 +247,9 @@ describe("a member", () => {
     kdc.kerberize(three, { QuorumLearner: "zkquorum/elsewhere" });
     const cause = /zkquorum\/elsewhere@Z.TEST does not name the host of a server.N line/;
     expect(await check(three)).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
-    await Promise.all(ensemble.members.map((server) => server.start()));
+    await Promise.all([one.start(), two.start()]);
     await ensemble.waitForLeader([one, two]);
+    await three.start();
     await logs(one, cause);
     expect(await three.mode()).toBe("looking");
   });
@@ -257,8 +258,9 @@ describe("a member", () => {
     const ensemble = await kerberized();
     const [one, two, three] = ensemble.members;
     kdc.kerberize(three, { QuorumLearner: kdc.add("HTTP/127.0.0.1").principal });
-    await Promise.all(ensemble.members.map((server) => server.start()));
+    await Promise.all([one.start(), two.start()]);
     await ensemble.waitForLeader([one, two]);
+    await three.start();
     await logs(one, /HTTP\/127.0.0.1@Z.TEST is another service's: a member's starts with zkquorum/);
     expect(await three.mode()).toBe("looking");
   });
