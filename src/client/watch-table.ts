@@ -121,7 +121,8 @@ export class WatchTable {
   /** The link is lost. Each lasting watch that was up to date on it notes how far it has got. */
   suspend(link: Link): void {
     this.link = undefined;
-    if (this.behind.size > 0 && ++this.lostReplays === MAX_LOST_REPLAYS) {
+    this.lostReplays = this.behind.size > 0 ? this.lostReplays + 1 : 0;
+    if (this.lostReplays === MAX_LOST_REPLAYS) {
       this.lostReplays = 0;
       for (const subscriber of this.behind) subscriber.place = undefined;
     }
