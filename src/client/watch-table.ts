@@ -60,7 +60,7 @@ export class WatchTable {
   private readonly stale = new Set<string>();
   /** Lasting watches that have yet to be told what they missed. */
   private readonly behind = new Set<Subscriber>();
-  private lostReplays = 0;
+  private lostReplays = new Map<Subscriber, number>();
   private link: Link | undefined;
 
   constructor(private readonly submit: (call: Call) => void) {}
@@ -121,11 +121,8 @@ export class WatchTable {
   /** The link is lost. Each lasting watch that was up to date on it notes how far it has got. */
   suspend(link: Link): void {
     this.link = undefined;
-    this.lostReplays = this.behind.size > 0 ? this.lostReplays + 1 : 0;
-    if (this.lostReplays === MAX_LOST_REPLAYS) {
-      this.lostReplays = 0;
-      for (const subscriber of this.behind) subscriber.place = undefined;
-    }
+    this.lostReplays = new Map([...this.behind].map((each) => [each, (this.lostReplays.get(each) ?? 0) + 1]));
+    for (const [subscriber, count] of this.lostReplays) if (count >= MAX_LOST_REPLAYS) subscriber.place = undefined;
     for (const subscriber of this.confirmed().filter(isLasting)) {
       if (this.behind.has(subscriber)) continue;
       this.behind.add(subscriber);
@@ -229,7 +226,7 @@ export class WatchTable {
   }
 
   private replay(link: Link, batch: readonly (readonly [Subscriber, WatchPlace])[], past: Replayed | undefined): void {
-    this.lostReplays = 0;
+    this.lostReplays.clear();
     const filters = new Map<Subscriber, (zxid: Zxid) => boolean>();
     for (const [subscriber, place] of batch) {
       if (!this.behind.delete(subscriber)) continue;
