@@ -100,7 +100,8 @@ test("three grow to five as a StatefulSet does it, and shrink again, under write
   for (const server of old) {
     giveList(ensemble, old, [server]);
     await server.restart();
-    await ensemble.waitForLeader(old);
+    // Until the list takes effect, the leader may be one of those that leave.
+    await waitFor(async () => ["leader", "follower"].includes(await server.mode()), `server ${server.id} to serve`);
   }
   await expectVoters(ensemble, old);
   await Promise.all([...fresh, old[0]].map((server) => server.kill()));
