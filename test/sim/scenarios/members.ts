@@ -157,10 +157,10 @@ export const MEMBERS: readonly Scenario[] = [
         members: null,
         fromVersion: -1n,
       });
-      stage.until(
-        "s1 has the change",
-        () => stage.server(1).replica?.roster?.proposed && stage.server(1).replica?.database.configWrites.areDone,
-      );
+      stage.until("s1 has logged the change", () => {
+        const { roster, database } = stage.server(1).replica ?? {};
+        return roster?.proposed && database && database.durableZxid >= roster.proposed.version;
+      });
       stage.kill(1, 2);
       stage.serve(1, 2);
       stage.untilVoters([1, 2]);
