@@ -60,6 +60,7 @@ export class SessionChecks {
 
   /** What learners have answered within the last tick, and under which leader. A next leader must allow for it all. */
   private recent: { sign: SignOfLife; server: Machine; sentMs: number; leadership: unknown }[] = [];
+  private readonly lastLedMs = new Map<unknown, number>();
   private readonly renewals: Renewals;
 
   constructor(private readonly world: World) {
@@ -118,9 +119,12 @@ export class SessionChecks {
     const steady = { leadership, sinceMs: (isSteady && this.steady?.sinceMs) || scheduler.nowMs, hasRun: false };
     this.steady = steady;
     this.renewals.look(LOOK_EVERY_MS, isSteady === true);
+    if (leader) this.lastLedMs.set(leadership, scheduler.nowMs);
     this.recent = this.recent.filter(({ sign, sentMs, leadership: then }) => {
+      // A partition can hold an answer back, so it may be old when it comes.
+      if (sentMs <= (this.lastLedMs.get(then) ?? 0) - this.world.setup.tickMs) return false;
       if (leader && leadership !== then) this.heard(leader, sign);
-      return !leader || (leadership === then && sentMs > scheduler.nowMs - this.world.setup.tickMs);
+      return !leader || leadership === then;
     });
     if (!leader?.replica || !leader.isChecked) return;
     leader.clock.after(0, () => (steady.hasRun = true));
