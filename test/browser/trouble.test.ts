@@ -32,8 +32,10 @@ test("a member with another history shows as refused, readably on a phone", asyn
   const [first, second, stranger] = ensemble.members;
   const config = readFileSync(stranger.configFile);
   stranger.configure({ "server.1": undefined, "server.2": undefined, "server.3": undefined });
-  await Promise.all(ensemble.members.map((member) => member.start()));
-  await Promise.all([ensemble.waitForLeader([first, second]), ensemble.waitForLeader([stranger])]);
+  await Promise.all([first.start(), second.start()]);
+  await ensemble.waitForLeader([first, second]);
+  await stranger.start();
+  await ensemble.waitForLeader([stranger]);
   for (const member of [first, stranger]) await (await member.connect()).create(`/of-${member.id}`);
   await stranger.stop();
   writeFileSync(stranger.configFile, config);

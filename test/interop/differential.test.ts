@@ -3,8 +3,10 @@
  * Zabra follows 3.9, so against an older server the run keeps clear of what `isModern` guards below.
  */
 
+import { posix } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Op } from "../../src/protocol/codes.ts";
+import type { Stat } from "../../src/protocol/records.ts";
 import type { Request } from "../../src/protocol/requests.ts";
 import { SimRandom } from "../sim/random.ts";
 import { digestId, RandomRequests, USERS } from "../support/random-requests.ts";
@@ -36,10 +38,6 @@ function setsRoot(request: Request) {
   return request.op === Op.setData && request.path === "/";
 }
 
-function createdBy(request: Request) {
-  return request.op === Op.multi ? request.parts.flatMap((part) => ("flags" in part ? [part.path] : [])) : [];
-}
-
 class Run {
   private readonly random = new SimRandom(SEED);
   private readonly requests = new RandomRequests(this.random);
@@ -53,7 +51,6 @@ class Run {
   ];
   private lastZxid = 0n;
   private hasQuota = false;
-  private readonly createdAt = new Map<string, bigint>();
 
   constructor(
     private readonly pair: Pair,
@@ -82,8 +79,6 @@ class Run {
     for (const [index, { result, zxid }] of (await this.pair.send(seat, ...requests)).entries()) {
       const made = requests[index].op === Op.create ? result : (result as { path?: string } | undefined)?.path;
       if (typeof made === "string") this.requests.remember(made);
-      for (const path of [made, ...createdBy(requests[index])])
-        if (typeof path === "string") this.createdAt.set(path, zxid);
       this.lastZxid = zxid;
     }
     this.pair.compareEvents(seat);
@@ -166,16 +161,18 @@ class Run {
     await this.pair.reconnect(seat);
     const paths = () => Array.from({ length: random.between(0, 4) }, () => this.requests.path());
     const relativeZxid = this.lastZxid - BigInt(random.between(0, 60));
-    // Of a node that has come and gone since, Zabra tells and ZooKeeper does not.
     const exist = [];
-    for (const path of paths()) {
-      const isNew = (this.createdAt.get(path) ?? relativeZxid) > relativeZxid;
-      if (!isNew || (await this.pair.send(this.admin, { op: Op.exists, path, watch: false }))[0].result)
-        exist.push(path);
-    }
+    for (const path of paths()) if (!(await this.mayHaveGone(path, relativeZxid))) exist.push(path);
     const lists = { data: paths(), exist, child: paths(), persistent: paths(), recursive: paths() };
     const request = { op: random.pick([Op.setWatches, Op.setWatches2]), relativeZxid, ...lists };
     if (this.isModern || this.isSameIn38(seat, request)) await this.send(seat, request);
+  }
+
+  /** Of an awaited node that has come and gone since the zxid, Zabra tells and ZooKeeper does not. */
+  private async mayHaveGone(path: string, zxid: bigint) {
+    const asks = [path, posix.dirname(path)].map((each) => ({ op: Op.exists, path: each, watch: false }));
+    const [node, parent] = (await this.pair.send(this.admin, ...asks)).map(({ result }) => result as Stat | undefined);
+    return !node && (!parent || parent.pzxid > zxid);
   }
 
   private async compareAllEvents(inAnyOrder = false) {
@@ -189,8 +186,7 @@ class Run {
   private async setQuota() {
     const limits = ["count=2,bytes=10", "count=-1,bytes=-1=;countHardLimit=3", "count=-1,bytes=-1=;byteHardLimit=30"];
     const quota = "/zookeeper/quota/a";
-    const [{ zxid }] = await this.pair.send(this.admin, create("/a", "quota"), create(quota));
-    this.createdAt.set("/a", zxid);
+    await this.pair.send(this.admin, create("/a", "quota"), create(quota));
     await this.pair.send(this.admin, create(`${quota}/zookeeper_limits`, this.random.pick(limits)));
     await this.pair.send(this.admin, create(`${quota}/zookeeper_stats`, "count=0,bytes=0"));
   }

@@ -6,7 +6,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { CHECKOUT, launch, run } from "../support/run.ts";
 
@@ -27,7 +27,7 @@ async function startContainer(variables, volumes, command = JSON.parse(steps("CM
   const copies = steps("COPY").map((step) => {
     const [, from, to] = step.split(" ");
     const source = realpathSync(from.replace("/opt/zabra", CHECKOUT));
-    if (statSync(source).isFile()) return `cp ${source} .${to}`;
+    if (statSync(source).isFile()) return `mkdir -p .${dirname(to)} && cp ${source} .${to}`;
     if (to.endsWith("/dist")) return `cp -r ${source} .${to} && chmod +x .${to}/cli/main.js`;
     return `mkdir .${to} && mount --bind -o ro ${source} .${to}`;
   });
