@@ -22,6 +22,7 @@ async function expectCaught({ edits, scenario, step = 1, rule }) {
     ? ["--scenarios", scenario]
     : [...SEEDS, "--first", `${step}`, "--step", `${step}`, "--bail", rule];
   const { code, stdout } = await run(process.execPath, [join(copy, "build/test/sim/main.js"), ...choice]);
+  expect(stdout, "the edit names what the code no longer has").not.toMatch(/is not (defined|a function)/);
   // One mistake can break several rules, and which is first depends on the seed.
   expect(stdout.match(/^.* FAILED: .*/gm)?.at(-1)).toContain(`FAILED: ${rule}:`);
   expect(code).toBe(1);

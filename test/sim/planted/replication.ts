@@ -11,7 +11,7 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
       [
         "core/zab/learner/broadcast.js",
         "acks.through(zxid);",
-        "acks.through(zxid); if (this.context.application.leader && !roster.proposed) history.applyThrough(zxid);",
+        "acks.through(zxid); if (this.context.application.leader && !this.context.roster.proposed) this.context.history.applyThrough(zxid);",
       ],
     ],
   },
