@@ -48,6 +48,8 @@ export class Election {
   private readonly silent = new Set<number>();
   /** This server could lead, and has yet to put itself forward in this round. */
   private holdsBack = false;
+  /** The candidate that it last chose, until that one is established. */
+  private tried: Candidate | undefined;
   private loggedWait: string | undefined;
   private resend: Timer | undefined;
   private stragglerWait: Timer | undefined;
@@ -113,6 +115,7 @@ export class Election {
   established(epoch: number): void {
     this.backOff.succeeded();
     this.loggedWait = undefined;
+    this.tried = undefined;
     this.historyEnd ??= { zxid: this.choice.zxid, epoch };
     this.settle({ ...this.choice, epoch });
   }
@@ -138,11 +141,15 @@ export class Election {
   }
 
   private startRound(round: bigint, mayBeDeaf = true): void {
-    const { selfId, committed } = this.roster;
+    const { selfId, committed, proposed } = this.roster;
+    // One that only an open change makes a voter may be both needed and ahead of every other candidate, who must turn
+    // it away. It then stands, for one round: those who know nothing of the change cannot vote for it.
+    const isLastResort = this.tried && this.isAheadOf(this.tried) && proposed?.canLead(selfId);
+    this.tried = undefined;
     this.round = round;
     this.tally.clear();
     this.heard.clear();
-    this.holdsBack = this.historyEnd !== undefined && committed.canLead(selfId);
+    this.holdsBack = this.historyEnd !== undefined && (committed.canLead(selfId) || isLastResort === true);
     this.backOff.beginRound(mayBeDeaf);
     this.choose(NOBODY);
     this.standIfFit();
@@ -159,10 +166,13 @@ export class Election {
 
   /** One that holds back gives no vote to a history behind its own: that leader would have to turn it away. */
   private mayVoteFor(candidate: Candidate): boolean {
-    const { roster, historyEnd } = this;
-    if (!roster.committed.canLead(candidate.leader)) return false;
-    if (!this.holdsBack || !historyEnd) return true;
-    return candidate.leader !== roster.selfId && !outranks({ ...historyEnd, leader: candidate.leader }, candidate);
+    const { selfId, committed, proposed } = this.roster;
+    if (!committed.canLead(candidate.leader) && !proposed?.canLead(candidate.leader)) return false;
+    return !this.holdsBack || (candidate.leader !== selfId && !this.isAheadOf(candidate));
+  }
+
+  private isAheadOf(candidate: Candidate): boolean {
+    return this.historyEnd !== undefined && outranks({ ...this.historyEnd, leader: candidate.leader }, candidate);
   }
 
   private choose(choice: Candidate): void {
@@ -309,6 +319,7 @@ export class Election {
 
   private decide({ leader, zxid, epoch }: Candidate, supporters: readonly number[]): void {
     this.settle({ leader, zxid, epoch });
+    this.tried = this.choice;
     this.listener.elected(leader, supporters);
   }
 
