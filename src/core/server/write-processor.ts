@@ -10,7 +10,7 @@ import type { Config } from "../config/config.ts";
 import type { Membership } from "../config/membership.ts";
 import { LeaderDeadlines } from "../sessions/leader-deadlines.ts";
 import type { MemberDeadlines } from "../sessions/member-deadlines.ts";
-import { SessionTracker } from "../sessions/tracker.ts";
+import { SessionTracker, type TrackedSession } from "../sessions/tracker.ts";
 import { CHANGE_MEMBERS, DELETE_EPHEMERALS, Preparer } from "../state/prepare/preparer.ts";
 import { Reaper } from "../state/prepare/reaper.ts";
 import type { Tree } from "../state/tree/tree.ts";
@@ -31,7 +31,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
   constructor(
     private readonly config: Config,
     private readonly ports: Ports,
-    tree: Tree,
+    private readonly tree: Tree,
     private readonly proposer: Proposer,
     private readonly events: Events,
     private readonly deadlines: MemberDeadlines,
@@ -42,7 +42,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
       reconfigure: (request, zxid) => proposer.planReconfig(request, zxid),
     });
     this.reaper = new Reaper(tree, config, ports.clock, (write) => this.submit(write));
-    this.tracker = new SessionTracker(ports.clock, config.tickMs, (sessionId) => this.expire(sessionId));
+    this.tracker = new SessionTracker(ports.clock, config.tickMs, (id, session) => this.expire(id, session));
     const proposeOwn = (write: Write): Zxid | undefined => this.propose(config.serverId, write);
     this.closer = new SessionCloser(tree, ports.clock, maxClosedNodes, {
       markEnding: (sessionId) => proposeOwn(ownWrite(sessionId, Op.createSession, new Writer().int(ENDING_TIMEOUT_MS))),
@@ -125,6 +125,12 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
   applied(): void {
     this.preparer.forgetApplied();
     this.closer.applied();
+    const { expired } = this.tracker;
+    // Sessions end nearly in the order in which they expire.
+    for (const sessionId of expired.keys()) {
+      if (this.tree.sessions.has(sessionId)) break;
+      expired.delete(sessionId);
+    }
   }
 
   stop(): void {
@@ -202,7 +208,8 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     return Code.BadArguments;
   }
 
-  private expire(sessionId: SessionId): void {
+  private expire(sessionId: SessionId, session: TrackedSession): void {
+    this.tracker.expired.set(sessionId, session);
     this.ports.log.info("A session expired", { session: hex(sessionId) });
     this.closer.end(sessionId, undefined);
   }

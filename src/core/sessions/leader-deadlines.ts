@@ -120,7 +120,7 @@ export class LeaderDeadlines {
       this.lastSeenMs.delete(id);
     }
     const sessions = new Map<SessionId, TableEntry>();
-    for (const [sessionId, { deadlineMs, servers }] of this.tracker.sessions) {
+    for (const [sessionId, { deadlineMs, servers }] of [...this.tracker.sessions, ...this.tracker.expired]) {
       if (sessions.set(sessionId, { remainingMs: deadlineMs - nowMs, servers }).size === MAX_TABLE_SESSIONS) break;
     }
     return { absentMs, sessions };

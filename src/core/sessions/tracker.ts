@@ -21,6 +21,8 @@ export interface TrackedSession {
 /** Ends sessions that fall silent. The leader tracks all global sessions, and each server its local ones. */
 export class SessionTracker {
   readonly sessions = new Map<SessionId, TrackedSession>();
+  /** At the leader, those whose end is not committed yet. A next leader may find them alive, and must not renew them. */
+  readonly expired = new Map<SessionId, TrackedSession>();
   expiredCount = 0;
   private readonly timer: Timer;
   private readonly lookMs: number;
@@ -31,7 +33,7 @@ export class SessionTracker {
   constructor(
     private readonly clock: Clock,
     private readonly tickMs: number,
-    private readonly expire: (sessionId: SessionId) => void,
+    private readonly expire: (sessionId: SessionId, session: TrackedSession) => void,
   ) {
     this.lastLookMs = clock.monotonicMs();
     this.looksPerCheck = Math.ceil(tickMs / 2 / MAX_LOOK_MS);
@@ -86,11 +88,11 @@ export class SessionTracker {
       }
     }
     if (++this.looks % this.looksPerCheck !== 0) return;
-    for (const [sessionId, { deadlineMs }] of this.sessions) {
-      if (deadlineMs > nowMs) continue;
+    for (const [sessionId, session] of this.sessions) {
+      if (session.deadlineMs > nowMs) continue;
       this.sessions.delete(sessionId);
       this.expiredCount++;
-      this.expire(sessionId);
+      this.expire(sessionId, session);
     }
   }
 }
