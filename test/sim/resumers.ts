@@ -97,18 +97,19 @@ export class Resumers {
       if (!options.session) this.makeNodes(zk, path);
       const visits: Visit[] = [];
       const user = { name, zk, path, made: [], writes: 0, inFlight: 0, zxid: zk.lastZxid, lostConnections: 0, visits };
-      const noteVisit = (): void => {
-        const visit = world.visits.to(zk.server?.split(":")[0] ?? "", zk.sessionId);
-        if (visit) visits.push(visit);
-      };
-      noteVisit();
-      zk.onState((state) => (state === "disconnected" ? user.lostConnections++ : noteVisit()));
+      this.noteVisit(user);
+      zk.onState((state) => (state === "disconnected" ? user.lostConnections++ : this.noteVisit(user)));
       return user;
     } catch (error) {
       if (!(error instanceof ZooKeeperError)) throw error;
       await clock.sleep(50);
       return undefined;
     }
+  }
+
+  private noteVisit({ zk, visits }: User): void {
+    const visit = this.world.visits.to(zk.server?.split(":")[0] ?? "", zk.sessionId);
+    if (visit) visits.push(visit);
   }
 
   /** Without them no write succeeds, so they are made again if their outcome is lost. */
@@ -255,7 +256,11 @@ export class Resumers {
     const setAt = nextWrite === undefined ? zk.lastZxid : earlier(zk.lastZxid, nextWrite - 1n);
     const watch = { name, path, recursive, excuseFrom };
     const checks = new FollowedWatch(world, watch, afterZxid ?? before, afterZxid ?? setAt, mayHaveGap);
-    for await (const event of events) checks.heard(event);
+    for await (const event of events) {
+      // A client that is closing connects again with no change of state.
+      if (event.type === "resync") this.noteVisit(user);
+      checks.heard(event);
+    }
   }
 
   private tolerate(call: Promise<unknown>): void {
