@@ -24,6 +24,18 @@ test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () 
   }
 });
 
+test.for([
+  [5385, "a read-only server stands down before it blocks to begin a repair"],
+  [6008, "a local session keeps its deadline when it becomes global"],
+  [6800, "resumes of local sessions take no memory"],
+  [7820, "a change of members with no txn asks for no quorum"],
+  [11440, "a new watch's lost replays cost the others no events"],
+  [15965, "an election renews no session whose end was not committed"],
+  [16956, "a voter of an open change leads if nobody else can"],
+])("seed %i: %s", async ([seed]) => {
+  expect((await sim("--seed", `${seed}`)).stdout).toContain(`seed ${seed} passed`);
+});
+
 test("a seed replays exactly, and another seed runs differently", async () => {
   const [first, again, other] = [await sim("--seed", "7"), await sim("--seed", "7"), await sim("--seed", "8")];
   const digestOf = ({ stdout }: typeof first) => /passed, digest (\w+)\n$/.exec(stdout)[1];
