@@ -1,6 +1,6 @@
 import { assert } from "../../base/assert.ts";
 import type { Ports } from "../../base/ports.ts";
-import { counterOf, hex, type Zxid } from "../../base/zxid.ts";
+import { hex, type Zxid } from "../../base/zxid.ts";
 import type { Config } from "../config/config.ts";
 import { keptMembersText, membersInForce, pendingEdit } from "../config/kept-members.ts";
 import { type Member, MembershipError } from "../config/member.ts";
@@ -121,12 +121,10 @@ export class Roster {
   /** Takes up the members that are kept with the data. */
   load(): void {
     const kept = membersInForce(this.config, this.history.notes.get("members"), this.history.currentEpoch);
-    if (kept) ({ committed: this.committed, proposed: this.proposed } = kept);
+    if (!kept) return;
+    this.committed = kept.committed;
+    this.proposed = kept.proposed;
     this.updateLimits();
-    // A change is saved before its txn is logged. Without the txn it was never acknowledged, and asks for no quorum.
-    const version = this.proposed?.version ?? 0n;
-    const { loggedZxid, repairing } = this.history;
-    if (counterOf(version) > 0 && version > loggedZxid && !repairing) this.propose(this.committed);
   }
 
   /** Comes before each promise. If a later start finds a newer epoch than this, ZooKeeper has run on the data since. */
