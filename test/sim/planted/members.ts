@@ -47,6 +47,12 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/roster.js", "this.isPromoted = true;", "return hasChanged;"]],
   },
   {
+    name: "a second reconfig takes the place of a first that is committed",
+    scenario: "two-changes",
+    rule: "no change is forgotten",
+    edits: [["core/zab/learner/broadcast.js", 'roster.activate(before, "before the next txn");', ";"]],
+  },
+  {
     name: "a server that no list names is synced",
     scenario: "unlisted-server",
     rule: "strangers stay out",

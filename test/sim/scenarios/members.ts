@@ -139,6 +139,39 @@ export const MEMBERS: readonly Scenario[] = [
     },
   },
   {
+    name: "two-changes",
+    what: "a follower is sent a second reconfig before the commit of the first, and must not forget the first",
+    setup: { observers: 2, reconfig: true },
+    play(stage) {
+      stage.serve(1, 2, 3, 4, 5);
+      stage.expectLeader(3);
+      const [first, second] = [stage.client(3), stage.client(3)];
+      const remove = (leaving: string) =>
+        ({ op: Op.reconfig, joining: null, leaving, members: null, fromVersion: -1n }) as const;
+      for (const client of [first, second]) client.authenticate(SUPER_USER);
+      stage.wait(50);
+      const rosterOf = (id: number) => stage.server(id).replica?.roster;
+      first.send(remove("4"));
+      stage.until("s1 and s2 have the first change", () => rosterOf(1)?.proposed && rosterOf(2)?.proposed);
+      const version = rosterOf(1)?.proposed?.version;
+      // The acks and the second request then reach the leader in one turn.
+      const { clock } = stage.server(3);
+      clock.pause();
+      stage.wait(30);
+      second.send(remove("5"));
+      stage.wait(10);
+      let kept: bigint | undefined;
+      stage.server(1).replica?.hub.listen({
+        proposingMembership: () => {
+          kept = rosterOf(1)?.committed.version;
+        },
+      });
+      clock.resume();
+      stage.until("s1 has the second change", () => kept !== undefined);
+      check(kept === version, "no change is forgotten", () => "s1 saves the second change in place of the first");
+    },
+  },
+  {
     name: "unlisted-server",
     what: "a server that only its own list names gets no data, until a reconfig that needs its vote adds it",
     setup: { voters: 1, spares: 1, reconfig: true },

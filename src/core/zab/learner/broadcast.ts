@@ -192,6 +192,8 @@ export class Broadcast implements LeaderRoute {
     if (txnOp(txn) !== Op.reconfig) return;
     const { roster } = this.context;
     const membership = membershipIn(txn);
+    // A leader has one change open at a time, so this one proves that the one before it is committed.
+    for (const before of this.changes.values()) roster.activate(before, "before the next txn");
     this.changes.set(this.link.channel.zxid, membership);
     if (membership.version > roster.committed.version) roster.propose(membership, "before the next txn");
   }
