@@ -211,8 +211,11 @@ export class Election {
   /** A candidate's vote lives on in those who took it up, after it has died or withdrawn. Only a new round drops it. */
   private isChoiceGone(hasWaitedLong: boolean): boolean {
     const { choice } = this;
+    if (choice === NOBODY) return false;
+    // The round of a last resort ends here, if it has not won by now.
+    if (hasWaitedLong && !this.roster.committed.canLead(choice.leader)) return true;
     const ownVote = this.tally.get(choice.leader);
-    if (choice === NOBODY || (ownVote && isSameCandidate(ownVote, choice))) return false;
+    if (ownVote && isSameCandidate(ownVote, choice)) return false;
     return hasWaitedLong || !this.mayAnswer(choice.leader);
   }
 
