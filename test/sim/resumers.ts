@@ -257,8 +257,8 @@ export class Resumers {
     const watch = { name, path, recursive, excuseFrom };
     const checks = new FollowedWatch(world, watch, afterZxid ?? before, afterZxid ?? setAt, mayHaveGap);
     for await (const event of events) {
-      // A client that is closing connects again with no change of state.
-      if (event.type === "resync") this.noteVisit(user);
+      // A client that is closing does not tell of its connections, so its servers are unknown. As with its writes.
+      if (event.type === "resync" && zk.signal.aborted) return;
       checks.heard(event);
     }
   }
