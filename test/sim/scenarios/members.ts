@@ -169,6 +169,7 @@ export const MEMBERS: readonly Scenario[] = [
       clock.resume();
       stage.until("s1 has the second change", () => kept !== undefined);
       check(kept === version, "no change is forgotten", () => "s1 saves the second change in place of the first");
+      stage.until("s5 is removed", () => !rosterOf(3)?.committed.members.has(5));
     },
   },
   {
