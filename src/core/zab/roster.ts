@@ -29,6 +29,8 @@ export class Roster {
   committed: Membership;
   /** A change that is accepted but not seen committed. While there is one, a quorum must hold in both. */
   proposed: Membership | undefined;
+  /** A change that only another's vote has told of, in this election. It names candidates, and no quorum. */
+  private heardOf: Membership | undefined;
   /** A server that has been removed, or has yet to be added, keeps the addresses that it last had. */
   self: Member;
   /** Another member has accepted a change that makes this observer a voter, and needs its vote to complete it. */
@@ -92,13 +94,25 @@ export class Roster {
     return [...new Set([...this.committed.voters, ...(this.proposed?.voters ?? [])])];
   }
 
-  /** Of the committed membership, the proposed one and the list, so some may be there more than once. */
+  /** Of every membership and list that it knows, so some may be there more than once. */
   get members(): Member[] {
-    return [this.committed, this.proposed, this.listed].flatMap((known) => [...(known?.members.values() ?? [])]);
+    return [this.committed, this.proposed, this.listed, this.heardOf].flatMap((known) => [
+      ...(known?.members.values() ?? []),
+    ]);
   }
 
   member(id: number): Member | undefined {
-    return this.committed.members.get(id) ?? this.proposed?.members.get(id) ?? this.listed.members.get(id);
+    return (
+      this.committed.members.get(id) ??
+      this.proposed?.members.get(id) ??
+      this.listed.members.get(id) ??
+      this.heardOf?.members.get(id)
+    );
+  }
+
+  /** Whether a vote for this server may be taken up. */
+  mayStand(id: number): boolean {
+    return [this.committed, this.proposed, this.heardOf].some((known) => known?.canLead(id));
   }
 
   isVoter(id: number): boolean {
@@ -130,6 +144,7 @@ export class Roster {
   /** Comes before each promise. If a later start finds a newer epoch than this, ZooKeeper has run on the data since. */
   saveWithEpoch(epoch: number): void {
     this.takenFrom = "nobody";
+    this.heardOf = undefined;
     this.keep("now", epoch);
   }
 
@@ -156,9 +171,11 @@ export class Roster {
       const isOurs = this.list !== undefined || !served.members.has(this.selfId);
       if (isOurs) hasChanged = this.adopt(served, "before the next txn") || hasChanged;
     }
+    const proposed = membershipOf(extension?.proposed, this.committed);
+    if (!proposed || proposed.version <= this.committed.version) return hasChanged;
+    this.heardOf = proposed;
     // An observer is sent no proposals, so only a vote can tell it that an open change needs it as a voter.
-    const proposed = this.isObserver ? membershipOf(extension?.proposed, this.committed) : undefined;
-    if (!proposed?.isVoter(this.selfId) || proposed.version <= this.committed.version) return hasChanged;
+    if (!this.isObserver || !proposed.isVoter(this.selfId)) return hasChanged;
     this.isPromoted = true;
     return true;
   }
@@ -212,6 +229,7 @@ export class Roster {
   private commit(membership: Membership, when: When): void {
     assert(membership.voters.length > 0, "a membership has a voter");
     this.committed = membership;
+    this.heardOf = undefined;
     this.isPromoted = false;
     this.updateLimits();
     this.keep(when);

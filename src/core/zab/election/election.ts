@@ -143,7 +143,7 @@ export class Election {
   private startRound(round: bigint, mayBeDeaf = true): void {
     const { selfId, committed, proposed } = this.roster;
     // One that only an open change makes a voter may be both needed and ahead of every other candidate, who must turn
-    // it away. It then stands, for one round: those who know nothing of the change cannot vote for it.
+    // it away. It then stands, for one round: a ZooKeeper that knows nothing of the change cannot vote for it.
     const isLastResort = this.tried && this.isAheadOf(this.tried) && proposed?.canLead(selfId);
     this.tried = undefined;
     this.round = round;
@@ -166,9 +166,9 @@ export class Election {
 
   /** One that holds back gives no vote to a history behind its own: that leader would have to turn it away. */
   private mayVoteFor(candidate: Candidate): boolean {
-    const { selfId, committed, proposed } = this.roster;
-    if (!committed.canLead(candidate.leader) && !proposed?.canLead(candidate.leader)) return false;
-    return !this.holdsBack || (candidate.leader !== selfId && !this.isAheadOf(candidate));
+    const { roster } = this;
+    if (!roster.mayStand(candidate.leader)) return false;
+    return !this.holdsBack || (candidate.leader !== roster.selfId && !this.isAheadOf(candidate));
   }
 
   private isAheadOf(candidate: Candidate): boolean {
@@ -262,7 +262,8 @@ export class Election {
     const { list, committed } = this.roster;
     const isBehind = isKin && !list && (membershipOf(vote.config, committed) ?? committed).version < committed.version;
     if (isBehind && vote.state === "looking") this.tell(id);
-    if (this.roster.isVoter(id) && vote.state !== "observing") this.hearVoter(id, vote);
+    const counts = this.roster.isVoter(id) || (vote.leader === id && this.roster.mayStand(id));
+    if (counts && vote.state !== "observing") this.hearVoter(id, vote);
   }
 
   private hearVoter(id: number, vote: Vote): void {
