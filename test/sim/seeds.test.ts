@@ -28,7 +28,7 @@ test.for([
   [5385, "a read-only server stands down before it blocks to begin a repair"],
   [6008, "a local session keeps its deadline when it becomes global"],
   [6800, "resumes of local sessions take no memory"],
-  [7820, "a change of members with no txn asks for no quorum"],
+  [7820, "a voter that has only heard of an open change votes for its joiner"],
   [11440, "a new watch's lost replays cost the others no events"],
   [15965, "an election renews no session whose end was not committed"],
   [16956, "a voter of an open change leads if nobody else can"],
