@@ -107,8 +107,8 @@ export class Resumers {
     }
   }
 
-  private noteVisit({ zk, visits }: User): void {
-    const visit = this.world.visits.to(zk.server?.split(":")[0] ?? "", zk.sessionId);
+  private noteVisit({ zk, visits }: User, server = zk.server?.split(":")[0] ?? ""): void {
+    const visit = this.world.visits.to(server, zk.sessionId);
     if (visit) visits.push(visit);
   }
 
@@ -257,8 +257,8 @@ export class Resumers {
     const watch = { name, path, recursive, excuseFrom };
     const checks = new FollowedWatch(world, watch, afterZxid ?? before, afterZxid ?? setAt, mayHaveGap);
     for await (const event of events) {
-      // A client that is closing does not tell of its connections, so its servers are unknown. As with its writes.
-      if (event.type === "resync" && zk.signal.aborted) return;
+      // A client that is closing does not tell of its connections, so the servers are asked.
+      if (zk.signal.aborted) for (const { name } of world.machines) this.noteVisit(user, name);
       checks.heard(event);
     }
   }
