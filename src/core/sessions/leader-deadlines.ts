@@ -120,8 +120,11 @@ export class LeaderDeadlines {
       this.lastSeenMs.delete(id);
     }
     const sessions = new Map<SessionId, TableEntry>();
-    for (const [sessionId, { deadlineMs, servers }] of [...this.tracker.sessions, ...this.tracker.expired]) {
-      if (sessions.set(sessionId, { remainingMs: deadlineMs - nowMs, servers }).size === MAX_TABLE_SESSIONS) break;
+    for (const tracked of [this.tracker.sessions, this.tracker.expired]) {
+      for (const [sessionId, { deadlineMs, servers }] of tracked) {
+        if (sessions.size === MAX_TABLE_SESSIONS) break;
+        sessions.set(sessionId, { remainingMs: deadlineMs - nowMs, servers });
+      }
     }
     return { absentMs, sessions };
   }
