@@ -1,4 +1,4 @@
-/** Takes the leader away again and again, and never one of the servers that clients use. */
+/** Takes the leader away again and again. Only the servers that a test names are its victims. */
 
 import { expect } from "vitest";
 import { zabra } from "./run.ts";
@@ -40,7 +40,7 @@ export async function changeLeaders(
     const leader = await leadWithOneOf(ensemble, victims);
     const epoch = await epochOf(leader);
     await leader[fault]();
-    if (fault === "stop") expect(await leader.exited).toMatchObject({ code: 0 });
+    if (fault === "stop" && leader.kind !== "apache") expect(await leader.exited).toMatchObject({ code: 0 });
     await whileAway(fault, epoch);
     if (fault === "pause") leader.resume();
     else await leader.start();

@@ -1,7 +1,8 @@
-/** What Spark's and Flink's processes have in common here. */
+/** What the systems' processes have in common here. */
 
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { reservePorts } from "../../src/testing/free-ports.ts";
@@ -35,15 +36,40 @@ export async function getJson(port: number, path: string) {
   return response.json();
 }
 
-/** A process that ends with the test, even if that is killed. */
+export type Daemon = ReturnType<typeof startDaemon>;
+
+/** `words` are any more flags, then the main class or source file, and then its arguments. */
+export function startJava(name: string, classpath: string, words: string[], env?: Record<string, string>) {
+  return startDaemon(name, ["java", "-Xmx512m", ...JVM_FLAGS, "-cp", classpath, ...words], env);
+}
+
+/** A process that ends with the test, even if that is killed. A test that fails leaves its log behind. */
 export function startDaemon(name: string, words: string[], env: Record<string, string> = {}) {
-  const { child } = launch("setpriv", ["--pdeathsig", "KILL", ...words], { env });
-  onTestFinished(() => void child.kill("SIGKILL"));
+  const { child, ended } = launch("setpriv", ["--pdeathsig", "KILL", ...words], { env });
   let log = "";
+  onTestFinished(({ task }) => {
+    child.kill("SIGKILL");
+    if (task.result?.state !== "fail") return;
+    const file = join(mkdtempSync(join(tmpdir(), "zabra-failed-")), "daemon.log");
+    writeFileSync(file, log);
+    console.error(`The log of ${name} is ${file}`);
+  });
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += text));
   const isRunning = () => child.exitCode === null && child.signalCode === null;
   const tail = () => `${name}, whose log ends:\n${log.slice(-4000)}`;
   return {
+    child,
+    ended,
+    isRunning,
+    log: () => log,
+    /** How often its log matches. */
+    count: (pattern: RegExp) => log.match(new RegExp(pattern, "gm"))?.length ?? 0,
+
+    async kill(signal: NodeJS.Signals = "SIGKILL") {
+      child.kill(signal);
+      await ended;
+    },
+
     /** Its ZooKeeper client is Curator, which logs each change of its connection's state. */
     expectUndisturbed() {
       expect(isRunning(), tail()).toBe(true);
@@ -53,7 +79,7 @@ export function startDaemon(name: string, words: string[], env: Record<string, s
       ).toEqual([]);
     },
 
-    /** Both systems listen on every address unless they are told otherwise, port by port. */
+    /** These systems listen on every address unless they are told otherwise, port by port. */
     expectOnLoopbackOnly() {
       const sockets = execFileSync("ss", ["-Hlntup"], { encoding: "utf8" }).split("\n");
       const own = sockets.filter((line) => line.includes(`pid=${child.pid},`));
@@ -62,7 +88,8 @@ export function startDaemon(name: string, words: string[], env: Record<string, s
       );
     },
 
-    async until(condition: () => Promise<unknown>) {
+    /** Fails at once if the process ends meanwhile. */
+    async until(condition: () => unknown) {
       await waitFor(() => !isRunning() || condition(), name, START_TIMEOUT_MS).catch((cause) => {
         throw new Error(`Timed out waiting for ${tail()}`, { cause });
       });
