@@ -12,14 +12,14 @@ interface Namespace {
   readonly name: Buffer;
   readonly reads: Summary;
   readonly writes: Summary;
-  /** Another with the same hash. */
-  next: Namespace | undefined;
 }
 
-/** Every read and write passes through here, so it makes no string of a path. */
+const CACHE_SLOTS = 1024;
+
+/** Every read and write passes through here, so a cache by hash spares making a string of the name. */
 export class Namespaces {
-  private readonly byHash = new Map<number, Namespace | undefined>();
-  private readonly all = new Map<Namespace, number>();
+  private readonly byName = new Map<string, Namespace>();
+  private readonly cache = new Array<Namespace | undefined>(CACHE_SLOTS).fill(undefined);
 
   read(path: Span, bytes: number): void {
     this.of(path)?.reads.record(path.length + bytes + STAT_BYTES);
@@ -32,45 +32,38 @@ export class Namespaces {
   /** The figures go with the namespace's own node, which makes room for others. */
   deleted(path: Span): void {
     const namespace = this.of(path);
-    if (namespace?.name.length === path.length - 1) this.forget(namespace);
-    else namespace?.writes.record(path.length);
+    namespace?.writes.record(path.length);
+    if (namespace?.name.length !== path.length - 1) return;
+    this.byName.delete(namespace.name.toString());
+    this.cache[this.cache.indexOf(namespace)] = undefined;
   }
 
   summaries(kind: "reads" | "writes"): Map<string, Summary> {
-    const used = [...this.all.keys()].filter((namespace) => namespace[kind].count > 0);
-    return new Map(used.map((namespace) => [namespace.name.toString(), namespace[kind]]));
+    const used = [...this.byName].filter(([, namespace]) => namespace[kind].count > 0);
+    return new Map(used.map(([name, namespace]) => [name, namespace[kind]]));
   }
 
   private of({ bytes, start, end }: Span): Namespace | undefined {
     const first = start + 1;
     let length = 0;
-    let hash = 0;
+    let slot = 0;
     for (; first + length < end && bytes[first + length] !== SLASH; length++) {
-      if (length === MAX_NAME_BYTES) return undefined;
-      hash = (hash * 31 + (bytes[first + length] as number)) & 0xffffff;
+      slot = (slot * 31 + (bytes[first + length] as number)) & (CACHE_SLOTS - 1);
     }
-    const alike = this.byHash.get(hash);
-    for (let known = alike; known; known = known.next) {
-      const { name } = known;
-      let same = 0;
-      while (same < length && name[same] === bytes[first + same]) same++;
-      if (same === length && name.length === length) return known;
-    }
-    if (length === 0 || this.all.size >= MAX_COUNTED_NAMESPACES) return undefined;
-    // A small copy from Buffer's pool would keep the whole pool alive.
-    const name = Buffer.alloc(length, bytes.subarray(first, first + length));
-    const made = { name, reads: new Summary(), writes: new Summary(), next: alike };
-    this.byHash.set(hash, made);
-    this.all.set(made, hash);
-    return made;
+    if (length === 0 || length > MAX_NAME_BYTES) return undefined;
+    const cached = this.cache[slot];
+    let same = 0;
+    if (cached?.name.length === length) while (same < length && cached.name[same] === bytes[first + same]) same++;
+    if (same < length) this.cache[slot] = this.named(bytes.toString("utf8", first, first + length));
+    return this.cache[slot];
   }
 
-  private forget(namespace: Namespace): void {
-    const hash = this.all.get(namespace) as number;
-    this.all.delete(namespace);
-    let known = this.byHash.get(hash);
-    if (known === namespace && namespace.next) this.byHash.set(hash, namespace.next);
-    else if (known === namespace) this.byHash.delete(hash);
-    for (; known; known = known.next) if (known.next === namespace) known.next = namespace.next;
+  private named(name: string): Namespace | undefined {
+    if (!this.byName.has(name) && this.byName.size < MAX_COUNTED_NAMESPACES) {
+      // A small copy from Buffer's pool would keep the whole pool alive.
+      const bytes = Buffer.alloc(Buffer.byteLength(name), name);
+      this.byName.set(name, { name: bytes, reads: new Summary(), writes: new Summary() });
+    }
+    return this.byName.get(name);
   }
 }
