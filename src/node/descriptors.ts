@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { RareWarnings } from "../base/rare-warnings.ts";
 import type { Subject } from "../core/admin/subject.ts";
 import type { Upgrade } from "./ports/network.ts";
 
@@ -17,10 +18,11 @@ const WARN_EVERY_MS = 60_000;
  */
 export class DescriptorReserve {
   private readonly limit: number;
-  private warnedMs = -Infinity;
+  private readonly warnings: RareWarnings;
 
   constructor(private readonly subject: Subject) {
     this.limit = subject.machine.maxDescriptors() ?? Infinity;
+    this.warnings = new RareWarnings(subject.replica.ports.log, () => performance.now(), WARN_EVERY_MS);
   }
 
   /** For a client port. It refuses before a TLS handshake. */
@@ -37,18 +39,14 @@ export class DescriptorReserve {
 
   private admits(socket: Socket, alsoKept: number): boolean {
     const { limit } = this;
-    const { roster, ports } = this.subject.replica;
+    const { roster } = this.subject.replica;
     const reserved = FOR_FILES + FOR_EACH_MEMBER * (roster?.committed.members.size ?? 0) + alsoKept;
     const descriptor = (socket as { _handle?: { fd: number } })._handle?.fd ?? 0;
     if (descriptor < limit - reserved) return true;
-    const nowMs = ports.clock.monotonicMs();
-    if (nowMs - this.warnedMs >= WARN_EVERY_MS) {
-      this.warnedMs = nowMs;
-      ports.log.warn("Refusing clients, for want of file descriptors. Raise the hard limit of ulimit -n", {
-        limit,
-        reserved,
-      });
-    }
+    this.warnings.warn("Refusing clients, for want of file descriptors. Raise the hard limit of ulimit -n", {
+      limit,
+      reserved,
+    });
     return false;
   }
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { checkTxn } from "./check-txn.ts";
 import { Op } from "./codes.ts";
 import { DecodeError, Reader, Writer } from "./jute.ts";
+import { checkTxn } from "./txns.ts";
 
 const txnOf = (op: number, body: Writer) =>
   new Writer().long(1n).int(1).long(1n).long(1n).int(op).raw(body.written()).written();

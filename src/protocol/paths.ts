@@ -1,5 +1,9 @@
 /** ZooKeeper's rules for paths. */
 
+export const QUOTA_ROOT = "/zookeeper/quota";
+export const QUOTA_LIMITS = "zookeeper_limits";
+export const QUOTA_STATS = "zookeeper_stats";
+
 // Surrogates lie in the first high range, so every character past U+FFFF is refused too.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is refused
 const FORBIDDEN_CHARACTER = /[\u0000-\u001f\u007f-\u009f\ud800-\uf8ff\ufff0-\uffff]/;

@@ -1,11 +1,12 @@
-/** Txns as plain objects, for tools and tests. The server itself works on their bytes. */
+/** The layout of txns. The server walks their bytes, and tools and tests decode them to plain objects. */
 
 import type { SessionId, Zxid } from "../base/zxid.ts";
 import { Op, type Ops } from "./codes.ts";
-import { readFields } from "./fields.ts";
+import { Fields, readFields } from "./fields.ts";
 import { DecodeError, Reader } from "./jute.ts";
 import { isCreate, operationOf, txnLayoutOf } from "./operations.ts";
 import type { Acl } from "./records.ts";
+import { TXN_HEADER_BYTES, txnOp } from "./txn-header.ts";
 
 export const DIGEST_VERSION = 2;
 /** Version i32, digest i64. */
@@ -81,11 +82,27 @@ export function javaBufferLimit(maxPacketBytes: number): number {
 }
 
 function readBody(op: number, body: Reader): TxnBody {
-  const part = new Reader();
   if (op === Op.multi) return { op, parts: body.vector(() => readBody(enterPart(body, part), part)) };
   if (op !== Op.closeSession)
     return readFields(txnLayoutOf(op), body, isCreate(op) ? { op, ephemeral: false } : { op }) as TxnBody;
   const paths: string[] = [];
   for (let left = enterEphemerals(body); left > 0; left--) paths.push(body.string());
   return { op, paths };
+}
+
+const whole = new Reader();
+const part = new Reader();
+const fields = new Fields();
+
+/** Throws DecodeError unless the txn can be applied, so that a server can refuse it unlogged. It allocates nothing. */
+export function checkTxn(txn: Reader): void {
+  whole.point(txn, txn.offset, txn.end).skip(TXN_HEADER_BYTES);
+  checkBody(txnOp(txn), whole);
+}
+
+function checkBody(op: number, body: Reader): void {
+  const { path } = fields.read(txnLayoutOf(op), body);
+  if (isCreate(op) || op === Op.delete || op === Op.deleteContainer) path.endOfParent();
+  if (op === Op.multi) for (let left = body.length(); left > 0; left--) checkBody(enterPart(body, part), part);
+  if (op === Op.closeSession) for (let left = enterEphemerals(body); left > 0; left--) path.read(body).endOfParent();
 }

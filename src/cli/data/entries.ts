@@ -12,10 +12,10 @@ import { LogReader } from "../../core/storage/log/reader.ts";
 import { readSnapshot } from "../../core/storage/snapshot/reader.ts";
 import { codeName, opName } from "../../protocol/codes.ts";
 import { DecodeError } from "../../protocol/jute.ts";
-import type { Acl, Stat } from "../../protocol/records.ts";
+import type { Stat } from "../../protocol/records.ts";
 import { txnResumedAt } from "../../protocol/txn-header.ts";
 import { decodeTxn, type TxnBody } from "../../protocol/txns.ts";
-import { lettersOf } from "../shell/format.ts";
+import { aclText } from "../shell/format.ts";
 import { timeText } from "./moment.ts";
 import { logAsNotes } from "./notes.ts";
 
@@ -111,8 +111,4 @@ function dataFields(data: Buffer | null): Fields {
   const dataLength = data?.length ?? 0;
   if (data === null || isUtf8(data)) return { data: data?.toString() ?? null, dataLength };
   return { dataBase64: data.toString("base64"), dataLength };
-}
-
-function aclText({ scheme, id, perms }: Acl): string {
-  return `${scheme}:${id}:${lettersOf(perms)}`;
 }

@@ -1,11 +1,10 @@
 import { InvalidArgumentError } from "commander";
 import { hex, type Zxid } from "../../base/zxid.ts";
 import type { Reader } from "../../protocol/jute.ts";
-import { txnZxid } from "../../protocol/txn-header.ts";
+import { txnTimeMs, txnZxid } from "../../protocol/txn-header.ts";
 
 const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?$/;
-const TXN_TIME_OFFSET = 20;
 
 /** A place in the history: just after a zxid, or just after a millisecond on the leader's clock. */
 export type Moment = { readonly zxid: Zxid } | { readonly timeMs: number };
@@ -31,7 +30,7 @@ export function justBefore(moment: Moment): Moment {
 
 export function isAfter(txn: Reader, moment: Moment): boolean {
   if ("zxid" in moment) return txnZxid(txn) > moment.zxid;
-  return txn.view.getBigInt64(txn.offset + TXN_TIME_OFFSET) > moment.timeMs;
+  return txnTimeMs(txn) > moment.timeMs;
 }
 
 export function momentText(moment: Moment): string {

@@ -2,7 +2,8 @@ import type { Client } from "../../client/client.ts";
 import { hasCode, ignoring } from "../../client/errors.ts";
 import { isNullData } from "../../client/operations.ts";
 import type { Acl, Stat } from "../../protocol/records.ts";
-import { aclText, type ExportedNode, isMasked } from "./format.ts";
+import { aclText } from "../shell/format.ts";
+import { type ExportedNode, isMasked } from "./format.ts";
 
 /** A node that the ensemble has already, beside its line in the export. */
 export interface Existing {

@@ -3,11 +3,10 @@
 import { isUtf8 } from "node:buffer";
 import { crc32 } from "node:zlib";
 import { safeJson } from "../../base/safe-text.ts";
-import { Permission } from "../../protocol/codes.ts";
 import { NODE_KINDS, type NodeKind } from "../../protocol/node-kind.ts";
 import { pathProblem } from "../../protocol/paths.ts";
 import type { Acl } from "../../protocol/records.ts";
-import { lettersOf, PERMISSION_LETTERS } from "../shell/format.ts";
+import { aclText, PERMISSION_LETTERS } from "../shell/format.ts";
 
 export const FORMAT = "zabra-export";
 export const FORMAT_VERSION = 1;
@@ -82,11 +81,6 @@ export function nextSequenceOf(counter: number): number | undefined {
 /** The number that the next sequential child gets. It counts creates, while `cversion` counts deletes too. */
 export function counterOf({ cversion, numChildren }: { cversion: number; numChildren: number }): number {
   return (cversion + numChildren) >>> 1;
-}
-
-/** A server takes any integer for the permissions. One that letters cannot spell stays a number. */
-export function aclText({ scheme, id, perms }: Acl): string {
-  return `${scheme}:${id}:${perms & ~Permission.all ? perms : lettersOf(perms)}`;
 }
 
 /** A server shows "user:x" in place of a digest to a client that may not change the ACL. */

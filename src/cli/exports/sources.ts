@@ -5,7 +5,7 @@ import type { Client } from "../../client/client.ts";
 import { hasCode } from "../../client/errors.ts";
 import { kindOf } from "../../client/node-kind.ts";
 import { isNullData } from "../../client/operations.ts";
-import { nodeKindOf } from "../../core/state/tree/node-kind.ts";
+import { nodeKindOf } from "../../core/state/tree/stat.ts";
 import type { Tree } from "../../core/state/tree/tree.ts";
 import { counterOf, type ExportedNode, isMasked, nextSequenceOf } from "./format.ts";
 

@@ -5,7 +5,7 @@ import { hex } from "../../base/zxid.ts";
 import type { ErrorCode, ZooKeeperError } from "../../client/errors.ts";
 import type { NodeEvent } from "../../client/types.ts";
 import { Permission } from "../../protocol/codes.ts";
-import type { Stat } from "../../protocol/records.ts";
+import type { Acl, Stat } from "../../protocol/records.ts";
 
 export const PERMISSION_LETTERS: ReadonlyMap<string, number> = new Map([
   ["c", Permission.create],
@@ -117,4 +117,9 @@ function javaDate(ms: number): string {
 
 function hexOf(value: number, digits: number): string {
   return value.toString(16).padStart(digits, "0");
+}
+
+/** A server takes any integer for the permissions. One that letters cannot spell stays a number. */
+export function aclText({ scheme, id, perms }: Acl): string {
+  return `${scheme}:${id}:${perms & ~Permission.all ? perms : lettersOf(perms)}`;
 }

@@ -3,13 +3,10 @@
 import type { Client } from "../../client/client.ts";
 import { ignoring } from "../../client/errors.ts";
 import { listSubtree } from "../../client/subtree.ts";
-import { childOf, nameOf, parentOf, pathProblem } from "../../protocol/paths.ts";
+import { childOf, nameOf, parentOf, pathProblem, QUOTA_LIMITS, QUOTA_ROOT, QUOTA_STATS } from "../../protocol/paths.ts";
 import type { Commands } from "./command.ts";
 import { CommandError, integerOf } from "./words.ts";
 
-const QUOTA_ROOT = "/zookeeper/quota";
-const LIMITS = "zookeeper_limits";
-const USAGE = "zookeeper_stats";
 const NONE = -1;
 const KEY_OF_FLAG = { n: "count", b: "bytes", N: "countHardLimit", B: "byteHardLimit" } as const;
 
@@ -32,12 +29,12 @@ export const QUOTA_COMMANDS: Commands = {
       if (path.startsWith(QUOTA_ROOT)) throw new CommandError(`cannot set a quota under the path: ${QUOTA_ROOT}`);
       if (!(await zk.exists(path))) throw new CommandError(`${path} does not exist.`);
       await refuseNesting(zk, path);
-      const old = await readFigures(zk, home, LIMITS);
+      const old = await readFigures(zk, home, QUOTA_LIMITS);
       const limits = { countHardLimit: NONE, byteHardLimit: NONE, ...old, ...wanted };
-      if (old) await zk.set(childOf(home, LIMITS), figuresText(limits));
-      else await zk.create(childOf(home, LIMITS), figuresText(limits), { recursive: true });
-      await zk.create(childOf(home, USAGE), figuresText({ count: 0, bytes: 0 })).catch(ignoring("NodeExists"));
-      const usage = (await readFigures(zk, home, USAGE)) ?? {};
+      if (old) await zk.set(childOf(home, QUOTA_LIMITS), figuresText(limits));
+      else await zk.create(childOf(home, QUOTA_LIMITS), figuresText(limits), { recursive: true });
+      await zk.create(childOf(home, QUOTA_STATS), figuresText({ count: 0, bytes: 0 })).catch(ignoring("NodeExists"));
+      const usage = (await readFigures(zk, home, QUOTA_STATS)) ?? {};
       return { text: overdrafts(limits, usage).join("\n") || undefined, json: { limits, usage } };
     },
   },
@@ -46,8 +43,11 @@ export const QUOTA_COMMANDS: Commands = {
     summary: "Print a subtree's quota and its use",
     async run({ shell: { zk }, path }) {
       const home = homeOf(path);
-      const [limits, usage] = await Promise.all([readFigures(zk, home, LIMITS), readFigures(zk, home, USAGE)]);
-      const note = `absolute path is ${childOf(home, LIMITS)}`;
+      const [limits, usage] = await Promise.all([
+        readFigures(zk, home, QUOTA_LIMITS),
+        readFigures(zk, home, QUOTA_STATS),
+      ]);
+      const note = `absolute path is ${childOf(home, QUOTA_LIMITS)}`;
       if (!limits || !usage) return { note: `${note}\nquota for ${path} does not exist.`, json: { limits: null } };
       const text = `Output quota for ${path} ${figuresText(limits)}\nOutput stat for ${path} ${figuresText(usage)}`;
       return { note, text, json: { limits, usage } };
@@ -59,13 +59,13 @@ export const QUOTA_COMMANDS: Commands = {
     flags: "n b N B",
     async run({ shell: { zk }, path, flags }) {
       const home = homeOf(path);
-      const limits = await readFigures(zk, home, LIMITS);
+      const limits = await readFigures(zk, home, QUOTA_LIMITS);
       if (!limits) return { text: `Quota does not exist for ${path}` };
       if (flags.size > 0) {
-        await zk.set(childOf(home, LIMITS), figuresText({ ...limits, ...figuresOf(flags, () => NONE) }));
+        await zk.set(childOf(home, QUOTA_LIMITS), figuresText({ ...limits, ...figuresOf(flags, () => NONE) }));
         return {};
       }
-      for (const name of [LIMITS, USAGE]) await zk.delete(childOf(home, name)).catch(ignoring("NoNode"));
+      for (const name of [QUOTA_LIMITS, QUOTA_STATS]) await zk.delete(childOf(home, name)).catch(ignoring("NoNode"));
       for (let at = home; at !== QUOTA_ROOT; at = parentOf(at)) await zk.delete(at).catch(ignoring("NotEmpty"));
       return {};
     },
@@ -81,11 +81,11 @@ function homeOf(path: string): string {
 async function refuseNesting(zk: Client, path: string): Promise<void> {
   const home = homeOf(path);
   const below = await listSubtree(home, (at) => zk.children(at).catch(ignoring("NoNode")));
-  const child = below.find((at) => nameOf(at) === LIMITS && parentOf(at) !== home);
+  const child = below.find((at) => nameOf(at) === QUOTA_LIMITS && parentOf(at) !== home);
   if (child)
     throw new CommandError(`${path} has a child ${parentOf(child).slice(QUOTA_ROOT.length)} which has a quota`);
   for (let above = parentOf(path); above !== "/"; above = parentOf(above)) {
-    if (await zk.exists(childOf(homeOf(above), LIMITS))) {
+    if (await zk.exists(childOf(homeOf(above), QUOTA_LIMITS))) {
       throw new CommandError(`${path} has a parent ${above} which has a quota`);
     }
   }

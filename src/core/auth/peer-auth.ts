@@ -3,6 +3,7 @@
 import { assert } from "../../base/assert.ts";
 import type { Initiator } from "../../base/kerberos.ts";
 import type { Ports, Stream, Timer } from "../../base/ports.ts";
+import { RareWarnings } from "../../base/rare-warnings.ts";
 import { DigestMd5Client, DigestMd5Server, QUORUM_URI, SaslError } from "../../protocol/digest-md5.ts";
 import { GssapiClient, GssapiServer, MAX_GSSAPI_TOKEN_BYTES } from "../../protocol/gssapi.ts";
 import { DecodeError, Reader, Writer } from "../../protocol/jute.ts";
@@ -10,7 +11,6 @@ import type { Config } from "../config/config.ts";
 import type { Member } from "../config/member.ts";
 import type { Credentials } from "./credentials.ts";
 import type { Login } from "./login-sections.ts";
-import { PeerRefusals } from "./peer-refusals.ts";
 import { checkMember } from "./principals.ts";
 
 const MAGIC = BigInt.asIntN(64, -0xa0db_cafe_cafe_1234n);
@@ -38,7 +38,7 @@ type Dialler = Pick<Side, "open" | "receive">;
 
 /** Each method returns a way to abandon the exchange, for a caller that closes the stream before `done`. */
 export class PeerAuth {
-  private readonly refusals: PeerRefusals;
+  private readonly refusals: RareWarnings;
 
   /** `currentMembers` tells of those that were added after the start. */
   constructor(
@@ -47,7 +47,7 @@ export class PeerAuth {
     private readonly ports: Ports,
     private readonly currentMembers = (): Iterable<Member> => [],
   ) {
-    this.refusals = new PeerRefusals(ports.log);
+    this.refusals = new RareWarnings(ports.log, () => ports.clock.monotonicMs());
   }
 
   /** `host` is as the peer's `server.N` line has it. */
@@ -62,7 +62,10 @@ export class PeerAuth {
       mayBeSkipped: false,
       ...("password" in own ? this.withPassword(stream, own) : this.withTicket(stream, own, host)),
       report: (cause) => {
-        this.report("Could not authenticate to a peer", `${stream.remote.host}:${stream.remote.port}`, cause);
+        this.refusals.warn("Could not authenticate to a peer", {
+          peer: `${stream.remote.host}:${stream.remote.port}`,
+          cause,
+        });
       },
     });
   }
@@ -87,7 +90,7 @@ export class PeerAuth {
         }
       },
       report: (cause, isSilent) => {
-        if (!isSilent) this.report("A peer failed to authenticate", stream.remote.host, cause);
+        if (!isSilent) this.refusals.warn("A peer failed to authenticate", { peer: stream.remote.host, cause });
       },
     });
   }
@@ -205,10 +208,6 @@ export class PeerAuth {
     stream.attach({ onData, onDrain: () => undefined, onClose: () => fail("it hung up during the SASL exchange") });
     onData(alreadyRead);
     return { cancel };
-  }
-
-  private report(message: string, peer: string, cause: string): void {
-    this.refusals.report(message, peer, cause, this.ports.clock.monotonicMs());
   }
 }
 

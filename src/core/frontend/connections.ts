@@ -1,4 +1,5 @@
 import type { LogFields, Ports, Stream, Timer } from "../../base/ports.ts";
+import { RareWarnings } from "../../base/rare-warnings.ts";
 import { oncePerTurn, repeat } from "../../base/turn.ts";
 import type { Config } from "../config/config.ts";
 import { ClosingSockets } from "./closing-sockets.ts";
@@ -9,7 +10,6 @@ import type { Throttle } from "./throttle.ts";
 
 /** A client that keeps coming back with the same fault gets one line in this time. */
 const WARNING_INTERVAL_MS = 10_000;
-const MAX_REMEMBERED_WARNINGS = 1000;
 
 /** All the streams on the client ports: their limits, one write for each in a turn, and the end of idle ones. */
 export class Connections implements ConnectionOwner {
@@ -23,7 +23,7 @@ export class Connections implements ConnectionOwner {
   /** Connections that have closed while their output was corked. */
   private readonly ending: Connection[] = [];
   private readonly countByHost = new Map<string, number>();
-  private readonly warnedAtMs = new Map<string, number>();
+  private readonly warnings: RareWarnings;
   private readonly flushSoon: () => void;
   private readonly sweeper: Timer;
   private dirty: Connection[] = [];
@@ -35,6 +35,7 @@ export class Connections implements ConnectionOwner {
     readonly limits: ClientLimits,
     private readonly throttle: Throttle,
   ) {
+    this.warnings = new RareWarnings(ports.log, () => ports.clock.monotonicMs(), WARNING_INTERVAL_MS);
     this.flushSoon = oncePerTurn(ports.clock, () => this.flush());
     this.sweeper = repeat(ports.clock, config.tickMs, () => this.sweep());
   }
@@ -120,12 +121,7 @@ export class Connections implements ConnectionOwner {
 
   warn(message: string, connection: Connection, fields: LogFields): void {
     const { host, port } = connection.stream.remote;
-    const key = `${host} ${message}`;
-    const nowMs = this.ports.clock.monotonicMs();
-    if (nowMs < (this.warnedAtMs.get(key) ?? -Infinity) + WARNING_INTERVAL_MS) return;
-    if (this.warnedAtMs.size >= MAX_REMEMBERED_WARNINGS) this.warnedAtMs.clear();
-    this.warnedAtMs.set(key, nowMs);
-    this.ports.log.warn(message, { client: `${host}:${port}`, ...fields });
+    this.warnings.warn(message, { client: `${host}:${port}`, ...fields }, `${host} ${message}`);
   }
 
   private drop(connection: Connection): void {

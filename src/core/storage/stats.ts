@@ -8,7 +8,4 @@ export class StorageStats {
   /** Those that took longer than `fsync.warningthresholdms`. */
   slowFsyncCount = 0;
   readonly snapshotMs = new Timings();
-  /** Of the latest recovery. */
-  recoveryMs = 0;
-  replayedTxns = 0;
 }

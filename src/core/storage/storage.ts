@@ -1,6 +1,7 @@
 import { assert } from "../../base/assert.ts";
 import { withFile } from "../../base/files.ts";
 import type { Ports, Timer } from "../../base/ports.ts";
+import { background, type Pause } from "../../base/turn.ts";
 import { counterOf, epochOf, hex, later, type Zxid } from "../../base/zxid.ts";
 import type { Reader } from "../../protocol/jute.ts";
 import { txnEpoch } from "../../protocol/txn-header.ts";
@@ -148,13 +149,8 @@ export class Storage {
 
   /** Syncs the directory of the epoch files in the background, to learn whether its disk answers. */
   probeDisk(done: () => void): Timer {
-    let isCancelled = false;
-    this.ports.syncer.syncDirectory(this.directory.snapshotDir, () => isCancelled || done());
-    return {
-      cancel() {
-        isCancelled = true;
-      },
-    };
+    const pause: Pause = (resume) => this.ports.syncer.syncDirectory(this.directory.snapshotDir, resume);
+    return background(this.ports.clock, [pause].values(), done);
   }
 
   /** Blocks until all that was appended is durable. `onDurable` is not called for it. */
@@ -244,9 +240,8 @@ export class Storage {
   }
 
   private readAndMend(replayed: (txn: Reader, previousZxid: Zxid) => void, loaded?: (tree: Tree) => void): Tree {
-    const { directory, config, stats } = this;
-    const { clock, log } = this.ports;
-    const startMs = clock.monotonicMs();
+    const { directory, config } = this;
+    const { log } = this.ports;
     this.settle();
     this.room.setBase(undefined);
     directory.prepare();
@@ -293,8 +288,6 @@ export class Storage {
     this.snapshotZxid = snapshot?.zxid ?? 0n;
     this.txnLog.continueFrom(tree.lastZxid);
     this.planSnapshot(recovery.replayedTxns, recovery.replayedBytes);
-    stats.replayedTxns = recovery.replayedTxns;
-    stats.recoveryMs = clock.monotonicMs() - startMs;
     return tree;
   }
 

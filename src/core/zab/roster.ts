@@ -102,12 +102,7 @@ export class Roster {
   }
 
   member(id: number): Member | undefined {
-    return (
-      this.committed.members.get(id) ??
-      this.proposed?.members.get(id) ??
-      this.listed.members.get(id) ??
-      this.heardOf?.members.get(id)
-    );
+    return this.committed.members.get(id) ?? this.members.find((member) => member.id === id);
   }
 
   /** Whether a vote for this server may be taken up. */

@@ -3,7 +3,6 @@ import { Timings } from "../../base/summary.ts";
 import { counter, figuresOf, gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
 import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
-import { RecentSummary } from "./recent-summary.ts";
 
 /** What alerts need and ZooKeeper does not export. */
 const OWN_METRICS: readonly Metric[] = [
@@ -66,4 +65,24 @@ function* linesOf(metric: Metric, subject: Subject, recent: RecentSummary): Gene
 function fullerDisk({ replica: { config, ports } }: Subject): DiskSpace | undefined {
   const disks = [config.dataDir, config.dataLogDir].flatMap((directory) => ports.disk.space(directory) ?? []);
   return disks.sort((a, b) => a.freeBytes / a.totalBytes - b.freeBytes / b.totalBytes)[0];
+}
+
+const QUANTILES = [0.5, 0.9, 0.99];
+/** As in ZooKeeper's Prometheus client, which keeps ten minutes in five steps. */
+const WINDOW_MS = 10 * 60_000;
+const STEP_MS = WINDOW_MS / 5;
+
+/** The quantiles of about the last ten minutes. The scrapes keep the window, so recording needs no clock. */
+export class RecentSummary {
+  /** Oldest first. The first is where the window begins, and until it has aged out that is the server's start. */
+  private readonly marks: { atMs: number; buckets: Float64Array | undefined }[] = [
+    { atMs: Number.NEGATIVE_INFINITY, buckets: undefined },
+  ];
+
+  quantiles(timings: Timings, nowMs: number): [fraction: number, ms: number][] {
+    const { marks } = this;
+    while (marks[1] && marks[1].atMs <= nowMs - WINDOW_MS) marks.shift();
+    if (nowMs - (marks.at(-1)?.atMs ?? nowMs) >= STEP_MS) marks.push({ atMs: nowMs, buckets: timings.buckets.slice() });
+    return QUANTILES.map((fraction) => [fraction, timings.quantile(fraction, marks[0]?.buckets)]);
+  }
 }

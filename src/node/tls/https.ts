@@ -3,7 +3,7 @@
 import type { Server, Socket } from "node:net";
 import { messageOf } from "../../base/assert.ts";
 import type { Log } from "../../base/ports.ts";
-import { PeerRefusals } from "../../core/auth/peer-refusals.ts";
+import { RareWarnings } from "../../base/rare-warnings.ts";
 import type { TlsSettings } from "../../core/config/security-settings.ts";
 import { type StorePrefix, TlsContext } from "./context.ts";
 import { acceptSecure, HungUp, startsWithTls } from "./handshake.ts";
@@ -16,7 +16,7 @@ const HANDSHAKE_TIMEOUT_MS = 10_000;
  */
 export function secureServer(server: Server, settings: TlsSettings, prefix: StorePrefix, log: Log): () => void {
   const context = new TlsContext(settings, prefix, log);
-  const refusals = new PeerRefusals(log);
+  const refusals = new RareWarnings(log, () => performance.now());
   const underWay = new Set<Socket>();
   const serveHttp = server.listeners("connection");
 
@@ -37,7 +37,7 @@ export function secureServer(server: Server, settings: TlsSettings, prefix: Stor
     } catch (error) {
       socket.destroy();
       if (error instanceof HungUp) return;
-      refusals.report("An HTTP client failed the TLS handshake", client, messageOf(error), performance.now());
+      refusals.warn("An HTTP client failed the TLS handshake", { peer: client, cause: messageOf(error) });
     } finally {
       clearTimeout(timeout);
       underWay.delete(socket);

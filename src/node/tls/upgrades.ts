@@ -3,7 +3,7 @@
 import type { Socket } from "node:net";
 import { messageOf } from "../../base/assert.ts";
 import type { Log, Stream } from "../../base/ports.ts";
-import { PeerRefusals } from "../../core/auth/peer-refusals.ts";
+import { RareWarnings } from "../../base/rare-warnings.ts";
 import type { Config } from "../../core/config/config.ts";
 import { isWildcard } from "../../core/config/hosts.ts";
 import type { Member } from "../../core/config/member.ts";
@@ -43,10 +43,8 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
   const { clientTls, quorumTls, sslQuorum } = config.security;
   const clients = usesClientTls(config) ? new TlsContext(clientTls, "ssl", log) : undefined;
   const peers = usesQuorumTls(config) ? new TlsContext(quorumTls, "ssl.quorum", log) : undefined;
-  const refusals = new PeerRefusals(log);
-  const report = (message: string) => (peer: string, cause: string) => {
-    refusals.report(message, peer, cause, performance.now());
-  };
+  const refusals = new RareWarnings(log, () => performance.now());
+  const report = (message: string) => (peer: string, cause: string) => refusals.warn(message, { peer, cause });
   const limits = {
     timeoutMs: config.handshakeTimeoutMs,
     overLimit: (ip: string) => report("Refused a connection")(ip, "too many TLS handshakes are under way"),

@@ -119,7 +119,7 @@ export class NodeWrites {
     const node = this.nodes.look(path);
     if (!node.exists) return Code.NoNode;
     if (!this.allows(node, Permission.write)) return Code.NoAuth;
-    if (!this.quotas.allows(path, 0, data.length - node.dataLength, this.draft.timeMs)) return Code.QuotaExceeded;
+    if (!this.quotas.allows(path, 0, data.length - node.dataLength)) return Code.QuotaExceeded;
     if (!isExpected(node.stat.version, version)) return Code.BadVersion;
     if (isAnother(node, czxid)) return Code.BadVersion;
     return this.replaceData(node, path, data, (node.stat.version + 1) | 0);
@@ -152,7 +152,7 @@ export class NodeWrites {
     const node = nodes.look(path);
     if (node.exists) return Code.NodeExists;
     if (parent.stat.kind === Kind.ephemeral) return Code.NoChildrenForEphemerals;
-    if (!this.quotas.allows(path, 1, data.length, draft.timeMs)) return Code.QuotaExceeded;
+    if (!this.quotas.allows(path, 1, data.length)) return Code.QuotaExceeded;
 
     const cversion = (parent.stat.cversion + 1) | 0;
     const out = acl.write(data.write(path.write(draft.out)));

@@ -1,4 +1,5 @@
 import type { Log } from "../../../base/ports.ts";
+import { RareWarnings } from "../../../base/rare-warnings.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import { Code, Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../../protocol/jute.ts";
@@ -44,7 +45,8 @@ export class Preparer {
     this.nodes = new PendingNodes(tree.store, config.extendedTypesEnabled);
     this.sessions = new PendingSessions(tree.sessions);
     this.draft = new Draft(config.maxPacketBytes);
-    const quotas = new QuotaCheck(tree.quotas, config.enforceQuota, log);
+    const warnings = new RareWarnings(log, () => this.draft.timeMs, 60_000);
+    const quotas = new QuotaCheck(tree.quotas, config.enforceQuota, warnings);
     this.quotaRefusals = quotas.refusals;
     this.writes = new NodeWrites(config, hooks, this.draft, this.nodes, this.sessions, quotas);
   }

@@ -1,14 +1,11 @@
 /** A quota on /a is the node /zookeeper/quota/a/zookeeper_limits. Each server keeps zookeeper_stats beside it itself. */
 
-import { nameOf, parentOf } from "../../../protocol/paths.ts";
+import { nameOf, parentOf, QUOTA_LIMITS, QUOTA_ROOT, QUOTA_STATS } from "../../../protocol/paths.ts";
 import { SLASH, Span } from "../../../protocol/span.ts";
 import { NO_NODE, type NodeId } from "./records.ts";
 import type { Store } from "./store.ts";
 
-export const QUOTA_ROOT = "/zookeeper/quota";
 const BELOW_QUOTA_ROOT = Span.of(`${QUOTA_ROOT}/`);
-const LIMITS = "zookeeper_limits";
-const STATS = "zookeeper_stats";
 
 /** Such as count, bytes, countHardLimit and byteHardLimit. */
 export type QuotaFigures = ReadonlyMap<string, bigint>;
@@ -26,7 +23,7 @@ export class Quotas {
     const { nodes } = this.store;
     const top = this.store.find(QUOTA_ROOT);
     for (let node = top; node !== NO_NODE; node = nodes.nextBelow(top, node)) {
-      if (nodes.childCount(node) > 0 || nodes.name(node).toString() !== LIMITS) continue;
+      if (nodes.childCount(node) > 0 || nodes.name(node).toString() !== QUOTA_LIMITS) continue;
       const covered = coveredBy(this.store.pathText(node));
       this.register(covered);
       this.recount(covered);
@@ -45,7 +42,7 @@ export class Quotas {
   }
 
   limitsOf(covered: string): QuotaFigures | undefined {
-    return this.figuresOf(this.store.find(`${QUOTA_ROOT}${covered}/${LIMITS}`));
+    return this.figuresOf(this.store.find(`${QUOTA_ROOT}${covered}/${QUOTA_LIMITS}`));
   }
 
   usageOf(covered: string): QuotaFigures | undefined {
@@ -55,8 +52,8 @@ export class Quotas {
   created(path: Span, bytes: number): void {
     if (path.startsWith(BELOW_QUOTA_ROOT)) {
       const text = path.toString();
-      if (nameOf(text) === LIMITS) this.register(coveredBy(text));
-      if (nameOf(text) === STATS) this.recount(coveredBy(text));
+      if (nameOf(text) === QUOTA_LIMITS) this.register(coveredBy(text));
+      if (nameOf(text) === QUOTA_STATS) this.recount(coveredBy(text));
     }
     this.changed(path, 1, bytes);
   }
@@ -64,7 +61,7 @@ export class Quotas {
   deleted(path: Span, bytes: number): void {
     if (path.startsWith(BELOW_QUOTA_ROOT)) {
       const text = path.toString();
-      if (nameOf(text) === LIMITS) this.paths.delete(coveredBy(text));
+      if (nameOf(text) === QUOTA_LIMITS) this.paths.delete(coveredBy(text));
     }
     this.changed(path, -1, -bytes);
   }
@@ -133,5 +130,5 @@ function coveredBy(quotaNode: string): string {
 }
 
 function statsPath(covered: string): string {
-  return `${QUOTA_ROOT}${covered}/${STATS}`;
+  return `${QUOTA_ROOT}${covered}/${QUOTA_STATS}`;
 }

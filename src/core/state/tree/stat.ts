@@ -7,6 +7,7 @@ import { crc32 } from "../../../base/crc32.ts";
 import type { SessionId } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { copyBytes, type Memory, Reader, type Writer } from "../../../protocol/jute.ts";
+import type { NodeKind } from "../../../protocol/node-kind.ts";
 
 export const STAT_BYTES = 60;
 export const MAX_TTL_MS = 2 ** 40 - 1;
@@ -196,4 +197,10 @@ export class StoredStat implements Memory {
 function copyLong(from: DataView, start: number, to: DataView, at: number): void {
   to.setInt32(at, from.getInt32(start, true), true);
   to.setInt32(at + 4, from.getInt32(start + 4, true), true);
+}
+
+export function nodeKindOf({ kind, ttlMs }: StoredStat): NodeKind {
+  if (kind === Kind.ttl) return { kind: "ttl", ttlMs };
+  if (kind === Kind.container) return { kind: "container" };
+  return { kind: kind === Kind.ephemeral ? "ephemeral" : "persistent" };
 }

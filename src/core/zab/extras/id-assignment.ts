@@ -28,7 +28,7 @@ export class IdAssignment {
   beat(): void {
     const { identity, roster, history, ports } = this.leader.context;
     const members = [...roster.committed.members.keys()];
-    const isWitness = (id: number): boolean => id === roster.selfId || canBeTold(this.leader.learners.get(id));
+    const isWitness = (id: number) => id === roster.selfId || this.leader.learners.get(id)?.canBeTold("ensembleId");
     if (identity.id) this.spread(identity.id);
     else if (!this.awaitsFirstChange && !roster.proposed && members.every(isWitness)) {
       this.spread(makeEnsembleId(ports.random, history.currentEpoch, members));
@@ -39,13 +39,9 @@ export class IdAssignment {
   private spread(id: EnsembleId): void {
     this.leader.context.identity.named(id);
     for (const learner of this.leader.learners.values()) {
-      if (!canBeTold(learner) || this.told.has(learner)) continue;
+      if (!learner.canBeTold("ensembleId") || this.told.has(learner)) continue;
       this.told.add(learner);
       learner.channel.send(Packet.ensembleId, NO_ZXID, Buffer.from(ensembleIdText(id)));
     }
   }
-}
-
-function canBeTold(learner: LearnerHandler | undefined): boolean {
-  return learner?.step === "upToDate" && learner.features.ensembleId;
 }

@@ -112,7 +112,7 @@ export class LeaderTransfer {
 
   /** The voters that will be told. Other members just see their link close, and ask who leads. */
   private supporters({ stays }: Transfer): number[] {
-    const ids = this.leader.followers(canBeTold);
+    const ids = this.leader.followers((learner) => learner.canBeTold("transfer"));
     return stays ? ids : ids.slice(1);
   }
 
@@ -121,15 +121,12 @@ export class LeaderTransfer {
     this.sessions.sendTable();
     const data = new Writer().int(this.leader.context.history.currentEpoch).longNumber(next.id).int(0);
     for (const ids of [supporters, []]) data.vector(ids, (_, id) => data.longNumber(id));
-    for (const { channel } of new Set([next, ...[...this.leader.learners.values()].filter(canBeTold)])) {
+    const told = [...this.leader.learners.values()].filter((learner) => learner.canBeTold("transfer"));
+    for (const { channel } of new Set([next, ...told])) {
       channel.send(Packet.handover, NO_ZXID, data.written());
       channel.flush();
     }
   }
-}
-
-function canBeTold({ step, features }: LearnerHandler): boolean {
-  return step === "upToDate" && features.transfer;
 }
 
 export class TransferRequest {

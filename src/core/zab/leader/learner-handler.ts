@@ -110,6 +110,10 @@ export class LearnerHandler {
     return !this.isObserver && (this.step === "synced" || this.step === "upToDate");
   }
 
+  canBeTold(feature: Exclude<keyof Features, "version">): boolean {
+    return this.step === "upToDate" && this.features[feature];
+  }
+
   /** The txns from here on are kept in memory for this learner. */
   get unreadPosition(): number {
     return this.catchUp?.commits.position ?? Infinity;

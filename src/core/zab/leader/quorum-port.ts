@@ -1,5 +1,5 @@
 import type { Stream } from "../../../base/ports.ts";
-import { PeerRefusals } from "../../auth/peer-refusals.ts";
+import { RareWarnings } from "../../../base/rare-warnings.ts";
 import type { Context } from "../context.ts";
 import { CHANGED_HANDSHAKE, Channel, maxPeerPacketBytes } from "../wire/channel.ts";
 import { ownFeatures } from "../wire/features.ts";
@@ -15,14 +15,14 @@ const MAX_FIRST_PACKET_BYTES = 4096;
  */
 export class QuorumPort {
   private readonly handshakes: PendingHandshakes;
-  private readonly refusals: PeerRefusals;
+  private readonly refusals: RareWarnings;
   private readonly held = new Map<number, LearnerInfo>();
   private admit: ((info: LearnerInfo) => void) | "hold" | "refuse" = "hold";
 
   constructor(private readonly context: Context) {
     const { config, ports } = context;
     this.handshakes = new PendingHandshakes(ports.clock, config.tickMs * config.syncLimit);
-    this.refusals = new PeerRefusals(ports.log);
+    this.refusals = new RareWarnings(ports.log, () => ports.clock.monotonicMs());
   }
 
   accept(stream: Stream): void {
@@ -41,9 +41,8 @@ export class QuorumPort {
         drained: () => undefined,
         closed: (cause) => {
           // Any other bad first packet is most likely a port scan.
-          const nowMs = this.context.ports.clock.monotonicMs();
           if (cause.endsWith(CHANGED_HANDSHAKE))
-            this.refusals.report("Refused a learner", stream.remote.host, cause, nowMs);
+            this.refusals.warn("Refused a learner", { peer: stream.remote.host, cause });
           this.handshakes.leave(stream);
           if (info && this.held.get(info.id) === info) this.held.delete(info.id);
         },

@@ -16,11 +16,11 @@ import {
   type SessionId,
   type Zxid,
 } from "../../../base/zxid.ts";
-import { checkTxn } from "../../../protocol/check-txn.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
 import { writeIdentity } from "../../../protocol/records.ts";
 import { TXN_HEADER_BYTES, txnCounter, txnEpoch, txnOp } from "../../../protocol/txn-header.ts";
+import { checkTxn } from "../../../protocol/txns.ts";
 import type { Write } from "../../../protocol/write.ts";
 import type { Membership } from "../../config/membership.ts";
 import type { Context, LeaderRoute } from "../context.ts";

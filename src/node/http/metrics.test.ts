@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Timings } from "../../base/summary.ts";
-import { RecentSummary } from "./recent-summary.ts";
+import { RecentSummary } from "./metrics.ts";
 
 test("a slow spell leaves the quantiles after ten minutes", () => {
   const [timings, summary] = [new Timings(), new RecentSummary()];
