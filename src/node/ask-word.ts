@@ -1,6 +1,7 @@
-import { connect } from "node:net";
+import { connect, isIP } from "node:net";
+import { addAbortSignal } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { ConnectionOptions } from "node:tls";
+import type { ConnectionOptions, TLSSocket } from "node:tls";
 import type { Address } from "../base/ports.ts";
 
 const ANSWER_TIMEOUT_MS = 5000;
@@ -15,12 +16,16 @@ export async function askWord(
   timeoutMs = ANSWER_TIMEOUT_MS,
   tls?: Tls,
 ): Promise<string> {
-  const settings = { ...address, signal: AbortSignal.timeout(timeoutMs) };
-  const socket = tls
-    ? (await import("node:tls")).connect({ ...(tls === true ? {} : tls), ...settings })
-    : connect(settings);
+  const signal = AbortSignal.timeout(timeoutMs);
+  const socket = tls ? await dialTls(address, tls === true ? {} : tls) : connect(address);
+  addAbortSignal(signal, socket);
   socket.write(word);
   return text(socket);
+}
+
+/** A server without TLS never loads that module. */
+export async function dialTls({ host, port }: Address, options: ConnectionOptions): Promise<TLSSocket> {
+  return (await import("node:tls")).connect({ servername: isIP(host) ? undefined : host, ...options, host, port });
 }
 
 /** The `Name: value` lines of an answer to `srvr`. A server that is not serving has no `Mode`. */

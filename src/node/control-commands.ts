@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { hex } from "../base/zxid.ts";
 import { clientOf, measureActivity } from "../core/admin/insight/activity.ts";
@@ -7,7 +8,8 @@ import { snapshotSlices } from "../core/storage/snapshot/format.ts";
 import { Op } from "../protocol/codes.ts";
 import { Reader } from "../protocol/jute.ts";
 import { ENDING_TIMEOUT_MS } from "../protocol/txn-header.ts";
-import type { ControlCommand, ControlCommands } from "./control-socket.ts";
+import { type ControlCommand, type ControlCommands, refuseControl, serveControl } from "./control-socket.ts";
+import { printable } from "./log.ts";
 
 const POLL_MS = 10;
 const END_SESSION_TIMEOUT_MS = 10_000;
@@ -15,9 +17,14 @@ const TRANSFER_TIMEOUT_MS = 30_000;
 /** A frozen tree keeps a copy of each node that changes, so their number is not open-ended. */
 const MAX_BACKUPS = 2;
 
-/** What the server's own user may ask of it on the control socket. */
+/** These change nothing and show no data, and other commands poll them. */
+const UNAUDITED = ["committed", "busy", "members"];
+/** The words of any other command may be secret. */
+const AUDITED_WITH_WORDS = ["transfer-leader", "end-session", "history", "reconfigure"];
+
+/** What an operator may ask of a server. Whoever calls one of these has made sure that the caller is one. */
 export function controlCommands(replica: Replica): ControlCommands {
-  return {
+  const commands: ControlCommands = {
     backup: backupCommand(replica),
     "transfer-leader": transferCommand(replica),
     committed: committedCommand(replica),
@@ -26,6 +33,38 @@ export function controlCommands(replica: Replica): ControlCommands {
         measureActivity(replica, "owner", (activity) => resolve({ text: JSON.stringify(activity) })),
       ),
     "end-session": endSessionCommand(replica),
+  };
+  return Object.fromEntries(Object.entries(commands).map(([name, command]) => [name, audited(replica, name, command)]));
+}
+
+function audited({ clients: { audit } }: Replica, operation: string, command: ControlCommand): ControlCommand {
+  if (!audit || UNAUDITED.includes(operation)) return command;
+  return async (words, closed, caller) => {
+    const shown = AUDITED_WITH_WORDS.includes(operation) && words.length > 0 && { arguments: words.join(" ") };
+    let result = "failure";
+    try {
+      const answer = await command(words, closed, caller);
+      result = "success";
+      return answer;
+    } finally {
+      audit.command(caller.user, caller.ip, { operation, ...shown, result });
+    }
+  };
+}
+
+/** Serves the commands to a connection on a client port, if `subject`, of its certificate, is the super user's. */
+export function serveOperator(
+  { config, clients, ports }: Replica,
+  commands: ControlCommands,
+): (socket: Socket, ip: string, subject: string | undefined) => void {
+  return (socket, ip, subject) => {
+    if (subject !== undefined && subject === config.security.x509SuperUser) {
+      serveControl(socket, { user: subject, ip }, commands, ports.log);
+      return;
+    }
+    clients.audit?.command(subject ?? "", ip, { operation: "operatorCommand", result: "failure" });
+    const who = subject === undefined ? "A caller without a certificate" : printable(subject);
+    refuseControl(socket, `${who} is no operator. That takes the certificate of X509AuthenticationProvider.superUser`);
   };
 }
 
@@ -104,7 +143,7 @@ function transferCommand(replica: Replica): ControlCommand {
  * not send. Answers with the number of ephemeral nodes that it had.
  */
 function endSessionCommand(replica: Replica): ControlCommand {
-  return async ([id = ""]) => {
+  return async ([id = ""], _closed, { user }) => {
     const sessionId = BigInt.asIntN(64, BigInt(id));
     const { clients, ports } = replica;
     // A session that was opened a moment ago on another member must be known here.
@@ -127,7 +166,7 @@ function endSessionCommand(replica: Replica): ControlCommand {
         throw new Error("The leader has not ended the session. Try again");
       await sleep(POLL_MS);
     }
-    ports.log.warn("An operator ended a session", fields);
+    ports.log.warn("An operator ended a session", { ...fields, user });
     return { text: `${ephemerals}` };
   };
 }

@@ -1,19 +1,38 @@
 /**
- * Commands to a running server, over the socket of its directory lock, which only the server's own user can reach.
+ * An operator's commands to a running server. They come over the socket of its directory lock, which only the server's
+ * own user can reach, or over TLS on a client port, from the holder of the super user's certificate.
  * The request is one line: a command's name and its words. The answer is the line `ok <text>`, which a body may
  * follow, or the line `error <cause>`.
  */
 
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
+import type { ConnectionOptions } from "node:tls";
 import { FatalError, messageOf } from "../base/assert.ts";
-import type { Log } from "../base/ports.ts";
-import { connectToLockHolder, type DirectoryLock } from "./directory-lock.ts";
+import type { Address, Log } from "../base/ports.ts";
+import { dialTls } from "./ask-word.ts";
+import { connectToLockHolder } from "./directory-lock.ts";
+import { formatAddress, ownError } from "./ports/network.ts";
+
+/** The name by which a caller asks for these commands in TLS's ALPN. */
+export const OPERATOR_PROTOCOL = "zabra-operator";
 
 /** Either side gives up after this long without a byte. */
 const IDLE_MS = 60_000;
-const MAX_REQUEST_BYTES = 4096;
+const CONNECT_TIMEOUT_MS = 5000;
+const REFUSAL_MS = 250;
+const MAX_REQUEST_BYTES = 64 * 1024;
+
+/** Who gives a command, as the audit log names them. */
+export interface Caller {
+  readonly user: string;
+  readonly ip: string;
+}
+
+/** A member's `dataDir` on this host, or its client port with an operator's keys. */
+export type ControlTarget = string | { readonly address: Address; readonly tls: ConnectionOptions };
 
 export interface Answer {
   /** One line. */
@@ -22,24 +41,35 @@ export interface Answer {
 }
 
 /** What it throws becomes the answer `error`. `closed` aborts when the connection ends, well or badly. */
-export type ControlCommand = (words: readonly string[], closed: AbortSignal) => Promise<Answer>;
+export type ControlCommand = (words: readonly string[], closed: AbortSignal, caller: Caller) => Promise<Answer>;
 
 export type ControlCommands = Readonly<Record<string, ControlCommand>>;
 
 /** The server's answer was `error`. */
 export class Refusal extends FatalError {}
 
-export function serveControl(lock: DirectoryLock, commands: ControlCommands, log: Log): void {
-  lock.onConnection = (socket) => {
-    socket.setTimeout(IDLE_MS, () => socket.destroy());
-    void readLine(socket, MAX_REQUEST_BYTES).then((line) => {
-      if (line === undefined) socket.destroy();
-      else void answer(socket.resume(), line, commands, log);
-    });
-  };
+/** Answers the one command of a connection. */
+export function serveControl(socket: Socket, caller: Caller, commands: ControlCommands, log: Log): void {
+  socket.setTimeout(IDLE_MS, () => socket.destroy());
+  void readLine(socket, MAX_REQUEST_BYTES).then((line) => {
+    if (line === undefined) socket.destroy();
+    else void answer(socket.resume(), line, caller, commands, log);
+  });
 }
 
-async function answer(socket: Socket, request: string, commands: ControlCommands, log: Log): Promise<void> {
+/** Reads and drops what the caller sends meanwhile, since a reset could overtake the answer. */
+export function refuseControl(socket: Socket, cause: string): void {
+  setTimeout(() => socket.destroy(), REFUSAL_MS).unref();
+  socket.resume().end(`error ${cause}\n`);
+}
+
+async function answer(
+  socket: Socket,
+  request: string,
+  caller: Caller,
+  commands: ControlCommands,
+  log: Log,
+): Promise<void> {
   const [name = "", ...words] = request.split(" ");
   const closed = new AbortController();
   socket.once("close", () => closed.abort());
@@ -48,7 +78,7 @@ async function answer(socket: Socket, request: string, commands: ControlCommands
     try {
       const command = Object.hasOwn(commands, name) && commands[name];
       if (!command) throw new Error("the server does not know this command");
-      result = await command(words, closed.signal);
+      result = await command(words, closed.signal, caller);
     } catch (error) {
       yield Buffer.from(`error ${messageOf(error).replaceAll("\n", " ")}\n`);
       return;
@@ -63,10 +93,10 @@ async function answer(socket: Socket, request: string, commands: ControlCommands
 
 /** Undefined if no server runs on the directory. The body must be read to its end, or destroyed. */
 export async function openControl(
-  dataDir: string,
+  target: ControlTarget,
   words: readonly string[],
 ): Promise<{ text: string; body: Socket } | undefined> {
-  const socket = existsSync(dataDir) ? await connectToLockHolder(dataDir) : undefined;
+  const socket = await reach(target);
   if (!socket) return undefined;
   socket.on("error", () => undefined);
   socket.setTimeout(IDLE_MS, () => socket.destroy(new Error("the server does not answer")));
@@ -79,11 +109,25 @@ export async function openControl(
 }
 
 /** For a command that needs a running server, and whose answer is one line. */
-export async function askControl(dataDir: string, words: readonly string[]): Promise<string> {
-  const result = await openControl(dataDir, words);
-  if (!result) throw new FatalError(`No Zabra server is running on ${dataDir}`);
+export async function askControl(target: ControlTarget, words: readonly string[]): Promise<string> {
+  const result = await openControl(target, words);
+  if (!result) throw new FatalError(`No Zabra server is running on ${target}`);
   result.body.destroy();
   return result.text;
+}
+
+async function reach(target: ControlTarget): Promise<Socket | undefined> {
+  if (typeof target === "string") return existsSync(target) ? connectToLockHolder(target) : undefined;
+  const socket = await dialTls(target.address, { ...target.tls, ALPNProtocols: [OPERATOR_PROTOCOL] });
+  try {
+    await once(socket, "secureConnect", { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) });
+    if (socket.alpnProtocol === OPERATOR_PROTOCOL) return socket;
+    throw new Error("it is ZooKeeper or an older Zabra, which takes no commands over the network");
+  } catch (error) {
+    socket.on("error", () => undefined).destroy();
+    const cause = (error as Error).name === "AbortError" ? "it does not answer" : ownError(error as Error).message;
+    throw new FatalError(`${formatAddress(target.address)}: ${cause}`);
+  }
 }
 
 /** Leaves what follows the line unread. Undefined if the socket ends or the limit is passed first. */

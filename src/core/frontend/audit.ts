@@ -56,6 +56,11 @@ export class Audit {
     this.write({ user: this.user, operation, result });
   }
 
+  /** An operator's command, which may not have been theirs to give. */
+  command(user: string, ip: string, fields: Fields): void {
+    this.write({ user: listItem(user), ip, ...fields });
+  }
+
   private write(fields: Fields): void {
     this.log.info("Audit", fields);
   }

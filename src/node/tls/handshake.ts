@@ -62,6 +62,7 @@ export async function acceptSecure(
   ip: string,
   context: Keys,
   members?: readonly string[],
+  protocol?: string,
 ): Promise<Verified> {
   const { clientAuth, verifyClientHostname, trustStore } = context.settings;
   const secure = new TLSSocket(socket, {
@@ -70,6 +71,8 @@ export async function acceptSecure(
     requestCert: clientAuth !== "none",
     // Here this only fails the handshake of a side that shows no certificate.
     rejectUnauthorized: clientAuth === "need",
+    // Node fails the handshake unless we choose something, which would lock out a proxy that offers names of its own.
+    ...(protocol && { ALPNCallback: ({ protocols }) => (protocols.includes(protocol) ? protocol : protocols[0]) }),
   });
   await next(secure, "secure");
   if (clientAuth !== "need" && !secure.getPeerX509Certificate()) return { secure, subject: undefined };
@@ -87,9 +90,15 @@ export async function acceptSecure(
   return verified;
 }
 
-export async function dialSecure(socket: Socket, remote: RemoteHost, context: Keys): Promise<Verified> {
+export async function dialSecure(
+  socket: Socket,
+  remote: RemoteHost,
+  context: Keys,
+  protocol?: string,
+): Promise<Verified> {
   const secure = connect({
     socket,
+    ALPNProtocols: protocol ? [protocol] : undefined,
     secureContext: context.current,
     servername: isIP(remote.dialled ?? remote.ip) ? undefined : remote.dialled,
     // `verify` does both checks, by ZooKeeper's rules, before anything is sent or read.

@@ -7,6 +7,7 @@ import { RareWarnings } from "../../base/rare-warnings.ts";
 import type { Config } from "../../core/config/config.ts";
 import { isWildcard } from "../../core/config/hosts.ts";
 import type { Member } from "../../core/config/member.ts";
+import { OPERATOR_PROTOCOL } from "../control-socket.ts";
 import { formatAddress, plainUpgrade, type Upgrade } from "../ports/network.ts";
 import { SocketStream } from "../ports/socket-stream.ts";
 import { usesClientTls, usesQuorumTls } from "../uses-tls.ts";
@@ -23,10 +24,17 @@ export interface TlsUpgrades {
   /** For the election and quorum ports. */
   readonly peerAccept: Upgrade;
   readonly peerDial: Upgrade;
+  /** Takes the connections to a client port that ask for the operator's channel. */
+  onOperator: Take;
   close(): void;
 }
 
+/** `subject` is that of the caller's verified certificate. */
+type Take = (socket: Socket, ip: string, subject: string | undefined) => void;
+
 interface Listening {
+  /** A connection that chooses this protocol by ALPN is not the port's usual kind, and goes to `take`. */
+  readonly other?: { readonly protocol: string; readonly take: Take };
   readonly context: TlsContext;
   readonly allowsPlain: boolean;
   readonly timeoutMs: number;
@@ -52,11 +60,13 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
   const forClients = {
     ...limits,
     maxPerAddress: config.maxClientConnections,
+    other: { protocol: OPERATOR_PROTOCOL, take: (...call: Parameters<Take>) => upgrades.onOperator(...call) },
     refused: (client: string, cause: string) => log.warn("A client failed the TLS handshake", { client, cause }),
   };
   const memberHosts = (): string[] => currentMembers().flatMap(({ host }) => (isWildcard(host) ? [] : host));
   const forPeers = { ...limits, memberHosts, maxPerAddress: 0, refused: report("A peer failed the TLS handshake") };
-  return {
+  const upgrades: TlsUpgrades = {
+    onOperator: (socket) => socket.destroy(),
     client:
       clients && clientTls.portUnification
         ? accepting({ ...forClients, context: clients, allowsPlain: true })
@@ -73,6 +83,7 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
       peers?.close();
     },
   };
+  return upgrades;
 }
 
 function accepting(port: Listening): Upgrade {
@@ -97,16 +108,21 @@ function accepting(port: Listening): Upgrade {
       clearTimeout(timeout);
       count(ip, -1);
       if (result instanceof Error && !(result instanceof HungUp)) port.refused(ip, result.message);
-      done(result);
+      if (result) done(result);
     });
   };
 }
 
-async function accept(socket: Socket, ip: string, port: Listening): Promise<Stream> {
-  const { context, allowsPlain, timeoutMs } = port;
+/** Undefined if the connection was of the other protocol. */
+async function accept(socket: Socket, ip: string, port: Listening): Promise<Stream | undefined> {
+  const { context, allowsPlain, timeoutMs, other } = port;
   socket.allowHalfOpen = true;
   const isTls = await startsWithTls(socket, allowsPlain ? context.settings.handshakeDetectionTimeoutMs : timeoutMs);
-  if (isTls === true) return streamOf(await acceptSecure(socket, ip, context, port.memberHosts?.() ?? []));
+  if (isTls === true) {
+    const verified = await acceptSecure(socket, ip, context, port.memberHosts?.() ?? [], other?.protocol);
+    if (!other || verified.secure.alpnProtocol !== other.protocol) return streamOf(verified);
+    return void other.take(verified.secure, ip, verified.subject);
+  }
   if (allowsPlain) return SocketStream.over(socket);
   throw isTls === "silent" ? new HungUp() : new Error("it does not use TLS");
 }
@@ -123,7 +139,7 @@ function dialling(context: TlsContext, failed: (peer: string, cause: string) => 
 }
 
 /** What `done` throws is not taken for a failed handshake: it stops the process, like any broken invariant. */
-function settle(stream: Promise<Stream>, done: (result: Stream | Error) => void): void {
+function settle<Result>(stream: Promise<Result>, done: (result: Result | Error) => void): void {
   stream.then(done, (error) => done(error instanceof Error ? error : new Error(messageOf(error))));
 }
 
