@@ -12,6 +12,7 @@ interface Entry {
 /** Only the command that runs is loaded, so a server carries no shell and a shell no server. */
 const COMMANDS: Readonly<Record<string, Entry>> = {
   server: { summary: "run one server in the foreground", load: () => import("./server.ts") },
+  init: { summary: "write the files of a locked ensemble", load: () => import("./secrets/init.ts") },
   cluster: { summary: "run a local ensemble on loopback", load: () => import("./ensemble/cluster.ts") },
   check: { summary: "tell whether a server's config and data can be swapped", load: () => import("./check/check.ts") },
   settings: { summary: "list the settings, and which are supported", load: () => import("./check/list-settings.ts") },

@@ -282,7 +282,7 @@ export class Client implements AsyncDisposable {
   /** Adds an identity to this connection and to every later one. */
   async addAuth(scheme: string, credential: string | Uint8Array, { signal }: Abortable = {}): Promise<void> {
     const request = { op: Op.auth, scheme, credential: Buffer.from(bytesOf(credential) ?? []) };
-    await this.#caller.call(request, undefined, signal, () => this.#session.settings.credentials.packets.push(request));
+    await this.#caller.call(request, undefined, signal, () => this.#session.addedAuth.push(request));
   }
 
   async whoAmI({ signal }: Abortable = {}): Promise<{ scheme: string; user: string }[]> {

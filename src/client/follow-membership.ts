@@ -8,8 +8,8 @@ const MEMBER = /^server\.\d+=(\[[^\]]+\]|[^:]+):[^;\n]*(?:;(?:(.+):)?(\d+))?$/gm
 const EVERY_INTERFACE = /^(0\.0\.0\.0|\[?[0:]+\]?)$/;
 
 /**
- * The members' addresses for clients. The membership names only plain ports, so a client that uses TLS gives its
- * own `securePort`.
+ * The members' addresses for clients. Where the membership names plain ports, a client that uses TLS gives its own
+ * `securePort`.
  */
 export function clientAddressesOf(config: string, securePort?: number): Address[] {
   return [...config.matchAll(MEMBER)].flatMap(([, peerHost = "", clientHost, clientPort]) => {
@@ -26,6 +26,8 @@ export function clientAddressesOf(config: string, securePort?: number): Address[
 export async function followMembership(zk: Client, seeds: readonly Address[], isSecure: boolean): Promise<void> {
   const onChange = () => void followMembership(zk, seeds, isSecure).catch(() => {});
   const { data } = await retrying(() => zk.getConfig({ onChange }));
-  const members = clientAddressesOf(data.toString(), isSecure ? seeds[0]?.port : undefined);
+  const listed = clientAddressesOf(data.toString());
+  const listsOurPorts = !isSecure || listed.some(({ port }) => seeds.some((seed) => seed.port === port));
+  const members = listsOurPorts ? listed : clientAddressesOf(data.toString(), seeds[0]?.port);
   zk.setServers([...new Set([...seeds, ...members].map(addressText))].join());
 }

@@ -17,6 +17,7 @@ export {
   ZooKeeperError,
 } from "./errors.ts";
 export { isNullData } from "./operations.ts";
+export type { Credentials } from "./renewal.ts";
 export type {
   ChangeEvent,
   CreateOptions,

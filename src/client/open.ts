@@ -4,7 +4,7 @@ import { Client } from "./client.ts";
 import { parseConnectString } from "./connect-string.ts";
 import { errorOf } from "./errors.ts";
 import type { ClientPorts } from "./link.ts";
-import { passwordExchange, type SaslExchange } from "./login.ts";
+import { type Credentials, passwordExchange, type SaslExchange } from "./login.ts";
 import { Session } from "./session.ts";
 import type { SessionOptions } from "./types.ts";
 
@@ -17,8 +17,9 @@ export async function openClient(
   connectString: string,
   options: SessionOptions = {},
   startKerberos?: () => SaslExchange,
+  current = (): Pick<SessionOptions, "sasl" | "auth"> => options,
 ): Promise<Client> {
-  const { signal, sasl, session: resume } = options;
+  const { signal, session: resume } = options;
   signal?.throwIfAborted();
   for (const name of ["sessionTimeoutMs", "connectTimeoutMs", "maxRequestBytes"] as const) {
     const value = options[name];
@@ -27,21 +28,20 @@ export async function openClient(
     }
   }
   const { addresses, chroot } = parseConnectString(connectString);
-  const packets = (options.auth ?? []).map(({ scheme, credential }) => ({
-    op: Op.auth,
-    scheme,
-    credential: Buffer.from(credential),
-  }));
+  const credentials = (): Credentials => {
+    const { sasl, auth = [] } = current();
+    return {
+      packets: auth.map(({ scheme, credential }) => ({ op: Op.auth, scheme, credential: Buffer.from(credential) })),
+      startSasl: sasl ? () => passwordExchange(sasl.user, sasl.password, ports.random) : startKerberos,
+    };
+  };
   const session = new Session(
     {
       addresses,
       sessionTimeoutMs: options.sessionTimeoutMs ?? DEFAULT_SESSION_TIMEOUT_MS,
       connectTimeoutMs: options.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS,
       readOnly: options.readOnly ?? false,
-      credentials: {
-        packets,
-        startSasl: sasl ? () => passwordExchange(sasl.user, sasl.password, ports.random) : startKerberos,
-      },
+      credentials,
       resume: resume && { id: resume.id, password: Buffer.from(resume.password) },
     },
     ports,

@@ -23,12 +23,15 @@ export interface SessionSettings {
   readonly sessionTimeoutMs: number;
   readonly connectTimeoutMs: number;
   readonly readOnly: boolean;
-  readonly credentials: Credentials;
+  /** For the next login. */
+  credentials(): Credentials;
   readonly resume: { readonly id: SessionId; readonly password: Buffer } | undefined;
 }
 
 /** Keeps one session alive across connections, until it is closed or lost. */
 export class Session {
+  /** What `addAuth` has added. */
+  readonly addedAuth: Credentials["packets"] = [];
   readonly watches = new WatchTable((call) => this.submit(call));
   readonly settings: SessionSettings;
   state: SessionState = "disconnected";
@@ -235,7 +238,8 @@ export class Session {
     this.password = response.password;
     this.timeoutMs = response.timeoutMs;
     this.knownToQuorum ||= !response.readOnly;
-    logIn(link, this.settings.credentials, (refusal) => {
+    const { startSasl, packets } = this.settings.credentials();
+    logIn(link, { startSasl, packets: [...packets, ...this.addedAuth] }, (refusal) => {
       if (refusal) this.end({ code: "AuthFailed", reason: refusal });
       else this.serve(link, response.readOnly === true);
     });

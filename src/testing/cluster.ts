@@ -3,9 +3,11 @@ import { join, resolve } from "node:path";
 import { parse } from "dot-properties";
 import { FatalError, orFatal } from "../base/assert.ts";
 import { type DirectoryLock, lockDirectory } from "../node/directory-lock.ts";
+import { OPERATOR_PROFILE } from "../node/issuing/ensemble-files.ts";
 import { formatAddress } from "../node/ports/network.ts";
 import { isFree, LOOPBACK } from "./free-ports.ts";
 import { LocalEnsemble, peerAddress, type Settings } from "./local-ensemble.ts";
+import { lockedMembersIn, writeLockedCluster } from "./locked-cluster.ts";
 import { Member, type MemberPlan } from "./member.ts";
 
 export interface ClusterOptions {
@@ -13,11 +15,14 @@ export interface ClusterOptions {
   readonly observers: number;
   readonly port: number;
   readonly dir: string;
+  readonly secure?: boolean;
 }
 
 export interface Cluster {
   readonly ensemble: LocalEnsemble<Member>;
   readonly lock: DirectoryLock;
+  /** The operator's, if the cluster is locked. */
+  readonly profile?: string;
 }
 
 const CONFIG_NAME = /^zoo\d+\.cfg$/;
@@ -26,7 +31,7 @@ const CONFIG_NAME = /^zoo\d+\.cfg$/;
 const MANAGED_KEY = /^(server\..*|dynamicConfigFile|dataDir|clientPort|admin\.serverPort)$/;
 
 /** Locks the directory of `zabra cluster` and writes its members' files. It starts nothing. */
-export async function prepareCluster({ servers, observers, port, dir }: ClusterOptions): Promise<Cluster> {
+export async function prepareCluster({ servers, observers, port, dir, secure }: ClusterOptions): Promise<Cluster> {
   const directory = resolve(dir);
   const makeMember = (plan: MemberPlan) => new Member(plan);
   const ensemble = new LocalEnsemble({ servers, observers, directory, firstClientPort: port, makeMember });
@@ -35,10 +40,22 @@ export async function prepareCluster({ servers, observers, port, dir }: ClusterO
   orFatal(`--dir ${directory}`, () => mkdirSync(directory, { recursive: true }));
   const lock = await lockDirectory(directory);
   try {
-    checkSameSize(directory, servers, observers);
-    for (let client = port; client <= lastPort; client++) {
-      if (!(await isFree(client))) throw new FatalError(`Port ${client} is not free. Choose others with --port`);
+    const profile = join(directory, OPERATOR_PROFILE);
+    const isOpen = readdirSync(directory).some((name) => CONFIG_NAME.test(name));
+    if (secure && isOpen) throw new FatalError(`${directory} holds an open cluster. Choose another --dir`);
+    const isLocked = !isOpen && existsSync(profile);
+    if (isLocked) ensemble.members.push(...lockedMembersIn(directory));
+    else checkSameSize(directory, servers, observers);
+    const newPorts = Array.from({ length: servers + observers }, (_, index) => port + index);
+    for (const client of isLocked ? ensemble.members.map(({ ports }) => ports.client) : newPorts) {
+      if (!(await isFree(client)))
+        throw new FatalError(`Port ${client} is not free${isLocked ? "" : ". Choose others with --port"}`);
     }
+    if (secure && !isLocked) {
+      await writeLockedCluster(directory, servers, observers, port);
+      ensemble.members.push(...lockedMembersIn(directory));
+    }
+    if (secure || isLocked) return { ensemble, lock, profile };
     await ensemble.prepare((member) => {
       const kept = Object.entries(readSettings(member.configFile)).filter(([key]) => !MANAGED_KEY.test(key));
       // With the client addresses, every member's dashboard can ask the others how they are.

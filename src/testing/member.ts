@@ -3,6 +3,7 @@ import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { FatalError } from "../base/assert.ts";
+import { readProfile } from "../client/profile.ts";
 import { askWord, parseSrvr } from "../node/ask-word.ts";
 import { LOOPBACK, type MemberPorts } from "./free-ports.ts";
 import { poll } from "./wait.ts";
@@ -28,6 +29,8 @@ export interface MemberPlan {
   /** The ensemble's directory, which all members share. */
   readonly directory: string;
   readonly ports: MemberPorts;
+  /** For a member from `zabra init`: its own folder, and the operator's profile. */
+  readonly locked?: { readonly folder: string; readonly profile: string };
 }
 
 export interface Launch {
@@ -49,6 +52,7 @@ export class Member {
   /** Settles when the latest process has ended. */
   exited: Promise<Exit> = Promise.resolve({ code: 0, signal: null });
   paused = false;
+  private readonly profile: string | undefined;
   private child: ChildProcess | undefined;
 
   constructor(plan: MemberPlan) {
@@ -56,9 +60,11 @@ export class Member {
     this.observer = plan.observer;
     this.ports = plan.ports;
     this.address = `${LOOPBACK}:${plan.ports.client}`;
-    this.configFile = join(plan.directory, `zoo${plan.id}.cfg`);
-    this.dataDir = join(plan.directory, `data${plan.id}`);
-    this.logFile = join(plan.directory, `zoo${plan.id}.log`);
+    const [folder, suffix] = plan.locked ? [plan.locked.folder, ""] : [plan.directory, plan.id];
+    this.configFile = join(folder, `zoo${suffix}.cfg`);
+    this.dataDir = join(folder, `data${suffix}`);
+    this.logFile = join(folder, `zoo${suffix}.log`);
+    this.profile = plan.locked?.profile;
   }
 
   get pid(): number | undefined {
@@ -127,8 +133,9 @@ export class Member {
     return existsSync(this.logFile) ? readFileSync(this.logFile, "utf8") : "";
   }
 
-  word(word: string, timeoutMs?: number): Promise<string> {
-    return askWord({ host: LOOPBACK, port: this.ports.client }, word, timeoutMs);
+  async word(word: string, timeoutMs?: number): Promise<string> {
+    const tls = this.profile !== undefined && readProfile(this.profile).tls;
+    return askWord({ host: LOOPBACK, port: this.ports.client }, word, timeoutMs, tls);
   }
 
   async mode(): Promise<Mode> {

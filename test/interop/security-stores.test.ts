@@ -9,7 +9,7 @@ import { createSecureContext } from "node:tls";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { defaultSecurity } from "../../src/core/config/read-security.ts";
-import { tlsOptionsOf } from "../../src/node/tls/stores.ts";
+import { tlsOptionsOf } from "../../src/node/ports/stores.ts";
 import { makeAuthority, makeCertificate } from "../support/certificates.ts";
 import { SMALL_JVM } from "../support/java.ts";
 

@@ -6,16 +6,28 @@ import type { Client } from "../../client/client.ts";
 import { type ConnectOptions, connect } from "../../client/connect.ts";
 import { parseConnectString } from "../../client/connect-string.ts";
 import { ZooKeeperError } from "../../client/errors.ts";
-import { clientSettings } from "../shell/settings.ts";
+import { readProfile } from "../../client/profile.ts";
+import { clientSettings, profileOf } from "../shell/settings.ts";
 
 export interface ClientOptions {
+  readonly profile?: string;
   readonly auth?: string;
   readonly clientConfiguration?: string;
 }
 
+export function addProfileOption(command: Command): Command {
+  return command.addOption(new Option("--profile <file>", "the servers and the credentials").env("ZABRA_PROFILE"));
+}
+
+/** A profile gives `--server` its default. */
 export function addClientOptions(command: Command): Command {
   const auth = new Option("--auth <scheme:credential>", "an identity, such as digest:user:password");
-  return command
+  return addProfileOption(command)
+    .hook("preAction", () => {
+      const profile = profileOf(command.opts());
+      const isNamed = command.getOptionValueSource("server") === "cli";
+      if (profile && !isNamed) command.setOptionValueWithSource("server", readProfile(profile).servers, "implied");
+    })
     .addOption(auth.env("ZABRA_AUTH"))
     .option("--client-configuration <file>", "TLS and SASL properties, as for `zabra cli`");
 }
@@ -28,12 +40,16 @@ export function serversOf(connectString: string): ReturnType<typeof parseConnect
   }
 }
 
-export async function connectOptionsOf({ auth, clientConfiguration }: ClientOptions): Promise<ConnectOptions> {
+export async function connectOptionsOf(options: ClientOptions): Promise<ConnectOptions> {
+  const { auth } = options;
   const [, scheme, credential = ""] = /^(\w+):(.*)$/s.exec(auth ?? "") ?? [];
   if (auth && !scheme) throw new FatalError("--auth must have the form digest:user:password");
   // The title takes the place of the arguments, which every user of the machine can read.
   if (auth) process.title = `zabra ${process.argv[2]}`;
-  return { ...(await clientSettings(clientConfiguration, process.env)), auth: scheme ? [{ scheme, credential }] : [] };
+  return {
+    ...(await clientSettings(options.clientConfiguration, process.env, profileOf(options))),
+    auth: scheme ? [{ scheme, credential }] : [],
+  };
 }
 
 /** Opens a session that has seen every acknowledged write, and closes it afterwards. */

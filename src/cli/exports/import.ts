@@ -37,7 +37,7 @@ interface ImportOptions extends ClientOptions {
 export function define(command: Command): void {
   command
     .argument("<file>", "a file from `zabra export`, or - for standard input")
-    .requiredOption("--server <host:port,...>", "the ensemble to write to, Zabra or ZooKeeper")
+    .option("--server <host:port,...>", "the ensemble to write to, Zabra or ZooKeeper")
     .option("--to <path>", "where the top of the subtree goes (default: where it was)")
     .option("--dry-run", "show the differences, and write nothing")
     .option("--overwrite", "replace the data and ACLs of nodes that exist and differ")
@@ -52,6 +52,7 @@ export function define(command: Command): void {
 }
 
 async function importFile(path: string, options: ImportOptions): Promise<void> {
+  if (!options.server) throw new FatalError("Say where to write to, with --server or --profile");
   const problem = options.to === undefined ? undefined : pathProblem(options.to);
   if (problem) throw new FatalError(`--to: ${problem}`);
   const name = path === "-" ? "standard input" : path;

@@ -1,22 +1,25 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { FatalError } from "../../base/assert.ts";
+import { readProfile } from "../../client/profile.ts";
 import { statusAfter } from "../common/exit-status.ts";
 import { NOT_UTF8, utf8Line } from "../common/utf8.ts";
 import { usageText } from "./commands.ts";
 import { type Manners, STRICT } from "./manners.ts";
 import { type Screen, ShellSession } from "./session.ts";
-import { clientSettings } from "./settings.ts";
+import { clientSettings, profileOf } from "./settings.ts";
 import { Shell } from "./shell.ts";
 import { Terminal } from "./terminal.ts";
 import { CommandError, integerOf, parseArguments } from "./words.ts";
 
-const FLAGS = "server= timeout= r client-configuration= waitforconnection json keep-going stop-on-error help h";
+const FLAGS =
+  "profile= server= timeout= r client-configuration= waitforconnection json keep-going stop-on-error help h";
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 5000;
 
 const HELP = `
 Options (one dash or two):
+  --profile <file>              the servers and the credentials (default: ZABRA_PROFILE)
   -server <host:port,...>       the servers, and perhaps a /chroot (default: localhost:2181)
   -timeout <ms>                 the session timeout (default: ${DEFAULT_SESSION_TIMEOUT_MS})
   -r                            accept a read-only server
@@ -53,10 +56,12 @@ export function define(command: Command, manners = STRICT, words = process.argv.
 async function runShell(command: Command, words: readonly string[], manners: Manners): Promise<void> {
   const { flags, operands } = parseArguments(words, FLAGS, true);
   if (flags.has("help") || flags.has("h")) command.help();
-  const servers = flags.get("server") ?? "localhost:2181";
+  const clientConfiguration = flags.get("client-configuration");
+  const profile = profileOf({ profile: flags.get("profile") ?? process.env.ZABRA_PROFILE, clientConfiguration });
+  const servers = flags.get("server") ?? (profile ? readProfile(profile).servers : "localhost:2181");
   const sessionTimeoutMs = integerOf(flags.get("timeout"), "-timeout") ?? DEFAULT_SESSION_TIMEOUT_MS;
   const options = {
-    ...(await clientSettings(flags.get("client-configuration"), process.env)),
+    ...(await clientSettings(clientConfiguration, process.env, profile)),
     sessionTimeoutMs,
     connectTimeoutMs: Math.min(sessionTimeoutMs, flags.has("waitforconnection") ? Infinity : CONNECT_TIMEOUT_MS),
     readOnly: flags.has("r"),

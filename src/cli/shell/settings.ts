@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import type { ConnectionOptions } from "node:tls";
 import { FatalError } from "../../base/assert.ts";
 import type { ConnectOptions } from "../../client/connect.ts";
+import { readProfile } from "../../client/profile.ts";
 import { parseJaas } from "../../core/auth/jaas.ts";
 import { kerberosLoginOf, loginOf, sectionOf } from "../../core/auth/login-sections.ts";
 import { readTextFile } from "../../core/config/files.ts";
@@ -12,11 +13,30 @@ import { parseProperties } from "../../core/config/properties.ts";
 import { defaultSecurity, readTls } from "../../core/config/read-security.ts";
 import { Settings } from "../../core/config/settings.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
+import { tlsOptionsOf } from "../../node/ports/stores.ts";
 
 type Properties = ReadonlyMap<string, string>;
 
-/** Reads the -D flags that zkCli would get, and then the `-client-configuration` file, which wins. */
-export async function clientSettings(file: string | undefined, env: Environment): Promise<ConnectOptions> {
+/** A `-client-configuration` wins over ZABRA_PROFILE, and may itself be a profile. */
+export function profileOf(options: { profile?: string; clientConfiguration?: string }): string | undefined {
+  const { profile, clientConfiguration: file } = options;
+  if (file === undefined) return profile || undefined;
+  if (profile && profile !== process.env.ZABRA_PROFILE)
+    throw new FatalError("Give a profile or a client configuration, not both");
+  return parseProperties(readTextFile(nodeDisk, file)).has("zabra.servers") ? file : undefined;
+}
+
+/** Reads the -D flags that zkCli would get, and then the `-client-configuration` file or the profile, which wins. */
+export async function clientSettings(
+  file: string | undefined,
+  env: Environment,
+  profile?: string,
+): Promise<ConnectOptions> {
+  if (profile !== undefined) {
+    const flags = await clientSettings(undefined, env);
+    const { tls, sasl = flags.sasl, maxRequestBytes = flags.maxRequestBytes } = readProfile(profile);
+    return { ...flags, tls, sasl, maxRequestBytes, credentials: () => ({ tls: readProfile(profile).tls }) };
+  }
   const flags = jvmFlags(env, ["CLIENT_JVMFLAGS", "JVMFLAGS"], (path) => readTextFile(nodeDisk, path));
   const entries = [
     ...flags.map(({ name, value }) => [name, value] as const),
@@ -34,15 +54,14 @@ export async function clientSettings(file: string | undefined, env: Environment)
   };
   return {
     maxRequestBytes: settings.integer("jute.maxbuffer", 1),
-    tls: isOn("client.secure", "false") && (await tlsOf(settings)),
+    tls: isOn("client.secure", "false") && tlsOf(settings),
     ...(isOn("sasl.client", "true") && loginOptionsOf(properties, isOn("sasl.client.canonicalize.hostname", "true"))),
   };
 }
 
-async function tlsOf(settings: Settings): Promise<ConnectionOptions> {
+function tlsOf(settings: Settings): ConnectionOptions {
   settings.review();
   const tls = readTls(settings, "ssl", defaultSecurity().clientTls, false);
-  const { tlsOptionsOf } = await import("../../node/tls/stores.ts");
   return { ...tlsOptionsOf(tls), ...(tls.verifyServerHostname ? {} : { checkServerIdentity: () => undefined }) };
 }
 

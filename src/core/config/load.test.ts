@@ -238,9 +238,16 @@ describe("values", () => {
       .map(({ key }) => key)
       .filter((key) => !tested.some((name) => (key.endsWith("*") ? name.startsWith(key.slice(0, -1)) : name === key)));
     expect(untested.join(" ")).toBe(
-      "server.* group.* weight.* version dynamicConfigFile standaloneEnabled peerType datadir.autocreate db.autocreate sslQuorum",
+      "server.* group.* weight.* version dynamicConfigFile standaloneEnabled peerType datadir.autocreate db.autocreate sslQuorum pathsFromThisFile",
     );
   });
+});
+
+test("relative paths start from the working directory, or with pathsFromThisFile from the file", () => {
+  const text = "clientPort=2181\ndataDir=data\njava.security.auth.login.config=jaas.conf\n";
+  const pathsOf = ({ dataDir, security }) => [dataDir, security.jaasFile];
+  expect(pathsOf(configOf(text))).toEqual(["/cwd/data", "/cwd/jaas.conf"]);
+  expect(pathsOf(configOf(`${text}pathsFromThisFile=true`))).toEqual(["/conf/data", "/conf/jaas.conf"]);
 });
 
 describe("files as people save them", () => {

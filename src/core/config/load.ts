@@ -47,7 +47,7 @@ export function loadConfig(
     ...readStorage(settings),
     ...readEnsemble(settings, disk, name, directories.dataDir),
     ...readOptions(settings, file === undefined ? "127.0.0.1" : ""),
-    security: readSecurity(settings, cwd),
+    security: readSecurity(settings),
   });
   if (config.extendedTypesEnabled && config.serverId > MAX_ID_WITH_TTL_NODES) {
     settings.fail("extendedTypesEnabled", `needs a myid of at most ${MAX_ID_WITH_TTL_NODES}`);

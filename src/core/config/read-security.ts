@@ -1,5 +1,5 @@
 import { getHashes } from "node:crypto";
-import { extname, resolve } from "node:path";
+import { extname } from "node:path";
 import type { StoreSettings, StoreType, TlsSettings } from "./security-settings.ts";
 import { Settings, shown } from "./settings.ts";
 
@@ -32,10 +32,10 @@ export type SecuritySettings = Readonly<ReturnType<typeof readSecurity>>;
 
 /** ZooKeeper's defaults, under which everything is open. */
 export function defaultSecurity(overrides: Partial<SecuritySettings> = {}): SecuritySettings {
-  return { ...readSecurity(new Settings("", "/"), "/"), ...overrides };
+  return { ...readSecurity(new Settings("", "/")), ...overrides };
 }
 
-export function readSecurity(settings: Settings, cwd: string) {
+export function readSecurity(settings: Settings) {
   const sslQuorum = settings.boolean("sslQuorum") ?? false;
   const peerUnification = settings.boolean("portUnification") ?? false;
   const clientUnification = settings.boolean("client.portUnification") ?? false;
@@ -60,7 +60,7 @@ export function readSecurity(settings: Settings, cwd: string) {
     /** Peers are dialled over TLS, and must use it unless `quorumTls.portUnification` is on. */
     sslQuorum,
     /** `-Djava.security.auth.login.config`, as an absolute path. */
-    jaasFile: jaasFile && resolve(cwd, jaasFile),
+    jaasFile: jaasFile && settings.absolute(jaasFile),
     /** The JAAS section with the clients' passwords: `sasl.serverconfig`. */
     saslServerContext: settings.text("sasl.serverconfig") ?? "Server",
     /** `superUser` and every `superUser.*`. */

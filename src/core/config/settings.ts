@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { assert, FatalError } from "../../base/assert.ts";
 import { parseHost } from "./hosts.ts";
 import type { Flag } from "./jvm-flags.ts";
@@ -142,7 +142,12 @@ export class Settings {
     if (text === undefined) return undefined;
     if (/^["']/.test(text)) this.fail(key, "quotes would be part of the name; remove them");
     if (/\p{Cc}/u.test(text)) this.fail(key, `${shown(text)} holds a control character; write / or \\\\ for each \\`);
-    return resolve(this.cwd, text);
+    return this.absolute(text);
+  }
+
+  /** As in ZooKeeper a path starts from the working directory, unless the folder is one that gets copied. */
+  absolute(path: string): string {
+    return resolve(this.boolean("pathsFromThisFile") ? dirname(this.file) : this.cwd, path);
   }
 
   host(key: string): string | undefined {

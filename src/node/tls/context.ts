@@ -4,7 +4,7 @@ import { createSecureContext, type SecureContext } from "node:tls";
 import { FatalError, messageOf, orFatal } from "../../base/assert.ts";
 import type { Log } from "../../base/ports.ts";
 import type { TlsSettings } from "../../core/config/security-settings.ts";
-import { isExpired, tlsOptionsOf } from "./stores.ts";
+import { isExpired, tlsOptionsOf } from "../ports/stores.ts";
 import { subjectOf } from "./subject.ts";
 
 /** Files are polled, which also sees a directory swapped by its symbolic link, as Kubernetes does with secrets. */

@@ -1,13 +1,27 @@
-/** Turns ZooKeeper's `ssl.*` settings into options for node:tls. The shell uses it too. */
+/** Turns ZooKeeper's `ssl.*` settings into options for node:tls. Servers and clients share it. */
 
-import type { X509Certificate } from "node:crypto";
+import type { KeyObject, X509Certificate } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { getCiphers, type SecureContextOptions } from "node:tls";
 import { FatalError, orFatal } from "../../base/assert.ts";
-import type { StoreSettings, TlsSettings } from "../../core/config/security-settings.ts";
 import { parseStore, type StoreContent, type StoreUse } from "./store-formats.ts";
 
 export const MAX_STORE_BYTES = 16 * 1024 * 1024;
+
+export interface StoreFile {
+  /** The start of its keys, such as `ssl.keyStore`, for messages. */
+  readonly key: string;
+  readonly path: string;
+  readonly password: string;
+  readonly passwordPath: string | undefined;
+}
+
+interface TlsSettings {
+  readonly keyStore: StoreFile | undefined;
+  readonly trustStore: StoreFile | undefined;
+  readonly protocols: readonly ("TLSv1.2" | "TLSv1.3")[];
+  readonly cipherSuites: readonly string[] | undefined;
+}
 
 /** Throws a FatalError that names the file. Without a trust store, Node's public authorities are trusted. */
 export function tlsOptionsOf(settings: TlsSettings): SecureContextOptions {
@@ -23,8 +37,36 @@ export function isExpired({ validTo }: X509Certificate): boolean {
   return Date.parse(validTo) < Date.now();
 }
 
+/** For a store that no setting names. `what` is for messages. */
+export function readKeyStore(path: string, what: string, password = ""): StoreContent & { readonly key: KeyObject } {
+  return withSmallFile(what, path, (bytes) => {
+    const content = parseStore(bytes, password, "key");
+    const key = keyOf(content);
+    chainOf(key, content.certificates);
+    return { ...content, key };
+  });
+}
+
+/** The key's first certificate, then the one that issued it, and so on. */
+export function chainOf(key: KeyObject, certificates: readonly X509Certificate[]): X509Certificate[] {
+  const chain: X509Certificate[] = [];
+  const isNew = ({ raw }: X509Certificate): boolean => !chain.some((known) => known.raw.equals(raw));
+  let next = certificates.find((certificate) => certificate.checkPrivateKey(key));
+  if (!next) throw new Error("it holds no certificate for its private key");
+  while (next) {
+    const issued: X509Certificate = next;
+    chain.push(issued);
+    next = certificates.find((issuer) => isNew(issuer) && issued.checkIssued(issuer));
+  }
+  return chain;
+}
+
+export function keyPem(key: KeyObject): string {
+  return String(key.export({ type: "pkcs8", format: "pem" }));
+}
+
 function readStore(
-  store: StoreSettings,
+  store: StoreFile,
   use: StoreUse,
   toOptions: (content: StoreContent) => SecureContextOptions,
 ): SecureContextOptions {
@@ -32,11 +74,13 @@ function readStore(
   const password =
     passwordPath === undefined
       ? store.password
-      : withFile(`${key}.passwordPath`, passwordPath, (bytes) => new TextDecoder().decode(bytes).replace(/\r?\n$/, ""));
-  return withFile(`${key}.location`, path, (bytes) => toOptions(parseStore(bytes, password, use)));
+      : withSmallFile(`${key}.passwordPath`, passwordPath, (bytes) =>
+          new TextDecoder().decode(bytes).replace(/\r?\n$/, ""),
+        );
+  return withSmallFile(`${key}.location`, path, (bytes) => toOptions(parseStore(bytes, password, use)));
 }
 
-function withFile<Result>(key: string, path: string, use: (bytes: Buffer) => Result): Result {
+export function withSmallFile<Result>(key: string, path: string, use: (bytes: Buffer) => Result): Result {
   return orFatal(`${path} (${key}): cannot be read`, () => {
     const stat = statSync(path, { throwIfNoEntry: false });
     if (!stat?.isFile()) throw new Error("there is no such file");
@@ -45,17 +89,14 @@ function withFile<Result>(key: string, path: string, use: (bytes: Buffer) => Res
   });
 }
 
-function keyOptions({ key, certificates }: StoreContent): SecureContextOptions {
+function keyOf({ key }: StoreContent): KeyObject {
   if (!key) throw new Error("it holds no private key");
-  const chain: X509Certificate[] = [];
-  let next = certificates.find((certificate) => certificate.checkPrivateKey(key));
-  if (!next) throw new Error("it holds no certificate for its private key");
-  while (next) {
-    const issued: X509Certificate = next;
-    chain.push(issued);
-    next = certificates.find((issuer) => !chain.includes(issuer) && issued.checkIssued(issuer));
-  }
-  return { key: key.export({ type: "pkcs8", format: "pem" }), cert: chain.join("") };
+  return key;
+}
+
+function keyOptions(content: StoreContent): SecureContextOptions {
+  const key = keyOf(content);
+  return { key: keyPem(key), cert: chainOf(key, content.certificates).join("") };
 }
 
 function trustOptions({ trusted }: StoreContent): SecureContextOptions {
