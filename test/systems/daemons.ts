@@ -2,11 +2,11 @@
 
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { reservePorts } from "../../src/testing/free-ports.ts";
-import { launch } from "../support/run.ts";
+import { launch, scratchDirectory } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
 
 export const JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true"];
@@ -40,7 +40,11 @@ export type Daemon = ReturnType<typeof startDaemon>;
 
 /** `words` are any more flags, then the main class or source file, and then its arguments. */
 export function startJava(name: string, classpath: string, words: string[], env?: Record<string, string>) {
-  return startDaemon(name, ["java", "-Xmx512m", ...JVM_FLAGS, "-cp", classpath, ...words], env);
+  // With a hosts file of its own, a JVM asks no name server.
+  const hosts = join(scratchDirectory(), "hosts");
+  writeFileSync(hosts, `127.0.0.1 localhost ${hostname()}\n`);
+  const flags = ["-Xmx512m", ...JVM_FLAGS, `-Djdk.net.hosts.file=${hosts}`];
+  return startDaemon(name, ["java", ...flags, "-cp", classpath, ...words], env);
 }
 
 /** A process that ends with the test, even if that is killed. A test that fails leaves its log behind. */
@@ -55,12 +59,16 @@ export function startDaemon(name: string, words: string[], env: Record<string, s
     console.error(`The log of ${name} is ${file}`);
   });
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += text));
+  let endedAt = Infinity;
+  child.on("exit", () => (endedAt = Date.now()));
   const isRunning = () => child.exitCode === null && child.signalCode === null;
   const tail = () => `${name}, whose log ends:\n${log.slice(-4000)}`;
   return {
     child,
     ended,
     isRunning,
+    /** Infinity while it runs. */
+    endedAt: () => endedAt,
     log: () => log,
     /** How often its log matches. */
     count: (pattern: RegExp) => log.match(new RegExp(pattern, "gm"))?.length ?? 0,
