@@ -90,8 +90,8 @@ export function testOnBoth(
       const ensemble = await prepareEnsemble({
         servers: [kind, kind, kind],
         settings: (server) => ({ ...USUAL_TIMING, maxSessionTimeout: undefined, ...settings(server) }),
-        jvmFlags: kind === "apache" ? FULL_JVM : [],
       });
+      if (kind === "apache") for (const server of ensemble.members) server.jvmFlags.push(...FULL_JVM);
       const leader = await ensemble.start();
       const [version] = (await leader.srvr())["Zookeeper version"].split("-");
       expect(version).toMatch(/^3\.9\./);
