@@ -2,6 +2,7 @@ export { counted } from "../base/counted.ts";
 
 export const NONE = "–";
 
+const MAX_INDENTS = 20;
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 export function count(value: number): string {
@@ -27,16 +28,34 @@ export function duration(ms: number): string {
   return ms < 172_800_000 ? `${Math.floor(ms / 3_600_000)} h` : `${Math.floor(ms / 86_400_000)} days`;
 }
 
-/** Swedish has the ISO form: 2026-12-25 20:51:12. */
+/** Swedish has the ISO form: 2026-12-25 20:51:12 CET. */
 export function time(wallMs: number): string {
-  return new Date(wallMs).toLocaleString("sv");
+  return new Date(wallMs).toLocaleString("sv", { dateStyle: "short", timeStyle: "long" });
 }
 
 export function timeOfDay(wallMs: number): string {
-  return new Date(wallMs).toLocaleTimeString("sv");
+  return new Date(wallMs).toLocaleTimeString("sv", { timeStyle: "long" });
 }
 
 /** With a capital and a full stop, to stand among other sentences. */
 export function sentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.?$/, ".")}`;
+}
+
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g;
+
+/** Undefined for what is no JSON object or array. Only blanks change, since parsing would round longs and drop keys. */
+export function indentedJson(text: string): string | undefined {
+  try {
+    if (typeof JSON.parse(text) !== "object") return undefined;
+  } catch {
+    return undefined;
+  }
+  let depth = 0;
+  const lineAt = (level: number) => `\n${"  ".repeat(Math.min(level, MAX_INDENTS))}`;
+  return text.replace(JSON_TOKEN, (token) => {
+    if (token === "{" || token === "[") return token + lineAt(++depth);
+    if (token === "}" || token === "]") return lineAt(--depth) + token;
+    return token === "," ? token + lineAt(depth) : token === ":" ? ": " : token.trim();
+  });
 }

@@ -9,6 +9,8 @@ const TIMEOUT_MS = 30_000;
 /** The pause is this many times the server's work on the answer, so an open view takes at most 2% of its time. */
 const PAUSE_PER_WORK = 50;
 const REMEMBERED_ANSWERS = 30;
+/** It is not about what was asked for, and befalls every request. */
+const HEADERS_TOO_LARGE = 431;
 
 export interface Live<Answer> {
   readonly answer?: Answer;
@@ -18,6 +20,8 @@ export interface Live<Answer> {
   readonly atMs?: number;
   /** The server's reason to show nothing, such as a missing node. It replaces the answer. */
   readonly refusal?: string;
+  /** The refusal is that there is no such thing. */
+  readonly isMissing?: boolean;
   /** Why no fresh answer comes. The last one stays, as it may be all that the operator has. */
   readonly problem?: string;
   /** False while all that there is to show comes from an earlier visit, or from before a problem. */
@@ -40,18 +44,19 @@ export function api(route: string, query: Readonly<Record<string, string>> = {})
   return `dashboard/api/${route}?${new URLSearchParams(query)}`;
 }
 
-/** What `url` answers, held still while text is selected. */
-export function useLive<Answer>(url: string, options: Options<Answer> = {}): Live<Answer> {
+/** What `url` answers, held still while text is selected. Without one, nothing is asked. */
+export function useLive<Answer>(url: string | undefined, options: Options<Answer> = {}): Live<Answer> {
   return useHeld(usePolled(url, options));
 }
 
 /** When `url` changes, the answer before stays until the next. So give each subject a component of its own, by `key`. */
-export function usePolled<Answer>(url: string, options: Options<Answer> = {}): Live<Answer> {
+export function usePolled<Answer>(url: string | undefined, options: Options<Answer> = {}): Live<Answer> {
   const [state, setState] = useState<{ url: string; live: Live<Answer> }>();
-  const before = (remembered.get(url) as Live<Answer> | undefined) ?? state?.live;
-  const live = state?.url === url ? state.live : { ...before, isFresh: false };
+  const before = (remembered.get(url ?? "") as Live<Answer> | undefined) ?? state?.live;
+  const live = state && state.url === url ? state.live : { ...before, isFresh: false };
 
   useEffect(() => {
+    if (url === undefined) return;
     const leaving = new AbortController();
     let latest = live;
     void poll(url, options, leaving.signal, (change) => {
@@ -113,8 +118,10 @@ async function ask<Answer>(
     // The server gives its reasons in plain text. Anything else is the page of a proxy.
     const isPlain = response.headers.get("Content-Type")?.startsWith("text/plain");
     const cause = isPlain ? (await response.text()).trim() : "";
-    if (cause && response.status < 500)
-      return { live: { refusal: cause, source: url, atMs: Date.now(), isFresh: true } };
+    if (cause && response.status < 500 && response.status !== HEADERS_TOO_LARGE)
+      return {
+        live: { refusal: cause, isMissing: response.status === 404, source: url, atMs: Date.now(), isFresh: true },
+      };
     return { live: { isFresh: false, problem: cause || `A proxy answers with status ${response.status}.` } };
   } catch {
     return { live: { isFresh: false, problem: "This server does not answer." } };

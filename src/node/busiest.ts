@@ -27,7 +27,7 @@ export async function busiestView(replica: Replica): Promise<Busiest> {
   const { roster, config } = replica;
   const addresses = clientAddresses(replica);
   const ask = async (server: number): Promise<Activity | string> => {
-    if (server === config.serverId) return new Promise((resolve) => measureActivity(replica, "anyone", resolve));
+    if (server === config.serverId) return new Promise((resolve) => measureActivity({ replica }, resolve));
     const address = addresses.get(server);
     return address
       ? askActivity(address, await surveyOne(address))

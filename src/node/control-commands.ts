@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { hex } from "../base/zxid.ts";
 import { clientOf, measureActivity } from "../core/admin/insight/activity.ts";
+import { ownerOf } from "../core/admin/views/access.ts";
 import type { Replica } from "../core/server/replica.ts";
 import type { FrozenTree } from "../core/state/tree/tree.ts";
 import { snapshotSlices } from "../core/storage/snapshot/format.ts";
@@ -30,7 +31,7 @@ export function controlCommands(replica: Replica): ControlCommands {
     committed: committedCommand(replica),
     busy: () =>
       new Promise((resolve) =>
-        measureActivity(replica, "owner", (activity) => resolve({ text: JSON.stringify(activity) })),
+        measureActivity(ownerOf(replica), (activity) => resolve({ text: JSON.stringify(activity) })),
       ),
     "end-session": endSessionCommand(replica),
   };

@@ -75,7 +75,7 @@ test("behind a proxy's prefix it asks for nothing outside it, and tells the prox
   expect(await link("Save").evaluate((save) => save.href)).toBe(`${base}dashboard/api/data?path=%2Fapp`);
   await page.goto(`${base}zk/run`, { waitUntil: "commit" });
   await link("ruok").click();
-  await textOf("#answer").toContain('"command" : "ruok"');
+  await textOf("#answer").toContain('"command": "ruok"');
   await server.kill();
   await textOf("#status").toContain("no answer A proxy answers with status 502.");
 });

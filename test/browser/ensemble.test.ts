@@ -97,6 +97,8 @@ test("an error from an outage goes when the outage does", async () => {
   await shown.start();
   await textOf("#content").toContain("at server");
   await textOf("[role=alert]").toBe("");
+  await link("Overview").click();
+  await textOf("#elections .badge").toBe("rejoin");
 });
 
 test("copes with a dead member, and tells the election's cause and how clients came through it", async () => {
@@ -109,8 +111,14 @@ test("copes with a dead member, and tells the election's cause and how clients c
   await write;
   await memberRow(leader).toMatch(/connection refused down/);
   await memberRow(shown).toMatch(/(leader|follower) 2 /);
-  await textOf("#elections tbody tr:first-child").toContain("the link to the leader ended");
+  await textOf("#status").toContain(`Server ${leader.id} is down.`);
+  await textOf("#elections tbody tr:first-child").toMatch(/election .*the link to the leader ended/);
   await textOf("#elections .hold").toMatch(/^Held 1 client here for [\d.]+ m?s\. .* 0 already committed, 1 sent again/);
+});
+
+test("the bar, which is always in sight, says whose clients Busiest lacks", async () => {
+  await open(shown, { view: "busiest" });
+  await textOf("#status").toContain(`The clients of server ${leader.id} are not counted`);
 });
 
 test.each([390, 800, 1024])("everything is readable in a window %i px wide", async (width) => {

@@ -1,12 +1,17 @@
 /** What fills the tree, who is busiest, and what has changed. */
 
+import { execFile } from "node:child_process";
+import { resolve } from "node:path";
+import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { hex } from "../../src/base/zxid.ts";
+import { Op } from "../../src/protocol/codes.ts";
 import { ADMIN_ON, createMany } from "../support/admin.ts";
 import { prepareEnsemble } from "../support/ensembles.ts";
+import { scratchDirectory } from "../support/run.ts";
 import { startServers, type TestEnsemble, type TestServer } from "../support/servers.ts";
 import type { WireClient } from "../support/wire.ts";
-import { link, MARKUP, open, openNode, overflowing, PATIENTLY, page, textOf, texts } from "./rig.ts";
+import { ALICE_ONLY, link, MARKUP, open, openNode, overflowing, PATIENTLY, page, textOf, texts } from "./rig.ts";
 
 let ensemble: TestEnsemble;
 let server: TestServer;
@@ -37,16 +42,19 @@ test("the picture of the tree gives each child its share, and leads into it", as
   const tile = (name: string) => page.locator(".treemap a", { hasText: name });
   const areaOf = (name: string) => tile(name).evaluate((box) => box.clientWidth * box.clientHeight);
   await open(server, { view: "usage", path: "/app" });
-  await textOf("#usage td:first-child").toBe(`queue,blobs,${MARKUP}`);
+  await textOf("#usage td:first-child").toBe(`queue,blobs,Protected,${MARKUP},This node itself`);
   expect((await areaOf("queue")) / (await areaOf("blobs"))).toBeCloseTo(3, 1);
-  await textOf("#usage .note").toContain("Not counted: 2 ");
+  await textOf("#usage td:last-child").toBe("74.3%,24.8%,0.5%,0.2%,0.2%");
   await expectNoLeakMarkupOrOverflow();
 
   await page.getByRole("button", { name: "By bytes" }).click();
   await textOf("#usage tbody tr:first-child").toMatch(/^blobs 100 4 KiB /);
+  await textOf("#usage .note").toContain("That of 2 protected nodes is not counted");
   await tile("blobs").click();
   await textOf("#crumbs").toBe("root / app / blobs");
   await textOf("#usage tbody tr:first-child").toBe("0 1 4 KiB 100.0%");
+  await link("0").click();
+  await textOf("#usage tbody tr").toBe("This node itself 1 4 KiB 100.0%");
 });
 
 test("the busiest client and its paths are named, but no protected path", async () => {
@@ -60,6 +68,39 @@ test("the busiest client and its paths are named, but no protected path", async 
     `${hex(client.sessionId)} 127.0.0.1:${client.socket.localPort}`,
   );
   await expectNoLeakMarkupOrOverflow();
+});
+
+test("one burst is counted, and a client that connects for each request, and a new leader shows beside the pointer", async () => {
+  await createMany(client, ["/phones", "/phones/4915112345"]);
+  await open(server, { view: "busiest" });
+  await page.locator("#paths tbody tr").last().hover();
+  for (let count = 0; count < 30; count++) {
+    const brief = await server.connect();
+    await Promise.all(Array.from({ length: 20 }, () => brief.get("/phones/4915112345")));
+    await brief.close();
+  }
+  await textOf("#clients tbody tr:first-child").toMatch(
+    /and 29 more that have left 127\.0\.0\.1 at server 1 mostly \/phones\/4915112345 /,
+  );
+  await textOf("#paths tbody tr:first-child").toContain("/phones/4915112345");
+  await textOf("#content").toMatch(/over the last [\d.]+ s\./);
+});
+
+test("a deleted node says who deleted it, and its commands bring the subtree back", async () => {
+  const path = "/it's $HOME";
+  await createMany(client, [path, `${path}/child`, "/payroll-of-old"]);
+  await client.ok({ op: Op.setACL, path: "/payroll-of-old", acl: ALICE_ONLY, version: -1 });
+  for (const each of [`${path}/child`, path, "/payroll-of-old"]) await client.delete(each);
+  await openNode(server, "/payroll-of-old");
+  await textOf("#ended").toContain("knows of no deletion since 20");
+  await openNode(server, path);
+  await textOf("#ended").toContain(`by ${hex(client.sessionId)} from 127.0.0.1:${client.socket.localPort}.`);
+  const commands = (await page.locator("#ended pre").innerText())
+    .replace("zoo.cfg", server.configFile)
+    .replace("HOST:PORT", server.address)
+    .replace(/^zabra/gm, `${process.execPath} ${resolve("dist/cli/main.js")}`);
+  await promisify(execFile)("sh", ["-ec", commands], { cwd: scratchDirectory() });
+  await textOf("#children td:first-child").toBe("child");
 });
 
 test("a node's changes come by themselves, with who made them", async () => {
@@ -95,4 +136,5 @@ test("of many changes among many of other nodes, the newest hundred show in thei
   await textOf("#changes td:first-child").toBe(
     String(Array.from({ length: 100 }, (_, index) => `created ${149 - index}`)),
   );
+  await textOf("#changes .note").toMatch(/^Only the newest 100 changes .*, back to 20/);
 });

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { hex } from "../../src/base/zxid.ts";
+import { Op } from "../../src/protocol/codes.ts";
 import { ADMIN_ON, createMany } from "../support/admin.ts";
 import { startServers, type TestEnsemble, type TestServer } from "../support/servers.ts";
 import { OPEN_ACL, type WireClient } from "../support/wire.ts";
@@ -26,7 +27,7 @@ let server: TestServer;
 let client: WireClient;
 
 beforeAll(async () => {
-  ensemble = await startServers({ settings: ADMIN_ON });
+  ensemble = await startServers({ settings: { ...ADMIN_ON, maxClientCnxns: 0 } });
   server = ensemble.member(1);
   client = await server.connect({ timeoutMs: 60_000 });
 });
@@ -112,7 +113,7 @@ describe("a protected subtree", () => {
     await textOf("#content").toMatch(/Not shown: 1 .*digest:alice:x/);
     expect(await page.content()).not.toMatch(/payroll|V28q/);
     await link(hex(owner.sessionId)).first().click();
-    await textOf("#ephemerals").toMatch(/\/vault\/public Not shown: 1 /);
+    await textOf("#ephemerals").toMatch(/Not shown: 1 .*\/vault\/public$/);
     expect(await page.content()).not.toMatch(/payroll|under-it/);
     await open(server, { view: "commands", name: "dump" });
     await textOf("#answer").toContain("does not show it");
@@ -162,13 +163,32 @@ describe("sessions", () => {
     for (const [from, next] of [
       [0, "Next page (150 more)"],
       [100, "Next page (50 more)"],
-      [200, "First page"],
+      [200, "Previous page"],
+      [100, "Previous page"],
     ] as const) {
       await textOf("#ephemerals td").toBe(String(paths.slice(from, from + 100)));
       await link(next).click();
     }
     await other.close();
-    await textOf("#content").toBe("There is no such session. It may have ended.");
+    await textOf("#content").toMatch(/^There is no such session\. It has ended Its client closed it at 20\S+ \S+ \w/);
+  });
+
+  test("a page whose sessions have ended gives way to the last, and leads to the one before", async () => {
+    const others = await Promise.all(Array.from({ length: 110 }, () => server.connect({ timeoutMs: 60_000 })));
+    const rows = page.locator("#content tbody tr");
+    await open(server, { view: "sessions" });
+    await link(/^Next page/).click();
+    await expect.poll(() => rows.count(), PATIENTLY).toBeLessThan(100);
+    const secondPage = await texts("#content td a");
+    await page.mouse.move(0, 0);
+    await Promise.all(
+      others.filter(({ sessionId }) => secondPage.includes(hex(sessionId))).map((each) => each.close()),
+    );
+    await expect.poll(() => rows.count(), PATIENTLY).toBe(100);
+    await textOf("#content td a").toContain(hex(client.sessionId));
+    await Promise.all(
+      others.filter(({ sessionId }) => !secondPage.includes(hex(sessionId))).map((each) => each.close()),
+    );
   });
 });
 
@@ -218,6 +238,42 @@ describe("locks", () => {
   });
 });
 
+test("JSON is indented with all its digits, times have a zone, and blanks in a name show", async () => {
+  const json = '{"id":12345678901234567890,"a, b":[{},"{"]}';
+  await client.create("/twin", "the other one");
+  await client.create("/twin ", json);
+  await openNode(server, "/");
+  await textOf(NAMES).toContain("twin,twin");
+  expect((await page.locator("#children .blank").boundingBox())?.width).toBeGreaterThan(5);
+  await page.getByLabel("Go to a path").fill("/twin ");
+  await page.keyboard.press("Enter");
+  const shown = () => expect.poll(() => page.locator("#data pre").textContent(), PATIENTLY);
+  await shown().toBe('{\n  "id": 12345678901234567890,\n  "a, b": [\n    {},\n    "{"\n  ]\n}');
+  expect(await page.locator("#crumbs .blank").getAttribute("title")).toBe("U+0020");
+  await textOf(".stat").toMatch(/ctime \S+ \d\d:\d\d:\d\d [A-Z]{3}/);
+  await page.getByRole("button", { name: "Show as stored" }).click();
+  await shown().toBe(json);
+});
+
+test("cookies that are too large are named as the cause", async () => {
+  await open(server);
+  await textOf("#identity").toContain("standalone");
+  const cookies = Array.from({ length: 5 }, (_, index) => ({
+    name: `c${index}`,
+    value: "x".repeat(4000),
+    url: originOf(server),
+  }));
+  await page.context().addCookies(cookies);
+  await textOf("[role=alert]").toContain("clear this host's cookies");
+  await page.context().clearCookies();
+});
+
+test("a ping is no read", async () => {
+  await open(server);
+  const legendAfterPing = () => client.ok({ op: Op.ping }).then(() => texts("#throughput .legend"));
+  await expect.poll(legendAfterPing, PATIENTLY).toMatch(/^reads 0\/s .* pings [1-9]/);
+});
+
 test("a size has no false digit, and a long value can be read to its end and saved", async () => {
   const value = Buffer.from(`${"a line of text\n".repeat(20_000)}the end`);
   await client.create("/value", Buffer.alloc(1023));
@@ -239,7 +295,12 @@ test("the commands are part of the page, each with a line, and no click resets a
   await textOf("#commands").toContain("zabstate");
   expect(await page.locator("#commands td:last-child:empty").count()).toBe(0);
   await link("connections").click();
-  await textOf("#answer").toContain(`"session_id" : ${client.sessionId},`);
+  await textOf("#answer").toContain(`"session_id": ${client.sessionId},`);
+  expect(await page.locator("#answer pre").textContent()).toContain('"connections": [\n    {\n      "');
+  await textOf("#status .age").toMatch(/^Updated \d+ s ago$/);
+  const newcomer = await server.connect();
+  await link("connections").click();
+  await textOf("#answer").toContain(`"session_id": ${newcomer.sessionId},`);
   await Promise.all(Array.from({ length: 50 }, () => client.exists("/")));
   const received = Number((await server.srvr()).Received);
   await link("stat_reset").click();
@@ -266,6 +327,10 @@ describe("the browser's usual ways", () => {
     }
     await nextAnswer("node");
     expect(await focused()).toBe("Next page (9,700 more)");
+    await open(server, { view: "tree", path: "/wide", after: "zzz" });
+    await textOf(NAMES).toBe(names(9900));
+    await link("Previous page").click();
+    await textOf(NAMES).toBe(names(9800));
   });
 
   test("Back returns to the same scroll and the same link", async () => {

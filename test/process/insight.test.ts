@@ -104,8 +104,8 @@ describe("an ensemble whose third member allows only srvr", () => {
     ]);
     expect(word + JSON.stringify(busiest)).not.toMatch(/vault|-name/);
     expect(busiest).toMatchObject({
-      clients: [{ path: "/app/*" }],
-      paths: [{ path: "/app/*", watches: 1 }],
+      clients: expect.arrayContaining([expect.objectContaining({ session: hex(zk.sessionId), path: "/app/*" })]),
+      paths: expect.arrayContaining([expect.objectContaining({ path: "/app/*", watches: 1 })]),
       silent: [{ server: 3 }],
     });
     expect(owner.stdout).toMatch(/\/app\/vault\/open-name.*\/app\/vault\/missing-name/s);

@@ -116,17 +116,19 @@ export const METRICS: readonly Metric[] = [
   counter(
     "quota_exceeded_error_per_namespace",
     "Writes that a hard quota refused in this leadership, by the first name of their path",
-    (replica) => sumByNamespace(replica, replica.writeProcessor?.quotaRefusals ?? []),
+    (replica, subject) => sumByNamespace(subject, replica.writeProcessor?.quotaRefusals ?? []),
   ),
   ...(["count", "bytes"] as const).flatMap((unit) =>
     (["limit", "usage"] as const).map((kind) =>
-      gauge(`quota_${unit}_${kind}_per_namespace`, `The ${kind} of quotas on ${unit}, by first name`, (replica) =>
-        quotasByNamespace(replica, unit, kind),
+      gauge(`quota_${unit}_${kind}_per_namespace`, `The ${kind} of quotas on ${unit}, by first name`, (_, subject) =>
+        quotasByNamespace(subject, unit, kind),
       ),
     ),
   ),
-  summary("read_per_namespace", "Bytes per read, by first name", (replica) => trafficByNamespace(replica, "reads")),
-  summary("write_per_namespace", "Bytes per write, by first name", (replica) => trafficByNamespace(replica, "writes")),
+  summary("read_per_namespace", "Bytes per read, by first name", (_, subject) => trafficByNamespace(subject, "reads")),
+  summary("write_per_namespace", "Bytes per write, by first name", (_, subject) =>
+    trafficByNamespace(subject, "writes"),
+  ),
 
   gauge("disk_stalled_ms", "Ms that the oldest fsync under way has waited", ({ database }) =>
     Math.floor(database.diskStalledMs),

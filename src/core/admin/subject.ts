@@ -1,5 +1,6 @@
 import { VERSION, ZOOKEEPER_VERSION } from "../../base/version.ts";
 import { later, makeZxid, type Zxid } from "../../base/zxid.ts";
+import type { Identity } from "../../protocol/records.ts";
 import type { Replica } from "../server/replica.ts";
 import { Leader } from "../zab/leader/leader.ts";
 import type { LearnerHandler } from "../zab/leader/learner-handler.ts";
@@ -28,6 +29,8 @@ export interface Machine {
 export interface Subject {
   readonly replica: Replica;
   readonly machine: Machine;
+  /** Who asks. Without it, paths and names are shown as to an anonymous client. */
+  readonly caller?: readonly Identity[];
 }
 
 /** A new leader shows (epoch,0), which is how scripts learn the epoch. A learner shows its last txn, as in ZooKeeper. */

@@ -27,6 +27,8 @@ export interface ReplyParts {
 /** Encodes and counts what one connection is told: replies and watch events. The order is its caller's concern. */
 export class Replies implements Watcher {
   isZabraClient = false;
+  /** Those that `recordLatency` has yet to count. */
+  private pings = 0;
   private readonly missed: [type: number, path: string][] = [];
 
   constructor(
@@ -89,7 +91,7 @@ export class Replies implements Watcher {
     let start = this.begin(xid);
     let code: number | undefined;
     try {
-      code = op === Op.ping ? Code.Ok : reads.answer(state.tree, op, body, this, out, this.noteMissed);
+      code = op === Op.ping ? this.ping() : reads.answer(state.tree, op, body, this, out, this.noteMissed);
     } catch (error) {
       out.length = start;
       throw error;
@@ -127,6 +129,14 @@ export class Replies implements Watcher {
     traffic.latencyMs.record(latencyMs, count);
     stats.traffic.latencyMs.record(latencyMs, count);
     (isUpdate ? stats.counters.updateLatencyMs : stats.counters.readLatencyMs).record(latencyMs, count);
+    if (this.pings === 0) return;
+    stats.counters.pingLatencyMs.record(latencyMs, this.pings);
+    this.pings = 0;
+  }
+
+  private ping(): number {
+    this.pings++;
+    return Code.Ok;
   }
 
   private readonly noteMissed = (type: number, path: string): void => {

@@ -26,6 +26,8 @@ export class ClientStats {
 /** Since the server started. They are never reset. */
 export class ClientCounters {
   readonly readLatencyMs = new Timings();
+  /** They are among the reads too. */
+  readonly pingLatencyMs = new Summary();
   readonly updateLatencyMs = new Timings();
   accepted = 0;
   /** For `maxClientCnxns` or `maxCnxns`. */

@@ -13,6 +13,7 @@ export interface ElectionRecord {
   readonly durationMs: number;
   readonly leader: number;
   readonly epoch: number;
+  readonly isRejoin: boolean;
   /** Set once the clients that were held through it are served again. */
   hold?: HoldReport;
 }
@@ -41,6 +42,7 @@ export class ElectionStats {
 
   constructor(hub: EventHub, clock: Clock) {
     let lookingSinceMs = 0;
+    let hasVoted = false;
     let outage: { readonly cause: string; readonly sinceMs: number } | undefined;
     let sync: { readonly timings: Timings; readonly sinceMs: number } | undefined;
     /** Only a leader commits, and it applies what it has committed at once. */
@@ -63,7 +65,10 @@ export class ElectionStats {
         this.lookingCount++;
         lookingSinceMs = clock.monotonicMs();
       },
-      elected: () => this.electionMs.record(clock.monotonicMs() - lookingSinceMs),
+      elected: (tookPart) => {
+        hasVoted = tookPart;
+        this.electionMs.record(clock.monotonicMs() - lookingSinceMs);
+      },
       caughtUp: (kind, asLeader) => asLeader && this.catchUpsLed[kind]++,
       released: (report) => {
         if (report.clients > 0) this.heldMs.record(report.heldMs);
@@ -77,7 +82,9 @@ export class ElectionStats {
         this.outageMs.record(durationMs);
         if (sync) sync.timings.record(clock.monotonicMs() - sync.sinceMs);
         else this.leaderOutageMs.record(durationMs);
-        this.recent.push({ atMs: clock.wallMs(), cause: outage?.cause ?? "", durationMs, leader, epoch });
+        const before = this.recent.at(-1);
+        const isRejoin = before ? before.epoch === epoch : !hasVoted;
+        this.recent.push({ atMs: clock.wallMs(), cause: outage?.cause ?? "", durationMs, leader, epoch, isRejoin });
         if (this.recent.length > MAX_REMEMBERED_ELECTIONS) this.recent.shift();
         outage = undefined;
       },

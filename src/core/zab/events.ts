@@ -37,7 +37,8 @@ export interface ReplicaEvents {
   /** The server has no role, and why. */
   roleEnded(cause: string): void;
   looking(): void;
-  elected(): void;
+  /** Without `tookPart`, the leader had a quorum without this server. */
+  elected(tookPart: boolean): void;
   /** This server has accepted its leader's epoch, and waits for the history. */
   synchronizing(asObserver: boolean): void;
   /** A learner has the leader's history. This server is one or the other. */

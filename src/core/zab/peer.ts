@@ -41,7 +41,7 @@ export class Peer implements RoleListener {
     this.quorumPort = new QuorumPort(context);
     this.election = new Election(config, ports, roster, auth, tuning.featuresVersion, {
       elected: (leader, supporters) => {
-        context.events.elected?.();
+        context.events.elected?.(supporters.includes(roster.selfId));
         if (this.rightToVote.mayAccept(leader)) this.assume(leader, supporters, false);
         else this.ended("a standalone server's data must lead, and was not elected");
       },

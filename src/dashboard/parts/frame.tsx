@@ -13,15 +13,20 @@ interface Props<Answer> {
   readonly live: Live<Answer>;
   /** What to say until the first answer. */
   readonly loading?: string;
+  /** What follows the refusal for something that does not exist. */
+  readonly ifMissing?: ComponentChildren;
   readonly children: (answer: Answer) => ComponentChildren;
 }
 
-export function Frame<Answer>({
-  live,
-  loading,
-  toolbar,
-  children,
-}: Props<Answer> & { readonly toolbar?: ComponentChildren }) {
+interface FrameProps<Answer> extends Props<Answer> {
+  readonly toolbar?: ComponentChildren;
+  /** Whose age the bar tells, if the reader came for something else than `live`. */
+  readonly age?: Live<unknown>;
+  /** What the view lacks. The bar is always in sight. */
+  readonly warnings?: readonly string[];
+}
+
+export function Frame<Answer>({ live, toolbar, age = live, warnings = [], ...content }: FrameProps<Answer>) {
   const server = useContext(Server);
   const { answer, problem } = server;
   const alarms = alarmsOf(server, live);
@@ -32,15 +37,15 @@ export function Frame<Answer>({
           {answer && <b>server {answer.serverId}</b>}
           {problem ? <Badge kind="down">no answer</Badge> : answer && <Badge kind={answer.mode} />}
         </p>
-        <p role="alert">{alarms.join(" ")}</p>
-        <Age live={live} />
+        <p role="alert">
+          {alarms.join(" ")} {!problem && <span class="warning">{warnings.join(" ")}</span>}
+        </p>
+        <Age live={age} />
       </div>
       <div class="stack page">
         {toolbar && <div class="toolbar">{toolbar}</div>}
         <div id="content">
-          <Loaded live={live} loading={loading}>
-            {children}
-          </Loaded>
+          <Loaded live={live} {...content} />
         </div>
       </div>
     </>
@@ -74,7 +79,7 @@ export function Badge({ kind, children = kind }: { kind: string; children?: Comp
   return <span class={`badge ${kind}`}>{children}</span>;
 }
 
-function Loaded<Answer>({ live, loading = "Loading…", children }: Props<Answer>) {
+function Loaded<Answer>({ live, loading = "Loading…", ifMissing, children }: Props<Answer>) {
   const server = useContext(Server);
   const { answer, refusal, problem, isFresh } = live;
   return (
@@ -84,6 +89,7 @@ function Loaded<Answer>({ live, loading = "Loading…", children }: Props<Answer
       ) : (
         <p class="notice">{refusal ?? (problem ? "Waiting for the server…" : loading)}</p>
       )}
+      {live.isMissing && ifMissing}
     </div>
   );
 }

@@ -2,12 +2,39 @@
 
 import { Fragment } from "preact";
 import type { SessionView, SilentMember } from "../../core/admin/views/answers.ts";
+import { api } from "../live.ts";
 import { amend, goTo, hrefOf, type Place } from "../place.ts";
+
+/** Blanks at the end of a name or in a row, and characters that take no room. */
+const INVISIBLE = /((?<=^|\/) +| +(?=$|\/)| {2,}|(?! )[\p{Cf}\p{Z}])/u;
+
+/** Marks what could not be seen, and leaves the text as it is for copying. */
+export function Visible({ text }: { text: string }) {
+  const marked = (run: string) =>
+    [...run].map((character, index) => (
+      <span
+        key={index}
+        class="blank"
+        title={`U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`}
+      >
+        {character}
+      </span>
+    ));
+  return <>{text.split(INVISIBLE).map((part, index) => (index % 2 === 0 ? part : marked(part)))}</>;
+}
+
+export function Name({ name }: { name: string }) {
+  return (
+    <code>
+      <Visible text={name} />
+    </code>
+  );
+}
 
 export function NodeLink({ path, name = path }: { path: string; name?: string }) {
   return (
     <a href={hrefOf({ view: "tree", path })}>
-      <code>{name}</code>
+      <Name name={name} />
     </a>
   );
 }
@@ -49,7 +76,9 @@ export function Breadcrumbs({ place, path }: { place: Place; path: string }) {
       {crumbs.map(({ name, path }) => (
         <Fragment key={path}>
           <span class="faint">/</span>
-          <a href={hrefOf({ ...place, path })}>{name}</a>
+          <a href={hrefOf({ ...place, path })}>
+            <Visible text={name} />
+          </a>
         </Fragment>
       ))}
     </nav>
@@ -88,8 +117,19 @@ export function PathBox({ view }: { view: string }) {
       aria-label="Go to a path"
       placeholder="Go to a path"
       enterKeyHint="go"
-      onKeyDown={({ key, currentTarget }) => {
-        if (key === "Enter") goTo({ view, path: `/${currentTarget.value.trim().replace(/^\/|\/$/g, "")}` });
+      onKeyDown={async ({ key, currentTarget: { value } }) => {
+        if (key !== "Enter") return;
+        const [typed = "", trimmed = ""] = [value.trimStart(), value.trim()].map(
+          (text) => `/${text.replace(/^\/|\/$/g, "")}`,
+        );
+        // A name may really end in a blank.
+        const isExact =
+          typed !== trimmed &&
+          (await fetch(api("node", { path: typed })).then(
+            ({ ok }) => ok,
+            () => false,
+          ));
+        goTo({ view, path: isExact ? typed : trimmed });
       }}
     />
   );

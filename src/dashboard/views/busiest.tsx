@@ -1,8 +1,8 @@
 import type { Busiest, ClientLoad, Load, PathLoad } from "../../core/admin/views/answers.ts";
-import { brief, bytes, count } from "../format.ts";
+import { brief, bytes, count, duration } from "../format.ts";
 import { api, useLive } from "../live.ts";
 import { Card, Frame } from "../parts/frame.tsx";
-import { Choice, NodeLink, SessionLink } from "../parts/links.tsx";
+import { Choice, Name, NodeLink, SessionLink } from "../parts/links.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import type { Place } from "../place.ts";
 
@@ -21,15 +21,24 @@ const LOAD_COLUMNS: Column<Load>[] = [
 const CLIENT_COLUMNS: Column<ClientLoad>[] = [
   {
     heading: "Client",
-    cell: ({ session, client, server, path }) => (
+    cell: ({ session, client, server, path, sessions, hasLeft }) => (
       <>
         <SessionLink id={session} />
-        <div class="detail faint">{`${client} at server ${server}`}</div>
-        {path && (
-          <div class="detail faint">
-            mostly <code>{path}</code>
-          </div>
+        {hasLeft && (
+          <span class="detail faint">
+            {sessions > 1 ? ` and ${count(sessions - 1)} more that have left` : " has left"}
+          </span>
         )}
+        <div class="detail faint">{`${sessions > 1 ? hostOf(client) : client} at server ${server}`}</div>
+        <div class="detail faint">
+          {path ? (
+            <>
+              mostly <Name name={path} />
+            </>
+          ) : (
+            "no path"
+          )}
+        </div>
       </>
     ),
   },
@@ -46,11 +55,24 @@ export function BusiestView({ place }: { place: Place }) {
   const by = FIGURES.find((figure) => figure === place.by) ?? "requests";
   const top = <Item extends Load>(items: readonly Item[]) =>
     items.toSorted((a, b) => b[by] - a[by]).slice(0, SHOWN_ROWS);
+  const warnings = live.answer?.silent.map(
+    ({ server, cause }) => `The clients of server ${server} are not counted: ${cause}.`,
+  );
   return (
-    <Frame live={live} loading="Counting…" toolbar={<Choice place={place} chosen={by} options={FIGURES} />}>
-      {({ total, clients, paths, silent }) => (
+    <Frame
+      live={live}
+      loading="Counting…"
+      toolbar={<Choice place={place} chosen={by} options={FIGURES} />}
+      warnings={warnings}
+    >
+      {({ seconds, total, clients, paths }) => (
         <>
-          <p>{`All clients: ${brief(total.requests)} requests/s · ${bytes(total.bytes)}/s · ${count(total.watches)} watches`}</p>
+          <p>
+            {`All clients: ${brief(total.requests)} requests/s · ${bytes(total.bytes)}/s · ${count(total.watches)} watches`}{" "}
+            <span class="faint">
+              over the last {duration(1000 * seconds)}. Requests are counted only while someone looks.
+            </span>
+          </p>
 
           <div class="pair">
             <Card title="Busiest clients" id="clients">
@@ -58,7 +80,7 @@ export function BusiestView({ place }: { place: Place }) {
                 key={by}
                 columns={CLIENT_COLUMNS}
                 items={top(clients)}
-                keyOf={({ server, session }) => `${server} ${session}`}
+                keyOf={({ server, session, client, hasLeft }) => `${server} ${hasLeft ? hostOf(client) : session}`}
                 ifEmpty="None is busy."
               />
             </Card>
@@ -75,11 +97,12 @@ export function BusiestView({ place }: { place: Place }) {
               )}
             </Card>
           </div>
-          {silent.map(({ server, cause }) => (
-            <p key={server} class="warning">{`The clients of server ${server} are not counted: ${cause}.`}</p>
-          ))}
         </>
       )}
     </Frame>
   );
+}
+
+function hostOf(client: string): string {
+  return client.replace(/:\d+$/, "");
 }

@@ -35,6 +35,7 @@ export const THROUGHPUT = [
   rate("reads", ({ reads }) => reads.count),
   rate("writes", ({ writes }) => writes.count),
   rate("txns of the ensemble", ({ txns }) => txns),
+  rate("pings", ({ pings }) => pings.count),
 ];
 
 export const LATENCY = [

@@ -1,8 +1,9 @@
 import type { ChangeView, RecentChanges } from "../../core/admin/views/answers.ts";
+import { nameOf } from "../../protocol/paths.ts";
 import { time } from "../format.ts";
 import { api, useLive } from "../live.ts";
 import { LiveCard } from "../parts/frame.tsx";
-import { SessionLink } from "../parts/links.tsx";
+import { Name, SessionLink } from "../parts/links.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 
 const EVERY_MS = 2000;
@@ -18,13 +19,13 @@ export function NodeChanges({ path }: { path: string }) {
   const live = useLive<RecentChanges>(api("changes", { path }), { everyMs: EVERY_MS });
   return (
     <LiveCard title="Recent changes" id="changes" live={live}>
-      {({ changes, sinceZxid }) => (
+      {({ changes, sinceMs, isCut }) => (
         <div>
-          <Table columns={columnsOf(path)} items={changes} keyOf={keysOf(changes)} ifEmpty="None." />
           <p class="note">
-            The latest changes of this node and its children, from zxid <code>{sinceZxid}</code> on.{" "}
-            <code>zabra history</code> finds older ones.
+            {isCut ? `Only the newest ${changes.length} changes` : "The changes"} of this node and its children
+            {sinceMs !== undefined && `, back to ${time(sinceMs)}`}. <code>zabra history</code> finds older ones.
           </p>
+          <Table columns={columnsOf(path)} items={changes} keyOf={keysOf(changes)} ifEmpty="None." />
         </div>
       )}
     </LiveCard>
@@ -43,14 +44,14 @@ function columnsOf(shown: string): Column<ChangeView>[] {
       heading: "Change",
       cell: ({ op, path, cause }) => (
         <>
-          {VERBS[op]} {path === shown ? "this node" : <code>{path.slice(path.lastIndexOf("/") + 1)}</code>}
+          {VERBS[op]} {path === shown ? "this node" : <Name name={nameOf(path)} />}
           {cause && <div class="detail faint">{cause}</div>}
         </>
       ),
     },
     {
       heading: "When",
-      width: 14,
+      width: 16,
       cell: ({ timeMs, zxid }) => (
         <>
           <time>{time(timeMs)}</time>

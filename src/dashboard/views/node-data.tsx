@@ -1,6 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import type { NodeView } from "../../core/admin/views/answers.ts";
-import { bytes } from "../format.ts";
+import { bytes, indentedJson } from "../format.ts";
 import { api, useLive } from "../live.ts";
 import { Card } from "../parts/frame.tsx";
 
@@ -45,7 +45,21 @@ function WholeValue({ path, mzxid }: { path: string; mzxid: string }) {
 }
 
 function Value({ data, isCut }: { data: Uint8Array; isCut: boolean }) {
-  return <pre>{useMemo(() => textOrHex(data, isCut), [data, isCut])}</pre>;
+  const [isAsStored, setAsStored] = useState(false);
+  const text = useMemo(() => textOrHex(data, isCut), [data, isCut]);
+  const indented = useMemo(() => indentedJson(text) ?? text, [text]);
+  return (
+    <>
+      <pre>{isAsStored ? text : indented}</pre>
+      {indented !== text.trim() && indented !== text && (
+        <p class="note">
+          <button type="button" onClick={() => setAsStored(!isAsStored)}>
+            {isAsStored ? "Indent" : "Show as stored"}
+          </button>
+        </p>
+      )}
+    </>
+  );
 }
 
 function textOrHex(data: Uint8Array, isCut: boolean): string {

@@ -6,6 +6,7 @@ import { Badge, Card, Frame } from "../parts/frame.tsx";
 import { AddressNote, Breadcrumbs, Filter, NodeLink, PathBox, SessionLink, whereabouts } from "../parts/links.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import { hrefOf, type Place } from "../place.ts";
+import { DeletedNode } from "./ended.tsx";
 import { NodeChanges } from "./node-changes.tsx";
 import { NodeData } from "./node-data.tsx";
 
@@ -36,10 +37,12 @@ export function TreeView({ path, place }: { path: string; place: Place }) {
     </>
   );
   return (
-    <Frame live={live} toolbar={toolbar}>
+    <Frame live={live} toolbar={toolbar} ifMissing={<DeletedNode path={path} />}>
       {(node) => (
         <div class="columns">
           <Card title={`Children · ${count(node.stat.numChildren)}`} id="children">
+            {node.hidden > 0 && <p class="note">Not shown: {count(node.hidden)} that you may not read.</p>}
+            <AddressNote sessions={node.children.map(({ owner }) => owner)} silent={node.silent} />
             <Table
               key={live.source}
               columns={childColumns(node)}
@@ -47,11 +50,7 @@ export function TreeView({ path, place }: { path: string; place: Place }) {
               keyOf={({ name }) => name}
               ifEmpty={contains ? "None matches the filter." : "None to show."}
             />
-            {node.hidden > 0 && (
-              <p class="note">Not shown: {count(node.hidden)} that an anonymous client may not read.</p>
-            )}
-            <AddressNote sessions={node.children.map(({ owner }) => owner)} silent={node.silent} />
-            <Pager place={place} next={node.children.at(-1)?.name} remaining={node.remaining} />
+            <Pager place={place} page={node} />
           </Card>
           <div class="stack side">
             {node.owner && (

@@ -30,9 +30,9 @@ const MEMBER_COLUMNS: Column<MemberView>[] = [
 const ELECTION_COLUMNS: Column<ElectionView>[] = [
   {
     heading: "When, and why",
-    cell: ({ atMs, cause, hold }) => (
+    cell: ({ atMs, cause, hold, isRejoin }) => (
       <>
-        <time>{time(atMs)}</time>
+        <time>{time(atMs)}</time> <Badge kind={isRejoin ? "rejoin" : "election"} />
         <div class="cause">{cause}</div>
         {hold && hold.clients > 0 && <div class="detail hold">{holdText(hold)}</div>}
       </>
@@ -47,8 +47,9 @@ export function OverviewView({ samples }: { samples: readonly Sample[] }) {
   const live = useHeld(useContext(Server));
   const members = useLive<MemberView[]>(api("members"), { patienceMs: MEMBERS_PATIENCE_MS });
   const shownSamples = samples.filter(({ atMs }) => atMs <= (live.atMs ?? 0));
+  const down = members.answer?.filter(({ role }) => role === "down");
   return (
-    <Frame live={live}>
+    <Frame live={live} warnings={down?.map(({ id }) => `Server ${id} is down.`)}>
       {(server) => (
         <>
           <Figures server={server} />
@@ -56,7 +57,7 @@ export function OverviewView({ samples }: { samples: readonly Sample[] }) {
             <LiveCard title="Members" id="members" live={members}>
               {(items) => <Table columns={MEMBER_COLUMNS} items={items} keyOf={({ id }) => `${id}`} />}
             </LiveCard>
-            <Card title="Recent elections" id="elections">
+            <Card title="Elections and rejoins" id="elections">
               <Table
                 columns={ELECTION_COLUMNS}
                 items={server.elections.slice(0, SHOWN_ELECTIONS)}

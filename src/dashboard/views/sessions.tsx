@@ -5,6 +5,7 @@ import { Card, Frame, LiveCard } from "../parts/frame.tsx";
 import { AddressNote, Filter, NodeLink, SessionLink, whereabouts } from "../parts/links.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import type { Place } from "../place.ts";
+import { EndedSession } from "./ended.tsx";
 
 const COLUMNS: Column<SessionRow>[] = [
   { heading: "Session", width: 15, cell: ({ id }) => <SessionLink id={id} /> },
@@ -20,8 +21,9 @@ export function SessionListView({ place }: { place: Place }) {
   const live = useLive<Located<SessionPage>>(api("sessions", { contains, after }));
   return (
     <Frame live={live} toolbar={<Filter place={place} hint="Filter by id or address" />}>
-      {({ sessions, remaining, silent }) => (
+      {({ sessions, silent, ...page }) => (
         <Card title="Sessions">
+          <AddressNote sessions={sessions} silent={silent} />
           <Table
             key={live.source}
             columns={COLUMNS}
@@ -29,14 +31,13 @@ export function SessionListView({ place }: { place: Place }) {
             keyOf={({ id }) => id}
             ifEmpty={contains.trim() ? "None matches the filter." : "There are none."}
           />
-          <AddressNote sessions={sessions} silent={silent} />
           {sessions.length === 0 && contains.trim() && silent.length > 0 && (
             <p class="note">
               The addresses of some clients could not be searched.
               {silent.map(({ server, cause }) => ` Server ${server} does not tell: ${cause}.`)}
             </p>
           )}
-          <Pager place={place} next={sessions.at(-1)?.id} remaining={remaining} />
+          <Pager place={place} page={page} />
         </Card>
       )}
     </Frame>
@@ -48,7 +49,7 @@ export function SessionPageView({ id, place }: { id: string; place: Place }) {
   const skipped = Number(place.after) || 0;
   const ephemerals = useLive<EphemeralPage>(api("ephemeral-page", { session: id, skip: `${skipped}` }));
   return (
-    <Frame live={live} toolbar={<h2>Session {id}</h2>}>
+    <Frame live={live} toolbar={<h2>Session {id}</h2>} ifMissing={<EndedSession id={id} />}>
       {({ session, silent }) => (
         <>
           <section>
@@ -56,8 +57,9 @@ export function SessionPageView({ id, place }: { id: string; place: Place }) {
             <AddressNote sessions={[session]} silent={silent} />
           </section>
           <LiveCard title="Its ephemeral nodes" id="ephemerals" live={ephemerals}>
-            {({ paths, remaining, hidden }) => (
+            {({ paths, hidden, ...page }) => (
               <div>
+                {hidden > 0 && <p class="note">Not shown: {count(hidden)} at or under a protected node.</p>}
                 <Table
                   key={ephemerals.source}
                   columns={PATH_COLUMNS}
@@ -65,8 +67,7 @@ export function SessionPageView({ id, place }: { id: string; place: Place }) {
                   keyOf={String}
                   ifEmpty="None to show."
                 />
-                {hidden > 0 && <p class="note">Not shown: {count(hidden)} at or under a protected node.</p>}
-                <Pager place={place} next={`${skipped + paths.length}`} remaining={remaining} />
+                <Pager place={place} page={page} />
               </div>
             )}
           </LiveCard>

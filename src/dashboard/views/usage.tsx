@@ -3,13 +3,14 @@
 import { useRef } from "preact/hooks";
 import type { Amount, Usage } from "../../core/admin/views/answers.ts";
 import { childOf } from "../../protocol/paths.ts";
-import { bytes, count, counted } from "../format.ts";
+import { bytes, count, counted, NONE } from "../format.ts";
 import { api, useLive } from "../live.ts";
 import { Card, Frame } from "../parts/frame.tsx";
-import { Breadcrumbs, Choice, PathBox } from "../parts/links.tsx";
+import { Breadcrumbs, Choice, Name, PathBox, Visible } from "../parts/links.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { hrefOf, type Place } from "../place.ts";
 import { type Box, treemap } from "../treemap.ts";
+import { DeletedNode } from "./ended.tsx";
 
 /** Each answer takes a pass over the whole tree. */
 const EVERY_MS = 5000;
@@ -20,6 +21,8 @@ interface Part extends Amount {
   readonly name: string;
   /** Only a child can be drilled into. */
   readonly href?: string;
+  /** Its bytes are not known. */
+  readonly isProtected?: boolean;
 }
 
 export function UsageView({ path, place }: { path: string; place: Place }) {
@@ -34,20 +37,19 @@ export function UsageView({ path, place }: { path: string; place: Place }) {
     </>
   );
   return (
-    <Frame live={live} toolbar={toolbar}>
+    <Frame live={live} toolbar={toolbar} ifMissing={<DeletedNode path={path} />}>
       {(usage) => {
         const parts = partsOf(usage, by);
         return (
-          <Card title={amountText(usage)} id="usage">
+          <Card title={amountText(wholeOf(usage))} id="usage">
+            {usage.hidden > 0 && by === "bytes" && (
+              <p class="note">
+                The shares are of the data that you may read. That of {counted(usage.hidden, "protected node")} is not
+                counted.
+              </p>
+            )}
             <Picture key={by} parts={parts.filter((part) => part[by] > 0)} by={by} />
-            <Table
-              key={`by ${by}`}
-              columns={columnsOf(usage, by)}
-              items={parts}
-              keyOf={keyOf}
-              ifEmpty="No child to show."
-            />
-            {usage.hidden > 0 && <p class="note">Not counted: {count(usage.hidden)} at or under a protected node.</p>}
+            <Table key={`by ${by}`} columns={columnsOf(wholeOf(usage), by)} items={parts} keyOf={keyOf} />
           </Card>
         );
       }}
@@ -89,7 +91,9 @@ function Picture({ parts, by }: { parts: readonly Part[]; by: keyof Amount }) {
             style={style}
             title={`${tile.name}: ${amount}`}
           >
-            <b>{tile.name}</b>
+            <b>
+              <Visible text={tile.name} />
+            </b>
             <span>{amount}</span>
           </a>
         );
@@ -98,11 +102,19 @@ function Picture({ parts, by }: { parts: readonly Part[]; by: keyof Amount }) {
   );
 }
 
-function partsOf({ path, children, rest }: Usage, by: keyof Amount): Part[] {
-  const parts: Part[] = children
-    .map((child) => ({ ...child, href: hrefOf({ view: "usage", by, path: childOf(path, child.name) }) }))
-    .sort((a, b) => b[by] - a[by]);
-  return rest.children > 0 ? [...parts, { ...rest, name: `${counted(rest.children, "other")}` }] : parts;
+function wholeOf({ nodes, bytes, hidden }: Usage): Amount {
+  return { nodes: nodes + hidden, bytes };
+}
+
+/** Together they are the whole. */
+function partsOf({ path, children, rest, ownBytes, hidden }: Usage, by: keyof Amount): Part[] {
+  const parts: Part[] = [
+    ...children.map((child) => ({ ...child, href: hrefOf({ view: "usage", by, path: childOf(path, child.name) }) })),
+    { name: "This node itself", nodes: 1, bytes: ownBytes },
+    { ...rest, name: counted(rest.children, "other") },
+    { name: "Protected", nodes: hidden, bytes: 0, isProtected: true },
+  ];
+  return parts.filter(({ nodes }) => nodes > 0).sort((a, b) => b[by] - a[by]);
 }
 
 function columnsOf(whole: Amount, by: keyof Amount): Column<Part>[] {
@@ -113,22 +125,27 @@ function columnsOf(whole: Amount, by: keyof Amount): Column<Part>[] {
       cell: ({ name, href }) =>
         href ? (
           <a href={href}>
-            <code>{name}</code>
+            <Name name={name} />
           </a>
         ) : (
           name
         ),
     },
     { heading: "Nodes", width: 9, isNumber: true, cell: (part) => count(part.nodes) },
-    { heading: "Data", width: 8, isNumber: true, cell: (part) => bytes(part.bytes) },
-    { heading: "Share", width: 6, isNumber: true, cell: (part) => `${(100 * share(part)).toFixed(1)}%` },
+    { heading: "Data", width: 8, isNumber: true, cell: (part) => (part.isProtected ? NONE : bytes(part.bytes)) },
+    {
+      heading: "Share",
+      width: 6,
+      isNumber: true,
+      cell: (part) => (part.isProtected && by === "bytes" ? NONE : `${(100 * share(part)).toFixed(1)}%`),
+    },
   ];
 }
 
-function keyOf({ href = "" }: Part): string {
-  return href;
+function keyOf({ href, name }: Part): string {
+  return href ?? name.replace(/^[\d,]+/, "");
 }
 
-function amountText(amount: Amount): string {
-  return `${counted(amount.nodes, "node")} · ${bytes(amount.bytes)}`;
+function amountText({ nodes, bytes: size, isProtected }: Omit<Part, "name">): string {
+  return isProtected ? counted(nodes, "node") : `${counted(nodes, "node")} · ${bytes(size)}`;
 }

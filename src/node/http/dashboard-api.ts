@@ -3,7 +3,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { SessionId } from "../../base/zxid.ts";
-import { changesView } from "../../core/admin/insight/recent-changes.ts";
+import { changesView, deletionView, sessionEndView } from "../../core/admin/insight/recent-changes.ts";
 import { usageView } from "../../core/admin/insight/usage.ts";
 import { JSON_COMMANDS } from "../../core/admin/json-commands.ts";
 import type { Work } from "../../core/admin/output.ts";
@@ -90,7 +90,7 @@ export function dashboardApi(subject: Subject): Handler {
     try {
       if (guarded.has(name)) checkTreeAccess(replica, request);
       const answer = await route(call);
-      if (!answer) throw new Refusal(...ABSENCES[absenceOf(replica, call.text("path")) ?? "missing"]);
+      if (!answer) throw new Refusal(...ABSENCES[absenceOf(subject, call.text("path")) ?? "missing"]);
       response.setHeader("Server-Timing", `work;dur=${call.workMs.toFixed(1)}`);
       if (!Buffer.isBuffer(answer)) return send(response, 200, "application/json", JSON.stringify(answer));
       send(response.setHeader("Content-Disposition", "attachment"), 200, "application/octet-stream", answer);
@@ -112,27 +112,29 @@ function openRoutes(subject: Subject, peers: Peers): Record<string, Route> {
       const page = await call.finish(sessionPage(replica, call.text("contains"), call.text("after"), connections));
       return { ...page, silent };
     },
+    "session-end": (call) => call.finish(sessionEndView(replica, call.session)),
     session(call) {
       const session = call.timed(() => sessionRow(replica, call.session));
-      if (session.timeoutMs === undefined) throw new Refusal(404, "There is no such session. It may have ended.");
+      if (session.timeoutMs === undefined) throw new Refusal(404, "There is no such session.");
       return peers.located({ session }, [session]);
     },
   };
 }
 
-function treeRoutes({ replica }: Subject, peers: Peers): Record<string, Route> {
+function treeRoutes(subject: Subject, peers: Peers): Record<string, Route> {
+  const { replica } = subject;
   const ephemerals = (call: Call) =>
-    call.timed(() => ephemeralPage(replica, call.session, Math.max(0, Number.parseInt(call.text("skip"), 10) || 0)));
+    call.timed(() => ephemeralPage(subject, call.session, Math.max(0, Number.parseInt(call.text("skip"), 10) || 0)));
   return {
     "ephemeral-page": ephemerals,
     ephemerals: (call) => ephemerals(call).paths,
     async node(call) {
-      const node = await call.finish(nodeView(replica, call.text("path"), call.text("contains"), call.text("after")));
+      const node = await call.finish(nodeView(subject, call.text("path"), call.text("contains"), call.text("after")));
       return node && peers.located(node, [node.owner, ...node.children.map((child) => child.owner)]);
     },
-    usage: (call) => call.finish(usageView(replica, call.text("path"))),
+    usage: (call) => call.finish(usageView(subject, call.text("path"))),
     async changes(call) {
-      const view = await call.finish(changesView(replica, call.text("path")));
+      const view = await call.finish(changesView(subject, call.text("path")));
       if (!view?.changes.some(({ client }) => client === null)) return view;
       const { connections } = await peers.census();
       const changes = view.changes.map((change) => ({
@@ -141,10 +143,11 @@ function treeRoutes({ replica }: Subject, peers: Peers): Record<string, Route> {
       }));
       return { ...view, changes };
     },
+    deletion: (call) => call.finish(deletionView(subject, call.text("path"))),
     busiest: () => busiestView(replica),
     data(call) {
       const path = call.text("path");
-      return absenceOf(replica, path) ? undefined : Buffer.from(replica.tree.data(path) ?? []);
+      return absenceOf(subject, path) ? undefined : Buffer.from(replica.tree.data(path) ?? []);
     },
   };
 }

@@ -14,6 +14,14 @@ const MAX_CONNECTIONS = 256;
 const MAX_HEADER_BYTES = 16 * 1024;
 const REQUEST_TIMEOUT_MS = 10_000;
 
+const CLIENT_ERRORS: Readonly<Record<string, readonly [status: string, cause: string]>> = {
+  HPE_HEADER_OVERFLOW: [
+    "431 Request Header Fields Too Large",
+    `The request's address and headers are over ${MAX_HEADER_BYTES / 1024} KiB. In a browser, clear this host's cookies.`,
+  ],
+  ERR_HTTP_REQUEST_TIMEOUT: ["408 Request Timeout", "The request came too slowly"],
+};
+
 interface Https {
   readonly tls: TlsSettings;
   readonly prefix: StorePrefix;
@@ -96,6 +104,13 @@ function createHttpServer(handler: Handler, idleTimeoutMs: number, log: Log): Se
         });
       },
     );
+  // Node's own answer has no body, and so looks like that of a proxy.
+  server.on("clientError", ({ code }: NodeJS.ErrnoException, socket) => {
+    const [status, cause] = CLIENT_ERRORS[code ?? ""] ?? ["400 Bad Request", "The request is malformed"];
+    const headers = `Connection: close\r\nContent-Type: text/plain\r\nContent-Length: ${cause.length + 1}`;
+    if (socket.writable) socket.end(`HTTP/1.1 ${status}\r\n${headers}\r\n\r\n${cause}\n`, () => socket.destroy());
+    else socket.destroy();
+  });
   server.maxConnections = MAX_CONNECTIONS;
   return server.setTimeout(idleTimeoutMs);
 }

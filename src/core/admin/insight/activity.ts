@@ -3,26 +3,30 @@
 import type { StreamHandler } from "../../../base/ports.ts";
 import { background } from "../../../base/turn.ts";
 import { hex, type SessionId } from "../../../base/zxid.ts";
+import { parentOf } from "../../../protocol/paths.ts";
 import type { WordCall } from "../../frontend/connection.ts";
 import type { Replica } from "../../server/replica.ts";
+import { NO_NODE } from "../../state/tree/records.ts";
 import type { Work } from "../output.ts";
+import type { Viewer } from "../views/access.ts";
 import type { Activity, ClientLoad, Load, PathLoad } from "../views/answers.ts";
 import { FirstItems } from "../views/first-items.ts";
+import { sequenceOf } from "../views/lock-line.ts";
 import { listablePartOf } from "../views/public-paths.ts";
-import { type Count, type Sample, takeSample } from "./sample.ts";
+import { type Count, type Sample, type Sender, senderOf, takeSample } from "./sample.ts";
+
+export { clientOf } from "../views/sessions.ts";
 
 /** By each figure. */
 const LEADERS = 50;
 const FIGURES = ["requests", "bytes", "watches"] as const;
 /** Of the paths that nobody has asked for in the sample, only so many are looked at for their watches. */
 const MAX_WATCHED_PATHS = 200_000;
-const STEPS_PER_TURN = 2000;
+const STEPS_PER_TURN = 1000;
 
-/** The server's owner sees every path. Anyone else sees those that an anonymous client could find. */
-export type Audience = "owner" | "anyone";
-
-export function measureActivity(replica: Replica, audience: Audience, done: (activity: Activity) => void): void {
-  takeSample(replica, (sample) => background(replica.ports.clock, activityOf(replica, sample, audience), done));
+export function measureActivity(viewer: Viewer, done: (activity: Activity) => void): void {
+  const { replica } = viewer;
+  takeSample(replica, (sample) => background(replica.ports.clock, activityOf(viewer, sample), done));
 }
 
 /** The word `busy`: a line of JSON, once a sample has been taken. */
@@ -30,7 +34,7 @@ export function answerBusy(replica: Replica, { stream, end }: WordCall): Partial
   let isClosed = false;
   // `echo busy | nc -N` ends its half of the stream at once, which must not end the call.
   stream.pause();
-  measureActivity(replica, "anyone", (activity) => {
+  measureActivity({ replica }, (activity) => {
     if (isClosed) return;
     stream.write(Buffer.from(`${JSON.stringify(activity)}\n`));
     end();
@@ -48,66 +52,105 @@ export function addUp(members: readonly Activity[]): Activity {
   };
 }
 
-export function clientOf({ clients }: Replica, sessionId: SessionId): string | undefined {
-  const remote = clients.admission.attached.get(sessionId)?.connection.stream.remote;
-  return remote && `${remote.host.includes(":") ? `[${remote.host}]` : remote.host}:${remote.port}`;
+/** One line of the list of clients. */
+interface Row {
+  readonly sessions: Set<SessionId>;
+  readonly counts: Map<string, Count>;
+  last: { readonly sessionId: SessionId; readonly client: string; readonly hasLeft: boolean };
+  watches: number;
 }
 
-function* activityOf(replica: Replica, { seconds, counts }: Sample, audience: Audience): Work<Activity> {
-  const { watches } = replica.clients;
-  const shown = (path: string): string => (audience === "owner" ? path : listablePartOf(replica, path, "reading"));
-  const rates = ({ requests, bytes }: Count) => ({
-    requests: Math.round(requests / seconds),
-    bytes: Math.round(bytes / seconds),
-  });
+function* activityOf(viewer: Viewer, { seconds, slots }: Sample): Work<Activity> {
+  const { replica } = viewer;
+  const { watches, admission } = replica.clients;
+  const perSecond = (sum: number): number => Number((sum / seconds).toFixed(sum < 10 * seconds ? 2 : 0));
+  const rates = ({ requests, bytes }: Count) => ({ requests: perSecond(requests), bytes: perSecond(bytes) });
   let steps = 0;
   const mustPause = (): boolean => ++steps % STEPS_PER_TURN === 0;
 
-  const watchesOf = new Map<SessionId, number>();
-  for (const [{ sessionId }, count] of watches.countsByWatcher()) {
-    watchesOf.set(sessionId, (watchesOf.get(sessionId) ?? 0) + count);
-    if (mustPause()) yield "";
-  }
+  // A program that connects for each request is one client, though none of its sessions is busy.
+  const rows = new Map<SessionId | string, Row>();
+  const rowOf = (sessionId: SessionId, { client }: Sender): Row => {
+    const last = { sessionId, client, hasLeft: !admission.attached.has(sessionId) };
+    const key = last.hasLeft ? client.replace(/:\d+$/, "") : sessionId;
+    const row = rows.get(key) ?? { sessions: new Set(), counts: new Map(), last, watches: 0 };
+    rows.set(key, row);
+    row.sessions.add(sessionId);
+    row.last = last;
+    return row;
+  };
   const total = { requests: 0, bytes: 0 };
   const byPath = new Map<string, Count>();
-  const clients = new Leaders<Load & { sessionId: SessionId; path: string | undefined }>();
-  for (const sessionId of new Set([...counts.keys(), ...watchesOf.keys()])) {
-    const sum = { requests: 0, bytes: 0 };
-    let favourite: [path: string | undefined, requests: number] = [undefined, 0];
-    for (const [path, count] of counts.get(sessionId) ?? []) {
-      add(sum, count);
-      if (path) byPath.set(path, add(byPath.get(path) ?? { requests: 0, bytes: 0 }, count));
-      if (path && count.requests > favourite[1]) favourite = [path, count.requests];
-      if (mustPause()) yield "";
+  for (const { senders } of slots) {
+    for (const [sessionId, sender] of senders) {
+      const { counts } = rowOf(sessionId, sender);
+      for (const [path, count] of sender.counts) {
+        add(total, count);
+        addUnder(counts, path, count);
+        if (path) addUnder(byPath, path, count);
+        if (mustPause()) yield "";
+      }
     }
-    add(total, sum);
-    clients.offer({ sessionId, path: favourite[0], ...rates(sum), watches: watchesOf.get(sessionId) ?? 0 });
+  }
+  for (const [{ sessionId }, count] of watches.countsByWatcher()) {
+    rowOf(sessionId, senderOf(replica, sessionId)).watches += count;
     if (mustPause()) yield "";
   }
 
-  const paths = new Leaders<PathLoad>();
+  const groups = new Map<string, PathLoad>();
+  const groupOf = new Map<string, string>();
   for (const [path, count] of byPath) {
-    paths.offer({ path, ...rates(count), watches: watches.countAt(path) });
+    const shown = listablePartOf(viewer, path, "reading");
+    const group = shown === path ? withoutSequence(replica, path) : shown;
+    const load = { ...count, watches: watches.countAt(path) };
+    const known = groups.get(group);
+    // A node that is alone in its group keeps its name.
+    groups.set(group, known ? { path: group, ...plus(known, load) } : { path: shown, ...load });
+    groupOf.set(path, group);
     if (mustPause()) yield "";
   }
+  const paths = new Leaders<PathLoad>();
+  for (const load of groups.values()) paths.offer({ ...load, ...rates(load) });
+  const watched = new Leaders<PathLoad>();
   let left = MAX_WATCHED_PATHS;
   for (const path of watches.paths()) {
     if (left-- === 0) break;
     if (path !== undefined && !byPath.has(path))
-      paths.offer({ path, requests: 0, bytes: 0, watches: watches.countAt(path) });
+      watched.offer({ path, requests: 0, bytes: 0, watches: watches.countAt(path) });
     if (mustPause()) yield "";
   }
-  const server = replica.config.serverId;
-  const clientLoads = clients.all().map(({ sessionId, path, ...load }): ClientLoad => {
-    const client = clientOf(replica, sessionId);
-    return { server, session: hex(sessionId), client: client ?? "gone", path: path ? shown(path) : null, ...load };
-  });
+  const watchedPaths = watched.all().map((load) => ({ ...load, path: listablePartOf(viewer, load.path, "reading") }));
+
+  const clients = new Leaders<ClientLoad>();
+  for (const { sessions, counts, last, watches } of rows.values()) {
+    const sum = { requests: 0, bytes: 0 };
+    const byGroup = new Map<string, Count>();
+    let favourite = { group: "", requests: 0 };
+    for (const [path, count] of counts) {
+      add(sum, count);
+      const group = groupOf.get(path);
+      const requests = group ? addUnder(byGroup, group, count).requests : 0;
+      if (group && requests > favourite.requests) favourite = { group, requests };
+      if (mustPause()) yield "";
+    }
+    const { sessionId, client, hasLeft } = last;
+    const who = { server: replica.config.serverId, session: hex(sessionId), client, sessions: sessions.size, hasLeft };
+    clients.offer({ ...who, path: groups.get(favourite.group)?.path ?? null, ...rates(sum), watches });
+    if (mustPause()) yield "";
+  }
   return {
     seconds,
     total: { ...rates(total), watches: watches.count },
-    clients: clientLoads,
-    paths: Leaders.of(merged(paths.all().map((load) => ({ ...load, path: shown(load.path) })))),
+    clients: clients.all(),
+    paths: Leaders.of(merged([...paths.all(), ...watchedPaths])),
   };
+}
+
+/** The nodes of a queue or a lock count as one. */
+function withoutSequence({ tree: { store } }: Replica, path: string): string {
+  const parent = /^\/.*\d{10}$/.test(path) ? store.find(parentOf(path)) : NO_NODE;
+  const isSequential = parent !== NO_NODE && sequenceOf(path, store.nodes.stat(parent).cversion) !== undefined;
+  return isSequential ? path.replace(/\d{10}$/, "*") : path;
 }
 
 function merged(loads: readonly PathLoad[]): PathLoad[] {
@@ -126,6 +169,12 @@ function plus(a: Load, b: Load): Load {
 function add(sum: Count, { requests, bytes }: Count): Count {
   sum.requests += requests;
   sum.bytes += bytes;
+  return sum;
+}
+
+function addUnder(sums: Map<string, Count>, key: string, count: Count): Count {
+  const sum = add(sums.get(key) ?? { requests: 0, bytes: 0 }, count);
+  sums.set(key, sum);
   return sum;
 }
 

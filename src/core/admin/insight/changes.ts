@@ -24,8 +24,7 @@ export function changesOf(txn: TxnBody | Txn): Change[] {
     case Op.deleteContainer:
       return [{ op: "delete", path: txn.path, cause: "an empty container or an expired TTL" }];
     case Op.closeSession: {
-      // A client's own request has an xid.
-      const cause = "cxid" in txn && txn.cxid === 0 ? "its session expired" : "its session was closed";
+      const cause = endOf(txn) === "expired" ? "its session expired" : "its session was closed";
       return txn.paths.map((path) => ({ op: "delete", path, cause }));
     }
     case Op.multi:
@@ -33,4 +32,9 @@ export function changesOf(txn: TxnBody | Txn): Change[] {
     default:
       return [];
   }
+}
+
+/** Of a closeSession. A client's own request has an xid. */
+export function endOf(txn: TxnBody | Txn): "expired" | "closed" {
+  return "cxid" in txn && txn.cxid === 0 ? "expired" : "closed";
 }

@@ -1,7 +1,6 @@
-import type { Replica } from "../../server/replica.ts";
 import { NO_NODE, type NodeId, ROOT } from "../../state/tree/records.ts";
 import type { Work } from "../output.ts";
-import { absenceOf, isReadable } from "../views/access.ts";
+import { absenceOf, isReadable, type Viewer } from "../views/access.ts";
 import type { Usage } from "../views/answers.ts";
 import { FirstItems } from "../views/first-items.ts";
 
@@ -16,12 +15,12 @@ interface Tally {
 }
 
 /**
- * What fills a subtree, as an anonymous client would find it. Undefined if the node cannot be shown. It goes through
+ * What fills a subtree, as the viewer would find it. Undefined if the node cannot be shown. It goes through
  * the nodes by id, so that the txns applied in its pauses cannot make it lose its place. They do blur its figures.
  */
-export function* usageView(replica: Replica, path: string): Work<Usage | undefined> {
-  if (absenceOf(replica, path)) return undefined;
-  const { store } = replica.tree;
+export function* usageView(viewer: Viewer, path: string): Work<Usage | undefined> {
+  if (absenceOf(viewer, path)) return undefined;
+  const { store } = viewer.replica.tree;
   const { nodes } = store;
   const top = store.find(path);
   const total = { nodes: 1, bytes: nodes.dataLength(top), children: 0, hidden: 0 };
@@ -42,7 +41,7 @@ export function* usageView(replica: Replica, path: string): Work<Usage | undefin
     for (; child !== NO_NODE && nodes.parent(child) !== top; steps++) child = nodes.parent(child);
     if (child === NO_NODE) continue;
     let above = node;
-    while (above !== top && isReadable(replica, above)) above = nodes.parent(above);
+    while (above !== top && isReadable(viewer, above)) above = nodes.parent(above);
     if (above !== top) {
       total.hidden++;
       continue;
@@ -61,10 +60,10 @@ export function* usageView(replica: Replica, path: string): Work<Usage | undefin
     for (const list of largest) list.offer(tally);
     if (++steps % STEPS_PER_TURN === 0) yield "";
   }
-  if (absenceOf(replica, path)) return undefined;
+  if (absenceOf(viewer, path)) return undefined;
 
   const isStillShown = ({ child }: Tally) =>
-    nodes.records.isInUse(child) && nodes.parent(child) === store.find(path) && isReadable(replica, child);
+    nodes.records.isInUse(child) && nodes.parent(child) === store.find(path) && isReadable(viewer, child);
   const children = [...new Set(largest.flatMap((list) => list.sorted()))]
     .filter(isStillShown)
     .map(({ child, ...size }) => ({ name: nodes.name(child).toString(), ...size }));
@@ -74,5 +73,5 @@ export function* usageView(replica: Replica, path: string): Work<Usage | undefin
     nodes: total.nodes - 1 - shown("nodes"),
     bytes: total.bytes - ownBytes - shown("bytes"),
   };
-  return { path, nodes: total.nodes, bytes: total.bytes, children, rest, hidden: total.hidden };
+  return { path, nodes: total.nodes, bytes: total.bytes, ownBytes, children, rest, hidden: total.hidden };
 }

@@ -18,6 +18,8 @@ export interface ElectionView {
   readonly durationMs: number;
   readonly leader: number;
   readonly epoch: number;
+  /** The leader was in office already, and only this server was away. */
+  readonly isRejoin: boolean;
   /** How this server's clients came through it. Their writes in flight had either been committed, or were sent again. */
   readonly hold?: Readonly<Record<"heldMs" | "clients" | "answeredWrites" | "resentWrites", number>>;
 }
@@ -40,6 +42,7 @@ export interface Overview {
   /** Of the whole ensemble. */
   readonly txns: number;
   readonly reads: Tally;
+  readonly pings: Tally;
   readonly writes: Tally;
   readonly fsyncs: Tally;
   /** Newest first. */
@@ -79,18 +82,23 @@ export interface SessionRow extends SessionView {
   readonly ephemerals: number;
 }
 
-export interface SessionPage {
-  readonly sessions: readonly SessionRow[];
+/** One page of a list. */
+export interface Paged {
   /** After this page. */
   readonly remaining: number;
+  /** What to ask for to get those pages. The first page is asked for with nothing. */
+  readonly next: string | undefined;
+  readonly previous: string | undefined;
 }
 
-export interface EphemeralPage {
+export interface SessionPage extends Paged {
+  readonly sessions: readonly SessionRow[];
+}
+
+export interface EphemeralPage extends Paged {
   /** Oldest first. */
   readonly paths: readonly string[];
-  /** After this page. */
-  readonly remaining: number;
-  /** Those at or under a node that an anonymous client may not read. */
+  /** Those at or under a node that the caller may not read. */
   readonly hidden: number;
 }
 
@@ -118,10 +126,8 @@ export interface ChildView {
   readonly turn: Turn | undefined;
 }
 
-export interface ChildPage {
+export interface ChildPage extends Paged {
   readonly children: readonly ChildView[];
-  /** After this page. */
-  readonly remaining: number;
   /** Of all the children, whatever the filter, so that the filter tells nothing of their names. */
   readonly hidden: number;
 }
@@ -160,6 +166,7 @@ export interface Amount {
 
 export interface Usage extends Amount {
   readonly path: string;
+  readonly ownBytes: number;
   /** The largest by bytes, and then those that are among the largest by nodes. */
   readonly children: readonly (Amount & { readonly name: string })[];
   readonly rest: Amount & { readonly children: number };
@@ -178,12 +185,28 @@ export interface ChangeView {
   readonly client: string | null;
 }
 
-export interface RecentChanges {
+export interface Horizon {
+  /** The time of the oldest txn that the answer covers, if it covers any. */
+  readonly sinceMs: number | undefined;
+}
+
+export interface RecentChanges extends Horizon {
   readonly path: string;
   /** Of the node and its children, newest first. */
   readonly changes: readonly ChangeView[];
-  /** How far back the server remembers. */
-  readonly sinceZxid: string;
+  /** The server remembers more of them than it lists. */
+  readonly isCut: boolean;
+}
+
+export interface Deletion extends Horizon {
+  /** The node's own deletion, and the first of those that took its subtree. */
+  readonly found: { readonly last: ChangeView; readonly first: Pick<ChangeView, "zxid" | "timeMs"> } | undefined;
+}
+
+export interface SessionEnd extends Horizon {
+  readonly found:
+    | { readonly timeMs: number; readonly how: "closed" | "expired"; readonly client: string | null }
+    | undefined;
 }
 
 export interface Load {
@@ -195,6 +218,9 @@ export interface Load {
 
 export interface ClientLoad extends Load, ConnectionView {
   readonly session: string;
+  /** Sessions of one host that have left count together, under the id and address of the last. */
+  readonly sessions: number;
+  readonly hasLeft: boolean;
   /** The one that it asked for most. */
   readonly path: string | null;
 }
@@ -206,6 +232,7 @@ export interface PathLoad extends Load {
 
 /** Each list has the leaders by each of the three figures, most requests first. */
 export interface Activity {
+  /** How far back the count goes. */
   readonly seconds: number;
   /** Of all clients, listed or not. */
   readonly total: Load;

@@ -8,13 +8,12 @@ import type { Replica } from "../../server/replica.ts";
 import { NO_NODE, type NodeId } from "../../state/tree/records.ts";
 import { Kind } from "../../state/tree/stat.ts";
 import type { Work } from "../output.ts";
-import { absenceOf, isReadable } from "./access.ts";
+import { absenceOf, isReadable, type Viewer } from "./access.ts";
 import type { ChildPage, NodeView, SessionView } from "./answers.ts";
-import { FirstItems } from "./first-items.ts";
 import { LockLine, sequenceOf } from "./lock-line.ts";
+import { PagePicker } from "./pages.ts";
 import { sessionView } from "./sessions.ts";
 
-const PAGE_CHILDREN = 100;
 const MAX_SHOWN_BYTES = 64 * 1024;
 const SCAN_RUN = 4096;
 
@@ -25,11 +24,12 @@ interface Position {
 }
 
 /** Undefined for a node that cannot be shown. `absenceOf` tells why. */
-export function* nodeView(replica: Replica, path: string, contains: string, after: string): Work<NodeView | undefined> {
+export function* nodeView(viewer: Viewer, path: string, contains: string, after: string): Work<NodeView | undefined> {
+  const { replica } = viewer;
   let page: ChildPage | undefined;
-  while (!page && !absenceOf(replica, path)) page = yield* childPage(replica, path, contains, after);
+  while (!page && !absenceOf(viewer, path)) page = yield* childPage(viewer, path, contains, after);
   const { tree } = replica;
-  const stat = absenceOf(replica, path) ? undefined : tree.stat(path);
+  const stat = absenceOf(viewer, path) ? undefined : tree.stat(path);
   if (!page || !stat) return undefined;
   const { czxid, mzxid, pzxid, ephemeralOwner } = stat;
   return {
@@ -43,33 +43,29 @@ export function* nodeView(replica: Replica, path: string, contains: string, afte
 }
 
 /** Undefined if the scan lost its place, and must begin again. */
-function* childPage(replica: Replica, path: string, contains: string, after: string): Work<ChildPage | undefined> {
+function* childPage(viewer: Viewer, path: string, contains: string, after: string): Work<ChildPage | undefined> {
+  const { replica } = viewer;
   const { store } = replica.tree;
   const created = store.nodes.stat(store.find(path)).cversion;
   const start = { name: after, sequence: sequenceOf(after, created) };
-  const first = new FirstItems<Position>(PAGE_CHILDREN, compare);
+  const picker = new PagePicker<Position>(start, compare, ({ name }) => name);
   const line = new LockLine();
-  let matching = 0;
   let hidden = 0;
   const isWhole = yield* scanChildren(replica, path, (name, node) => {
     const child = { name, sequence: sequenceOf(name, created) };
     if (child.sequence !== undefined) line.add(name, child.sequence, store.nodes.stat(node).kind === Kind.ephemeral);
-    if (!isReadable(replica, node)) {
-      hidden++;
-    } else if (compare(child, start) > 0 && name.includes(contains)) {
-      matching++;
-      first.offer(child);
-    }
+    if (!isReadable(viewer, node)) hidden++;
+    else if (name.includes(contains)) picker.offer(child);
   });
   if (!isWhole) return undefined;
-  const positions = first.sorted();
-  const children = positions.flatMap(({ name, sequence }) => {
+  const { items, ...page } = picker.page();
+  const children = items.flatMap(({ name, sequence }) => {
     const stat = replica.tree.stat(childOf(path, name));
-    if (!stat || !isReadable(replica, store.find(childOf(path, name)))) return [];
+    if (!stat || !isReadable(viewer, store.find(childOf(path, name)))) return [];
     const { dataLength, numChildren } = stat;
     return { name, dataLength, numChildren, owner: ownerOf(replica, stat), turn: line.turnOf(name, sequence) };
   });
-  return { children, remaining: matching - positions.length, hidden };
+  return { ...page, children, hidden };
 }
 
 /**

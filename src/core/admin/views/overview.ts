@@ -7,7 +7,7 @@ import type { Overview } from "./answers.ts";
 
 export function overview({ replica }: Subject): Overview {
   const { config, clients, tree } = replica;
-  const { readLatencyMs, updateLatencyMs } = clients.stats.counters;
+  const { readLatencyMs, updateLatencyMs, pingLatencyMs } = clients.stats.counters;
   const { stats } = replica.database;
   return {
     version: VERSION,
@@ -24,7 +24,9 @@ export function overview({ replica }: Subject): Overview {
     digestMismatches: tree.digestMismatches,
     trouble: replica.trouble,
     txns: stats.loggedTxns,
-    reads: { count: readLatencyMs.count, totalMs: readLatencyMs.total },
+    // ZooKeeper's figure for reads includes pings.
+    reads: { count: readLatencyMs.count - pingLatencyMs.count, totalMs: readLatencyMs.total - pingLatencyMs.total },
+    pings: { count: pingLatencyMs.count, totalMs: pingLatencyMs.total },
     writes: { count: updateLatencyMs.count, totalMs: updateLatencyMs.total },
     fsyncs: { count: stats.fsyncMs.count, totalMs: stats.fsyncMs.total },
     elections: replica.elections?.recent.toReversed() ?? [],

@@ -1,21 +1,22 @@
-/** Paths for callers who have not said who they are. Each ends in `/*` where a client could list no further. */
+/** Paths as a caller may see them. Each ends in `/*` where a client with its identities could list no further. */
 
 import { childOf } from "../../../protocol/paths.ts";
 import type { Replica } from "../../server/replica.ts";
 import { NO_NODE, ROOT } from "../../state/tree/records.ts";
-import { admitsAnonymous, isReadable } from "./access.ts";
+import { isAdmitted, isReadable, seesAll, type Viewer } from "./access.ts";
 
 /**
  * The name of a protected node can be listed, and those below it cannot. A name that has no node is in no listing, and
  * may be left over from a subtree that was protected.
  */
-export function listablePartOf(replica: Replica, path: string, needs: "listing" | "reading" = "listing"): string {
-  if (!admitsAnonymous(replica.config) || !path.startsWith("/")) return "/*";
+export function listablePartOf(viewer: Viewer, path: string, needs: "listing" | "reading" = "listing"): string {
+  if (seesAll(viewer)) return path;
+  if (!isAdmitted(viewer) || !path.startsWith("/")) return "/*";
   let [reached, node] = ["/", ROOT];
   for (const name of path.split("/").filter((name) => name !== "")) {
     const next = childOf(reached, name);
-    const child = isReadable(replica, node) ? replica.tree.store.find(next) : NO_NODE;
-    if (child === NO_NODE || (needs === "reading" && !isReadable(replica, child))) return childOf(reached, "*");
+    const child = isReadable(viewer, node) ? viewer.replica.tree.store.find(next) : NO_NODE;
+    if (child === NO_NODE || (needs === "reading" && !isReadable(viewer, child))) return childOf(reached, "*");
     [reached, node] = [next, child];
   }
   return reached;
@@ -27,5 +28,5 @@ export function* reportedPaths(replica: Replica, paths: Iterable<string | undefi
 }
 
 export function reportedPath(replica: Replica, path: string): string {
-  return replica.config.admin.pathReports === "whole" ? path : listablePartOf(replica, path);
+  return replica.config.admin.pathReports === "whole" ? path : listablePartOf({ replica }, path);
 }

@@ -2,15 +2,19 @@ import { hex, type SessionId } from "../../../base/zxid.ts";
 import { javaAddressText } from "../../config/hosts.ts";
 import type { Replica } from "../../server/replica.ts";
 import type { Work } from "../output.ts";
-import { isListable } from "./access.ts";
+import { isListable, type Viewer } from "./access.ts";
 import type { ConnectionView, EphemeralPage, SessionPage, SessionRow, SessionView } from "./answers.ts";
-import { FirstItems } from "./first-items.ts";
+import { PAGE_ROWS, PagePicker } from "./pages.ts";
 
-const PAGE_ROWS = 100;
 const SCAN_RUN = 1024;
 
 /** The connections of other members, by session id. */
 export type Elsewhere = ReadonlyMap<string, ConnectionView>;
+
+export function clientOf({ clients }: Replica, sessionId: SessionId): string | undefined {
+  const remote = clients.admission.attached.get(sessionId)?.connection.stream.remote;
+  return remote && `${remote.host.includes(":") ? `[${remote.host}]` : remote.host}:${remote.port}`;
+}
 
 /** A session that has ended, or never was, has no timeout. */
 export function sessionView({ tree, clients, config }: Replica, id: SessionId): SessionView {
@@ -37,31 +41,34 @@ export function parseSessionId(text: string): SessionId | undefined {
 export function* sessionPage(replica: Replica, filter: string, after: string, elsewhere: Elsewhere): Work<SessionPage> {
   const { tree, clients } = replica;
   const matches = matcher(replica, filter, elsewhere);
-  const first = new FirstItems<readonly [string, SessionId]>(PAGE_ROWS, ([a], [b]) => (a < b ? -1 : 1));
-  let matching = 0;
+  const picker = new PagePicker<readonly [text: string, id: SessionId]>(
+    [after, 0n],
+    ([a], [b]) => (a > b ? 1 : a === b ? 0 : -1),
+    ([text]) => text,
+  );
   const ids = [...tree.sessions.keys(), ...clients.localSessions.sessions.keys()];
   for (const [index, id] of ids.entries()) {
-    const text = hex(id);
-    if (text > after && matches(id)) {
-      matching++;
-      first.offer([text, id]);
-    }
+    if (matches(id)) picker.offer([hex(id), id]);
     if (index % SCAN_RUN === SCAN_RUN - 1) yield "";
   }
-  const sessions = first.sorted().map(([text, id]) => {
+  const { items, ...page } = picker.page();
+  const sessions = items.map(([text, id]) => {
     const row = sessionRow(replica, id);
     return { ...row, connection: row.connection ?? elsewhere.get(text) };
   });
-  return { sessions, remaining: matching - sessions.length };
+  return { ...page, sessions };
 }
 
-export function ephemeralPage(replica: Replica, session: SessionId, skipped: number): EphemeralPage {
-  const { store } = replica.tree;
+export function ephemeralPage(viewer: Viewer, session: SessionId, skipped: number): EphemeralPage {
+  const { store } = viewer.replica.tree;
   const all = store.ephemerals.of(session);
-  const listable = all.filter((node) => isListable(replica, node));
+  const listable = all.filter((node) => isListable(viewer, node));
+  const start = skipped < listable.length ? skipped : Math.max(0, listable.length - PAGE_ROWS);
   return {
-    paths: listable.slice(skipped, skipped + PAGE_ROWS).map((node) => store.pathText(node)),
-    remaining: Math.max(0, listable.length - skipped - PAGE_ROWS),
+    paths: listable.slice(start, start + PAGE_ROWS).map((node) => store.pathText(node)),
+    remaining: Math.max(0, listable.length - start - PAGE_ROWS),
+    next: `${start + PAGE_ROWS}`,
+    previous: start === 0 ? undefined : `${Math.max(0, start - PAGE_ROWS) || ""}`,
     hidden: all.length - listable.length,
   };
 }
