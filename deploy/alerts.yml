@@ -50,3 +50,21 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "The tree on {{ $labels.instance }} differs from its leader's; see zabra repair"
+
+      - alert: ZabraMemberCertificateExpiring
+        expr: zabra_member_certificate_expiry_seconds - time() < 28 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} ends within four weeks; run zabra rotate certificates"
+
+      - alert: ZabraAuthorityCertificateExpiring
+        expr: zabra_authority_certificate_expiry_seconds - time() < 28 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "The authority of {{ $labels.instance }} ends within four weeks; run zabra rotate authority"
+
+      - alert: ZabraClientCertificateExpiring
+        expr: zabra_client_certificate_expiry_seconds - time() < 28 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "The certificate of a client of {{ $labels.instance }} ends within four weeks; the server's log names it"

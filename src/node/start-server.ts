@@ -47,11 +47,13 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
     network: onceReachable(network, peerListeners, clock),
   };
   const systemUser = process.env.USER ?? String(process.getuid?.() ?? "");
-  const replica = new Replica(config, ports, { credentials, systemUser });
+  const replica = new Replica(config, ports, { credentials, systemUser, certificateEnds: tls?.expiry.ends });
   const { peer, roster, clients } = replica;
   const subject = { replica, machine: { ...nodeMachine, droppedLogLines } };
   const descriptors = new DescriptorReserve(subject);
   clients.onWord = (call) => answerWord(subject, call);
+
+  const secrets = tls && (await import("./secret-commands.ts")).secretCommands(config, credentials, tls.contexts);
 
   let isStarted = false;
   const listeners: Listener[] = [];
@@ -105,7 +107,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   replica.start();
   isStarted = true;
   keepSessionJournal(replica);
-  const commands = controlCommands(replica);
+  const commands = { ...controlCommands(replica), ...secrets };
   const owner = { user: systemUser, ip: "local" };
   for (const lock of locks) lock.onConnection = (socket) => serveControl(socket, owner, commands, log);
   if (tls) tls.onOperator = serveOperator(replica, commands);

@@ -54,7 +54,7 @@ export function makeCertificate(
     der(2, Buffer.of(1), randomBytes(8)),
     ecdsaWithSha256,
     issuer?.subject ?? name,
-    sequence(time(-2 * DAY_MS), time(expired ? -DAY_MS : DAY_MS)),
+    sequence(time(-2 * DAY_MS), time(expired ? -DAY_MS : 365 * DAY_MS)),
     name,
     publicKey.export({ type: "spki", format: "der" }),
     der(0xa3, sequence(...extensions)),

@@ -61,6 +61,15 @@ export function parseJaas(text: string, file: string): JaasSections {
   return sections;
 }
 
+/** Puts `modules` between the braces of a section. The rest of the text stays as it is. */
+export function replaceSection(text: string, name: string, modules: string): string {
+  const tokens = tokenize(text);
+  const start = tokens.findIndex((token, index) => token.kind === "{" && tokens[index - 1]?.text === name);
+  const [open, close] = [tokens[start], tokens.find((token, index) => index > start && token.kind === "}")];
+  if (!open || !close) throw new FatalError(`The JAAS file has no section ${name}`);
+  return `${text.slice(0, open.at)}{ ${modules} ${text.slice(close.at)}`;
+}
+
 function tokenize(text: string): Token[] {
   const tokens: Token[] = [];
   for (const { groups: { quoted, word, mark } = {}, index: at } of text.matchAll(TOKEN)) {

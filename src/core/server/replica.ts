@@ -2,6 +2,7 @@ import type { Ports, Timer } from "../../base/ports.ts";
 import { repeat } from "../../base/turn.ts";
 import { hex, makeZxid } from "../../base/zxid.ts";
 import type { Credentials } from "../auth/credentials.ts";
+import { type CertificateEnds, expiryNotices } from "../auth/expiry.ts";
 import { PeerAuth } from "../auth/peer-auth.ts";
 import type { Config } from "../config/config.ts";
 import { membersInForce } from "../config/kept-members.ts";
@@ -44,6 +45,8 @@ export interface ReplicaOptions {
   readonly credentials: Credentials;
   /** The account that runs the server, for the audit log. */
   readonly systemUser: string;
+  /** On a server with TLS. */
+  readonly certificateEnds?: () => CertificateEnds;
   readonly tuning?: Partial<Tuning & ClientLimits>;
 }
 
@@ -59,6 +62,7 @@ export class Replica implements Application, DatabaseOwner {
   readonly peer: Peer | undefined;
   readonly elections: ElectionStats | undefined;
   readonly startedMs: number;
+  readonly certificateEnds: ReplicaOptions["certificateEnds"];
   /** Set while this server leads or stands alone. */
   writeProcessor: WriteProcessor | undefined;
   /** Set while this server serves under an established leader, which may be itself. */
@@ -70,11 +74,12 @@ export class Replica implements Application, DatabaseOwner {
   constructor(
     readonly config: Config,
     readonly ports: Ports,
-    { credentials, systemUser, tuning: overrides }: ReplicaOptions,
+    { credentials, systemUser, certificateEnds, tuning: overrides }: ReplicaOptions,
   ) {
     const tuning = { ...DEFAULT_TUNING, ...defaultClientLimits(config.maxPacketBytes), ...overrides };
     const { events } = this.hub;
     this.maxClosedNodes = tuning.maxClosedNodes;
+    this.certificateEnds = certificateEnds;
     this.startedMs = ports.clock.monotonicMs();
     this.database = new Database(config, ports, tuning, events, this);
     const audit = config.auditEnabled ? new Audit(ports.log, systemUser) : undefined;
@@ -105,6 +110,12 @@ export class Replica implements Application, DatabaseOwner {
   /** Why this server is not doing its work, in a sentence, if it is not. */
   get trouble(): string | undefined {
     return this.health.current;
+  }
+
+  /** Which certificates end within weeks, if any do. */
+  get expiry(): string | undefined {
+    const ends = this.certificateEnds?.();
+    return (ends && expiryNotices(ends, this.ports.clock.wallMs()).join("; ")) || undefined;
   }
 
   get mode(): Mode {

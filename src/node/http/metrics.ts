@@ -11,6 +11,16 @@ const OWN_METRICS: readonly Metric[] = [
   gauge("zabra_epoch", "The epoch of the last leader", ({ roster, database }) => roster && database.currentEpoch),
   gauge("zabra_disk_free_bytes", "Free on the fuller data disk", (_, subject) => fullerDisk(subject)?.freeBytes),
   gauge("zabra_disk_size_bytes", "The size of that disk", (_, subject) => fullerDisk(subject)?.totalBytes),
+  ...(["member", "authority", "client"] as const).map((kind) =>
+    gauge(
+      `zabra_${kind}_certificate_expiry_seconds`,
+      `When the first ${kind}'s certificate ends, since 1970`,
+      (replica) => {
+        const endMs = replica.certificateEnds?.()[kind] ?? Infinity;
+        return endMs === Infinity ? undefined : endMs / 1000;
+      },
+    ),
+  ),
 ];
 
 /** Under the names that Prometheus's clients give them. */

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { FatalError, orFatal } from "../../base/assert.ts";
+import { userOf } from "../../core/auth/member-secrets.ts";
 import { replaceTextFile } from "../../core/config/files.ts";
 import { nodeDisk } from "../ports/disk.ts";
 import { Authority } from "./authority.ts";
@@ -35,8 +36,8 @@ export function writeEnsemble(
   const secrets = {
     operator: operator.subject,
     trusted: String(authority.certificate),
-    accepted: { member1: newPassword() },
-    user: "member1",
+    accepted: { [userOf(1)]: newPassword() },
+    user: userOf(1),
   };
   orFatal(`Cannot make ${directory}`, () => nodeDisk.makeDirectory(directory));
   replaceTextFile(nodeDisk, join(directory, AUTHORITY_FILE), authority.pem);

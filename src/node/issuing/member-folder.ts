@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { FatalError, orFatal } from "../../base/assert.ts";
 import { addressText } from "../../client/connect-string.ts";
-import { jaasSectionsOf, type MemberSecrets } from "../../core/auth/member-secrets.ts";
+import { jaasModulesOf, type MemberSecrets } from "../../core/auth/member-secrets.ts";
 import { replaceTextFile } from "../../core/config/files.ts";
 import { isLoopback, isWildcard, parseHost } from "../../core/config/hosts.ts";
 import { nodeDisk } from "../ports/disk.ts";
@@ -58,11 +58,12 @@ export function writeMemberFolder(
   days?: number,
 ): void {
   const hosts = [...new Set([place.host, "localhost", "127.0.0.1"])];
+  const { server, learner } = jaasModulesOf(secrets);
   const files = {
     "data/myid": `${place.id}\n`,
     "member.pem": authority.issue({ CN: `server.${place.id}`, OU: "members" }, hosts, days).pem,
     "trusted.pem": secrets.trusted,
-    "jaas.conf": `${Object.values(jaasSectionsOf(secrets)).join("\n")}\n`,
+    "jaas.conf": `QuorumServer { ${server} };\nQuorumLearner { ${learner} };\n`,
     "zoo.cfg": [...settingsOf(place, secrets.operator).map(propertyLines), `${serverLines.join("\n")}\n`].join("\n"),
   };
   orFatal(`Cannot make ${folder}`, () => nodeDisk.makeDirectory(join(folder, "data")));

@@ -1,7 +1,11 @@
+import type { X509Certificate } from "node:crypto";
 import { basename } from "node:path";
-import { replaceTextFile } from "../../core/config/files.ts";
+import { FatalError, orFatal } from "../../base/assert.ts";
+import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
 import { propertyLine } from "../../core/config/properties.ts";
 import { nodeDisk } from "../ports/disk.ts";
+import { chainOf, readKeyStore } from "../ports/stores.ts";
+import type { Authority } from "./authority.ts";
 
 export interface ProfileContent {
   readonly servers: string;
@@ -35,6 +39,23 @@ export function writeProfile(file: string, { servers, pem, sasl, authority }: Pr
     ),
   });
   replaceTextFile(nodeDisk, file, `# A Zabra profile. Keep it secret.\n${lines}\n${pem}`);
+}
+
+/**
+ * Replaces the PEM of a profile or of a member's key store. The file must hold the key of its certificate, or anyone
+ * could hand in a copy of an operator's certificate to be renewed.
+ */
+export function renewFile(file: string, authority: Authority, days: number): void {
+  const text = readTextFile(nodeDisk, file);
+  const rest = text.replace(/^[ \t]*-----BEGIN .*?-----END [^-]*-----\s*/gms, "");
+  let pem = authority.trustPem;
+  if (text.includes("PRIVATE KEY-----")) {
+    const { key, certificates } = readKeyStore(file, "to be renewed");
+    pem = orFatal(file, () => authority.renew(chainOf(key, certificates)[0] as X509Certificate, days)).pem;
+  } else if (rest === text || !text.includes("zabra.servers")) {
+    throw new FatalError(`${file} is neither a profile nor a key store that Zabra wrote`);
+  }
+  replaceTextFile(nodeDisk, file, rest + pem);
 }
 
 /** Undefined leaves a key out. */

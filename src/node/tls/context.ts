@@ -18,6 +18,8 @@ interface Stores {
   /** This server's own. */
   readonly certificate: X509Certificate;
   readonly trusted: readonly X509Certificate[];
+  /** The rest of its chain, and the trusted certificate at which that ends. */
+  readonly authorities: readonly X509Certificate[];
 }
 
 /** The key and the trusted certificates of one kind of port, kept up with their files. */
@@ -42,6 +44,11 @@ export class TlsContext {
     return this.stores.context;
   }
 
+  /** Throws a FatalError, and the old stores then stay in use. */
+  readAgain(): void {
+    this.stores = this.load();
+  }
+
   close(): void {
     for (const file of this.watched) unwatchFile(file, this.reload);
   }
@@ -51,7 +58,10 @@ export class TlsContext {
     const file = settings.keyStore?.path;
     if (file === undefined) throw new FatalError(`TLS is turned on, but ${prefix}.keyStore.location is not set`);
     const options = tlsOptionsOf(settings);
-    const certificate = new X509Certificate(String(options.cert));
+    const chain = String(options.cert)
+      .split(/(?=-----BEGIN)/)
+      .map((pem) => new X509Certificate(pem));
+    const certificate = chain[0] as X509Certificate;
     const trusted = [options.ca ?? []].flat().map((pem) => new X509Certificate(pem));
     if (isExpired(certificate))
       this.log.warn("This server's certificate has expired", { file, validTo: certificate.validTo });
@@ -73,13 +83,17 @@ export class TlsContext {
         secureOptions: constants.SSL_OP_NO_TICKET | constants.SSL_OP_NO_RENEGOTIATION,
         sessionIdContext: prefix,
       });
-      return { context, certificate, trusted };
+      // Of an authority's old and renewed certificates, the later one counts.
+      const [anchor] = trusted
+        .filter((each) => each.ca && chain.at(-1)?.checkIssued(each))
+        .sort((a, b) => Date.parse(b.validTo) - Date.parse(a.validTo));
+      return { context, certificate, trusted, authorities: [...chain.slice(1), ...(anchor ? [anchor] : [])] };
     });
   }
 
   private readonly reload = (): void => {
     try {
-      this.stores = this.load();
+      this.readAgain();
       this.log.info("Reloaded the TLS stores", { settings: this.prefix });
     } catch (error) {
       this.log.warn("Could not reload the TLS stores; the old ones stay in use", { cause: messageOf(error) });

@@ -12,6 +12,7 @@ import { formatAddress, plainUpgrade, type Upgrade } from "../ports/network.ts";
 import { SocketStream } from "../ports/socket-stream.ts";
 import { usesClientTls, usesQuorumTls } from "../uses-tls.ts";
 import { TlsContext } from "./context.ts";
+import { Expiry } from "./expiry.ts";
 import { acceptSecure, dialSecure, HungUp, startsWithTls, streamOf } from "./handshake.ts";
 
 /** On one port. It is the listen backlog, as every client comes back at once after an election. */
@@ -26,6 +27,8 @@ export interface TlsUpgrades {
   readonly peerDial: Upgrade;
   /** Takes the connections to a client port that ask for the operator's channel. */
   onOperator: Take;
+  readonly contexts: readonly TlsContext[];
+  readonly expiry: Expiry;
   close(): void;
 }
 
@@ -42,6 +45,7 @@ interface Listening {
   readonly maxPerAddress: number;
   /** The hosts that a certificate may name in place of its address. */
   memberHosts?(): string[];
+  readonly expiry?: Expiry;
   refused(ip: string, cause: string): void;
   overLimit(ip: string): void;
 }
@@ -51,6 +55,8 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
   const { clientTls, quorumTls, sslQuorum } = config.security;
   const clients = usesClientTls(config) ? new TlsContext(clientTls, "ssl", log) : undefined;
   const peers = usesQuorumTls(config) ? new TlsContext(quorumTls, "ssl.quorum", log) : undefined;
+  const contexts = [clients, peers].filter((context) => context !== undefined);
+  const expiry = new Expiry(contexts, log);
   const refusals = new RareWarnings(log, () => performance.now());
   const report = (message: string) => (peer: string, cause: string) => refusals.warn(message, { peer, cause });
   const limits = {
@@ -59,6 +65,7 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
   };
   const forClients = {
     ...limits,
+    expiry,
     maxPerAddress: config.maxClientConnections,
     other: { protocol: OPERATOR_PROTOCOL, take: (...call: Parameters<Take>) => upgrades.onOperator(...call) },
     refused: (client: string, cause: string) => log.warn("A client failed the TLS handshake", { client, cause }),
@@ -78,9 +85,10 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
       ? accepting({ ...forPeers, context: peers, allowsPlain: quorumTls.portUnification })
       : plainUpgrade,
     peerDial: peers && sslQuorum ? dialling(peers, report("Could not reach a peer over TLS")) : plainUpgrade,
+    contexts,
+    expiry,
     close() {
-      clients?.close();
-      peers?.close();
+      for (const context of contexts) context.close();
     },
   };
   return upgrades;
@@ -120,6 +128,7 @@ async function accept(socket: Socket, ip: string, port: Listening): Promise<Stre
   const isTls = await startsWithTls(socket, allowsPlain ? context.settings.handshakeDetectionTimeoutMs : timeoutMs);
   if (isTls === true) {
     const verified = await acceptSecure(socket, ip, context, port.memberHosts?.() ?? [], other?.protocol);
+    port.expiry?.watchClient(verified.secure, verified.subject);
     if (!other || verified.secure.alpnProtocol !== other.protocol) return streamOf(verified);
     return void other.take(verified.secure, ip, verified.subject);
   }
