@@ -1,8 +1,8 @@
 /** What the systems' processes have in common here. */
 
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, writeFileSync } from "node:fs";
-import { hostname, tmpdir } from "node:os";
+import { existsSync, mkdtempSync, renameSync, writeFileSync } from "node:fs";
+import { homedir, hostname, tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { reservePorts } from "../../src/testing/free-ports.ts";
@@ -13,15 +13,15 @@ export const JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava
 
 const START_TIMEOUT_MS = 300_000;
 
-/** The directory that a variable names, if it has this entry. */
-export function homeFrom(variable: string, entry: string) {
-  const home = process.env[variable];
-  if (home && existsSync(join(home, entry))) return home;
-  throw new Error(
-    `This test needs ${variable}, a directory that has ${entry}. Run\n` +
-      "  micromamba create -p DIRECTORY -c conda-forge --no-deps pyspark apache-flink-libraries\n" +
-      "and set SPARK_HOME=DIRECTORY/pyspark and FLINK_HOME=DIRECTORY/pyflink.",
-  );
+/** The directory that has this package from PyPI, without its dependencies. Only the first call on a machine runs pip. */
+export function pythonPackage(name: string, version: string) {
+  const directory = join(homedir(), ".cache", "zabra-tests", "pypi", `${name}-${version}`);
+  if (!existsSync(directory)) {
+    const own = `${directory}.${process.pid}`;
+    execFileSync("pip3", ["install", "--quiet", "--no-deps", "--no-compile", "--target", own, `${name}==${version}`]);
+    renameSync(own, directory);
+  }
+  return directory;
 }
 
 export async function freePorts() {

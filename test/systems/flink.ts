@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { CHECKOUT, run, scratchDirectory } from "../support/run.ts";
-import { freePorts, getJson, homeFrom, JVM_FLAGS, startDaemon } from "./daemons.ts";
+import { freePorts, getJson, JVM_FLAGS, pythonPackage, startDaemon } from "./daemons.ts";
 
 const LOOPBACK_KEYS = [
   "jobmanager.rpc.address",
@@ -13,7 +13,7 @@ const LOOPBACK_KEYS = [
   "taskmanager.bind-host",
 ];
 
-/** Flink's start scripts work these out, and conda-forge's package has only the jars. */
+/** Flink's start scripts work these out, and this package has only the jars. */
 const RESOURCES = {
   "taskmanager.cpu.cores": 1,
   "taskmanager.memory.task.heap.size": "128m",
@@ -31,7 +31,7 @@ const RESOURCES = {
 /** A JobManager and a TaskManager that run one job. Their ZooKeeper clients have Flink's default settings. */
 export async function startFlinkJob(connectString: string) {
   const directory = scratchDirectory();
-  const classpath = `${join(homeFrom("FLINK_HOME", "lib"), "lib/*")}:${directory}`;
+  const classpath = `${join(pythonPackage("apache-flink-libraries", "2.3.0"), "pyflink/lib/*")}:${directory}`;
   const source = join(CHECKOUT, "test/systems/EndlessJob.java");
   expect(await run("javac", ["-proc:none", "-cp", classpath, "-d", directory, source])).toMatchObject({ code: 0 });
 

@@ -1,16 +1,17 @@
 import { join } from "node:path";
 import { scratchDirectory } from "../support/run.ts";
-import { freePorts, getJson, homeFrom, JVM_FLAGS, startDaemon } from "./daemons.ts";
+import { freePorts, getJson, JVM_FLAGS, pythonPackage, startDaemon } from "./daemons.ts";
 
 /** Two standalone masters, of which one is active. A master exits when it loses its LeaderLatch. */
 export async function startSparkMasters(connectString: string) {
-  const home = homeFrom("SPARK_HOME", "bin/spark-class");
+  const home = join(pythonPackage("pyspark", "4.2.1"), "pyspark");
   const properties = [
     "-Dspark.deploy.recoveryMode=ZOOKEEPER",
     `-Dspark.deploy.zookeeper.url=${connectString}`,
     "-Dspark.master.rest.enabled=false",
   ];
   const env = {
+    SPARK_HOME: home,
     SPARK_CONF_DIR: scratchDirectory(),
     // The web UI listens here.
     SPARK_LOCAL_IP: "127.0.0.1",
