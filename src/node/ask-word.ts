@@ -9,6 +9,12 @@ const ANSWER_TIMEOUT_MS = 5000;
 /** `true` trusts Node's own authorities. */
 export type Tls = boolean | ConnectionOptions;
 
+export type Ask = (word: string, timeoutMs: number) => Promise<string>;
+
+export function askerAt(address: Address, tls?: Tls): Ask {
+  return (word, timeoutMs) => askWord(address, word, timeoutMs, tls);
+}
+
 /** Sends a four-letter word to a Zabra or ZooKeeper server and returns its whole answer. */
 export async function askWord(
   address: Address,

@@ -10,7 +10,9 @@ import { Op } from "../protocol/codes.ts";
 import { Reader } from "../protocol/jute.ts";
 import { ENDING_TIMEOUT_MS } from "../protocol/txn-header.ts";
 import { type ControlCommand, type ControlCommands, refuseControl, serveControl } from "./control-socket.ts";
+import { historyCommand } from "./history/over-network.ts";
 import { printable } from "./log.ts";
+import { readJournal } from "./session-journal.ts";
 
 const POLL_MS = 10;
 const END_SESSION_TIMEOUT_MS = 10_000;
@@ -19,9 +21,9 @@ const TRANSFER_TIMEOUT_MS = 30_000;
 const MAX_BACKUPS = 2;
 
 /** These change nothing and show no data, and other commands poll them. */
-const UNAUDITED = ["committed", "busy", "members"];
+const UNAUDITED = ["committed", "busy"];
 /** The words of any other command may be secret. */
-const AUDITED_WITH_WORDS = ["transfer-leader", "end-session", "history", "reconfigure"];
+const AUDITED_WITH_WORDS = ["transfer-leader", "end-session", "history"];
 
 /** What an operator may ask of a server. Whoever calls one of these has made sure that the caller is one. */
 export function controlCommands(replica: Replica): ControlCommands {
@@ -34,6 +36,8 @@ export function controlCommands(replica: Replica): ControlCommands {
         measureActivity(ownerOf(replica), (activity) => resolve({ text: JSON.stringify(activity) })),
       ),
     "end-session": endSessionCommand(replica),
+    history: historyCommand(replica),
+    "session-journal": async () => ({ text: "", body: [Buffer.from(await readJournal(replica.config.dataDir))] }),
   };
   return Object.fromEntries(Object.entries(commands).map(([name, command]) => [name, audited(replica, name, command)]));
 }

@@ -37,7 +37,13 @@ export type ControlTarget = string | { readonly address: Address; readonly tls: 
 export interface Answer {
   /** One line. */
   readonly text: string;
-  readonly body?: AsyncIterable<Buffer>;
+  readonly body?: Iterable<Buffer> | AsyncIterable<Buffer>;
+}
+
+/** An answer as its caller gets it. */
+export interface Reply {
+  readonly text: string;
+  readonly body: Socket;
 }
 
 /** What it throws becomes the answer `error`. `closed` aborts when the connection ends, well or badly. */
@@ -92,10 +98,7 @@ async function answer(
 }
 
 /** Undefined if no server runs on the directory. The body must be read to its end, or destroyed. */
-export async function openControl(
-  target: ControlTarget,
-  words: readonly string[],
-): Promise<{ text: string; body: Socket } | undefined> {
+export async function openControl(target: ControlTarget, words: readonly string[]): Promise<Reply | undefined> {
   const socket = await reach(target);
   if (!socket) return undefined;
   socket.on("error", () => undefined);
@@ -108,12 +111,18 @@ export async function openControl(
   throw verdict ? new Refusal(text) : new FatalError(cause);
 }
 
-/** For a command that needs a running server, and whose answer is one line. */
+/** For a command that needs a running server. */
+export async function openRunning(target: ControlTarget, words: readonly string[]): Promise<Reply> {
+  const reply = await openControl(target, words);
+  if (!reply) throw new FatalError(`No Zabra server is running on ${target}`);
+  return reply;
+}
+
+/** For a command whose answer is one line. */
 export async function askControl(target: ControlTarget, words: readonly string[]): Promise<string> {
-  const result = await openControl(target, words);
-  if (!result) throw new FatalError(`No Zabra server is running on ${target}`);
-  result.body.destroy();
-  return result.text;
+  const { text, body } = await openRunning(target, words);
+  body.destroy();
+  return text;
 }
 
 async function reach(target: ControlTarget): Promise<Socket | undefined> {

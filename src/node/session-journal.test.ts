@@ -3,23 +3,26 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchDirectory } from "../../test/support/run.ts";
 import { waitFor } from "../../test/support/wait.ts";
-import { SessionAddresses, SessionJournal } from "./session-journal.ts";
+import { hex } from "../base/zxid.ts";
+import { readJournal, SessionClients, SessionJournal } from "./session-journal.ts";
 
+const read = async (directory) => new SessionClients([await readJournal(directory)]);
 const knows = (directory, session, client) =>
-  waitFor(async () => (await SessionAddresses.read(directory)).at(session, Infinity) === client);
+  waitFor(async () => (await read(directory)).at(hex(session), Infinity)?.client === client);
 
 test("a session that moved is named by the address that it had at the time", async () => {
   const directory = scratchDirectory();
   const journal = new SessionJournal(directory, console);
   journal.note(-5n, "10.0.0.1:1");
+  journal.note(-5n, "10.0.0.1:1", "a b\n%");
   const betweenMs = Date.now();
   await waitFor(() => Date.now() > betweenMs);
   journal.note(-5n, "[::1]:2");
   await knows(directory, -5n, "[::1]:2");
-  const addresses = await SessionAddresses.read(directory);
-  expect([addresses.at(-5n, 0), addresses.at(-5n, betweenMs), addresses.at(6n, 0)]).toEqual([
-    "10.0.0.1:1",
-    "10.0.0.1:1",
+  const clients = await read(directory);
+  expect([clients.at(hex(-5n), 0), clients.at(hex(-5n), betweenMs), clients.at("0x6", 0)]).toMatchObject([
+    { client: "10.0.0.1:1", user: "a b\n%" },
+    { client: "10.0.0.1:1", user: "a b\n%" },
     undefined,
   ]);
 });

@@ -4,10 +4,11 @@ import type { Address } from "../base/ports.ts";
 import { counterOf, epochOf } from "../base/zxid.ts";
 import { STANDING_LABEL, STANDING_MARK, type Standing } from "../core/admin/insight/standing.ts";
 import type { MemberStatus } from "../core/admin/views/members.ts";
-import { askWord, parseSrvr, type Tls } from "./ask-word.ts";
+import { type Ask, askerAt, parseSrvr, type Tls } from "./ask-word.ts";
 import { formatAddress } from "./ports/network.ts";
 
 const ANSWER_TIMEOUT_MS = 3000;
+const NO_SRVR = "it does not answer srvr; is this a TLS port, or not a client port, or is its maxClientCnxns used up?";
 const SERVING_ROLES = ["leader", "follower", "observer", "standalone"] as const;
 
 export interface SurveyedMember extends MemberStatus {
@@ -22,18 +23,26 @@ export function leads({ role }: SurveyedMember): boolean {
   return role === "leader" || role === "standalone";
 }
 
+export function serves({ role }: SurveyedMember): boolean {
+  return role !== "looking" && role !== "down";
+}
+
 /** Its lag is left unknown. */
-export async function surveyOne(address: Address, tls?: Tls): Promise<SurveyedMember> {
-  const server = formatAddress(address);
+export function surveyOne(address: Address, tls?: Tls): Promise<SurveyedMember> {
+  return surveyBy(formatAddress(address), askerAt(address, tls));
+}
+
+export async function surveyBy(server: string, ask: Ask): Promise<SurveyedMember> {
   try {
-    const answer = await askWord(address, `srvr${STANDING_MARK}`, ANSWER_TIMEOUT_MS, tls).catch((error) => {
+    const answer = await ask(`srvr${STANDING_MARK}`, ANSWER_TIMEOUT_MS).catch((error) => {
       // ZooKeeper closes with the mark unread, and the reset that this causes may overtake its answer.
       if (error.code !== "ECONNRESET") throw error;
-      return askWord(address, "srvr", ANSWER_TIMEOUT_MS, tls);
+      return ask("srvr", ANSWER_TIMEOUT_MS);
     });
     return statusOf(server, answer);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
+    if (code === "ECONNRESET") return silent(server, "down", NO_SRVR);
     return silent(server, "down", code === "ABORT_ERR" ? `no answer in ${ANSWER_TIMEOUT_MS} ms` : (code ?? message));
   }
 }
@@ -45,7 +54,7 @@ export function statusOf(server: string, answer: string): SurveyedMember {
   const standing: Standing = JSON.parse(line);
   // The log is what counts in an election, and in the choice of a survivor.
   const history = status.role === "looking" && { epoch: standing.epoch, zxid: BigInt(standing.loggedZxid) };
-  return { ...status, ...history, trouble: standing.trouble, standing };
+  return { note: standing.usedUpLimit, ...status, ...history, trouble: standing.trouble, standing };
 }
 
 function statusInSrvr(server: string, answer: string): SurveyedMember {
@@ -54,8 +63,7 @@ function statusInSrvr(server: string, answer: string): SurveyedMember {
   const mode = lines.get("Mode");
   const role = mode === "read-only" ? "looking" : SERVING_ROLES.find((role) => role === mode);
   const digits = /^0x[\da-f]{1,16}$/.exec(lines.get("Zxid") ?? "")?.[0];
-  if (!role || !digits)
-    return silent(server, "down", "it does not answer srvr; is this a TLS port, or not a client port?");
+  if (!role || !digits) return silent(server, "down", NO_SRVR);
   const zxid = BigInt(digits);
   const status: SurveyedMember = {
     server,

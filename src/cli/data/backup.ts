@@ -14,14 +14,16 @@ import { repairMarkerPath } from "../../core/storage/repair.ts";
 import { SEAL_BYTES, SNAPSHOT_HEADER, snapshotSlices } from "../../core/storage/snapshot/format.ts";
 import { verifySnapshot } from "../../core/storage/snapshot/reader.ts";
 import { loadHostConfig } from "../../node/config-scripts.ts";
-import { askControl, openControl, Refusal } from "../../node/control-socket.ts";
+import { askControl, openControl, openRunning, Refusal, type Reply } from "../../node/control-socket.ts";
+import { justBefore, type Moment } from "../../node/history/moment.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { copyAccess, privateMode } from "../../node/ports/file-access.ts";
 import { INCOMPLETE, statusAfter } from "../common/exit-status.ts";
+import { addConfigAnd, configAnd, oneMember } from "../common/operator.ts";
 import { jsonLine } from "../shell/format.ts";
 import { whyNotLater } from "./backup-history.ts";
 import { recoverLive } from "./live-recovery.ts";
-import { justBefore, type Moment, toMoment } from "./moment.ts";
+import { toMoment } from "./moment.ts";
 import { logAsNotes } from "./notes.ts";
 import { treeAt } from "./past-tree.ts";
 import { diskWithProgress } from "./progress.ts";
@@ -49,9 +51,7 @@ interface Source {
 export function define(command: Command): void {
   const before = new Option("--before <zxid|time>", "the tree as it was just before that").argParser(toMoment);
   const live = new Option("--live", "fail unless the member runs and has its quorum, which is the default");
-  command
-    .argument("<zoo.cfg>", "the config of a member on this host")
-    .argument("<file>", "where to write the backup; an earlier backup of the same history there is replaced")
+  addConfigAnd(command, "file", "where to write the backup; an earlier backup of the same history there is replaced")
     .option(
       "--at <zxid|time>",
       "the tree as it was then: 0x100000002, 2026-05-04T14:30:00Z, or an age such as 5m",
@@ -62,20 +62,24 @@ export function define(command: Command): void {
     .option("--allow-stale", "if the member is stopped or has no quorum, use its files, which may lack writes")
     .option("--overwrite", "replace a backup that is later, or of another history")
     .option("--json", "print the result as JSON")
-    .action(backUp);
+    .action(() => backUp(command));
 }
 
-async function backUp(configFile: string, file: string, options: BackupOptions): Promise<void> {
-  const { at, before, allowStale = false, overwrite, json } = options;
-  const { config } = loadHostConfig(configFile);
+async function backUp(command: Command): Promise<void> {
+  const [configFile, file] = configAnd(command);
+  const { at, before, allowStale = false, overwrite, json } = command.opts<BackupOptions>();
+  const config = configFile === undefined ? undefined : loadHostConfig(configFile).config;
   const path = resolve(file);
   holdsBackup(path);
   const moment = before ? justBefore(before) : at;
   const unfinished = `${path}.${randomUUID()}.unfinished`;
+  const source = async (): Promise<Source> => {
+    if (config) return moment ? fromThePast(config, moment, allowStale) : fromThePresent(config, allowStale);
+    if (moment || allowStale) throw new Error("--at, --before and --allow-stale need a member's zoo.cfg, on its host");
+    return sentBy(await openRunning(await oneMember(undefined, command), ["backup"]));
+  };
   try {
-    const { zxid, bytes, caveats, isDamaged } = moment
-      ? await fromThePast(config, moment, allowStale)
-      : await fromThePresent(config, allowStale);
+    const { zxid, bytes, caveats, isDamaged } = await source();
     removeAbandoned(path);
     removeAtSignals(unfinished);
     await pipeline(bytes, createWriteStream(unfinished, { fd: createToReplace(path, unfinished) }));
@@ -117,13 +121,17 @@ function removeAtSignals(path: string): void {
   }
 }
 
+function sentBy({ text, body }: Reply): Source {
+  return { zxid: BigInt(text), bytes: body, caveats: [] };
+}
+
 async function fromThePresent(config: Config, allowStale: boolean): Promise<Source> {
   let cause = `No Zabra server is running on ${config.dataDir}`;
   const answer = await openControl(config.dataDir, ["backup"]).catch((error) => {
     if (!(error instanceof Refusal && error.message.includes("quorum"))) throw error;
     cause = "The server has no quorum";
   });
-  if (answer) return { zxid: BigInt(answer.text), bytes: answer.body, caveats: [] };
+  if (answer) return sentBy(answer);
   if (!allowStale) throw new FatalError(`${cause}. To back up its files as they are, give --allow-stale`);
 
   const directory = new DataDirectory(config, diskWithProgress());

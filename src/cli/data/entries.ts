@@ -10,13 +10,13 @@ import type { Tree } from "../../core/state/tree/tree.ts";
 import { DamageError } from "../../core/storage/errors.ts";
 import { LogReader } from "../../core/storage/log/reader.ts";
 import { readSnapshot } from "../../core/storage/snapshot/reader.ts";
+import { timeText } from "../../node/history/moment.ts";
 import { codeName, opName } from "../../protocol/codes.ts";
 import { DecodeError } from "../../protocol/jute.ts";
 import type { Stat } from "../../protocol/records.ts";
 import { txnResumedAt } from "../../protocol/txn-header.ts";
 import { decodeTxn, type TxnBody } from "../../protocol/txns.ts";
 import { aclText } from "../shell/format.ts";
-import { timeText } from "./moment.ts";
 import { logAsNotes } from "./notes.ts";
 
 export type Value = string | number | boolean | null | undefined | readonly Value[] | Fields;

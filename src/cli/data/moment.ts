@@ -1,13 +1,8 @@
 import { InvalidArgumentError } from "commander";
-import { hex, type Zxid } from "../../base/zxid.ts";
-import type { Reader } from "../../protocol/jute.ts";
-import { txnTimeMs, txnZxid } from "../../protocol/txn-header.ts";
+import type { Moment } from "../../node/history/moment.ts";
 
 const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?$/;
-
-/** A place in the history: just after a zxid, or just after a millisecond on the leader's clock. */
-export type Moment = { readonly zxid: Zxid } | { readonly timeMs: number };
 
 /** For commander. */
 export function toMoment(typed: string): Moment {
@@ -22,21 +17,4 @@ export function toMoment(typed: string): Moment {
   throw new InvalidArgumentError(
     "It must be a zxid (0x100000002), a time (2026-05-04T14:30:00Z) or an age (90s, 5m, 2h, 1d).",
   );
-}
-
-export function justBefore(moment: Moment): Moment {
-  return "zxid" in moment ? { zxid: moment.zxid - 1n } : { timeMs: moment.timeMs - 1 };
-}
-
-export function isAfter(txn: Reader, moment: Moment): boolean {
-  if ("zxid" in moment) return txnZxid(txn) > moment.zxid;
-  return txnTimeMs(txn) > moment.timeMs;
-}
-
-export function momentText(moment: Moment): string {
-  return "zxid" in moment ? `zxid ${hex(moment.zxid)}` : new Date(moment.timeMs).toISOString();
-}
-
-export function timeText(ms: number): string {
-  return new Date(ms).toJSON() ?? String(ms);
 }

@@ -7,8 +7,8 @@ import type { Config } from "../../core/config/config.ts";
 import type { Tree } from "../../core/state/tree/tree.ts";
 import { DataDirectory, type DataFile } from "../../core/storage/directory.ts";
 import { recover } from "../../core/storage/recovery.ts";
-import { follows, type LoggedTxn, loggedTxns } from "./logged-txns.ts";
-import { isAfter, type Moment, momentText } from "./moment.ts";
+import { follows, type LoggedTxn, loggedTxns } from "../../node/history/logged-txns.ts";
+import { isAfter, type Moment, momentText } from "../../node/history/moment.ts";
 
 export function treeAt(moment: Moment, config: Config, disk: Disk, log: Log): Tree {
   const directory = new DataDirectory(config, disk);

@@ -14,6 +14,8 @@ const CONNECT_TIMEOUT_MS = 3000;
 const CONFIG_LIFETIME_MS = 30_000;
 
 export interface Found {
+  /** Undefined if it does not say, and no member has its address. */
+  readonly id: number | undefined;
   readonly address: Address;
   readonly status: SurveyedMember;
 }
@@ -25,39 +27,60 @@ export interface Members {
   readonly unlocated: readonly MemberAddress[];
   /** Why there may be members that are in neither list. */
   readonly whyUnlisted: string | undefined;
+  /** As the best of the named servers has it. */
+  readonly membership: Membership | undefined;
+}
+
+interface Listing {
+  readonly members: readonly MemberAddress[];
+  readonly membership?: Membership;
 }
 
 export class MemberFinder {
-  private config: { readonly members: readonly MemberAddress[]; readonly readAt: number } | undefined;
+  private config: (Listing & { readonly readAt: number }) | undefined;
 
+  /** With `mayHaveLeft`, a named server that is no member is left out. */
   constructor(
-    private readonly addresses: readonly Address[],
-    private readonly options: ConnectOptions,
+    readonly addresses: readonly Address[],
+    readonly options: ConnectOptions,
+    private readonly mayHaveLeft = false,
   ) {}
 
+  /** One that asks these servers too. */
+  with(others: readonly Address[]): MemberFinder {
+    const byText = new Map([...others, ...this.addresses].map((address) => [addressText(address), address]));
+    return new MemberFinder([...byText.values()], this.options, true);
+  }
+
   async find(): Promise<Members> {
-    const { addresses } = this;
-    const ask = async (address: Address) => ({ address, status: await surveyOne(address, this.options.tls) });
-    const named = await Promise.all(addresses.map(ask));
-    const namedIds = named.flatMap(({ status }) => status.standing?.id ?? []);
-    const listed = await this.membershipOf(named);
-    const others = typeof listed === "string" ? [] : listed.filter(({ id }) => !namedIds.includes(id));
-    const namedPlaces = (await Promise.all(addresses.map(placesOf))).flat();
-    const discovered = await Promise.all(
-      others.map(async ({ host, port }) => {
-        if (port === undefined || (await placesOf({ host, port })).some((place) => namedPlaces.includes(place)))
-          return [];
-        return [await ask({ host, port })];
-      }),
+    const ask = async (address: Address, id?: number): Promise<Found> => {
+      const status = await surveyOne(address, this.options.tls);
+      return { id: status.standing?.id ?? id, address, status };
+    };
+    const answers = await Promise.all(this.addresses.map((address) => ask(address)));
+    const listing = await this.listingOf(answers);
+    const { members, membership }: Listing = typeof listing === "string" ? { members: [] } : listing;
+    const places = await Promise.all(members.map(({ host, port = 0 }) => placesOf({ host, port })));
+    const idAt = async (address: Address): Promise<number | undefined> => {
+      const own = await placesOf(address);
+      return members.find((_, index) => places[index]?.some((place) => own.includes(place)))?.id;
+    };
+    const known = await Promise.all(
+      answers.map(async (each) => ({ ...each, id: each.id ?? (await idAt(each.address)) })),
     );
-    const all = [...named, ...discovered.flat()];
+    const hasLeft = ({ id }: Found) => this.mayHaveLeft && membership && !membership.members.has(id ?? -1);
+    const named = known.filter((each) => !hasLeft(each));
+    const others = members.filter(({ id }) => named.every((each) => each.id !== id));
+    const discovered = others.flatMap(({ id, host, port }) => (port === undefined ? [] : ask({ host, port }, id)));
+    const all = [...named, ...(await Promise.all(discovered))];
     const lagged = withLag(all.map(({ status }) => status));
     // A named server that did not say who it is may be any of those without a port.
     const unlocated = others.filter(({ port }) => port === undefined);
     return {
-      found: all.map(({ address, status }, index) => ({ address, status: lagged[index] ?? status })),
-      unlocated: unlocated.length > named.length - namedIds.length ? unlocated : [],
-      whyUnlisted: typeof listed === "string" ? listed : undefined,
+      found: all.map((each, index) => ({ ...each, status: lagged[index] ?? each.status })),
+      unlocated: unlocated.length > named.filter(({ id }) => id === undefined).length ? unlocated : [],
+      whyUnlisted: typeof listing === "string" ? listing : undefined,
+      membership,
     };
   }
 
@@ -65,27 +88,29 @@ export class MemberFinder {
    * Text says why there is no list. The best word is the leader's. ZooKeeper, and a Zabra server that requires a login,
    * tell their members only to a session.
    */
-  private async membershipOf(named: readonly Found[]): Promise<readonly MemberAddress[] | string> {
+  private async listingOf(named: readonly Found[]): Promise<Listing | string> {
     const rank = ({ status }: Found): number => (leads(status) ? 0 : status.role === "looking" ? 2 : 1);
     const ranked = named.filter(({ status }) => status.role !== "down").sort((a, b) => rank(a) - rank(b));
-    const told = ranked.map(({ status }) => status.standing?.members).find((members) => members?.length);
+    const told = ranked.find(({ status }) => status.standing?.members.length)?.status.standing;
+    if (told) return { ...told, membership: told.membership ? Membership.parse(told.membership) : undefined };
     const [best] = ranked;
-    if (told || !best || best.status.role === "standalone") return told ?? [];
-    if (this.config && performance.now() - this.config.readAt < CONFIG_LIFETIME_MS) return this.config.members;
+    if (!best || best.status.role === "standalone") return { members: [] };
+    if (this.config && performance.now() - this.config.readAt < CONFIG_LIFETIME_MS) return this.config;
     const { address, status } = best;
     const start = `${status.server} names its members only to a session`;
     if (status.role === "looking") return `${start}, and has no quorum to open one`;
     try {
       const zk = await connect(addressText(address), { ...this.options, connectTimeoutMs: CONNECT_TIMEOUT_MS });
       const { data } = await zk.getConfig().finally(() => zk.close());
-      const members = [...Membership.parse(`${data}`).members.values()];
+      const membership = Membership.parse(`${data}`);
+      const members = [...membership.members.values()];
       // A line names the port at which we asked, unless the members have a plain port beside their secure one.
       const namesOtherPorts = this.options.tls && members.every(({ client }) => client?.port !== address.port);
       const reachable = namesOtherPorts ? members.map((member) => ({ ...member, client: undefined })) : members;
-      this.config = { members: memberAddresses(reachable, address.port), readAt: performance.now() };
-      return this.config.members;
+      this.config = { members: memberAddresses(reachable, address.port), membership, readAt: performance.now() };
+      return this.config;
     } catch (error) {
-      return `${start}, which failed (${messageOf(error)}). It may need --auth or --client-configuration`;
+      return `${start}, which failed (${messageOf(error)}). It may need --profile, --auth or --client-configuration`;
     }
   }
 }

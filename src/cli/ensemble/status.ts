@@ -2,15 +2,10 @@ import type { Command } from "commander";
 import { hex } from "../../base/zxid.ts";
 import { leads, type SurveyedMember } from "../../node/survey.ts";
 import { INCOMPLETE } from "../common/exit-status.ts";
-import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "../common/remote.ts";
+import { finderOf } from "../common/operator.ts";
+import { addClientOptions } from "../common/remote.ts";
 import { tableText } from "../common/table.ts";
 import { jsonLine, printable } from "../shell/format.ts";
-import { MemberFinder } from "./members.ts";
-
-interface StatusOptions extends ClientOptions {
-  readonly server: string;
-  readonly json?: boolean;
-}
 
 interface Row extends Omit<SurveyedMember, "role" | "standing" | "trouble"> {
   readonly role: SurveyedMember["role"] | "non-member" | "unknown";
@@ -23,8 +18,8 @@ export function define(command: Command): void {
   addClientOptions(command).action(showStatus);
 }
 
-async function showStatus({ server, json, ...options }: StatusOptions): Promise<void> {
-  const finder = new MemberFinder(serversOf(server).addresses, await connectOptionsOf(options));
+async function showStatus({ json }: { readonly json?: boolean }, command: Command): Promise<void> {
+  const finder = await finderOf(command);
   const { found, unlocated, whyUnlisted } = await finder.find();
   const leadersList = found.find(({ status }) => status.role === "leader")?.status.standing?.members ?? [];
   const rows = found.map(({ status }) => rowOf(status, leadersList));
@@ -54,6 +49,7 @@ function rowOf({ standing, trouble, note, ...status }: SurveyedMember, leadersLi
   const notes = [
     note,
     trouble,
+    standing?.progress,
     standing?.pendingEdit,
     isOutsider ? `server ${standing.id} has been removed, or is yet to be added` : undefined,
   ];

@@ -13,8 +13,9 @@ import { loadHostConfig } from "../../node/config-scripts.ts";
 import { askControl } from "../../node/control-socket.ts";
 import { printable } from "../../node/log.ts";
 import { INCOMPLETE } from "../common/exit-status.ts";
+import { finderOf } from "../common/operator.ts";
 import { printAll } from "../common/output.ts";
-import { addClientOptions, type ClientOptions, connectOptionsOf, serversOf } from "../common/remote.ts";
+import { addClientOptions, type ClientOptions } from "../common/remote.ts";
 import { tableText } from "../common/table.ts";
 import { wholeNumberFrom } from "../common/whole-number.ts";
 import { jsonLine } from "../shell/format.ts";
@@ -51,12 +52,11 @@ export function define(command: Command): void {
   addClientOptions(command).action(showTop);
 }
 
-async function showTop(configFile: string | undefined, options: TopOptions): Promise<void> {
+async function showTop(configFile: string | undefined, options: TopOptions, command: Command): Promise<void> {
   const config = configFile === undefined ? undefined : loadHostConfig(configFile).config;
-  const settings = await connectOptionsOf(options);
-  const addresses =
-    config && !options.server ? ownAddress(config, settings) : serversOf(options.server ?? "localhost:2181").addresses;
-  const finder = new MemberFinder(addresses, settings);
+  const named = await finderOf(command, "localhost:2181");
+  const settings = named.options;
+  const finder = config && !options.server ? new MemberFinder(ownAddress(config, settings), settings) : named;
   const isLive = process.stdout.isTTY && !options.json && options.count === undefined;
   for (let left = options.count ?? (isLive ? Infinity : 1); left > 0; left--) {
     const report = await measure(finder, settings, config);

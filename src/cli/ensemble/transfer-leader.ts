@@ -1,20 +1,24 @@
 import type { Command } from "commander";
 import { FatalError, messageOf } from "../../base/assert.ts";
-import { loadHostConfig } from "../../node/config-scripts.ts";
 import { askControl } from "../../node/control-socket.ts";
+import { addOperatorOptions, oneMember } from "../common/operator.ts";
+
+const ID = /^\d{1,15}$/;
 
 export function define(command: Command): void {
-  command
-    .argument("<zoo.cfg>", "the config of any member that runs on this host")
+  addOperatorOptions(command)
+    .argument("[zoo.cfg]", "the config of a member on this host, in place of an operator's profile")
     .argument("[id]", "the member that is to lead; without it, the follower that is ready first")
-    .action(transferLeader);
+    .action(() => transferLeader(command));
 }
 
-async function transferLeader(configFile: string, id: string | undefined): Promise<void> {
-  if (id !== undefined && !/^\d{1,15}$/.test(id)) throw new FatalError("The id must be the N of a server.N line");
-  const { config } = loadHostConfig(configFile);
+async function transferLeader(command: Command): Promise<void> {
+  const ids = [...command.args];
+  const configFile = ids.length === 1 && ID.test(`${ids[0]}`) ? undefined : ids.shift();
+  if (!ids.every((id) => ID.test(id))) throw new FatalError("The id must be the N of a server.N line");
+  const member = await oneMember(configFile, command);
   try {
-    console.log(await askControl(config.dataDir, id === undefined ? ["transfer-leader"] : ["transfer-leader", id]));
+    console.log(await askControl(member, ["transfer-leader", ...ids]));
   } catch (error) {
     throw new FatalError(`The lead was not transferred: ${messageOf(error)}`);
   }

@@ -16,8 +16,13 @@ export function answerWord(subject: Subject, call: WordCall): Partial<StreamHand
   if (![word, command.allowedWith ?? word, "*"].some((each) => allowed.has(each))) {
     return send(subject, call, [`${word} is not executed because it is not in the whitelist.\n`]);
   }
+  const { requiredSchemes } = replica.config.security;
+  const isAdmitted =
+    requiredSchemes.length === 0 || (call.stream.certificateSubject !== undefined && requiredSchemes.includes("x509"));
   const extra =
-    word === "srvr" && `${call.rest}`.trim() === STANDING_MARK ? [standingLine(replica, call.stream.local)] : [];
+    word === "srvr" && `${call.rest}`.trim() === STANDING_MARK
+      ? [standingLine(replica, call.stream.local, isAdmitted)]
+      : [];
   if (replica.mode === "looking" && !command.whileLooking?.includes("text")) {
     return send(subject, call, [`${NOT_SERVING}\n`, ...extra]);
   }

@@ -11,6 +11,9 @@ import type { Throttle } from "./throttle.ts";
 /** A client that keeps coming back with the same fault gets one line in this time. */
 const WARNING_INTERVAL_MS = 10_000;
 
+const MAX_OVER_LIMIT = 32;
+const LIMIT_NAMED_MS = 10_000;
+
 /** All the streams on the client ports: their limits, one write for each in a turn, and the end of idle ones. */
 export class Connections implements ConnectionOwner {
   readonly all = new Set<Connection>();
@@ -22,6 +25,8 @@ export class Connections implements ConnectionOwner {
   private droppedBytes = 0;
   /** Connections that have closed while their output was corked. */
   private readonly ending: Connection[] = [];
+  private readonly overLimit = new Set<Connection>();
+  private lastLimit: { readonly limit: LogFields; readonly atMs: number } = { limit: {}, atMs: -Infinity };
   private readonly countByHost = new Map<string, number>();
   private readonly warnings: RareWarnings;
   private readonly flushSoon: () => void;
@@ -40,39 +45,59 @@ export class Connections implements ConnectionOwner {
     this.sweeper = repeat(ports.clock, config.tickMs, () => this.sweep());
   }
 
+  /** The limit on connections that one has met in the last moments, as a sentence. */
+  get usedUpLimit(): string | undefined {
+    const { limit, atMs } = this.lastLimit;
+    const isRecent = this.ports.clock.monotonicMs() - atMs < LIMIT_NAMED_MS;
+    return isRecent ? `it refuses clients, since ${Object.entries(limit).flat().join("=")} is used up` : undefined;
+  }
+
   accept(stream: Stream, isSecure: boolean, greeter: Greeter): void {
     const { maxClientConnections, maxConnections } = this.config;
-    const connection = new Connection(stream, isSecure, this, greeter);
     const fromHost = this.countByHost.get(stream.remote.host) ?? 0;
-    let limit: LogFields | undefined;
-    if (maxClientConnections > 0 && fromHost >= maxClientConnections) limit = { maxClientCnxns: maxClientConnections };
-    else if (maxConnections > 0 && this.all.size >= maxConnections) limit = { maxCnxns: maxConnections };
-    if (limit) {
+    if (maxClientConnections > 0 && fromHost >= maxClientConnections) {
+      this.acceptOver({ maxClientCnxns: maxClientConnections }, stream, isSecure, greeter);
+    } else if (maxConnections > 0 && this.all.size >= maxConnections) {
+      this.acceptOver({ maxCnxns: maxConnections }, stream, isSecure, greeter);
+    } else {
+      const connection = new Connection(stream, isSecure, this, greeter);
+      this.stats.counters.accepted++;
+      this.countByHost.set(stream.remote.host, fromHost + 1);
+      this.all.add(connection);
+      stream.attach(connection);
+    }
+  }
+
+  /** It gets no session, but it may say a four-letter word. Otherwise a server that is full would seem to be down. */
+  private acceptOver(limit: LogFields, stream: Stream, isSecure: boolean, { answerWord }: Greeter): void {
+    const refuse = (connection: Connection): void => {
       this.stats.counters.rejected++;
       this.warn("Refused a connection over the limit", connection, limit);
-      stream.destroy();
-      return;
-    }
-    this.stats.counters.accepted++;
-    this.countByHost.set(stream.remote.host, fromHost + 1);
-    this.all.add(connection);
+      connection.abort();
+    };
+    const [oldest] = this.overLimit;
+    if (oldest && this.overLimit.size >= MAX_OVER_LIMIT) refuse(oldest);
+    const connection = new Connection(stream, isSecure, this, { admit: refuse, answerWord });
+    this.lastLimit = { limit, atMs: this.ports.clock.monotonicMs() };
+    this.overLimit.add(connection);
     stream.attach(connection);
   }
 
   remove(connection: Connection): void {
+    this.heldBytes -= connection.heldBytes;
+    if (this.overLimit.delete(connection)) return;
     const { host } = connection.stream.remote;
     const fromHost = (this.countByHost.get(host) ?? 1) - 1;
     if (fromHost > 0) this.countByHost.set(host, fromHost);
     else this.countByHost.delete(host);
     this.all.delete(connection);
-    this.heldBytes -= connection.heldBytes;
     this.throttle.forget(connection);
     this.flushSoon();
   }
 
   close(): void {
     this.sweeper.cancel();
-    for (const connection of this.all) connection.close();
+    for (const connection of [...this.all, ...this.overLimit]) connection.close();
   }
 
   /**
@@ -86,7 +111,9 @@ export class Connections implements ConnectionOwner {
     const isSpent = this.droppedBytes > 0 && this.heldBytes + this.droppedBytes > budgetBytes;
     if (isSpent && bytes > 0 && connection.isCongested) this.drop(connection);
     while (this.heldBytes > budgetBytes) {
-      this.drop([...this.all].reduce((most, each) => (each.heldBytes > most.heldBytes ? each : most)));
+      this.drop(
+        [...this.all, ...this.overLimit].reduce((most, each) => (each.heldBytes > most.heldBytes ? each : most)),
+      );
     }
   }
 
@@ -143,7 +170,8 @@ export class Connections implements ConnectionOwner {
   /** The session may live on elsewhere; this only frees a connection that nobody is using. */
   private sweep(): void {
     const nowMs = this.ports.clock.monotonicMs();
-    for (const connection of this.all) if (nowMs > connection.idleDeadlineMs) connection.abort();
+    for (const open of [this.all, this.overLimit])
+      for (const connection of open) if (nowMs > connection.idleDeadlineMs) connection.abort();
     this.closingSockets.recount();
   }
 }

@@ -20,6 +20,8 @@ export interface ReplicaEvents {
   loaded(): void;
   /** A client has opened its session on this server, or come back to it. */
   connected(sessionId: SessionId): void;
+  /** It has logged in, or added an identity. */
+  identified(sessionId: SessionId): void;
   /** A client of this server has sent a write. This and the next lend the request's body. */
   received(sessionId: SessionId, op: number, request: Reader): void;
   /** A read or a sync has been answered. */

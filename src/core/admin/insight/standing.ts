@@ -8,6 +8,7 @@ import { hex } from "../../../base/zxid.ts";
 import { isWildcard } from "../../config/hosts.ts";
 import type { Member } from "../../config/member.ts";
 import type { Replica } from "../../server/replica.ts";
+import { Learner } from "../../zab/learner/learner.ts";
 
 export const STANDING_MARK = "+";
 export const STANDING_LABEL = "Standing";
@@ -32,12 +33,21 @@ export interface Standing {
   readonly loggedZxid: string;
   /** Empty for a caller that could not read /zookeeper/config either. */
   readonly members: readonly MemberAddress[];
+  /** For the same callers, as that node has it. */
+  readonly membership?: string | undefined;
+  /** It has accepted a change of members, and has not seen it committed. */
+  readonly isChanging?: boolean;
+  /** How far it is in taking its leader's history. */
+  readonly progress?: string | undefined;
+  /** Set while it turns clients away. */
+  readonly usedUpLimit?: string | undefined;
 }
 
 /** `asked` is the address at which the caller reached this server. */
-export function standingLine({ config, roster, database, trouble }: Replica, asked: Address): string {
-  // The caller has passed this port's TLS, if it has any, but has not logged in.
-  const members = roster && config.security.requiredSchemes.length === 0 ? [...roster.committed.members.values()] : [];
+export function standingLine(replica: Replica, asked: Address, isAdmitted: boolean): string {
+  const { config, roster, database, trouble, peer, clients } = replica;
+  const membership = isAdmitted ? roster?.committed : undefined;
+  const members = [...(membership?.members.values() ?? [])];
   // Where members have a plain port, that is the one that their lines name.
   const isSecure = asked.port === config.secureClientAddress?.port && config.clientAddress !== undefined;
   const standing: Standing = {
@@ -51,6 +61,10 @@ export function standingLine({ config, roster, database, trouble }: Replica, ask
       isSecure ? members.map((member) => ({ ...member, client: undefined })) : members,
       asked.port,
     ),
+    membership: membership?.toString(),
+    isChanging: roster?.proposed !== undefined,
+    progress: peer?.role instanceof Learner ? peer.role.progress : undefined,
+    usedUpLimit: clients.connections.usedUpLimit,
   };
   return `${STANDING_LABEL}: ${JSON.stringify(standing)}\n`;
 }

@@ -31,6 +31,7 @@ export function ownReport(replica: Replica): MemberStatus {
     zxid: shownZxid(replica),
     lag: replica.writeProcessor ? 0 : null,
     trouble: replica.trouble,
+    note: replica.clients.connections.usedUpLimit,
   };
 }
 
@@ -61,7 +62,7 @@ function judge(replica: Replica, id: number, report: MemberStatus | undefined): 
   const leader = leadership(replica);
   const link = leader?.learners.get(id);
   // A link outlives a member that hangs by syncLimit, so its silence is worth telling.
-  const note = report?.role === "down" ? `its client port: ${report.note}` : undefined;
+  const note = report?.role === "down" ? `its client port: ${report.note}` : report?.note;
   if (leader && link) {
     if (link.step !== "upToDate") return { ...NOTHING_KNOWN, role: "syncing" };
     // An observer acknowledges nothing.

@@ -71,6 +71,10 @@ export class Learner implements ChannelListener, Role {
     return this.afterDiscovery?.synchronization.step.name ?? "awaitingEpoch";
   }
 
+  get progress(): string | undefined {
+    return this.afterDiscovery?.synchronization.progress;
+  }
+
   /** A txn may be applied long before it is on disk here, and is acknowledged only then. */
   get unreadPosition(): number {
     return this.afterDiscovery?.synchronization.broadcast?.acks?.position ?? Infinity;

@@ -34,6 +34,7 @@ export class Synchronization {
   private kind: CatchUpKind = "DIFF";
   private snapZxid: Zxid = 0n;
   private snapCrc = 0;
+  private snapBytes = 0;
   /** NEWLEADER's. */
   private membership: Membership | undefined;
 
@@ -42,6 +43,16 @@ export class Synchronization {
     private readonly link: LeaderLink,
   ) {
     context.events.synchronizing?.(link.isObserver);
+  }
+
+  /** For a person who waits. */
+  get progress(): string | undefined {
+    const { name } = this.step;
+    if (name === "awaitingSync" || name === "upToDate") return undefined;
+    if (this.broadcast)
+      return `It is taking the leader's txns, and has those up to ${hex(this.context.history.loggedZxid)}.`;
+    const mebibytes = (this.snapBytes / 2 ** 20).toFixed(1);
+    return `It has received ${mebibytes} MiB of the leader's tree${name === "installing" ? ", and is saving it" : ""}.`;
   }
 
   /** For a packet that has its place at this step only. Any other closes the link. */
@@ -83,6 +94,7 @@ export class Synchronization {
       const { raw } = channel;
       const start = raw.offset;
       const isWhole = this.step.receiver.feed(raw);
+      this.snapBytes += raw.offset - start;
       if (features.digestChecks) this.snapCrc = crc32(raw.view, start, raw.offset, this.snapCrc);
       if (isWhole) this.step = { ...this.step, name: "awaitingSignature" };
     }
