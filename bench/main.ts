@@ -181,7 +181,7 @@ const program: Command = new Command("npm run bench --")
   .option("--from <files...>", "measure nothing: join these results.json files and draw them")
   .addHelpText(
     "after",
-    `\nSizes:\n${sizes.join("\n")}\n\nZK_CLASSPATH chooses the ZooKeeper (default: Debian's), ZK_JVM_FLAGS its flags (default: -Xmx2g).` +
+    `\nSizes:\n${sizes.join("\n")}\n\nZK_CLASSPATH chooses the ZooKeeper (default: the newest 3.9), ZK_JVM_FLAGS its flags (default: -Xmx2g).` +
       "\nETCD chooses the etcd program (default: the one on PATH)." +
       "\nData goes under TMPDIR, which should be a real disk with tens of gigabytes free.",
   )

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
@@ -13,23 +12,16 @@ import {
 import { askWord } from "../../src/node/ask-word.ts";
 import { startEnsemble } from "../../src/testing/index.ts";
 import { untilChildren } from "../support/client/fixture.ts";
-import { apacheClasspath, SMALL_JVM } from "../support/java.ts";
+import { curatorClasspath, SMALL_JVM } from "../support/java.ts";
 import { CHECKOUT, launch } from "../support/run.ts";
 
-const JARS = ["curator-client", "curator-framework", "curator-recipes", "guava"].map(
-  (name) => `/usr/share/java/${name}.jar`,
-);
-
 test("Curator's locks, semaphore and barrier share paths with ours, and CuratorCache follows through a leader's death", async () => {
-  if (!JARS.every(existsSync))
-    throw new Error("This test needs: apt-get install libcurator-recipes-java default-jdk-headless");
   const ensemble = await startEnsemble({ servers: 3 });
   onTestFinished(() => ensemble.stop());
   const zk = await connect(ensemble.connectString);
   onTestFinished(() => zk.close());
-  const classpath = [apacheClasspath(), ...JARS].join(":");
   const source = join(CHECKOUT, "test/interop/CuratorPeer.java");
-  const curator = launch("java", [...SMALL_JVM, "-cp", classpath, source, ensemble.connectString]);
+  const curator = launch("java", [...SMALL_JVM, "-cp", curatorClasspath(), source, ensemble.connectString]);
   let orders = 0;
   const tell = (order: string) => {
     const line = `${order} ${++orders}`;

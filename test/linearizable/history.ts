@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { CHECKOUT } from "../support/run.ts";
 
-/** Where `install` puts the judge and the Java driver. */
-export const TOOLS = join(CHECKOUT, "build/linearizable");
+/** Where `install` puts it. */
+const JUDGE = join(CHECKOUT, "build/linearizable/judge");
 
 /** judge/model.go says what each op does with these. */
 export interface Input {
@@ -44,7 +44,7 @@ export class History {
   /** Returns the objects that Porcupine did not find linearizable, each with "Illegal", or "Unknown" if it gave up. */
   async judge(directory: string) {
     writeFileSync(join(directory, "history.json"), JSON.stringify({ ...this, end: now() }));
-    const { stdout } = await promisify(execFile)(join(TOOLS, "judge"), [directory]);
+    const { stdout } = await promisify(execFile)(JUDGE, [directory]);
     return Object.entries<string>(JSON.parse(stdout)).filter(([, verdict]) => verdict !== "Ok");
   }
 }

@@ -6,7 +6,8 @@ import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { codeName } from "../../src/protocol/codes.ts";
 import { apacheClasspath, SMALL_JVM } from "../support/java.ts";
-import { type Input, type Output, TOOLS } from "./history.ts";
+import { CHECKOUT } from "../support/run.ts";
+import type { Input, Output } from "./history.ts";
 
 const TIMEOUT_MS = 6000;
 const LOCK_WAIT_MS = 300;
@@ -75,7 +76,7 @@ export async function zabraClient(dist: string): Promise<Open> {
 /** One JVM holds all of Java's sessions, and ends with this process. */
 export function javaClient(): Open {
   const quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=off";
-  const args = [...SMALL_JVM, quiet, "-cp", `${apacheClasspath()}:${TOOLS}`, "Driver"];
+  const args = [...SMALL_JVM, quiet, "-cp", apacheClasspath(), join(CHECKOUT, "test/linearizable/Driver.java")];
   const jvm = spawn("java", args, { stdio: ["pipe", "pipe", "inherit"] });
   jvm.on("exit", (code, signal) => {
     throw new Error(`Java's client ended with ${signal ?? code}`);

@@ -11,25 +11,19 @@
  */
 
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect } from "vitest";
-import { apacheClasspath, SMALL_JVM } from "./java.ts";
+import { curatorClasspath, SMALL_JVM } from "./java.ts";
 import { CHECKOUT, launch } from "./run.ts";
 
-const CURATOR_JARS = ["curator-client", "curator-framework", "curator-recipes", "guava"].map(
-  (name) => `/usr/share/java/${name}.jar`,
-);
-
 function commands() {
-  if (!CURATOR_JARS.every(existsSync) || spawnSync("/usr/bin/python3", ["-c", "import kazoo"]).status !== 0) {
-    throw new Error("This test needs: apt-get install libcurator-recipes-java default-jdk-headless python3-kazoo");
+  if (spawnSync("/usr/bin/python3", ["-c", "import kazoo"]).status !== 0) {
+    throw new Error("This test needs: apt-get install python3-kazoo");
   }
   const source = (name: string) => join(CHECKOUT, "test/interop", name);
-  const classpath = [apacheClasspath(), ...CURATOR_JARS].join(":");
   return {
-    curator: ["java", ...SMALL_JVM, "-cp", classpath, source("SteadyWriter.java")],
+    curator: ["java", ...SMALL_JVM, "-cp", curatorClasspath(), source("SteadyWriter.java")],
     kazoo: ["/usr/bin/python3", source("steady_writer.py")],
     zabra: [process.execPath, source("steady-writer.mjs")],
   };
