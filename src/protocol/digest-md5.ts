@@ -21,7 +21,7 @@ export class SaslError extends Error {
 }
 
 interface Exchange {
-  /** user:realm:password */
+  /** The MD5 of user:realm:password, in hex. */
   readonly secret: string;
   readonly nonce: string;
   readonly cnonce: string;
@@ -55,7 +55,7 @@ export class DigestMd5Client {
   private respond(fields: Fields): Buffer {
     const realm = fields.get("realm") ?? "";
     const exchange: Exchange = {
-      secret: `${hashedForm(this.user)}:${realm}:${hashedForm(this.password)}`,
+      secret: hashPassword(this.user, this.password, realm),
       nonce: required(fields, "nonce"),
       cnonce: newNonce(this.random),
       authzid: undefined,
@@ -79,6 +79,8 @@ export class DigestMd5Client {
 export class DigestMd5Server {
   /** Set once the client has proved its password. A name that it asks to act as is never taken up. */
   user: string | undefined;
+  /** It was the password of which only the hash is known. */
+  usedHash = false;
   private readonly realm: string;
   private readonly nonce: string;
   private steps = 0;
@@ -87,8 +89,10 @@ export class DigestMd5Server {
     private readonly passwords: ReadonlyMap<string, string>,
     random: Random,
     private readonly uri = CLIENT_URI,
+    /** For more users, what `hashPassword` gave. */
+    private readonly hashOf?: (user: string) => string | undefined,
   ) {
-    this.realm = uri.slice(uri.indexOf("/") + 1);
+    this.realm = realmOf(uri);
     this.nonce = newNonce(random);
   }
 
@@ -114,24 +118,40 @@ export class DigestMd5Server {
     const user = Buffer.from(required(fields, "username"), "latin1").toString();
     const password = this.passwords.get(user);
     // Java follows the RFC; kazoo always hashes UTF-8. An unknown user costs the same work as a known one.
-    const exchange = [hashedForm, utf8]
-      .map((encode) => ({ ...rest, secret: `${encode(user)}:${realm}:${encode(password ?? "")}` }))
-      .find((candidate) => isSameSecret(response, proof(candidate, "AUTHENTICATE")));
-    if (password === undefined) throw new SaslError(`unknown user ${user.slice(0, MAX_SHOWN_USER_LENGTH)}`);
-    if (!exchange) throw new SaslError(`wrong password for user ${user}`);
+    const fits = (secret: string): boolean => isSameSecret(response, proof({ ...rest, secret }, "AUTHENTICATE"));
+    const ofPassword = [hashedForm, utf8].map((encode) => hashPassword(user, password ?? "", realm, encode)).find(fits);
+    const hash = this.hashOf?.(user);
+    this.usedHash = fits(hash ?? "") && hash !== undefined;
+    const secret = this.usedHash ? hash : password === undefined ? undefined : ofPassword;
+    if ((password ?? hash) === undefined) throw new SaslError(`unknown user ${user.slice(0, MAX_SHOWN_USER_LENGTH)}`);
+    if (!secret) throw new SaslError(`wrong password for user ${user}`);
     this.user = user;
-    return encodeFields({ rspauth: proof(exchange, "") });
+    return encodeFields({ rspauth: proof({ ...rest, secret }, "") });
   }
+}
+
+/** All that a server needs to know of a password. */
+export function hashPassword(user: string, password: string, realm = realmOf(CLIENT_URI), encode = hashedForm): string {
+  return md5(`${encode(user)}:${realm}:${encode(password)}`);
+}
+
+function realmOf(uri: string): string {
+  return uri.slice(uri.indexOf("/") + 1);
 }
 
 /** The client's proof has the method AUTHENTICATE, and the server's has none. */
 function proof({ secret, nonce, cnonce, authzid, uri }: Exchange, method: string): string {
-  const session = [md5(secret, "binary"), nonce, cnonce, ...(authzid === undefined ? [] : [authzid])].join(":");
+  const session = [
+    Buffer.from(secret, "hex").toString("latin1"),
+    nonce,
+    cnonce,
+    ...(authzid === undefined ? [] : [authzid]),
+  ].join(":");
   return md5([md5(session), nonce, FIRST_USE, cnonce, "auth", md5(`${method}:${uri}`)].join(":"));
 }
 
-function md5(bytes: string, encoding: "hex" | "binary" = "hex"): string {
-  return createHash("md5").update(bytes, "latin1").digest(encoding);
+function md5(bytes: string): string {
+  return createHash("md5").update(bytes, "latin1").digest("hex");
 }
 
 function newNonce(random: Random): string {

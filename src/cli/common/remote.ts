@@ -65,7 +65,7 @@ export async function withClient<T>(
     await zk.sync();
     return await use(zk);
   } catch (error) {
-    throw error instanceof ZooKeeperError ? new FatalError(error.message) : error;
+    throw error instanceof ZooKeeperError ? new FatalError(error.message, { cause: error }) : error;
   } finally {
     await zk?.close();
   }

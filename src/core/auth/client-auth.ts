@@ -2,12 +2,14 @@ import { createHash } from "node:crypto";
 import type { Ports, Stream } from "../../base/ports.ts";
 import { isSameSecret } from "../../base/secrets.ts";
 import { Code } from "../../protocol/codes.ts";
-import { DigestMd5Server, SaslError } from "../../protocol/digest-md5.ts";
+import { CLIENT_URI, DigestMd5Server, SaslError } from "../../protocol/digest-md5.ts";
 import { GssapiServer } from "../../protocol/gssapi.ts";
 import type { Identity } from "../../protocol/records.ts";
 import type { Config } from "../config/config.ts";
 import type { Credentials } from "./credentials.ts";
+import { type Grants, passwordIdentity } from "./grants.ts";
 import { canonicalIp } from "./ip.ts";
+import type { User } from "./users.ts";
 
 /** For one connection. Its identities travel with every write that it sends to the leader. */
 export const MAX_IDENTITIES = 1000;
@@ -29,6 +31,8 @@ export class ClientAuth {
   /** `enforce.auth.*` is satisfied. */
   isAdmitted = false;
   private sasl: DigestMd5Server | GssapiServer | undefined;
+  /** The users that had a password when the exchange began. */
+  private listed: readonly User[] = [];
   private hasLogged = false;
 
   constructor(
@@ -57,22 +61,24 @@ export class ClientAuth {
     return scheme === "ensemble" && this.config.security.schemes.has(scheme);
   }
 
-  saslStep(token: Buffer | null): SaslReply {
+  saslStep(token: Buffer | null, grants?: Grants): SaslReply {
     const { clients } = this.credentials;
     const { security } = this.config;
-    if (!clients) {
+    if (!this.sasl) this.listed = grants?.users.filter(({ passwordHash }) => passwordHash) ?? [];
+    if (!clients && this.listed.length === 0) {
       this.logRefusal("sasl", `this server has no JAAS section ${security.saslServerContext}`);
       // ZooKeeper answers so too, and its client takes the missing token as a failure.
       return { code: Code.Ok, token: null, close: false };
     }
     try {
-      this.sasl ??=
-        "acceptor" in clients
-          ? new GssapiServer(clients.acceptor, clients.idOf)
-          : new DigestMd5Server(clients, this.ports.random);
+      this.sasl ??= this.beginSasl(token);
       const answer = this.sasl.step(token ?? Buffer.alloc(0));
       const { user } = this.sasl;
-      if (user !== undefined) this.grant({ scheme: "sasl", id: user }, security.saslSuperUsers.includes(user));
+      const listed = "usedHash" in this.sasl && this.sasl.usedHash && this.listed.find(({ name }) => name === user);
+      // A listed user is never an operator, whatever its name.
+      if (user !== undefined)
+        this.grant({ scheme: "sasl", id: user }, !listed && security.saslSuperUsers.includes(user));
+      if (listed) this.grant(passwordIdentity(listed), false);
       return { code: Code.Ok, token: answer, close: false };
     } catch (error) {
       if (!(error instanceof SaslError)) throw error;
@@ -86,6 +92,16 @@ export class ClientAuth {
   /** For a request that came while `isAdmitted` was false. */
   logNotAdmitted(): void {
     this.logRefusal(this.config.security.requiredSchemes.join(","), "it sent a request without authenticating");
+  }
+
+  /** DIGEST-MD5 opens with an empty token, and Kerberos does not. */
+  private beginSasl(token: Buffer | null): DigestMd5Server | GssapiServer {
+    const { clients } = this.credentials;
+    const isKerberos = clients !== undefined && "acceptor" in clients;
+    if (isKerberos && (token?.length || this.listed.length === 0))
+      return new GssapiServer(clients.acceptor, clients.idOf);
+    const hashOf = (user: string): string | undefined => this.listed.find(({ name }) => name === user)?.passwordHash;
+    return new DigestMd5Server((isKerberos ? undefined : clients) ?? new Map(), this.ports.random, CLIENT_URI, hashOf);
   }
 
   /** Returns the cause of a refusal. */

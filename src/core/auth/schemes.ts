@@ -49,7 +49,7 @@ export function matches(held: Identity, wanted: Identity, anySaslUser: string | 
 /** The part of an id that is safe to show. */
 export function userOf({ scheme, id }: Identity): string {
   if (scheme === "super") return "";
-  return scheme === "digest" ? (id.split(":", 1)[0] ?? "") : id;
+  return scheme === "digest" || scheme === "password" ? (id.split(":", 1)[0] ?? "") : id;
 }
 
 /** Hides a digest's hash, since a password could be guessed from it. */

@@ -76,6 +76,8 @@ export function readSecurity(settings: Settings) {
     schemes,
     /** A client needs an identity in one of these: `enforce.auth.*` or `sessionRequireClientSASLAuth`. Empty admits all. */
     requiredSchemes: readRequiredSchemes(settings, schemes),
+    /** Only operators are served until a user has a grant. Without it, that begins with the first user. */
+    requireGrants: settings.boolean("requireGrants") ?? false,
     /** For the `digest` scheme, as node:crypto names it. */
     digestAlgorithm: readDigestAlgorithm(settings),
     x509SuperUser: settings.text("X509AuthenticationProvider.superUser"),

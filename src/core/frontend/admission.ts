@@ -43,7 +43,8 @@ export class Admission {
       else connection.close();
     } else {
       const session = this.attach(connection, sessionId || this.newId(), request);
-      if (!route.isHeld) this.proceed(session);
+      const { grants } = this.parts.state.tree;
+      if ((!grants || session.gate.admits(grants)) && !route.isHeld) this.proceed(session);
     }
   }
 

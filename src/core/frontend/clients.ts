@@ -72,6 +72,7 @@ export class Clients {
       audit,
       passwords,
       deadlines,
+      userLoads: new Map(),
       events,
     };
     this.admission = new Admission(parts, ports, credentials);

@@ -4,6 +4,8 @@ import { Code, EventType, Op } from "../../protocol/codes.ts";
 import type { Writer } from "../../protocol/jute.ts";
 import { parentOf, pathProblem } from "../../protocol/paths.ts";
 import type { SetWatchesRequest, WatchRequest } from "../../protocol/requests.ts";
+import { Span } from "../../protocol/span.ts";
+import { Level } from "../auth/grants.ts";
 import { NO_NODE } from "../state/tree/records.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { type Watcher, WatcherType, type Watches, type WatchKind } from "../state/watches/watches.ts";
@@ -17,7 +19,10 @@ export const TOO_MANY_WATCHES = Code.QuotaExceeded;
 /** By addWatch's mode. */
 const LASTING_KINDS: readonly WatchKind[] = ["persistent", "recursive"];
 
-/** A one-shot watch whose node changed while its client was away fires at once. The rest are set again. */
+/**
+ * A one-shot watch whose node changed while its client was away fires at once. The rest are set again, and so is each
+ * that lies outside the client's grants, whatever became of its node.
+ */
 export function restoreWatches(
   tree: Tree,
   watches: Watches,
@@ -33,18 +38,20 @@ export function restoreWatches(
   };
   for (const path of request.data) {
     const node = store.find(path);
-    if (node === NO_NODE) missed(EventType.deleted, path);
+    if (!mayRead(path)) watch(path, "data");
+    else if (node === NO_NODE) missed(EventType.deleted, path);
     else if (store.nodes.stat(node).mzxid > request.relativeZxid) missed(EventType.dataChanged, path);
     else watch(path, "data");
   }
   const passing = cameAndWent(tree, request, mayRead);
   for (const path of request.exist) {
-    if (store.find(path) !== NO_NODE || passing.has(path)) missed(EventType.created, path);
+    if (mayRead(path) && (store.find(path) !== NO_NODE || passing.has(path))) missed(EventType.created, path);
     else watch(path, "data");
   }
   for (const path of request.child) {
     const node = store.find(path);
-    if (node === NO_NODE) missed(EventType.deleted, path);
+    if (!mayRead(path)) watch(path, "child");
+    else if (node === NO_NODE) missed(EventType.deleted, path);
     else if (store.nodes.stat(node).pzxid > request.relativeZxid) missed(EventType.childrenChanged, path);
     else watch(path, "child");
   }
@@ -67,10 +74,19 @@ function cameAndWent({ store, journal }: Tree, request: SetWatchesRequest, mayRe
   return new Set(events.map(({ path }) => path));
 }
 
-export function changeWatch(watches: Watches, { op, path, mode }: WatchRequest, watcher: Watcher, out: Writer): number {
+export function changeWatch(
+  { grants }: Tree,
+  watches: Watches,
+  { op, path, mode }: WatchRequest,
+  watcher: Watcher,
+  out: Writer,
+): number {
   if (op === Op.addWatch) {
     const kind = LASTING_KINDS[mode];
     if (kind === undefined) return Code.MarshallingError;
+    // A recursive watch may stand above a grant. It hears only of what the grant covers.
+    const needed = kind === "recursive" ? Level.way : Level.read;
+    if (grants && grants.levelOf(watcher.identities, Span.of(path)) < needed) return Code.NoAuth;
     if (!watches.add(path, kind, watcher)) return TOO_MANY_WATCHES;
     // Java's client reads a body here, and reconnects for ever without one.
     out.int(Code.Ok);

@@ -1,7 +1,8 @@
 import { Code, Op, Permission } from "../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../protocol/jute.ts";
 import { writeNodeKind } from "../../protocol/node-kind.ts";
-import { writeAcl } from "../../protocol/records.ts";
+import { childOf } from "../../protocol/paths.ts";
+import { writeAcl, writeString } from "../../protocol/records.ts";
 import {
   type MultiRequest,
   readRequest,
@@ -13,6 +14,7 @@ import {
 import { readOutcomesRequest, readReplay, writeOutcomes, writeReplayed } from "../../protocol/resumption.ts";
 import { Span } from "../../protocol/span.ts";
 import { isAllowed } from "../auth/acl.ts";
+import { type Grants, Level } from "../auth/grants.ts";
 import { userOf, withoutHash } from "../auth/schemes.ts";
 import type { Config } from "../config/config.ts";
 import type { Listing } from "../state/tree/listing.ts";
@@ -31,6 +33,9 @@ import { type MayRead, outcomesOfWrites, replayEvents } from "./write-outcomes.t
  * MarshallingError. One small multiRead could otherwise ask for a large node 50,000 times.
  */
 export const MAX_REPLY_BYTES = 256 * 1024 ** 2;
+
+/** What `access` says of a node above the caller's grants. It is never sent. */
+const ON_THE_WAY = 1;
 
 /** Answers the requests that need only this server's tree and watches. */
 export class Reads {
@@ -74,12 +79,12 @@ export class Reads {
       case Op.setWatches:
       case Op.setWatches2: {
         const request = readRequest(op, body) as SetWatchesRequest;
-        return restoreWatches(tree, this.watches, request, watcher, this.mayReadFor(watcher), missed);
+        return restoreWatches(tree, this.watches, request, watcher, this.mayReadFor(tree, watcher), missed);
       }
       case Op.addWatch:
       case Op.checkWatches:
       case Op.removeWatches:
-        return changeWatch(this.watches, readRequest(op, body) as WatchRequest, watcher, out);
+        return changeWatch(tree, this.watches, readRequest(op, body) as WatchRequest, watcher, out);
       case Op.recallWrites:
       case Op.replayEvents:
         return this.catchUp(tree, op, body, watcher, out);
@@ -99,25 +104,30 @@ export class Reads {
     }
     const node = store.nodes.find(this.path);
     const isWide = node !== NO_NODE && store.nodes.childCount(node) > count;
-    return isWide && this.access(store, node, Permission.read, watcher) === Code.Ok ? this.path.toString() : undefined;
+    if (!isWide || this.access(store, this.path, node, Permission.read, watcher) !== Code.Ok) return undefined;
+    return this.path.toString();
   }
 
-  private catchUp({ journal, lastZxid }: Tree, op: number, body: Reader, watcher: Watcher, out: Writer): number {
+  private catchUp(tree: Tree, op: number, body: Reader, watcher: Watcher, out: Writer): number {
+    const { journal, lastZxid } = tree;
     if (!journal) return Code.Unimplemented;
     if (op === Op.recallWrites)
       writeOutcomes(out, outcomesOfWrites(journal, watcher.sessionId, readOutcomesRequest(body)));
-    else writeReplayed(out, replayEvents(journal, lastZxid, readReplay(body), this.mayReadFor(watcher)));
+    else writeReplayed(out, replayEvents(journal, lastZxid, readReplay(body), this.mayReadFor(tree, watcher)));
     return Code.Ok;
   }
 
-  private mayReadFor({ identities }: Watcher): MayRead {
-    return (acl) => this.config.skipAcl || isAllowed(acl, Permission.read, identities, this.config.security);
+  private mayReadFor({ grants }: Tree, { identities }: Watcher): MayRead {
+    const { skipAcl, security } = this.config;
+    return (path, acl) =>
+      (!grants || grants.levelOf(identities, Span.of(path)) >= Level.read) &&
+      (!acl || skipAcl || isAllowed(acl, Permission.read, identities, security));
   }
 
   private getData(store: Store, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
     const { nodes } = store;
     const node = nodes.find(path);
-    const code = this.access(store, node, Permission.read, watcher);
+    const code = this.access(store, path, node, Permission.read, watcher);
     if (code !== Code.Ok) return code;
     if (watch && !this.watches.add(path.toString(), "data", watcher)) return TOO_MANY_WATCHES;
     const data = nodes.data(node);
@@ -129,7 +139,8 @@ export class Reads {
   private exists(store: Store, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
     const node = store.nodes.find(path);
     if (node === NO_NODE && path.hasNul()) return Code.BadArguments;
-    const code = this.access(store, node, Permission.read, watcher);
+    const code = this.access(store, path, node, Permission.read, watcher, !watch);
+    if (code === ON_THE_WAY) return showWay(store, Op.exists, path, watcher, out);
     if (code === Code.NoAuth) return code;
     if (watch && !this.watches.add(path.toString(), "data", watcher)) return TOO_MANY_WATCHES;
     if (code !== Code.Ok) return code;
@@ -141,7 +152,8 @@ export class Reads {
   private getChildren(store: Store, op: number, path: Span, watch: boolean, watcher: Watcher, out: Writer): number {
     const { nodes } = store;
     const node = nodes.find(path);
-    const code = this.access(store, node, Permission.read, watcher);
+    const code = this.access(store, path, node, Permission.read, watcher, !watch);
+    if (code === ON_THE_WAY) return showWay(store, op, path, watcher, out);
     if (code !== Code.Ok) return code;
     const start = out.length;
     const { listing } = this;
@@ -156,10 +168,10 @@ export class Reads {
 
   private getAcl(store: Store, path: Span, watcher: Watcher, out: Writer): number {
     const node = store.nodes.find(path);
-    const code = this.access(store, node, Permission.read | Permission.admin, watcher);
+    const code = this.access(store, path, node, Permission.read | Permission.admin, watcher);
     if (code !== Code.Ok) return code;
     const acl = store.acl(node);
-    if (this.access(store, node, Permission.admin, watcher) === Code.Ok) acl.write(out);
+    if (this.access(store, path, node, Permission.admin, watcher) === Code.Ok) acl.write(out);
     else out.vector(acl.entries.map(withoutHash), writeAcl);
     store.nodes.showStat(node, out);
     if (watcher.isZabraClient) writeNodeKind(out, nodeKindOf(store.nodes.stat(node)));
@@ -169,7 +181,7 @@ export class Reads {
   private countDescendants(store: Store, path: Span, watcher: Watcher, out: Writer): number {
     const { nodes } = store;
     const top = nodes.find(path);
-    const code = this.access(store, top, Permission.read, watcher);
+    const code = this.access(store, path, top, Permission.read, watcher);
     if (code !== Code.Ok) return code;
     let count = 0;
     if (top === ROOT) count = nodes.count - 1;
@@ -200,12 +212,31 @@ export class Reads {
     return Code.Ok;
   }
 
-  private access(store: Store, node: NodeId, permissions: number, watcher: Watcher): number {
+  /** The grants come first, so that outside them a node that exists and one that does not get the same answer. */
+  private access(
+    store: Store,
+    path: Span,
+    node: NodeId,
+    permissions: number,
+    { identities }: Watcher,
+    showsWay = false,
+  ): number {
+    const level = store.grants?.levelOf(identities, path) ?? Level.write;
+    if (level < (showsWay ? Level.way : permissions & Permission.read ? Level.read : Level.write)) return Code.NoAuth;
     if (node === NO_NODE) return Code.NoNode;
-    return this.config.skipAcl || store.acl(node).allows(permissions, watcher.identities, this.config.security)
-      ? Code.Ok
-      : Code.NoAuth;
+    const isOpen = this.config.skipAcl || store.acl(node).allows(permissions, identities, this.config.security);
+    return !isOpen ? Code.NoAuth : level === Level.way ? ON_THE_WAY : Code.Ok;
   }
+}
+
+/** The real Stat would tell of other users' nodes, so this one has only the number of children that are shown. */
+function showWay(store: Store, op: number, path: Span, { identities }: Watcher, out: Writer): number {
+  const onWay = [...(store.grants as Grants).namesOnWay(identities, path)];
+  const names = onWay.filter((name) => store.find(childOf(path.toString(), name)) !== NO_NODE);
+  if (op !== Op.exists) out.vector(names, writeString);
+  if (op === Op.getChildren) return Code.Ok;
+  out.long(0n).long(0n).long(0n).long(0n).int(0).int(0).int(0).long(0n).int(0).int(names.length).long(0n);
+  return Code.Ok;
 }
 
 function getEphemerals({ store }: Tree, prefix: string, watcher: Watcher, out: Writer): number {
@@ -216,6 +247,7 @@ function getEphemerals({ store }: Tree, prefix: string, watcher: Watcher, out: W
   for (const node of store.ephemerals.of(watcher.sessionId)) {
     const path = paths.of(node);
     if (!path.startsWith(wanted)) continue;
+    if (store.grants && store.grants.levelOf(watcher.identities, path) < Level.read) continue;
     path.write(out);
     count++;
   }

@@ -36,6 +36,7 @@ export class Replies implements Watcher {
     private readonly connection: Connection,
     private readonly auth: { readonly identities: readonly Identity[] },
     private readonly parts: ReplyParts,
+    readonly mayAddWatch: () => boolean,
   ) {}
 
   get identities(): readonly Identity[] {

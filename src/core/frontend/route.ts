@@ -1,6 +1,7 @@
 import type { Clock, Random } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
 import { CXID_NUMBER, plainCxid } from "../../protocol/resumption.ts";
+import { GRANTS_LEASE_MS } from "../auth/users.ts";
 import type { LeaderRoute } from "../zab/context.ts";
 import type { Connection } from "./connection.ts";
 
@@ -20,6 +21,9 @@ export class Route {
   /** The latest time at which a quorum is known to have followed the leader. */
   private confirmedMs = -Infinity;
   private isConfirming = false;
+  /** The tree holds all that was committed before this time. It is kept up only while there are grants. */
+  private syncedMs = -Infinity;
+  private isSyncing = false;
   private readonly waiting = new Set<Connection>();
   /** When this turn's first search of the journal began. */
   private scanningSinceMs: number | undefined;
@@ -40,7 +44,7 @@ export class Route {
   }
 
   close(): void {
-    this.isServing = this.isConfirming = false;
+    this.isServing = this.isConfirming = this.isSyncing = false;
     this.leader = undefined;
   }
 
@@ -66,6 +70,21 @@ export class Route {
     const ageMs = nowMs - (leader.pingedMs ?? this.confirmedMs);
     if (ageMs > timeoutMs / 6 && !this.isConfirming) this.confirm(leader);
     return ageMs < timeoutMs / 3;
+  }
+
+  /** Whether the tree has each change of grants that was due to be in force by then. If not, `wake` follows. */
+  isCurrentFor(offeredMs: number): boolean {
+    const ageMs = offeredMs - this.syncedMs;
+    if (ageMs > GRANTS_LEASE_MS / 4 && !this.isSyncing && this.leader) {
+      const askedMs = this.clock.monotonicMs();
+      this.isSyncing = true;
+      this.leader.sync(0n, () => {
+        this.isSyncing = false;
+        this.syncedMs = askedMs;
+        this.wake();
+      });
+    }
+    return ageMs < GRANTS_LEASE_MS;
   }
 
   /**

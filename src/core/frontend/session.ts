@@ -8,7 +8,6 @@ import { trackedCxid } from "../../protocol/resumption.ts";
 import { txnCxid } from "../../protocol/txn-header.ts";
 import { ownWrite } from "../../protocol/write.ts";
 import type { ClientAuth } from "../auth/client-auth.ts";
-import type { Config } from "../config/config.ts";
 import type { MemberDeadlines, OwnClient } from "../sessions/member-deadlines.ts";
 import type { SessionPasswords } from "../sessions/passwords.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
@@ -16,17 +15,15 @@ import type { LeaderRoute } from "../zab/context.ts";
 import type { Audit } from "./audit.ts";
 import type { Connection, RequestHandler } from "./connection.ts";
 import type { ClientLimits } from "./limits.ts";
-import { Replies, type ReplyParts } from "./replies.ts";
+import { Replies } from "./replies.ts";
 import { checkWrite, hasMisplacedPart, makesEphemeral, peekRequest } from "./request-checks.ts";
 import { RequestQueue } from "./request-queue.ts";
-import type { Route } from "./route.ts";
 import type { Throttle } from "./throttle.ts";
+import { type GateParts, UserGate } from "./user-gate.ts";
 
 /** What all of a server's sessions share. */
-export interface SessionParts extends ReplyParts {
-  readonly config: Config;
+export interface SessionParts extends GateParts {
   readonly limits: ClientLimits;
-  readonly route: Route;
   readonly throttle: Throttle;
   readonly localSessions: SessionTracker;
   readonly audit: Audit | undefined;
@@ -57,6 +54,7 @@ export class Session implements RequestHandler {
   /** The session's createSession is on its way to the leader, ahead of any pending write. */
   isCreating = false;
   readonly replies: Replies;
+  readonly gate: UserGate;
   private readonly queue: RequestQueue;
   /** One for each write that has been forwarded and has not come back. */
   private readonly pendingCxids = new Queue<number>();
@@ -75,7 +73,8 @@ export class Session implements RequestHandler {
     private readonly parts: SessionParts,
     private readonly onDetached: (session: Session) => void,
   ) {
-    this.replies = new Replies(sessionId, connection, auth, parts);
+    this.gate = new UserGate(this, parts);
+    this.replies = new Replies(sessionId, connection, auth, parts, () => this.gate.mayAddWatch());
     this.queue = new RequestQueue(connection, this.replies, parts.throttle, parts.limits);
     this.ownClient = parts.deadlines.connected(sessionId, Math.max(timeoutMs, this.loggedTimeoutMs));
   }
@@ -123,6 +122,15 @@ export class Session implements RequestHandler {
     if (route.isHeld) return route.wait(this.connection);
     const xid = frame.int();
     const op = frame.int();
+    const { grants } = this.parts.state.tree;
+    if (!grants) return this.takeRequest(xid, op, frame);
+    const isTaken = this.gate.passes(grants, xid, op, this.runStartMs) && this.takeRequest(xid, op, frame);
+    if (isTaken) this.gate.taken();
+    return isTaken;
+  }
+
+  private takeRequest(xid: number, op: number, frame: Reader): boolean {
+    const { route } = this.parts;
     let kind = operationOf(op)?.kind;
     const isFirst = this.outstanding === 0;
     if (kind === "resumption") {
@@ -233,6 +241,7 @@ export class Session implements RequestHandler {
     this.parts.route.forget(this.connection);
     this.parts.listings.forget(this.connection);
     this.parts.watches.removeAll(this.replies);
+    this.gate.leave();
     this.queue.clear();
   }
 
@@ -295,7 +304,7 @@ export class Session implements RequestHandler {
     const request = peekRequest(op, body);
     const start = replies.begin(xid, 0n);
     if (request?.op === Op.sasl) {
-      const { code, token, close } = auth.saslStep(request.token);
+      const { code, token, close } = auth.saslStep(request.token, this.parts.state.tree.grants);
       out.buffer(token);
       replies.end(start, code);
       if (!close) return;

@@ -47,8 +47,8 @@ export function outcomesOfWrites(
   return { isComplete: true, results };
 }
 
-/** Judges the ACL that a node had at the time of an event. */
-export type MayRead = (acl: Acl[]) => boolean;
+/** Judges a path by today's grants, and by the ACL that its node had at the time of an event, if that is given. */
+export type MayRead = (path: string, acl?: Acl[]) => boolean;
 
 /** The answer to a replay. Nothing is known of what followed a zxid of another history. */
 export function replayEvents(journal: Journal, lastZxid: Zxid, request: ReplayRequest, mayRead: MayRead): Replayed {
@@ -74,7 +74,7 @@ export function pastEvents(journal: Journal, request: ReplayRequest, mayRead: Ma
     const type = record.int();
     if (!filter.mayMatch(record)) return true;
     const path = record.string() || "/";
-    const isHeard = isWatched(type, path) && (record.remaining === 0 || mayRead(record.vector(readAcl)));
+    const isHeard = isWatched(type, path) && mayRead(path, record.remaining > 0 ? record.vector(readAcl) : undefined);
     if (isHeard) events.push({ zxid: record.view.getBigInt64(zxidAt), type, path });
     return true;
   });

@@ -40,6 +40,7 @@ export class WriteProcessor implements RequestProcessor, LeaderRoute {
     this.preparer = new Preparer(tree, config, ports.log, {
       acceptsLocalSessions: config.localSessionsEnabled,
       reconfigure: (request, zxid) => proposer.planReconfig(request, zxid),
+      mayGrant: () => proposer.allEnforceGrants?.() ?? true,
     });
     this.reaper = new Reaper(tree, config, ports.clock, (write) => this.submit(write));
     this.tracker = new SessionTracker(ports.clock, config.tickMs, (id, session) => this.expire(id, session));

@@ -22,7 +22,7 @@ type NoteName = "sessionKey" | "sessionPasswords";
 
 interface Store {
   readonly loggedZxid: Zxid;
-  readonly tree: { readonly sessions: ReadonlyMap<SessionId, number> };
+  readonly tree: { readonly sessions: ReadonlyMap<SessionId, number>; readonly grants?: object | undefined };
   readonly notes: { get(name: NoteName): string | undefined; set(name: NoteName, text: string): void };
   addNoteInBackground(name: NoteName, text: string): void;
 }
@@ -52,7 +52,10 @@ export class SessionPasswords {
   ) {}
 
   get keysNewSessions(): boolean {
-    return this.secret === undefined && this.oldMembers.length === 0 && this.ports.clock.wallMs() >= this.keyedFromMs;
+    if (this.secret !== undefined) return false;
+    // Grants close the way back, and one user must not take over another's session.
+    if (this.store.tree.grants) return true;
+    return this.oldMembers.length === 0 && this.ports.clock.wallMs() >= this.keyedFromMs;
   }
 
   /** Data that says nothing of passwords was written by ZooKeeper or an older Zabra, which the others may still run. */

@@ -67,6 +67,8 @@ export interface Proposer extends Pick<LeaderRoute, "resumesLoggedAfter" | "conf
   /** What every member can take, which may be less than this server's `jute.maxbuffer`. */
   readonly maxRequestBytes?: number;
   runsZooKeeper?(learnerId: number): boolean;
+  /** Whether every member is there, and every learner enforces grants. */
+  allEnforceGrants?(): boolean;
   /** Undefined once the leader is stepping down: the write is dropped. A held client's goes to the next leader. */
   nextZxid(): Zxid | undefined;
   propose(txn: Reader): void;

@@ -77,6 +77,8 @@ export interface History {
   setAside(): string[];
 
   readonly tree: {
+    /** Set while there are grants. This server then works only with members that enforce them. */
+    readonly grants?: object | undefined;
     /** No txn that is applied has changed the tree. */
     readonly isPristine: boolean;
     /** The tree's digest less the one that it was last compared with: a txn's, or the leader's. */

@@ -10,7 +10,7 @@ import { Leader } from "./leader/leader.ts";
 import { QuorumPort } from "./leader/quorum-port.ts";
 import { Learner } from "./learner/learner.ts";
 import { diskTrouble } from "./time-limits.ts";
-import { agreeFeatures } from "./wire/features.ts";
+import { agreeFeatures, IGNORES_GRANTS } from "./wire/features.ts";
 
 /** Roles that fail one after another, as with a wrong password, must not spin. */
 const FIRST_BACKOFF_MS = 25;
@@ -187,12 +187,17 @@ export class Peer implements RoleListener {
     });
   }
 
-  /** False if the vote is from another ensemble, and must not count. */
+  /** False if the vote must not count: it is from another ensemble, or from a server that would ignore the grants. */
   private heard(id: number, vote: Vote): boolean {
     const { roster, identity, tuning } = this.context;
     const { rightToVote } = this;
     const couldVote = rightToVote.isGranted;
-    roster.met(id, agreeFeatures(tuning.featuresVersion, vote.extension).listEdits);
+    const features = agreeFeatures(tuning.featuresVersion, vote.extension);
+    if (this.context.history.tree.grants && !features.grants) {
+      identity.report(id, "Ignoring the votes of a server", IGNORES_GRANTS);
+      return false;
+    }
+    roster.met(id, features.listEdits);
     if (roster.member(id)) rightToVote.heard(id, vote);
     const isKin = identity.heard(id, vote);
     const cause = identity.isReplaced ? identity.refusal : rightToVote.reasonToGiveWay;

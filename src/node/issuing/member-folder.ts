@@ -101,6 +101,7 @@ function settingsOf({ host, ports }: Place, operator: string): Parameters<typeof
       "enforce.auth.enabled": true,
       "enforce.auth.schemes": "x509,sasl",
       "X509AuthenticationProvider.superUser": operator,
+      requireGrants: true,
     },
     {
       sslQuorum: true,

@@ -46,7 +46,7 @@ export const CLIENT_FAULTS: readonly PlantedFault[] = [
   {
     name: "reads are not held to ACLs",
     rule: "ACLs",
-    edits: [["core/frontend/reads.js", "return this.config.skipAcl ||", "return true ||"]],
+    edits: [["core/frontend/reads.js", "isOpen = this.config.skipAcl ||", "isOpen = true ||"]],
   },
   {
     name: "a watch tells of a node that its client may not read",

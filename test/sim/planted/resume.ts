@@ -50,7 +50,7 @@ const FAULTS: readonly PlantedFault[] = [
   {
     name: "a replay ignores ACLs",
     rule: "no missed event",
-    edits: [[OUTCOMES, "record.remaining === 0 ||", "true ||"]],
+    edits: [[OUTCOMES, "record.remaining > 0 ?", "false ?"]],
   },
   {
     name: "a watch hears again the first events of a txn that was cut short",

@@ -9,6 +9,8 @@ import { readCzxidCheck } from "../../../protocol/resumption.ts";
 /** A request that concerns one node. One is reused for every request. */
 export class NodeRequest extends Fields {
   op = 0;
+  /** It is a part of a multi. */
+  isPart = false;
   /** Of the node that a setData or a delete is meant for, if the client says. */
   czxid: Zxid | undefined;
 
@@ -35,6 +37,7 @@ export class NodeRequest extends Fields {
   /** Throws DecodeError. */
   readWhole(op: number, body: Reader): this {
     this.op = op;
+    this.isPart = false;
     // The reaper's deleteContainer is no client's request, and has the fields of its txn.
     this.read(operationOf(op)?.request ?? txnLayoutOf(op), body);
     this.czxid = op === Op.setData || op === Op.delete ? readCzxidCheck(body) : undefined;
@@ -44,6 +47,7 @@ export class NodeRequest extends Fields {
   /** Inside a multi, ZooKeeper lets a create's mode overrule its opcode (MultiOperationRecord, Op.create). */
   readPart(op: number, body: Reader): this {
     this.op = op;
+    this.isPart = true;
     this.czxid = undefined;
     this.read(partLayoutOf(op, Op.multi), body);
     if (!isCreate(op)) return this;

@@ -1,18 +1,21 @@
 import type { Zxid } from "../../../base/zxid.ts";
 import { Code, Op, Permission } from "../../../protocol/codes.ts";
 import { Writer } from "../../../protocol/jute.ts";
+import { isCreate } from "../../../protocol/operations.ts";
 import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import { Span } from "../../../protocol/span.ts";
 import { resolveAcl } from "../../auth/acl.ts";
+import { GRANTS_NODE, Level } from "../../auth/grants.ts";
 import type { Config } from "../../config/config.ts";
 import { AccessList, decodeAcl, OPEN_ACL } from "../tree/acl-table.ts";
 import { NO_NODE } from "../tree/records.ts";
 import { SiblingPaths } from "../tree/sibling-paths.ts";
 import { Kind, MAX_TTL_MS } from "../tree/stat.ts";
-import type { Store } from "../tree/store.ts";
+import { GRANTS_ACCESS, type Store } from "../tree/store.ts";
 import { CONFIG_PATH, SYSTEM_PATHS } from "../tree/tree.ts";
 import type { Draft } from "./draft.ts";
 import type { NodeRequest } from "./node-request.ts";
+import type { PendingGrants } from "./pending-grants.ts";
 import type { PendingNode, PendingNodes } from "./pending-nodes.ts";
 import type { PendingSessions } from "./pending-sessions.ts";
 import type { QuotaCheck } from "./quota-check.ts";
@@ -27,6 +30,8 @@ export interface PrepareHooks {
   readonly acceptsLocalSessions: boolean;
   /** Changes nothing, as the ACL is checked last. Returns the new config text, with `zxid` for version, or an error code. */
   reconfigure(request: ReconfigRequest, zxid: Zxid): string | number;
+  /** False if some member might not enforce grants. */
+  mayGrant?(): boolean;
 }
 
 /**
@@ -44,16 +49,23 @@ export class NodeWrites {
     private readonly nodes: PendingNodes,
     private readonly sessions: PendingSessions,
     private readonly quotas: QuotaCheck,
+    private readonly grants: PendingGrants,
   ) {}
 
+  /** The grants come first, so that outside them a node that exists and one that does not get the same answer. */
   prepare(request: NodeRequest): number {
+    if (request.op === Op.deleteContainer) return this.reap(request.path);
+    // A create's mode is judged before its session.
+    const modeCode = isCreate(request.op) ? this.checkMode(request) : Code.Ok;
+    if (modeCode !== Code.Ok) return modeCode;
+    if (!this.hasSession(isCreate(request.op) && request.isEphemeral)) return Code.SessionExpired;
+    const code = this.grants.check(request);
+    if (code !== Code.Ok) return code;
     switch (request.op) {
       case Op.setData:
         return this.setData(request);
       case Op.delete:
         return this.delete(request);
-      case Op.deleteContainer:
-        return this.reap(request.path);
       case Op.setACL:
         return this.setAcl(request);
       case Op.check:
@@ -114,7 +126,6 @@ export class NodeWrites {
   }
 
   private setData({ path, data, version, czxid }: NodeRequest): number {
-    if (!this.hasSession()) return Code.SessionExpired;
     if (!path.isValidPath()) return Code.BadArguments;
     const node = this.nodes.look(path);
     if (!node.exists) return Code.NoNode;
@@ -138,11 +149,8 @@ export class NodeWrites {
   private create(request: NodeRequest): number {
     const { draft, nodes } = this;
     const { op, path, data } = request;
-    const modeCode = this.checkMode(request);
-    if (modeCode !== Code.Ok) return modeCode;
-    if (!this.hasSession(request.isEphemeral)) return Code.SessionExpired;
     if (path.lastSlash() < 0 || path.hasNul()) return Code.BadArguments;
-    const acl = this.resolve(request.acl);
+    const acl = path.equals(GRANTS_NODE) ? GRANTS_ACCESS : this.resolve(request.acl);
     if (acl === undefined) return Code.InvalidACL;
     const parent = this.parentOf(path);
     if (!parent.exists) return Code.NoNode;
@@ -151,6 +159,7 @@ export class NodeWrites {
     if (!path.isValidPath()) return Code.BadArguments;
     const node = nodes.look(path);
     if (node.exists) return Code.NodeExists;
+    if (this.grants.levelAt(path) < Level.write) return Code.NoAuth;
     if (parent.stat.kind === Kind.ephemeral) return Code.NoChildrenForEphemerals;
     if (!this.quotas.allows(path, 1, data.length)) return Code.QuotaExceeded;
 
@@ -193,7 +202,6 @@ export class NodeWrites {
   }
 
   private delete({ path, version, czxid }: NodeRequest): number {
-    if (!this.hasSession()) return Code.SessionExpired;
     if (!isDeletable(path)) return Code.BadArguments;
     const parent = this.parentOf(path);
     if (!parent.exists) return Code.NoNode;
@@ -239,7 +247,6 @@ export class NodeWrites {
 
   private setAcl(request: NodeRequest): number {
     const { path } = request;
-    if (!this.hasSession()) return Code.SessionExpired;
     if (!path.isValidPath()) return Code.BadArguments;
     const acl = this.resolve(request.acl);
     if (acl === undefined) return Code.InvalidACL;
@@ -257,7 +264,6 @@ export class NodeWrites {
   }
 
   private check({ path, version }: NodeRequest): number {
-    if (!this.hasSession()) return Code.SessionExpired;
     if (!path.isValidPath()) return Code.BadArguments;
     const node = this.nodes.look(path);
     if (!node.exists) return Code.NoNode;

@@ -13,6 +13,7 @@ import type { Tree } from "../tree/tree.ts";
 import { Draft } from "./draft.ts";
 import { NodeRequest } from "./node-request.ts";
 import { NodeWrites, type PrepareHooks } from "./node-writes.ts";
+import { PendingGrants } from "./pending-grants.ts";
 import { PendingNodes } from "./pending-nodes.ts";
 import { PendingSessions } from "./pending-sessions.ts";
 import { QuotaCheck } from "./quota-check.ts";
@@ -31,6 +32,7 @@ export class Preparer {
   private readonly nodes: PendingNodes;
   readonly sessions: PendingSessions;
   private readonly draft: Draft;
+  private readonly grants: PendingGrants;
   private readonly writes: NodeWrites;
   private readonly body = new Reader();
   private readonly request = new NodeRequest();
@@ -48,7 +50,8 @@ export class Preparer {
     const warnings = new RareWarnings(log, () => this.draft.timeMs, 60_000);
     const quotas = new QuotaCheck(tree.quotas, config.enforceQuota, warnings);
     this.quotaRefusals = quotas.refusals;
-    this.writes = new NodeWrites(config, hooks, this.draft, this.nodes, this.sessions, quotas);
+    this.grants = new PendingGrants(tree.store, this.draft, () => hooks.mayGrant?.() ?? true);
+    this.writes = new NodeWrites(config, hooks, this.draft, this.nodes, this.sessions, quotas, this.grants);
   }
 
   /** Appends exactly one txn: an error txn on any failure, a body that cannot be decoded included, or with `failWith`. */
@@ -105,7 +108,7 @@ export class Preparer {
       default:
         // Not a check outside a multi: ZooKeeper could not read that txn back (ZOOKEEPER-2623).
         if (op === Op.check || !operationOf(op)?.txn) return Code.Unimplemented;
-        return this.writes.prepare(this.request.readWhole(op, body));
+        return this.grants.note(this.request.readWhole(op, body), this.writes.prepare(this.request));
     }
   }
 
@@ -175,6 +178,7 @@ export class Preparer {
   }
 
   private reconfigure(request: ReconfigRequest): number {
+    if (!this.grants.mayReconfigure) return Code.NoAuth;
     if (!this.config.reconfigEnabled) return Code.ReconfigDisabled;
     if (!this.writes.hasSession()) return Code.SessionExpired;
     if (this.config.membership === undefined) return Code.Unimplemented;

@@ -8,6 +8,7 @@ import { writeMultiEnd, writeMultiHeader } from "../../../protocol/requests.ts";
 import { Span } from "../../../protocol/span.ts";
 import { TXN_HEADER_BYTES, txnOp, txnSession, txnZxid } from "../../../protocol/txn-header.ts";
 import { enterEphemerals, enterPart } from "../../../protocol/txns.ts";
+import type { Grants } from "../../auth/grants.ts";
 import type { Journal } from "./journal.ts";
 import type { Nodes } from "./nodes.ts";
 import type { Quotas } from "./quotas.ts";
@@ -16,7 +17,7 @@ import { SiblingPaths } from "./sibling-paths.ts";
 import type { Store } from "./store.ts";
 
 export interface TreeListener {
-  nodeChanged(type: number, path: string, acl: readonly Acl[], zxid: Zxid): void;
+  nodeChanged(type: number, path: string, acl: readonly Acl[], zxid: Zxid, grants: Grants | undefined): void;
   /** While false, no path string is made. */
   readonly hasWatches: boolean;
 }
@@ -207,7 +208,8 @@ export class Applier {
   private announce(type: number, path: Span, node: NodeId): void {
     this.journal?.addEvent(this.header, type, path, this.store.acl(node));
     if (!this.listener?.hasWatches) return;
-    this.listener.nodeChanged(type, path.toString() || "/", this.store.acl(node).entries, txnZxid(this.header));
+    const { store, header } = this;
+    this.listener.nodeChanged(type, path.toString() || "/", store.acl(node).entries, txnZxid(header), store.grants);
   }
 }
 

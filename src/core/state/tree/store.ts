@@ -1,14 +1,18 @@
 import type { SessionId } from "../../../base/zxid.ts";
 import { Writer } from "../../../protocol/jute.ts";
 import { Span } from "../../../protocol/span.ts";
+import { GRANTS_NODE, Grants } from "../../auth/grants.ts";
+import { decodeUsers, GRANTS_ACL } from "../../auth/users.ts";
 import type { Config } from "../../config/config.ts";
-import { type AccessList, AclTable } from "./acl-table.ts";
+import { AccessList, AclTable } from "./acl-table.ts";
 import { Digest } from "./digest.ts";
 import { Ephemerals } from "./ephemerals.ts";
 import { Namespaces } from "./namespaces.ts";
 import { Nodes } from "./nodes.ts";
 import { ACL, CONTENT_CRC, CRC, NO_NODE, type NodeId } from "./records.ts";
 import { Kind, type StoredStat } from "./stat.ts";
+
+export const GRANTS_ACCESS = new AccessList(GRANTS_ACL);
 
 /** A snapshot or a listing in progress. */
 export interface ChangeObserver {
@@ -40,11 +44,16 @@ export class Store {
   contentBytes = 0;
   /** Containers and TTL nodes. */
   reapableCount = 0;
+  /** Undefined while the ensemble is open, and ACLs alone decide. */
+  grants: Grants | undefined;
+  /** What holds while there is no list of users. */
+  readonly defaultGrants: Grants | undefined;
   private readonly pathBytes = new Writer();
 
   constructor(config: Config) {
     this.nodes = new Nodes(config.extendedTypesEnabled);
     this.digest = new Digest(config.digestEnabled);
+    this.grants = this.defaultGrants = config.security.requireGrants ? new Grants([]) : undefined;
   }
 
   find(path: string): NodeId {
@@ -106,6 +115,7 @@ export class Store {
   }
 
   seal(node: NodeId, path: Span): void {
+    if (path.equals(GRANTS_NODE)) this.readGrants(node);
     if (!this.digest.covers(path)) return;
     const { records } = this.nodes;
     const crc = this.nodes.stat(node).crc(records.get(node, CONTENT_CRC));
@@ -117,6 +127,7 @@ export class Store {
   /** The node must have no children. */
   remove(node: NodeId, path: Span): void {
     for (const observer of this.observers) observer.beforeRemove?.(node);
+    if (path.equals(GRANTS_NODE)) this.grants = this.defaultGrants;
     const stat = this.edit(node);
     const { kind } = stat;
     if (kind === Kind.ephemeral) this.ephemerals.remove(stat, node);
@@ -126,6 +137,13 @@ export class Store {
     this.acls.release(this.nodes.records.get(node, ACL));
     this.contentBytes -= path.length + this.nodes.dataLength(node);
     this.nodes.remove(node);
+  }
+
+  /** A list that cannot be read leaves only the operators. */
+  private readGrants(node: NodeId): void {
+    if (!this.acl(node).encoded.equals(GRANTS_ACCESS.encoded)) return;
+    const users = decodeUsers(this.nodes.data(node).toString());
+    this.grants = new Grants(typeof users === "string" ? [] : users);
   }
 
   private addToAclDigest(node: NodeId, crcChange: number): void {

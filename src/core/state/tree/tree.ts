@@ -3,11 +3,12 @@ import { hex, type SessionId, type Zxid } from "../../../base/zxid.ts";
 import { Op, opName, Permission } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { parentOf, QUOTA_ROOT } from "../../../protocol/paths.ts";
-import { type Acl, readStat, type Stat } from "../../../protocol/records.ts";
+import { type Acl, type Identity, readStat, type Stat } from "../../../protocol/records.ts";
 import { isTracked } from "../../../protocol/resumption.ts";
 import { Span } from "../../../protocol/span.ts";
 import { txnCounter, txnCxid, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import { enterDigest } from "../../../protocol/txns.ts";
+import { type Grants, Level } from "../../auth/grants.ts";
 import type { Config } from "../../config/config.ts";
 import { OPEN_ACL, worldAcl } from "./acl-table.ts";
 import { Applier, type TreeListener } from "./apply.ts";
@@ -55,7 +56,7 @@ export class Tree {
 
   /** An empty store, unless the loader passes one that it has filled. */
   constructor(
-    config: Config,
+    private readonly config: Config,
     private readonly log: Log,
     loaded?: Store,
   ) {
@@ -100,6 +101,21 @@ export class Tree {
   get isPristine(): boolean {
     const { pzxid, mzxid } = this.stat("/") as Stat;
     return pzxid === 0n && mzxid === 0n;
+  }
+
+  /** Undefined while the ensemble is open, and ACLs alone decide. */
+  get grants(): Grants | undefined {
+    return this.store.grants;
+  }
+
+  /** Whether the grants allow it at this path, and the node's ACL too if there is a node. */
+  allows(identities: readonly Identity[], permission: number, path: string): boolean {
+    const { skipAcl, security } = this.config;
+    const needed = permission === Permission.read ? Level.read : Level.write;
+    if (this.grants && this.grants.levelOf(identities, Span.of(path)) < needed) return false;
+    return (
+      skipAcl || (this.ifFound(path, (node) => this.store.acl(node).allows(permission, identities, security)) ?? true)
+    );
   }
 
   /** Global sessions and their timeouts. */

@@ -5,7 +5,9 @@ import { Code, EventType, Permission, Xid } from "../../../protocol/codes.ts";
 import { Reader, Writer } from "../../../protocol/jute.ts";
 import { parentOf } from "../../../protocol/paths.ts";
 import type { Acl, Identity } from "../../../protocol/records.ts";
+import { Span } from "../../../protocol/span.ts";
 import { type AclRules, isAllowed, isPublic } from "../../auth/acl.ts";
+import { type Grants, Level } from "../../auth/grants.ts";
 import { WatchTable } from "./table.ts";
 
 export interface Watcher {
@@ -13,6 +15,8 @@ export interface Watcher {
   readonly identities: readonly Identity[];
   /** Its handshake was that of Zabra's own client. */
   readonly isZabraClient?: boolean;
+  /** Asked before each new watch. False at its user's limit. */
+  mayAddWatch?(): boolean;
   /**
    * Lends a whole length-prefixed notification, which all its watchers share: copy it and leave its offset alone.
    * Of the methods of `Watches`, only `removeAll` may be called from here.
@@ -78,6 +82,7 @@ export class Watches {
   add(path: string, kind: WatchKind, watcher: Watcher): boolean {
     const table = this[kind];
     if (table.has(path, watcher)) return true;
+    if (watcher.mayAddWatch?.() === false) return false;
     while (!this.hasRoomFor(path)) if (!this.sweepOne()) return false;
     table.add(path, watcher);
     return true;
@@ -99,12 +104,14 @@ export class Watches {
   }
 
   /** A watcher that may not read the node hears nothing, and its one-shot watch is spent all the same. */
-  nodeChanged(type: number, path: string, acl: readonly Acl[], zxid: Zxid): void {
+  nodeChanged(type: number, path: string, acl: readonly Acl[], zxid: Zxid, grants?: Grants): void {
     const audience = this.takeAudience(type, path);
     if (audience === undefined) return;
     const frame = this.encode(type, path, zxid);
     const isForAll = this.config.skipAcl || isPublic(acl, Permission.read);
+    const span = grants && Span.of(path);
     for (const watcher of audience) {
+      if (span && grants.levelOf(watcher.identities, span) < Level.read) continue;
       if (isForAll || isAllowed(acl, Permission.read, watcher.identities, this.config.security)) watcher.notify(frame);
     }
   }
@@ -132,9 +139,13 @@ export class Watches {
     }
   }
 
-  /** This and the next two count every kind of watch. A watcher comes once for each kind that it has used. */
+  /** This and the next three count every kind of watch. A watcher comes once for each kind that it has used. */
   *countsByWatcher(): Generator<[watcher: Watcher, count: number]> {
     for (const table of this.all) for (const watcher of table.watchers()) yield [watcher, table.countOf(watcher)];
+  }
+
+  countOf(watcher: Watcher): number {
+    return this.all.reduce((sum, table) => sum + table.countOf(watcher), 0);
   }
 
   countAt(path: string): number {

@@ -262,6 +262,18 @@ export class Broadcast implements Proposer {
     return this.leader.learners.get(learnerId)?.features.version === 0;
   }
 
+  allEnforceGrants(): boolean {
+    const { roster, ports } = this.context;
+    const { learners } = this.leader;
+    const ids = new Set([...roster.committed.members.keys(), ...learners.keys()]);
+    ids.delete(roster.selfId);
+    const servers = [...ids]
+      .filter((id) => !learners.get(id)?.hasCaughtUp || !learners.get(id)?.features.grants)
+      .join();
+    if (servers) ports.log.warn("Refused the first grants: some members are away, or would ignore them", { servers });
+    return !servers;
+  }
+
   sync(done: () => void): void {
     this.extras.barriers.sync(done);
   }

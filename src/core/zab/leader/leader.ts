@@ -12,6 +12,7 @@ import { ReadBarriers } from "../extras/read-barriers.ts";
 import { SessionSharing } from "../extras/session-sharing.ts";
 import { keepsOffice } from "../reconfig.ts";
 import { beatMs, ownSilenceLimitMs, Silence, silenceLimit, tickLimit } from "../time-limits.ts";
+import { IGNORES_GRANTS } from "../wire/features.ts";
 import { Packet } from "../wire/packets.ts";
 import { Broadcast } from "./broadcast.ts";
 import { Discovery } from "./discovery.ts";
@@ -101,6 +102,11 @@ export class Leader implements Leadership {
     const { roster, ports } = this.context;
     const earlier = this.learners.get(id);
     if (earlier) this.drop(earlier, "it connected again");
+    if (this.context.history.tree.grants && !info.features.grants) {
+      this.context.identity.report(id, "Refused a learner", IGNORES_GRANTS);
+      channel.destroy();
+      return;
+    }
     if (!this.hasEnded && id !== roster.selfId && (this.joinCheck.turnsAway(info) || this.lists.holdsBack(info)))
       return;
     const epochsAhead = acceptedEpoch - (this.discovery.epoch ?? acceptedEpoch);
@@ -262,6 +268,11 @@ export class Leader implements Leadership {
     if (roster.proposed) this.lists.admitNamed();
     this.barriers.pingIfWanted();
     for (const learner of this.learners.values()) {
+      // It joined before the first grants were applied here.
+      if (history.tree.grants && !learner.features.grants) {
+        this.drop(learner, IGNORES_GRANTS);
+        continue;
+      }
       this.sendSlice(learner);
       const lagBytes = history.window.endPosition - learner.unreadPosition;
       if (lagBytes > tuning.maxLagBytes) this.drop(learner, "it fell too far behind");

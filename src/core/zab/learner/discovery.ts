@@ -9,7 +9,7 @@ import { takeListIfTold } from "../extras/list-edits.ts";
 import { ownSilenceLimitMs } from "../time-limits.ts";
 import type { Channel } from "../wire/channel.ts";
 import { type LeaderExtension, MAX_CAUSE_LENGTH, readExtension, writeExtension } from "../wire/extension.ts";
-import { agreeFeatures } from "../wire/features.ts";
+import { agreeFeatures, IGNORES_GRANTS } from "../wire/features.ts";
 import { NO_ZXID, Packet, PROTOCOL_VERSION } from "../wire/packets.ts";
 import type { LeaderLink, Role } from "./leader-link.ts";
 
@@ -57,6 +57,8 @@ export function sendAckEpoch(context: Context, link: LeaderLink, wantsSnapshot: 
   const { history, identity, roster } = context;
   const { channel, epoch } = link;
   if (!identity.mayFollow(link)) return "it has been kept out of this ensemble";
+  if (history.tree.grants && !link.features.grants)
+    return `it cannot follow server ${link.leaderId}: ${IGNORES_GRANTS}`;
   if (epoch < history.acceptedEpoch) {
     return `the leader's epoch ${epoch} is older than the accepted epoch ${history.acceptedEpoch}`;
   }

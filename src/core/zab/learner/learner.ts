@@ -11,7 +11,7 @@ import { receiveOutsider } from "../extras/outsiders.ts";
 import { beforeSynchronization, receiveDeadlines } from "../extras/session-sharing.ts";
 import { beatMs, Silence, silenceLimit, type TimeLimit, tickLimit } from "../time-limits.ts";
 import { Channel, type ChannelListener, maxPeerPacketBytes } from "../wire/channel.ts";
-import { ownFeatures } from "../wire/features.ts";
+import { IGNORES_GRANTS, ownFeatures } from "../wire/features.ts";
 import { NO_ZXID, Packet } from "../wire/packets.ts";
 import { type Broadcast, GapError } from "./broadcast.ts";
 import { receiveLeaderInfo, sendAckEpoch, sendLearnerInfo } from "./discovery.ts";
@@ -287,6 +287,11 @@ export class Learner implements ChannelListener, Role {
     broadcast.applyCommits();
     if (this.step !== "upToDate") return;
     const { link, digestCheck } = this.discovered;
+    // The first grants may have been in the log, unapplied, when this leader was chosen.
+    if (history.tree.grants && !link.features.grants) {
+      this.end(`it cannot follow server ${link.leaderId}: ${IGNORES_GRANTS}`);
+      return;
+    }
     digestCheck.check();
     if (this.isServing || this.awaitsBacklog || !link.channel.isOpen) return;
     // A restart applies the whole log, so the tree may be ahead of what this leader has committed.

@@ -25,7 +25,12 @@ const SINCE = {
   listEdits: 2,
   /** The members share the key to the sessions' passwords, and the sessions' deadlines. */
   sessionSharing: 2,
+  /** The member holds its clients to their grants. */
+  grants: 2,
 } as const;
+
+/** Why two members do not work together. */
+export const IGNORES_GRANTS = "it runs ZooKeeper or an older Zabra, which would ignore this ensemble's grants";
 
 export type Features = Readonly<Record<keyof typeof SINCE, boolean>> & { readonly version: number };
 
