@@ -1,10 +1,12 @@
 /** Runs one system's work on Zabra and on ZooKeeper, and prints a row of the manual's table for each. */
 
+import { setTimeout as delay } from "node:timers/promises";
 import { expect, test } from "vitest";
 import type { Settings } from "../../src/testing/local-ensemble.ts";
 import { prepareEnsemble } from "../support/ensembles.ts";
 import { changeLeaders, USUAL_TIMING } from "../support/leader-changes.ts";
 import type { Kind, TestEnsemble, TestServer } from "../support/servers.ts";
+import { waitFor } from "../support/wait.ts";
 
 /** In each round the leader is killed, stopped and paused. With none, a run only times its steps. */
 export const ROUNDS = Number(process.env.SYSTEM_ROUNDS ?? 10);
@@ -49,11 +51,23 @@ export class Trial {
     };
     await changeLeaders(ensemble, ensemble.members, 3 * ROUNDS, async (fault, epoch) => {
       await this.time(`going on after a ${fault}`, () => Promise.all([ensemble.waitForLeader(), work.goOn()]));
+      await waitForSessions(ensemble);
       await expectNoHarm(`after a ${fault} of the leader of epoch ${epoch}`);
     });
     await work.goOn();
     await expectNoHarm("after the last change of leader");
     for (const [name, total] of Object.entries(await count())) this.#noticed.push(`${total - before[name]} ${name}`);
+  }
+
+  /**
+   * Times the system's answer to a fault of its own, and then again with the leader killed just before. `fail` resolves
+   * once the system has answered, with the step that checks it and makes it whole again.
+   */
+  async failOver(name: string, fail: () => Promise<() => Promise<unknown>>) {
+    const failAndMend = async (label: string) => (await this.time(label, fail))();
+    await failAndMend(name);
+    if (ROUNDS === 0) return;
+    await changeLeaders(this.ensemble, this.ensemble.members, 1, () => failAndMend(`${name} and a killed leader`));
   }
 
   /** A step that is timed several times is shown by its median and its range. */
@@ -77,6 +91,20 @@ export class Trial {
     });
     return [`${3 * ROUNDS} changes of leader`, this.#noticed.join(", "), times.join(", ")];
   }
+}
+
+/**
+ * Resolves once every session that has an ephemeral node is on a member that serves, or has expired. A new leader gives
+ * each session a whole timeout, so changes in quick succession would hide a client that cannot come back.
+ */
+function waitForSessions(ensemble: TestEnsemble) {
+  const serving = ensemble.members.filter((server) => server.running && !server.paused);
+  const haveMoved = async () => {
+    const owners = (await serving[0].word("dump")).match(/^0x[0-9a-f]+(?=:$)/gm);
+    const connections = (await Promise.all(serving.map((server) => server.word("cons")))).join();
+    return owners?.every((id) => connections.includes(`sid=${id},`)) || delay(200, false);
+  };
+  return waitFor(haveMoved, "the sessions to move", 120_000);
 }
 
 /** Declares the tests "`system` on Zabra" and "`system` on ZooKeeper". Each gets three members that serve. */
