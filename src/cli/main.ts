@@ -34,6 +34,10 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   user: { summary: "add, change, remove or list users", load: () => import("./users/user.ts") },
   grant: { summary: "give a user a subtree", load: () => import("./users/grant.ts") },
   revoke: { summary: "take a subtree from a user", load: () => import("./users/revoke.ts") },
+  rotate: {
+    summary: "replace certificates, the authority or the members' secret",
+    load: () => import("./secrets/rotate.ts"),
+  },
   cli: { summary: "a shell with zkCli's commands", load: () => import("./shell/cli.ts") },
   status: { summary: "show each member's role, zxid and lag", load: () => import("./ensemble/status.ts") },
   top: { summary: "show the busiest clients and paths", load: () => import("./ensemble/top.ts") },

@@ -21,13 +21,14 @@ const TRANSFER_TIMEOUT_MS = 30_000;
 const MAX_BACKUPS = 2;
 
 /** These change nothing and show no data, and other commands poll them. */
-const UNAUDITED = ["committed", "busy"];
+const UNAUDITED = ["committed", "busy", "certificate"];
 /** The words of any other command may be secret. */
 const AUDITED_WITH_WORDS = ["transfer-leader", "end-session", "history"];
 
 /** What an operator may ask of a server. Whoever calls one of these has made sure that the caller is one. */
-export function controlCommands(replica: Replica): ControlCommands {
+export function controlCommands(replica: Replica, more: ControlCommands = {}): ControlCommands {
   const commands: ControlCommands = {
+    ...more,
     backup: backupCommand(replica),
     "transfer-leader": transferCommand(replica),
     committed: committedCommand(replica),

@@ -1,5 +1,7 @@
+import { X509Certificate } from "node:crypto";
 import type { Command } from "commander";
 import { hex } from "../../base/zxid.ts";
+import { expiryNotice } from "../../core/auth/expiry.ts";
 import { leads, type SurveyedMember } from "../../node/survey.ts";
 import { INCOMPLETE } from "../common/exit-status.ts";
 import { finderOf } from "../common/operator.ts";
@@ -28,6 +30,10 @@ async function showStatus({ json }: { readonly json?: boolean }, command: Comman
     rows.push({ server: host, role: "unknown", epoch: null, zxid: null, lag: null, connections: null, note });
   }
   console.log(json ? jsonLine(rows) : printable(tableOf(rows)));
+  const { tls } = finder.options;
+  const own = typeof tls === "object" && typeof tls.cert === "string" && new X509Certificate(tls.cert);
+  const expiry = own && expiryNotice("your own certificate", Date.parse(own.validTo), Date.now());
+  if (expiry) console.error(`zabra: ${expiry}`);
   if (whyUnlisted) console.error(printable(`zabra: there may be other members: ${whyUnlisted}`));
   // A learner serves only under a leader, which may be among those that could not be asked.
   const hasLearner = rows.some(({ role }) => role === "follower" || role === "observer");
@@ -51,6 +57,7 @@ function rowOf({ standing, trouble, note, ...status }: SurveyedMember, leadersLi
     trouble,
     standing?.progress,
     standing?.pendingEdit,
+    standing?.expiry,
     isOutsider ? `server ${standing.id} has been removed, or is yet to be added` : undefined,
   ];
   return {

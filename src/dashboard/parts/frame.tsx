@@ -117,6 +117,7 @@ function alarmsOf({ answer, problem }: Live<Overview>, view: Live<unknown>): str
     alarms.push(view.problem);
   }
   if (answer?.trouble) alarms.push(sentence(answer.trouble));
+  if (answer?.expiry) alarms.push(sentence(answer.expiry));
   if (answer?.digestMismatches)
     alarms.push("This server's tree has differed from its leader's. Its log has the first txn.");
   return alarms;

@@ -26,6 +26,8 @@ export interface Standing {
   readonly isMember: boolean;
   /** What keeps it from its work, such as a repair. */
   readonly trouble: string | undefined;
+  /** Which of its certificates end within weeks. */
+  readonly expiry?: string | undefined;
   /** Set while its config lists other members than those in force. */
   readonly pendingEdit?: string | undefined;
   /** These two are what an election compares. */
@@ -54,6 +56,7 @@ export function standingLine(replica: Replica, asked: Address, isAdmitted: boole
     id: config.serverId,
     isMember: roster?.committed.members.has(config.serverId) ?? true,
     trouble,
+    expiry: isAdmitted ? replica.expiry : undefined,
     pendingEdit: roster?.pendingEdit,
     epoch: roster ? database.currentEpoch : 0,
     loggedZxid: hex(database.loggedZxid),

@@ -39,6 +39,8 @@ export interface Overview {
   readonly digestMismatches: number;
   /** Why it is not doing its work, such as a repair, a refusal or a hung disk. */
   readonly trouble: string | undefined;
+  /** Which of its certificates end within weeks. */
+  readonly expiry: string | undefined;
   /** Of the whole ensemble. */
   readonly txns: number;
   readonly reads: Tally;

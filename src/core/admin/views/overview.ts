@@ -23,6 +23,7 @@ export function overview({ replica }: Subject): Overview {
     freeDiskBytes: replica.ports.disk.space(config.dataLogDir)?.freeBytes,
     digestMismatches: tree.digestMismatches,
     trouble: replica.trouble,
+    expiry: replica.expiry,
     txns: stats.loggedTxns,
     // ZooKeeper's figure for reads includes pings.
     reads: { count: readLatencyMs.count - pingLatencyMs.count, totalMs: readLatencyMs.total - pingLatencyMs.total },
