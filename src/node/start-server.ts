@@ -2,7 +2,8 @@ import { realpathSync } from "node:fs";
 import { messageOf, orFatal } from "../base/assert.ts";
 import type { Address, Clock, Log, LogFields, PeerNetwork, Stream } from "../base/ports.ts";
 import { monitorValues } from "../core/admin/metrics.ts";
-import { answerWord } from "../core/admin/words.ts";
+import { answerClientsWord } from "../core/admin/words.ts";
+import { PeerAuth } from "../core/auth/peer-auth.ts";
 import type { Config } from "../core/config/config.ts";
 import { listeningAddress } from "../core/config/hosts.ts";
 import { type Member, plainClientOf } from "../core/config/member.ts";
@@ -15,6 +16,7 @@ import { type DirectoryLock, lockDirectory } from "./directory-lock.ts";
 import { openHttpPorts } from "./http/ports.ts";
 import { Listener } from "./listener.ts";
 import { nodeMachine } from "./machine.ts";
+import { MemberWords } from "./member-words.ts";
 import { NodeClock, nodeRandom } from "./ports/clock.ts";
 import { fsyncDirectory, nodeDisk } from "./ports/disk.ts";
 import { NameLookup } from "./ports/name-lookup.ts";
@@ -38,7 +40,8 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   const locks = await lockDirectories(config, log);
   const clock = new NodeClock();
   const peerListeners: Listener[] = [];
-  const network = new NodeNetwork(tls?.peerDial, new NameLookup(log).lookup);
+  const { lookup } = new NameLookup(log);
+  const network = new NodeNetwork(tls?.peerDial, lookup);
   const ports = {
     clock,
     random: nodeRandom,
@@ -49,9 +52,12 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   const systemUser = process.env.USER ?? String(process.getuid?.() ?? "");
   const replica = new Replica(config, ports, { credentials, systemUser, certificateEnds: tls?.expiry.ends });
   const { peer, roster, clients } = replica;
-  const subject = { replica, machine: { ...nodeMachine, droppedLogLines } };
+  const words =
+    tls?.wordDial &&
+    new MemberWords(new PeerAuth(config, credentials, ports, members), new NodeNetwork(tls.wordDial, lookup));
+  const subject = { replica, machine: { ...nodeMachine, droppedLogLines, askMember: words?.ask.bind(words) } };
   const descriptors = new DescriptorReserve(subject);
-  clients.onWord = (call) => answerWord(subject, call);
+  clients.onWord = (call) => answerClientsWord(subject, call);
 
   const secrets = tls && (await import("./secret-commands.ts")).secretCommands(config, credentials, tls.contexts);
 
@@ -111,6 +117,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   const owner = { user: systemUser, ip: "local" };
   for (const lock of locks) lock.onConnection = (socket) => serveControl(socket, owner, commands, log);
   if (tls) tls.onOperator = serveOperator(replica, commands);
+  if (tls && words) tls.onMemberWord = (socket) => words.answer(subject, socket);
   const addresses = [clientAddress, secureClientAddress].flatMap((address) => (address ? formatAddress(address) : []));
   log.info(peer ? "Listening" : "Serving standalone", { clients: addresses.join(","), dataDir: config.dataDir });
   clients.audit?.server("serverStart", "success");

@@ -3,6 +3,7 @@
 import type { Address } from "../base/ports.ts";
 import { counterOf, epochOf } from "../base/zxid.ts";
 import { STANDING_LABEL, STANDING_MARK, type Standing } from "../core/admin/insight/standing.ts";
+import { NEEDS_CERTIFICATE } from "../core/admin/subject.ts";
 import type { MemberStatus } from "../core/admin/views/members.ts";
 import { type Ask, askerAt, parseSrvr, type Tls } from "./ask-word.ts";
 import { formatAddress } from "./ports/network.ts";
@@ -57,8 +58,15 @@ export function statusOf(server: string, answer: string): SurveyedMember {
   return { note: standing.usedUpLimit, ...status, ...history, trouble: standing.trouble, standing };
 }
 
+/** What an ensemble with grants says to a caller who may not ask. */
+export function refusalIn(answer: string): string | undefined {
+  return answer.startsWith(NEEDS_CERTIFICATE, "word ".length) ? answer.trim().replace(/\.$/, "") : undefined;
+}
+
 function statusInSrvr(server: string, answer: string): SurveyedMember {
   if (answer.includes("not currently serving requests")) return silent(server, "looking");
+  const refusal = refusalIn(answer);
+  if (refusal) return silent(server, "down", refusal);
   const lines = parseSrvr(answer);
   const mode = lines.get("Mode");
   const role = mode === "read-only" ? "looking" : SERVING_ROLES.find((role) => role === mode);

@@ -8,6 +8,7 @@ import { addUp } from "../../core/admin/insight/activity.ts";
 import type { Activity, Load } from "../../core/admin/views/answers.ts";
 import type { Config } from "../../core/config/config.ts";
 import { isWildcard } from "../../core/config/hosts.ts";
+import { askerAt } from "../../node/ask-word.ts";
 import { askActivity } from "../../node/busiest.ts";
 import { loadHostConfig } from "../../node/config-scripts.ts";
 import { askControl } from "../../node/control-socket.ts";
@@ -86,7 +87,7 @@ async function measure(finder: MemberFinder, settings: ConnectOptions, own: Conf
     ...(ownAnswer ? [ownAnswer] : []),
     ...others.map(async ({ address, status }) => ({
       server: status.server,
-      answer: await askActivity(address, status, settings.tls),
+      answer: await askActivity(askerAt(address, settings.tls), status),
     })),
   ]);
   const activities = answers.flatMap(({ answer }) => (typeof answer === "string" ? [] : answer));

@@ -47,7 +47,7 @@ export interface Command {
   readonly text?: (replica: Replica, subject: Subject) => Iterable<string>;
   readonly json?: (replica: Replica, subject: Subject) => JsonObject | Work<JsonObject>;
   /** In place of `text`, for a word that reads from its stream or stays open. It must end the call itself. */
-  readonly converse?: (replica: Replica, call: WordCall) => Partial<StreamHandler> | undefined;
+  readonly converse?: (subject: Subject, call: WordCall) => Partial<StreamHandler> | undefined;
 }
 
 /** `snapshot` and `restore` are left out, and so are `initial_configuration` and `system_properties`, which hold secrets. */
@@ -186,7 +186,7 @@ export const COMMANDS: readonly Command[] = [
     whileLooking: ["json"],
     json: zabStateJson,
   },
-  { word: "trac", converse: answerTrace },
+  { word: "trac", converse: ({ replica }, call) => answerTrace(replica, call) },
   { word: "busy", allowedWith: "cons", converse: answerBusy },
 ];
 

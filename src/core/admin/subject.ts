@@ -1,6 +1,7 @@
 import { VERSION, ZOOKEEPER_VERSION } from "../../base/version.ts";
 import { later, makeZxid, type Zxid } from "../../base/zxid.ts";
 import type { Identity } from "../../protocol/records.ts";
+import type { Member } from "../config/member.ts";
 import type { Replica } from "../server/replica.ts";
 import { Leader } from "../zab/leader/leader.ts";
 import type { LearnerHandler } from "../zab/leader/learner-handler.ts";
@@ -9,6 +10,7 @@ import type { LearnerHandler } from "../zab/leader/learner-handler.ts";
 export const FULL_VERSION = `${ZOOKEEPER_VERSION}-zabra-${VERSION}, built on 1970-01-01 00:00 UTC`;
 
 export const NOT_SERVING = "This ZooKeeper instance is not currently serving requests";
+export const NEEDS_CERTIFICATE = "is not executed because it needs";
 
 export interface FileFacts {
   readonly name: string;
@@ -23,6 +25,13 @@ export interface Machine {
   openDescriptors(): number | undefined;
   maxDescriptors(): number | undefined;
   droppedLogLines?(): number;
+  /** Asks another member for a four-letter word, as a member. Only one that speaks TLS with the others can. */
+  readonly askMember?: (
+    member: Member,
+    word: string,
+    timeoutMs: number,
+    done: (answer: string | Error) => void,
+  ) => void;
 }
 
 /** What a command reports on. */

@@ -1,32 +1,57 @@
 import { messageOf } from "../../base/assert.ts";
 import type { StreamHandler } from "../../base/ports.ts";
 import { background, type Pause } from "../../base/turn.ts";
+import type { Identity } from "../../protocol/records.ts";
+import { isSuper } from "../auth/acl.ts";
+import { ClientAuth } from "../auth/client-auth.ts";
+import { NO_CREDENTIALS } from "../auth/credentials.ts";
+import type { Config } from "../config/config.ts";
 import type { WordCall } from "../frontend/connection.ts";
 import { COMMANDS, type Command } from "./commands.ts";
 import { STANDING_MARK, standingLine } from "./insight/standing.ts";
 import { slices } from "./output.ts";
-import { NOT_SERVING, type Subject } from "./subject.ts";
+import { NEEDS_CERTIFICATE, NOT_SERVING, type Subject } from "./subject.ts";
 
-export function answerWord(subject: Subject, call: WordCall): Partial<StreamHandler> | undefined {
+/** With grants, a stranger may use only the first. The others tell a user nothing of another's nodes or clients. */
+const USERS_WORDS = ["ruok", "isro", "srvr", "mntr", "conf", "trac"];
+
+/** On a client port, where a caller is known only by its certificate. */
+export function answerClientsWord(subject: Subject, call: WordCall): Partial<StreamHandler> | undefined {
+  const { config, ports, tree } = subject.replica;
+  const { identities } = new ClientAuth(config, NO_CREDENTIALS, call.stream, ports);
+  const caller = identities.filter(({ scheme }) => scheme !== "ip");
+  if (caller.some(isSuper)) return answerWord({ ...subject, caller }, call, new Set(["*"]));
+  // A server that is cut off may have missed a revoke, so a user's words show no more names than a stranger's.
+  const mayAsk =
+    !tree.grants || call.word === "ruok" || (tree.grants.userOf(caller) && USERS_WORDS.includes(call.word));
+  if (mayAsk) return answerWord(subject, call, config.fourLetterWords, isAdmitted(config, caller));
+  const who = USERS_WORDS.includes(call.word) ? "a user's or an operator's" : "an operator's";
+  return send(subject, call, [`${call.word} ${NEEDS_CERTIFICATE} ${who} certificate.\n`]);
+}
+
+function isAdmitted({ security: { requiredSchemes } }: Config, caller: readonly Identity[]): boolean {
+  return requiredSchemes.length === 0 || caller.some(({ scheme }) => requiredSchemes.includes(scheme));
+}
+
+export function answerWord(
+  subject: Subject,
+  call: WordCall,
+  allowed: ReadonlySet<string>,
+  showsMembers = true,
+): Partial<StreamHandler> | undefined {
   const { replica } = subject;
   const { word } = call;
   const command = COMMANDS.find((each) => each.word === word);
   if (!command) return send(subject, call, []);
-  const allowed = replica.config.fourLetterWords;
   if (![word, command.allowedWith ?? word, "*"].some((each) => allowed.has(each))) {
     return send(subject, call, [`${word} is not executed because it is not in the whitelist.\n`]);
   }
-  const { requiredSchemes } = replica.config.security;
-  const isAdmitted =
-    requiredSchemes.length === 0 || (call.stream.certificateSubject !== undefined && requiredSchemes.includes("x509"));
-  const extra =
-    word === "srvr" && `${call.rest}`.trim() === STANDING_MARK
-      ? [standingLine(replica, call.stream.local, isAdmitted)]
-      : [];
+  const isMarked = word === "srvr" && `${call.rest}`.trim() === STANDING_MARK;
+  const extra = isMarked ? [standingLine(replica, call.stream.local, showsMembers)] : [];
   if (replica.mode === "looking" && !command.whileLooking?.includes("text")) {
     return send(subject, call, [`${NOT_SERVING}\n`, ...extra]);
   }
-  return command.converse ? command.converse(replica, call) : send(subject, call, textOf(command, subject, extra));
+  return command.converse ? command.converse(subject, call) : send(subject, call, textOf(command, subject, extra));
 }
 
 function* textOf(command: Command, subject: Subject, extra: readonly string[]): Generator<string> {

@@ -307,11 +307,11 @@ export class Session implements RequestHandler {
       const { code, token, close } = auth.saslStep(request.token, this.parts.state.tree.grants);
       out.buffer(token);
       replies.end(start, code);
-      if (!close) return;
+      if (!close) return void this.parts.events.identified?.(this.sessionId);
     } else if (request?.op === Op.auth) {
       const isAccepted = auth.add(request.scheme, request.credential);
       replies.end(start, isAccepted ? Code.Ok : Code.AuthFailed);
-      if (isAccepted) return;
+      if (isAccepted) return void this.parts.events.identified?.(this.sessionId);
       // A client that named another ensemble hears nothing, so that it tries another server.
       if (auth.isForAnotherEnsemble(request.scheme)) out.length = start;
     }

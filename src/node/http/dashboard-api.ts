@@ -15,7 +15,6 @@ import { overview } from "../../core/admin/views/overview.ts";
 import { ephemeralPage, parseSessionId, sessionPage, sessionRow } from "../../core/admin/views/sessions.ts";
 import { isLoopback, parseHost } from "../../core/config/hosts.ts";
 import type { Replica } from "../../core/server/replica.ts";
-import { busiestView } from "../busiest.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
 import { Peers } from "./peers.ts";
 
@@ -78,7 +77,7 @@ type Route = (call: Call) => object | undefined | Promise<object | undefined>;
 
 export function dashboardApi(subject: Subject): Handler {
   const { replica } = subject;
-  const peers = new Peers(replica);
+  const peers = new Peers(subject);
   const open = new Map(Object.entries(openRoutes(subject, peers)));
   const guarded = new Map(Object.entries(treeRoutes(subject, peers)));
 
@@ -144,7 +143,7 @@ function treeRoutes(subject: Subject, peers: Peers): Record<string, Route> {
       return { ...view, changes };
     },
     deletion: (call) => call.finish(deletionView(subject, call.text("path"))),
-    busiest: () => busiestView(replica),
+    busiest: () => peers.busiest(subject),
     data(call) {
       const path = call.text("path");
       return absenceOf(subject, path) ? undefined : Buffer.from(replica.tree.data(path) ?? []);

@@ -8,6 +8,7 @@ import type { Config } from "../../core/config/config.ts";
 import { isWildcard } from "../../core/config/hosts.ts";
 import type { Member } from "../../core/config/member.ts";
 import { OPERATOR_PROTOCOL } from "../control-socket.ts";
+import { MEMBER_PROTOCOL } from "../member-words.ts";
 import { formatAddress, plainUpgrade, type Upgrade } from "../ports/network.ts";
 import { SocketStream } from "../ports/socket-stream.ts";
 import { usesClientTls, usesQuorumTls } from "../uses-tls.ts";
@@ -27,6 +28,10 @@ export interface TlsUpgrades {
   readonly peerDial: Upgrade;
   /** Takes the connections to a client port that ask for the operator's channel. */
   onOperator: Take;
+  /** Takes those to a port for members that ask for a four-letter word. */
+  onMemberWord: Take;
+  /** Dials for such a word. Undefined if members do not speak TLS. */
+  readonly wordDial: Upgrade | undefined;
   readonly contexts: readonly TlsContext[];
   readonly expiry: Expiry;
   close(): void;
@@ -71,9 +76,17 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
     refused: (client: string, cause: string) => log.warn("A client failed the TLS handshake", { client, cause }),
   };
   const memberHosts = (): string[] => currentMembers().flatMap(({ host }) => (isWildcard(host) ? [] : host));
-  const forPeers = { ...limits, memberHosts, maxPerAddress: 0, refused: report("A peer failed the TLS handshake") };
+  const forPeers = {
+    ...limits,
+    memberHosts,
+    maxPerAddress: 0,
+    other: { protocol: MEMBER_PROTOCOL, take: (...call: Parameters<Take>) => upgrades.onMemberWord(...call) },
+    refused: report("A peer failed the TLS handshake"),
+  };
   const upgrades: TlsUpgrades = {
     onOperator: (socket) => socket.destroy(),
+    onMemberWord: (socket) => socket.destroy(),
+    wordDial: peers && sslQuorum ? dialling(peers, () => undefined, MEMBER_PROTOCOL) : undefined,
     client:
       clients && clientTls.portUnification
         ? accepting({ ...forClients, context: clients, allowsPlain: true })
@@ -137,9 +150,14 @@ async function accept(socket: Socket, ip: string, port: Listening): Promise<Stre
 }
 
 /** The dial's own timeout bounds the handshake. */
-function dialling(context: TlsContext, failed: (peer: string, cause: string) => void): Upgrade {
+function dialling(context: TlsContext, failed: (peer: string, cause: string) => void, protocol?: string): Upgrade {
+  const dial = async (socket: Socket, dialled: string | undefined): Promise<Stream> => {
+    const verified = await dialSecure(socket, { ip: ipOf(socket), dialled }, context, protocol);
+    if (!protocol || verified.secure.alpnProtocol === protocol) return streamOf(verified);
+    throw new Error("it is ZooKeeper or an older Zabra, which cannot be asked over TLS");
+  };
   return (socket, done, dialled) => {
-    settle(dialSecure(socket, { ip: ipOf(socket), dialled: dialled?.host }, context).then(streamOf), (result) => {
+    settle(dial(socket, dialled?.host), (result) => {
       if (result instanceof Error && !(result instanceof HungUp) && dialled)
         failed(formatAddress(dialled), result.message);
       done(result);

@@ -30,11 +30,11 @@ export function measureActivity(viewer: Viewer, done: (activity: Activity) => vo
 }
 
 /** The word `busy`: a line of JSON, once a sample has been taken. */
-export function answerBusy(replica: Replica, { stream, end }: WordCall): Partial<StreamHandler> {
+export function answerBusy(viewer: Viewer, { stream, end }: WordCall): Partial<StreamHandler> {
   let isClosed = false;
   // `echo busy | nc -N` ends its half of the stream at once, which must not end the call.
   stream.pause();
-  measureActivity({ replica }, (activity) => {
+  measureActivity(viewer, (activity) => {
     if (isClosed) return;
     stream.write(Buffer.from(`${JSON.stringify(activity)}\n`));
     end();

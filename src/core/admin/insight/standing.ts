@@ -46,9 +46,9 @@ export interface Standing {
 }
 
 /** `asked` is the address at which the caller reached this server. */
-export function standingLine(replica: Replica, asked: Address, isAdmitted: boolean): string {
+export function standingLine(replica: Replica, asked: Address, showsMembers: boolean): string {
   const { config, roster, database, trouble, peer, clients } = replica;
-  const membership = isAdmitted ? roster?.committed : undefined;
+  const membership = showsMembers ? roster?.committed : undefined;
   const members = [...(membership?.members.values() ?? [])];
   // Where members have a plain port, that is the one that their lines name.
   const isSecure = asked.port === config.secureClientAddress?.port && config.clientAddress !== undefined;
@@ -56,7 +56,7 @@ export function standingLine(replica: Replica, asked: Address, isAdmitted: boole
     id: config.serverId,
     isMember: roster?.committed.members.has(config.serverId) ?? true,
     trouble,
-    expiry: isAdmitted ? replica.expiry : undefined,
+    expiry: showsMembers ? replica.expiry : undefined,
     pendingEdit: roster?.pendingEdit,
     epoch: roster ? database.currentEpoch : 0,
     loggedZxid: hex(database.loggedZxid),
