@@ -10,6 +10,7 @@ import { Op } from "../protocol/codes.ts";
 import { Reader } from "../protocol/jute.ts";
 import { ENDING_TIMEOUT_MS } from "../protocol/txn-header.ts";
 import { type ControlCommand, type ControlCommands, refuseControl, serveControl } from "./control-socket.ts";
+import { dataFilesCommand } from "./history/data-files.ts";
 import { historyCommand } from "./history/over-network.ts";
 import { printable } from "./log.ts";
 import { readJournal } from "./session-journal.ts";
@@ -38,6 +39,7 @@ export function controlCommands(replica: Replica, more: ControlCommands = {}): C
       ),
     "end-session": endSessionCommand(replica),
     history: historyCommand(replica),
+    "data-files": dataFilesCommand(replica),
     "session-journal": async () => ({ text: "", body: [Buffer.from(await readJournal(replica.config.dataDir))] }),
   };
   return Object.fromEntries(Object.entries(commands).map(([name, command]) => [name, audited(replica, name, command)]));

@@ -32,8 +32,10 @@ export function keepSessionJournal(replica: Replica): void {
   const noted = new WeakMap<object, string>();
   const note = (sessionId: SessionId): void => {
     const session = clients.admission.attached.get(sessionId);
-    const names = session?.auth.identities.filter(({ scheme }) => isProven(scheme)).map(nameOf) ?? [];
-    const user = [...new Set(names)].slice(0, MAX_NAMES).join(" and ").slice(0, MAX_USER_CHARACTERS);
+    const identities = session?.auth.identities ?? [];
+    const name = replica.tree.grants?.nameOf(identities);
+    const names = name ? [name] : identities.filter(({ scheme }) => isProven(scheme)).map(nameOf);
+    const user = names.slice(0, MAX_NAMES).join(" and ").slice(0, MAX_USER_CHARACTERS);
     if (!session || noted.get(session) === user) return;
     noted.set(session, user);
     const client = clientOf(replica, sessionId) ?? "";

@@ -14,7 +14,8 @@ import { repairMarkerPath } from "../../core/storage/repair.ts";
 import { SEAL_BYTES, SNAPSHOT_HEADER, snapshotSlices } from "../../core/storage/snapshot/format.ts";
 import { verifySnapshot } from "../../core/storage/snapshot/reader.ts";
 import { loadHostConfig } from "../../node/config-scripts.ts";
-import { askControl, openControl, openRunning, Refusal, type Reply } from "../../node/control-socket.ts";
+import { askControl, type ControlTarget, openControl, Refusal } from "../../node/control-socket.ts";
+import { copyDataFiles } from "../../node/history/data-files.ts";
 import { justBefore, type Moment } from "../../node/history/moment.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { copyAccess, privateMode } from "../../node/ports/file-access.ts";
@@ -38,6 +39,13 @@ interface BackupOptions {
   readonly allowStale?: boolean;
   readonly overwrite?: boolean;
   readonly json?: boolean;
+}
+
+/** The member that is backed up. */
+interface Origin {
+  readonly control: ControlTarget;
+  /** Says where its snapshots and logs can be read. Over the network it copies them first. */
+  files(): Promise<Config>;
 }
 
 interface Source {
@@ -72,16 +80,22 @@ async function backUp(command: Command): Promise<void> {
   const path = resolve(file);
   holdsBackup(path);
   const moment = before ? justBefore(before) : at;
-  const unfinished = `${path}.${randomUUID()}.unfinished`;
-  const source = async (): Promise<Source> => {
-    if (config) return moment ? fromThePast(config, moment, allowStale) : fromThePresent(config, allowStale);
-    if (moment || allowStale) throw new Error("--at, --before and --allow-stale need a member's zoo.cfg, on its host");
-    return sentBy(await openRunning(await oneMember(undefined, command), ["backup"]));
+  const [unfinished, copies] = [`${path}.${randomUUID()}.unfinished`, `${path}.${randomUUID()}.unfinished`];
+  const cleanUp = (): void => {
+    for (const each of [unfinished, copies]) rmSync(each, { force: true, recursive: true });
   };
   try {
-    const { zxid, bytes, caveats, isDamaged } = await source();
+    const control = config?.dataDir ?? (await oneMember(undefined, command));
+    const files = async (): Promise<Config> => {
+      if (config) return config;
+      exitAtSignals(cleanUp);
+      return copyDataFiles(control, copies);
+    };
+    const { zxid, bytes, caveats, isDamaged } = moment
+      ? await fromThePast({ control, files }, moment, allowStale)
+      : await fromThePresent({ control, files }, allowStale);
     removeAbandoned(path);
-    removeAtSignals(unfinished);
+    exitAtSignals(cleanUp);
     await pipeline(bytes, createWriteStream(unfinished, { fd: createToReplace(path, unfinished) }));
     const size = verify(unfinished, zxid);
     if (!overwrite && holdsBackup(path)) {
@@ -98,8 +112,9 @@ async function backUp(command: Command): Promise<void> {
     for (const caveat of caveats) console.error(`Warning: ${caveat}`);
     if (isDamaged) process.exitCode = INCOMPLETE;
   } catch (error) {
-    rmSync(unfinished, { force: true });
     throw new FatalError(`No backup was written to ${path}: ${messageOf(error)}`);
+  } finally {
+    cleanUp();
   }
 }
 
@@ -108,32 +123,29 @@ function removeAbandoned(path: string): void {
   for (const file of readdirSync(dirname(path)).map((name) => join(dirname(path), name))) {
     if (!file.startsWith(path) || !/^\.[\da-f-]+\.unfinished$/.test(file.slice(path.length))) continue;
     const writtenMs = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (Date.now() - writtenMs > ABANDONED_AFTER_MS) rmSync(file, { force: true });
+    if (Date.now() - writtenMs > ABANDONED_AFTER_MS) rmSync(file, { force: true, recursive: true });
   }
 }
 
-function removeAtSignals(path: string): void {
+function exitAtSignals(cleanUp: () => void): void {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.once(signal, () => {
-      rmSync(path, { force: true });
+      cleanUp();
       process.exit(statusAfter(signal));
     });
   }
 }
 
-function sentBy({ text, body }: Reply): Source {
-  return { zxid: BigInt(text), bytes: body, caveats: [] };
-}
-
-async function fromThePresent(config: Config, allowStale: boolean): Promise<Source> {
-  let cause = `No Zabra server is running on ${config.dataDir}`;
-  const answer = await openControl(config.dataDir, ["backup"]).catch((error) => {
+async function fromThePresent({ control, files }: Origin, allowStale: boolean): Promise<Source> {
+  let cause = `No Zabra server is running on ${control}`;
+  const answer = await openControl(control, ["backup"]).catch((error) => {
     if (!(error instanceof Refusal && error.message.includes("quorum"))) throw error;
     cause = "The server has no quorum";
   });
-  if (answer) return sentBy(answer);
+  if (answer) return { zxid: BigInt(answer.text), bytes: answer.body, caveats: [] };
   if (!allowStale) throw new FatalError(`${cause}. To back up its files as they are, give --allow-stale`);
 
+  const config = await files();
   const directory = new DataDirectory(config, diskWithProgress());
   if (disk.exists(repairMarkerPath(directory)))
     throw new FatalError("this member is under repair, and has no data of its own");
@@ -147,10 +159,11 @@ async function fromThePresent(config: Config, allowStale: boolean): Promise<Sour
   return { zxid: tree.lastZxid, bytes: snapshotOf(tree, config), caveats, isDamaged: digestDisagrees };
 }
 
-async function fromThePast(config: Config, moment: Moment, allowStale: boolean): Promise<Source> {
-  const askCommitted = () => askControl(config.dataDir, ["committed"]).then(BigInt, () => -1n);
+async function fromThePast({ control, files }: Origin, moment: Moment, allowStale: boolean): Promise<Source> {
+  const askCommitted = () => askControl(control, ["committed"]).then(BigInt, () => -1n);
   // Asking makes a member that lags catch up, so that its files reach the moment.
   const wasLive = (await askCommitted()) >= 0n;
+  const config = await files();
   const tree = treeAt(moment, config, diskWithProgress(), logAsNotes(console.error));
   const caveats: string[] = [];
   if (config.membership && (!wasLive || tree.lastZxid > (await askCommitted()))) {

@@ -60,6 +60,12 @@ export class Grants {
     return this.holdersOf(identities)[0]?.user;
   }
 
+  /** For a record of who did something. An operator and `anyone` have none. */
+  nameOf(identities: readonly Identity[]): string | undefined {
+    const name = identities.some(isSuper) ? undefined : this.userOf(identities)?.name;
+    return name === ANYONE ? undefined : name;
+  }
+
   /** Whether one of them is a certificate or a password that was made for a user, who no longer has it. */
   isRemoved(identities: readonly Identity[]): boolean {
     return identities.some((identity) => isIssued(identity) && !this.holderOf(identity));

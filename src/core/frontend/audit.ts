@@ -13,6 +13,8 @@ export interface AuditedClient {
   readonly sessionId: SessionId;
   readonly identities: readonly Identity[];
   readonly remote: Address;
+  /** Of the user whom the identities prove, where there are grants. */
+  readonly name: string | undefined;
 }
 
 type Fields = Record<string, string>;
@@ -42,7 +44,13 @@ export class Audit {
     const body = code === Code.Ok ? new Reader().point(txn, txn.offset + TXN_HEADER_BYTES, txn.end) : undefined;
     const user = client.identities.map(userOf).filter(Boolean).map(listItem).join(",");
     for (const fields of describe(request, body)) {
-      this.write({ session: hex(client.sessionId), user, ip: client.remote.host, ...fields });
+      this.write({
+        session: hex(client.sessionId),
+        user,
+        ...(client.name && { name: client.name }),
+        ip: client.remote.host,
+        ...fields,
+      });
     }
   }
 

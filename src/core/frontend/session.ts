@@ -182,7 +182,12 @@ export class Session implements RequestHandler {
     const { sessionId, auth, connection, queue } = this;
     if (connection.isClosed) return;
     this.parts.audit?.record(
-      { sessionId, identities: auth.identities, remote: connection.stream.remote },
+      {
+        sessionId,
+        identities: auth.identities,
+        remote: connection.stream.remote,
+        name: this.parts.state.tree.grants?.nameOf(auth.identities),
+      },
       txn,
       peekRequest(queue.backlog.op, queue.backlog.peekBody()),
       code,
