@@ -6,6 +6,7 @@ import { Inbox } from "../../src/protocol/inbox.ts";
 import { type Reader, Writer } from "../../src/protocol/jute.ts";
 import { type Request, writeRequest } from "../../src/protocol/requests.ts";
 import { addressOfClient, type Caller, credentialOf, withUser } from "./checks/access.ts";
+import { usersOf } from "./checks/grants.ts";
 import type { Entry, SessionRecord } from "./checks/proposals.ts";
 import { type Call, checkRead, checkReply, type Reply } from "./checks/replies.ts";
 import { type SentWrite, writeTag } from "./checks/sent-writes.ts";
@@ -154,6 +155,7 @@ export class SimClient {
       sessionId,
       write,
       sentAfter: world.proposals.last,
+      grantsInForce: world.proposals.grantsInForce,
       sentBeforeTag,
       noteAnswer,
     };
@@ -271,6 +273,14 @@ export class SimClient {
     check(call?.xid === xid, "FIFO order", () => `${name} gets the answer to ${xid} in place of ${call?.xid}`);
     if (xid === Xid.auth) {
       check(code === Code.Ok, "ACLs", () => `${name} is refused as a user`);
+      return;
+    }
+    if (code === Code.SessionClosedRequireAuth) {
+      const states = proposals.committed.slice(this.seen.index);
+      const isStranger = states.some(({ step }) => usersOf(step.nodes, call.caller)?.length === 0);
+      check(isStranger, "grants", () => `${name} is sent away, though it is a user`);
+      timeline.count("paths", "stranger sent away");
+      this.disconnect();
       return;
     }
     const reply = { entry: proposals.entryOf(zxid, name), code, body: frame };

@@ -2,6 +2,7 @@
 
 import { CLIENT_FAULTS } from "./planted/clients.ts";
 import type { PlantedFault } from "./planted/fault.ts";
+import { GRANT_FAULTS } from "./planted/grants.ts";
 import { HOLDING_FAULTS } from "./planted/holding.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
 import { MEMBER_FAULTS } from "./planted/members.ts";
@@ -16,6 +17,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...LIVENESS_FAULTS,
   ...MEMBER_FAULTS,
   ...CLIENT_FAULTS,
+  ...GRANT_FAULTS,
   ...STORAGE_FAULTS,
   ...HOLDING_FAULTS,
   ...REPLICATION_FAULTS,

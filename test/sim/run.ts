@@ -1,6 +1,7 @@
 import { messageOf } from "../../src/base/assert.ts";
 import { findLeak } from "./checks/memory.ts";
 import { Faults } from "./faults.ts";
+import { GRANT_SEEDS, Granter } from "./granter.ts";
 import { playIncident } from "./incidents.ts";
 import { breakMinority } from "./lasting-faults.ts";
 import { Lockers } from "./lockers.ts";
@@ -29,8 +30,9 @@ export interface RunResult {
 
 export function runSeed(seed: number): Promise<RunResult> {
   const random = new SimRandom(seed);
-  const world = new World(pickSetup(random), random);
-  return judge(world, seed, () => new Run(world, seed % RESUMER_SEEDS === 0).play());
+  const hasGrants = seed > 0 && seed % GRANT_SEEDS === 0;
+  const world = new World({ ...pickSetup(random), ...(hasGrants && { featuresVersions: [] }) }, random);
+  return judge(world, seed, () => new Run(world, !hasGrants && seed % RESUMER_SEEDS === 0, hasGrants).play());
 }
 
 export async function judge(world: World, seed: number, play: () => Promise<void>): Promise<RunResult> {
@@ -57,6 +59,8 @@ class Run {
   constructor(
     private readonly world: World,
     hasResumers: boolean,
+    /** Then only the clients run whose every request the model sees. */
+    private readonly hasGrants: boolean,
   ) {
     const { random, network, machines } = world;
     const latencyMs = random.pick([0.3, 1, 1, 5]);
@@ -66,7 +70,9 @@ class Run {
     for (const { clock } of machines) clock.turnMs = random.pick([0.01, 0.01, 0.5]);
     this.shipped = new PromiseClock(world.scheduler);
     this.lockers =
-      random.chance(0.15) || hasResumers ? new Lockers(world, this.shipped, random.between(2, 3)) : undefined;
+      (random.chance(0.15) && !hasGrants) || hasResumers
+        ? new Lockers(world, this.shipped, random.between(2, 3))
+        : undefined;
     this.resumers = hasResumers ? new Resumers(world, this.shipped) : undefined;
   }
 
@@ -74,13 +80,18 @@ class Run {
     const { world, lockers, resumers } = this;
     const { random, scheduler, proposals } = world;
     const workloads = Array.from({ length: random.between(2, 4) }, () => new Workload(world, random.pick([60, 150])));
-    if (random.chance(0.3)) new Visitors(world);
+    if (random.chance(0.3) && !this.hasGrants) new Visitors(world);
+    const granter = this.hasGrants ? new Granter(world) : undefined;
+    // The first grants need every member to be up.
+    if (granter) for (const machine of world.members) if (!machine.replica) machine.start();
     const operator = new Operator(world);
     const faults = new Faults(world, operator, random.pick([150, 300, 600]));
     await this.runUntil(() => false, random.between(4000, 9000));
 
     faults.stop();
     operator.lists.finish();
+    granter?.stop();
+    await this.require("the grants are removed", () => !granter || granter.hasLeft);
     const { list } = operator.lists;
     await this.require("the edited list takes effect", () =>
       world.machines.every(

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { CHECKOUT, run } from "../support/run.ts";
+import { GRANT_SEEDS } from "./granter.ts";
 
 const sim = (...args: string[]) => run(process.execPath, [join(CHECKOUT, "build/test/sim/main.js"), ...args]);
 
@@ -22,6 +23,12 @@ test("300 seeds pass, and reach the rare paths", { timeout: 600_000 }, async () 
   for (const path of RARE_PATHS) {
     expect(stdout).toMatch(new RegExp(`^ +\\d+  ${path}$`, "m"));
   }
+});
+
+test("20 seeds with grants pass", { timeout: 120_000 }, async () => {
+  const { stdout } = await sim("--first", `${GRANT_SEEDS}`, "--step", `${GRANT_SEEDS}`, "--seeds", "20", "--jobs", "1");
+  expect(stdout).toContain("20 of 20 seeds passed");
+  expect(stdout).toMatch(/^ +\d+ {2}stranger sent away$/m);
 });
 
 test.for([

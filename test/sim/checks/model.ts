@@ -6,6 +6,7 @@ import { Writer } from "../../../src/protocol/jute.ts";
 import type { Acl, Stat } from "../../../src/protocol/records.ts";
 import type { CreateRequest, Request } from "../../../src/protocol/requests.ts";
 import { allows, type Caller, OPEN_ACL, resolveAcl } from "./access.ts";
+import { GRANTS_PATH, isGranted, leadsToGrant } from "./grants.ts";
 import { passesHardLimit, QUOTA_ROOT, quotaPaths, usageOf } from "./quotas.ts";
 
 export interface Node extends Omit<Stat, "dataLength" | "numChildren"> {
@@ -57,7 +58,7 @@ const NEEDED_PERMISSIONS = {
   [Op.check]: Permission.read,
 };
 
-const BLANK: Node = {
+export const BLANK: Node = {
   ...{ czxid: 0n, mzxid: 0n, pzxid: 0n, ctime: 0, mtime: 0, version: 0, cversion: 0, aversion: 0, ephemeralOwner: 0n },
   ...{ data: NO_BYTES, acl: OPEN_ACL, children: [], childrenEver: 0, isContainer: false, ttlMs: 0 },
 };
@@ -161,9 +162,11 @@ export class Step implements State {
   private change(request: Request, circumstances: Circumstances): number {
     const { caller, mayWrite, applied } = circumstances;
     if (!mayWrite) return Code.SessionExpired;
+    if ("path" in request && request.path === GRANTS_PATH) return this.changeGrants(request);
     if ("flags" in request) return this.create(request, circumstances);
     if (!("version" in request)) throw new Error(`the model has no write with the opcode ${request.op}`);
     const { op, path, version } = request;
+    if (!isGranted(this.nodes, caller, path, op === Op.check ? "r" : "rw")) return Code.NoAuth;
     if (path === INVALID_PATH) return Code.BadArguments;
     const acl = op === Op.setACL ? resolveAcl(request.acl, caller) : [];
     if (!acl) return Code.InvalidACL;
@@ -195,15 +198,19 @@ export class Step implements State {
     const data = request.data ?? NO_BYTES;
     const isEphemeral = flags === CreateMode.ephemeral || flags === CreateMode.ephemeralSequential;
     if (isEphemeral && !this.sessions.has(sessionId)) return Code.SessionExpired;
+    const isSequential = flags === CreateMode.persistentSequential || flags === CreateMode.ephemeralSequential;
+    const above = stem === INVALID_PATH ? "/" : parentOf(stem);
+    const mayTry = isSequential ? isGranted(this.nodes, caller, above, "rw") : leadsToGrant(this.nodes, caller, stem);
+    if (!mayTry) return Code.NoAuth;
     if (stem === INVALID_PATH) return Code.BadArguments;
     const acl = resolveAcl(request.acl, caller);
     if (!acl) return Code.InvalidACL;
     const parent = this.nodes.get(parentOf(stem));
     if (!parent) return Code.NoNode;
     if (!allows(parent.acl, Permission.create, caller)) return Code.NoAuth;
-    const isSequential = flags === CreateMode.persistentSequential || flags === CreateMode.ephemeralSequential;
     const path = isSequential ? stem + String(parent.childrenEver).padStart(10, "0") : stem;
     if (this.nodes.has(path)) return Code.NodeExists;
+    if (!isGranted(this.nodes, caller, path, "rw")) return Code.NoAuth;
     if (parent.ephemeralOwner !== 0n) return Code.NoChildrenForEphemerals;
     if (applied && passesHardLimit(applied.nodes, path, { count: 1, bytes: data.length })) return Code.QuotaExceeded;
     const node = this.put(path, {
@@ -219,6 +226,25 @@ export class Step implements State {
     this.changeChildren(parentOf(path), { ...parent, children, childrenEver: parent.childrenEver + 1 });
     this.reply.string(path);
     if (op !== Op.create) writeStat(this.reply, node);
+    return Code.Ok;
+  }
+
+  /** Only an operator asks for it, and nobody watches the node. Its parent is not in the model. */
+  private changeGrants(request: Request): number {
+    const { zxid, timeMs } = this.stamp;
+    const node = this.nodes.get(GRANTS_PATH);
+    const changed = { mzxid: zxid, mtime: timeMs, data: (request as CreateRequest).data ?? NO_BYTES };
+    if (request.op === Op.create) {
+      if (node) return Code.NodeExists;
+      this.put(GRANTS_PATH, { ...BLANK, ...changed, czxid: zxid, pzxid: zxid, ctime: timeMs, acl: request.acl });
+      this.reply.string(GRANTS_PATH);
+    } else if (!node) {
+      return request.op === Op.delete ? Code.NoNode : Code.BadArguments;
+    } else if (request.op === Op.delete) {
+      this.ownNodes().delete(GRANTS_PATH);
+    } else {
+      writeStat(this.reply, this.put(GRANTS_PATH, { ...node, ...changed, version: node.version + 1 }));
+    }
     return Code.Ok;
   }
 

@@ -7,6 +7,7 @@ import type { Write } from "../../../src/protocol/write.ts";
 import type { Setup } from "../setup.ts";
 import { check, type Timeline } from "../timeline.ts";
 import { allows } from "./access.ts";
+import { GRANTS_PATH, usersOf } from "./grants.ts";
 import { EMPTY_STATE, Step } from "./model.ts";
 import { type SentWrite, SentWrites } from "./sent-writes.ts";
 
@@ -50,6 +51,8 @@ export class Proposals {
   readonly sent = new SentWrites();
   /** A write may be proposed by one leader after another, but only one of those txns may be committed. */
   readonly committedWrites = new Map<SentWrite, Entry>();
+  /** The latest change of grants whose command has returned. */
+  grantsInForce: Entry | undefined;
   private readonly entries = new Map<Zxid, Entry>();
   /** Those whose end has been proposed, and those whose end has been committed. */
   private readonly closedSessions = new Set<SessionId>();
@@ -214,7 +217,10 @@ export class Proposals {
       const mayWrite = step.sessions.has(sessionId) || (this.setup.localSessions && !isKnownClosed);
       const { request, caller } = write;
       const applied = this.setup.enforceQuota ? this.delivered.get(who)?.step : undefined;
-      if (request.op === Op.reconfig) step.refuse(reconfigResult(failure, write));
+      if (request.op === Op.reconfig)
+        step.refuse(usersOf(step.nodes, caller) ? Code.NoAuth : reconfigResult(failure, write));
+      // The model knows nothing of the members, so a scenario judges this refusal.
+      else if (failure === Code.Unimplemented && isFirstGrants(request)) step.refuse(failure);
       else step.write(request, { caller, mayWrite, applied });
     }
   }
@@ -229,6 +235,10 @@ export function ruleOfCodes(...codes: number[]): string {
 function reconfigResult(failure: number, { caller }: SentWrite): number {
   if (failure !== Code.Ok && failure !== Code.NoAuth) return failure;
   return allows([], Permission.write, caller) ? Code.Ok : Code.NoAuth;
+}
+
+function isFirstGrants(request: Request): boolean {
+  return request.op === Op.create && request.path === GRANTS_PATH;
 }
 
 function marksEnding(txn: Txn | undefined): boolean {

@@ -6,7 +6,8 @@ import { type Reader, Writer } from "../../../src/protocol/jute.ts";
 import { readString, writeAcl, writeString } from "../../../src/protocol/records.ts";
 import type { MultiRequest, Request } from "../../../src/protocol/requests.ts";
 import { allows, type Caller } from "./access.ts";
-import { type State, writeStat } from "./model.ts";
+import { isGranted, leadsToGrant } from "./grants.ts";
+import { BLANK, type State, writeStat } from "./model.ts";
 
 const STAT_BYTES = 68;
 
@@ -17,6 +18,9 @@ export function read(request: Request, state: State, caller: Caller, sessionId: 
       out.string(request.path);
       return Code.Ok;
     case Op.addWatch:
+      if (!isGranted(state.nodes, caller, request.path, "r")) {
+        if (request.mode === 0 || !leadsToGrant(state.nodes, caller, request.path)) return Code.NoAuth;
+      }
       out.int(Code.Ok);
       return Code.Ok;
     case Op.whoAmI:
@@ -26,7 +30,9 @@ export function read(request: Request, state: State, caller: Caller, sessionId: 
       return Code.Ok;
     case Op.getEphemerals: {
       const owned = [...state.nodes].filter(([, node]) => sessionId !== 0n && node.ephemeralOwner === sessionId);
-      const paths = owned.map(([path]) => path).filter((path) => path.startsWith(request.path));
+      const paths = owned
+        .map(([path]) => path)
+        .filter((path) => path.startsWith(request.path) && isGranted(state.nodes, caller, path, "r"));
       out.vector(paths.sort(), writeString);
       return Code.Ok;
     }
@@ -38,7 +44,7 @@ export function read(request: Request, state: State, caller: Caller, sessionId: 
     case Op.getChildren2:
     case Op.getACL:
     case Op.getAllChildrenNumber:
-      return readNode(request.op, request.path, state, caller, out);
+      return readNode(request.op, request.path, state, caller, out, "watch" in request && request.watch);
     default:
       return Code.Ok;
   }
@@ -72,8 +78,15 @@ function readEach({ parts }: MultiRequest, state: State, caller: Caller, out: Wr
   return Code.Ok;
 }
 
-function readNode(op: number, path: string, { nodes }: State, caller: Caller, out: Writer): number {
-  const node = nodes.get(path);
+function readNode(op: number, path: string, { nodes }: State, caller: Caller, out: Writer, watch = false): number {
+  let node = nodes.get(path);
+  if (!isGranted(nodes, caller, path, "r")) {
+    const isOfNames = op === Op.exists || op === Op.getChildren || op === Op.getChildren2;
+    if (!isOfNames || watch || !leadsToGrant(nodes, caller, path)) return Code.NoAuth;
+    // Above a grant, a node shows nothing but the way there.
+    const children = node?.children.filter((name) => leadsToGrant(nodes, caller, `${path}/${name}`)) ?? [];
+    node &&= { ...BLANK, acl: node.acl, children };
+  }
   if (!node) return Code.NoNode;
   if (!allows(node.acl, op === Op.getACL ? Permission.read | Permission.admin : Permission.read, caller)) {
     return Code.NoAuth;
@@ -83,7 +96,7 @@ function readNode(op: number, path: string, { nodes }: State, caller: Caller, ou
   if (op === Op.getAllChildrenNumber) out.int([...nodes.keys()].filter((other) => other.startsWith(`${path}/`)).length);
   if (op === Op.getACL) {
     // Only who may change the ACL is shown the hashes of passwords.
-    const seesHashes = allows(node.acl, Permission.admin, caller);
+    const seesHashes = allows(node.acl, Permission.admin, caller) && isGranted(nodes, caller, path, "rw");
     out.vector(node.acl, (_, entry) => {
       const isMasked = entry.scheme === "digest" && !seesHashes;
       writeAcl(out, isMasked ? { ...entry, id: `${entry.id.split(":")[0]}:x` } : entry);

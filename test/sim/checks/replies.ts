@@ -4,6 +4,7 @@ import { type Reader, Writer } from "../../../src/protocol/jute.ts";
 import type { Request } from "../../../src/protocol/requests.ts";
 import { check } from "../timeline.ts";
 import type { Caller } from "./access.ts";
+import { usersOf } from "./grants.ts";
 import { type Entry, type Proposals, ruleOfCodes } from "./proposals.ts";
 import { inModelOrder, read } from "./reads.ts";
 import type { SentWrite } from "./sent-writes.ts";
@@ -18,6 +19,8 @@ export interface Call {
   readonly write: SentWrite | undefined;
   /** The last txn that any server had delivered when it was sent. */
   readonly sentAfter: Entry;
+  /** The last change of grants that was in force when it was sent. */
+  readonly grantsInForce: Entry | undefined;
   /** The writes with lower tags were sent before it. */
   readonly sentBeforeTag: number;
   /** Judges and records the answer as a sign of the session's life. */
@@ -63,7 +66,12 @@ function checkSessionOrder(proposals: Proposals, call: Call, entry: Entry, what:
   check(entry.index >= lastWritten.index, "FIFO order", () => `${what()}, before its write ${hex(lastWritten.zxid)}`);
 }
 
-export function checkRead(who: string, { request, caller, sessionId }: Call, reply: Reply): void {
+export function checkRead(who: string, { request, caller, sessionId, grantsInForce }: Call, reply: Reply): void {
+  if (grantsInForce && request.op !== Op.ping && usersOf(reply.entry.step.nodes, caller)) {
+    check(reply.entry.index >= grantsInForce.index, "grants", () => {
+      return `${who} reads at ${hex(reply.entry.zxid)}, though the grants of ${hex(grantsInForce.zxid)} were in force`;
+    });
+  }
   // These answer from the session's watches, so WatchChecks judges them.
   if (request.op === Op.checkWatches || request.op === Op.removeWatches) return;
   const expected = new Writer();

@@ -3,6 +3,7 @@ import { Code, codeName, EventType, Op, Permission } from "../../../src/protocol
 import type { Request, SetWatchesRequest, WatchRequest } from "../../../src/protocol/requests.ts";
 import { check, type Timeline } from "../timeline.ts";
 import { allows, type Caller } from "./access.ts";
+import { isGranted } from "./grants.ts";
 import type { WatchEvent } from "./model.ts";
 import type { Entry, Proposals } from "./proposals.ts";
 import type { Call, Reply } from "./replies.ts";
@@ -59,7 +60,7 @@ export class WatchChecks {
   }
 
   answered({ request, caller }: Call, { entry, code }: Reply): void {
-    const due = "relativeZxid" in request ? this.missed(request, entry) : [];
+    const due = "relativeZxid" in request ? this.missed(request, entry, caller) : [];
     const before = this.checked ?? { index: entry.index, caller };
     const heard = this.heard.splice(0).map(({ zxid, event }) => describe(zxid, event));
     for (let index = before.index + 1; index <= entry.index; index++) {
@@ -69,8 +70,9 @@ export class WatchChecks {
         const text = describe(zxid, event);
         const count = (texts: string[]): number => texts.filter((other) => other === text).length;
         // The event may have come before or after an auth that lies between the two replies.
-        const mayBeDue = allows(event.acl, Permission.read, caller) && count(heard) > count(due);
-        if (allows(event.acl, Permission.read, before.caller) || mayBeDue) due.push(text);
+        const mayRead = (who: Caller) =>
+          allows(event.acl, Permission.read, who) && isGranted(step.nodes, who, event.path, "r");
+        if (mayRead(before.caller) || (mayRead(caller) && count(heard) > count(due))) due.push(text);
         else this.timeline.count("paths", "event withheld by an ACL");
       }
     }
@@ -83,7 +85,8 @@ export class WatchChecks {
   }
 
   private add(request: Request, code: number): void {
-    if (request.op === Op.addWatch) (request.mode === 0 ? this.persistent : this.recursive).add(request.path);
+    if (request.op === Op.addWatch && code === Code.Ok)
+      (request.mode === 0 ? this.persistent : this.recursive).add(request.path);
     if (!("watch" in request) || !request.watch) return;
     const { op, path } = request;
     if (code === Code.Ok) (op === Op.exists || op === Op.getData ? this.data : this.child).add(path);
@@ -98,11 +101,11 @@ export class WatchChecks {
     check(code === due, "model", () => `${this.who} got ${codeName(code)} for its watch of kind ${mode} on ${path}`);
   }
 
-  private missed({ relativeZxid }: SetWatchesRequest, { step: { nodes }, index }: Entry): string[] {
+  private missed({ relativeZxid }: SetWatchesRequest, { step: { nodes }, index }: Entry, caller: Caller): string[] {
     const due: string[] = [];
     const sift = (paths: Set<string>, typeOf: (path: string) => number | false): void => {
       for (const path of paths) {
-        const type = typeOf(path);
+        const type = isGranted(nodes, caller, path, "r") && typeOf(path);
         if (type && paths.delete(path)) due.push(describe(MISSED, { type, path }));
       }
     };

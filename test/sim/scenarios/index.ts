@@ -7,6 +7,7 @@ import { CLIENT_BOUNDS } from "./client-bounds.ts";
 import { DIVERGENCE } from "./divergence.ts";
 import { DURABILITY } from "./durability.ts";
 import { EDGES } from "./edges.ts";
+import { GRANTS } from "./grants.ts";
 import { HOLDING } from "./holding.ts";
 import { LIVENESS } from "./liveness.ts";
 import { MEMBERS } from "./members.ts";
@@ -25,6 +26,7 @@ export const SCENARIOS: readonly Scenario[] = [
   ...HOLDING,
   ...LIVENESS,
   ...SESSIONS,
+  ...GRANTS,
 ];
 
 /** Each take is played with this many seeds, which vary the delays and what a power loss keeps. */
