@@ -23,11 +23,17 @@ export function clientAddressesOf(config: string, securePort?: number): Address[
  * Keeps the client's servers at the `seeds` and the present members. The seeds stay, because the members' own
  * addresses may be out of this client's reach. Resolves after the first reading.
  */
-export async function followMembership(zk: Client, seeds: readonly Address[], isSecure: boolean): Promise<void> {
-  const onChange = () => void followMembership(zk, seeds, isSecure).catch(() => {});
+export async function followMembership(
+  zk: Client,
+  seeds: readonly Address[],
+  mayListOtherPorts: boolean,
+): Promise<void> {
+  let listsOtherPorts = mayListOtherPorts;
+  const onChange = () => void followMembership(zk, seeds, listsOtherPorts).catch(() => {});
   const { data } = await retrying(() => zk.getConfig({ onChange }));
   const listed = clientAddressesOf(data.toString());
-  const listsOurPorts = !isSecure || listed.some(({ port }) => seeds.some((seed) => seed.port === port));
-  const members = listsOurPorts ? listed : clientAddressesOf(data.toString(), seeds[0]?.port);
+  // A seed's port in the list shows that the list has our kind of port, which stays so when that seed has left.
+  listsOtherPorts &&= !listed.some(({ port }) => seeds.some((seed) => seed.port === port));
+  const members = listsOtherPorts ? clientAddressesOf(data.toString(), seeds[0]?.port) : listed;
   zk.setServers([...new Set([...seeds, ...members].map(addressText))].join());
 }

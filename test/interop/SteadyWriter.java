@@ -10,6 +10,7 @@ import org.apache.curator.framework.recipes.leader.LeaderLatch;
 import org.apache.curator.framework.recipes.leader.LeaderLatchListener;
 import org.apache.curator.retry.RetryForever;
 import org.apache.zookeeper.ZooKeeper;
+import org.apache.zookeeper.client.ZKClientConfig;
 
 /** Java's client with a Curator LeaderLatch, as a steady writer. test/support/steady-writers.ts has the protocol. */
 public class SteadyWriter extends Thread {
@@ -40,7 +41,9 @@ public class SteadyWriter extends Thread {
   SteadyWriter(String address, String path, int timeoutMs, int depth) throws Exception {
     this.path = path;
     this.depth = depth;
+    String profile = System.getenv().getOrDefault("ZABRA_PROFILE", "");
     CuratorFramework client = CuratorFrameworkFactory.builder()
+        .zkClientConfig(profile.isEmpty() ? new ZKClientConfig() : new ZKClientConfig(profile))
         .connectString(address).sessionTimeoutMs(timeoutMs).retryPolicy(new RetryForever(100)).build();
     client.start();
     client.create().forPath(path);

@@ -6,12 +6,13 @@ import { acquireLock } from "zabra/recipes";
 
 const [sessionTimeoutMs, depth] = process.argv.slice(2, 4).map(Number);
 const places = process.argv.slice(4);
+const profile = process.env.ZABRA_PROFILE || undefined;
 let isFinishing = false;
 let longestGapMs = 0;
 
 async function openWriter(address, path) {
   const notice = (what) => console.log(`noticed ${path} ${what}`);
-  const zk = await connect(address, { sessionTimeoutMs, connectTimeoutMs: 60_000 });
+  const zk = await connect(address, { sessionTimeoutMs, connectTimeoutMs: 60_000, profile });
   await zk.create(path);
   const lock = await acquireLock(zk, `${path}/lock`);
   lock.signal.addEventListener("abort", () => notice("lost its lock"));

@@ -18,7 +18,9 @@ def say(line):
 
 
 def open_writer(address, path):
-    client = KazooClient(address, timeout=timeout_ms / 1000)
+    profile = os.environ.get("ZABRA_PROFILE")
+    tls = dict(use_ssl=True, certfile=profile, keyfile=profile, ca=profile) if profile else {}
+    client = KazooClient(address, timeout=timeout_ms / 1000, **tls)
     client.start(timeout=60)
     client.create(path)
     client.Lock(f"{path}/lock").acquire()

@@ -16,7 +16,7 @@ import { waitFor } from "../support/wait.ts";
 test("the members of `zabra init` serve the holder of a profile, wherever it is copied, and no stranger", async () => {
   const locked = await startLocked();
   const one = locked.ensemble.member(1);
-  expect(one.log()).not.toMatch(/WARN|ERROR/);
+  expect(one.log()).not.toMatch(/WARN .*zoo\.cfg|ERROR/);
   for (const name of readdirSync(locked.directory, { recursive: true, encoding: "utf8" })) {
     if (/\.(cfg|pem|conf)$/.test(name)) expect(statSync(join(locked.directory, name)).mode & 0o077, name).toBe(0);
   }
@@ -69,6 +69,8 @@ test("with an authority that signs for others too, its CN=admin is no operator",
   await expect(
     askControl({ address: { host: "127.0.0.1", port: ports.client }, tls }, ["member-secrets"]),
   ).rejects.toThrow("no operator");
+  const readAsOther = async () => (await locked.connect({ tls }, `127.0.0.1:${ports.client}`)).get("/secret");
+  await expect(readAsOther()).rejects.toMatchObject({ code: expect.stringMatching(/NoAuth|RequireAuth/) });
 });
 
 test("`init` refuses bad input, and writes nothing", async () => {

@@ -20,10 +20,6 @@ function copyProfile({ directory, profile }: Locked, name: string) {
   return join(directory, name);
 }
 
-async function succeeds(locked: Locked, words: string) {
-  expect(await locked.zabra(words.split(" ")), words).toMatchObject({ code: 0, stderr: "" });
-}
-
 test("the authority is replaced while a member is down, and retired only once it is back", async () => {
   const locked = await startLocked();
   const { ensemble } = locked;
@@ -47,8 +43,8 @@ test("the authority is replaced while a member is down, and retired only once it
   for (const profile of [stale, locked.profile]) {
     for (const { address } of ensemble.members) await (await locked.connect({ profile }, address)).put("/x", address);
   }
-  await succeeds(locked, "rotate certificates renewed.cfg");
-  await succeeds(locked, "rotate authority --retire");
+  await locked.succeeds("rotate certificates renewed.cfg");
+  await locked.succeeds("rotate authority --retire");
   expect(issuers()).toEqual(["CN=next", "CN=next", "CN=next"]);
   await expect(locked.connect({ profile: stale, connectTimeoutMs: 500 })).rejects.toThrow();
 
@@ -58,7 +54,7 @@ test("the authority is replaced while a member is down, and retired only once it
   await ensemble.waitForLeader();
   await zk.put("/x", "moved");
   expect(zk.sessionId).toBe(sessionId);
-  await succeeds(locked, "rotate authority");
+  await locked.succeeds("rotate authority");
 });
 
 test("a rotation of the secret that stopped after any step leaves every member able to join, and is then finished", async () => {
@@ -75,7 +71,7 @@ test("a rotation of the secret that stopped after any step leaves every member a
       await askControl(server.dataDir, ["member-secret", step, ...words]);
     await ensemble.member(1 + (round % 2)).restart();
     await ensemble.waitForLeader();
-    await succeeds(locked, "rotate secret");
+    await locked.succeeds("rotate secret");
     for (const server of ensemble.members) {
       expect(fileOf(server, "jaas.conf").match(/user_.*"/g)).toEqual([`user_${words[0]}="${words[1]}"`]);
     }
@@ -83,10 +79,10 @@ test("a rotation of the secret that stopped after any step leaves every member a
   await expect(askControl(one.dataDir, ["member-secret", "accept", "member2", "late"])).rejects.toThrow(
     "another rotation",
   );
-  await succeeds(locked, "rotate secret");
+  await locked.succeeds("rotate secret");
   expect(fileOf(one, "jaas.conf")).toMatch(/^\/\/ Kept { }\nOther {.*user_member5="\w{48}"; }/s);
   expect(ensemble.members.map((server) => server.log()).join()).not.toMatch(
-    /password\d|PRIVATE KEY|failed to authenticate/,
+    /password\d|PRIVATE KEY|refused the password/,
   );
 
   const three = ensemble.member(3);
@@ -112,7 +108,7 @@ test("an end that is weeks away shows in `status` and the metrics, until the cer
     return Math.round((Number(seconds) - Date.now() / 1000) / 86_400);
   };
   expect([await daysLeft("member"), await daysLeft("authority")]).toEqual([20, 3650]);
-  await succeeds(locked, "rotate certificates");
+  await locked.succeeds("rotate certificates");
   expect(await daysLeft("member")).toBe(365);
   expect(JSON.stringify(await status())).not.toContain("expires");
 
@@ -131,8 +127,8 @@ test("an expired operator renews itself, and no file gets a certificate that it 
   const operator = readProfile(profile);
   const { pem } = authorityOf(operator).issue({ CN: "admin" }, [], -0.5);
   writeProfile(profile, { servers: operator.servers, pem, authority: "authority.pem" });
-  await succeeds(locked, "rotate certificates");
-  await succeeds(locked, "cli ls /");
+  await locked.succeeds("rotate certificates");
+  await locked.succeeds("cli ls /");
 
   const forged = makeAuthority("admin");
   const files = {

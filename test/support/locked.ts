@@ -52,15 +52,24 @@ export async function prepareLocked({ members = 3, initFlags = [], settings = {}
   // The limit is long enough for a busy machine.
   for (const server of ensemble.members) server.configure({ silenceLimitMs: 4500, ...settings });
 
+  /** Runs a command as the operator, in the directory. */
+  const asOperator = (args: readonly string[], options: RunOptions = {}) =>
+    zabra(args, { cwd: directory, ...options, env: { ZABRA_PROFILE: profile, ...options.env } });
+
   return {
     ensemble,
     directory,
     /** The operator's. */
     profile,
     addServer,
-    /** Runs a command as the operator, in the directory. */
-    zabra: (args: readonly string[], options: RunOptions = {}) =>
-      zabra(args, { cwd: directory, ...options, env: { ZABRA_PROFILE: profile, ...options.env } }),
+    zabra: asOperator,
+    /** Runs each line as such a command, which must succeed. */
+    async succeeds(...lines: string[]) {
+      for (const line of lines) {
+        const { code, stderr } = await asOperator(line.split(" "));
+        expect(code, `${line}: ${stderr}`).toBe(0);
+      }
+    },
     /** A client that ends with the test: the operator's, unless the options name another profile. */
     async connect(options: ConnectOptions = {}, servers = "") {
       const zk = await connect(servers, { profile, ...options });

@@ -1,7 +1,7 @@
 /**
  * One program for each real client library, all with the same protocol.
  *
- * The arguments are a session timeout, a depth, and pairs of an address and a path. For each pair the program opens a
+ * ZABRA_PROFILE may name a profile. The arguments are a session timeout, a depth, and pairs of an address and a path. For each pair the program opens a
  * session, takes a lock and keeps `depth` writes to the path in flight. The Nth write must make version N, which it does
  * only if all before it took effect once and in order. The program prints:
  * - `ready`, once it has its locks;
@@ -11,7 +11,7 @@
  */
 
 import { spawnSync } from "node:child_process";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect } from "vitest";
 import { curatorClasspath, SMALL_JVM } from "./java.ts";
@@ -30,12 +30,13 @@ function commands() {
 }
 
 /** Each library gets a session at each address. */
-export async function startSteadyWriters(addresses: string[], { timeoutMs = 40_000, depth = 4 } = {}) {
+export async function startSteadyWriters(addresses: string[], { timeoutMs = 40_000, depth = 4, profile = "" } = {}) {
+  const options = { cwd: dirname(profile), env: { ZABRA_PROFILE: profile } };
   const noticed: string[] = [];
   const programs = Object.entries(commands()).map(([name, [command, ...args]]) => {
     const paths = addresses.map((_, index) => `/${name}-${index}`);
     const places = addresses.flatMap((address, index) => [address, paths[index]]);
-    const program = launch(command, [...args, String(timeoutMs), String(depth), ...places]);
+    const program = launch(command, [...args, String(timeoutMs), String(depth), ...places], options);
     createInterface(program.child.stdout).on("line", (line) => line.startsWith("noticed") && noticed.push(line));
     return { name, paths, ...program };
   });
