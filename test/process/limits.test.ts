@@ -1,3 +1,4 @@
+import { surveyOne } from "../../src/node/survey.ts";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
@@ -51,6 +52,14 @@ test.each(["maxClientCnxns", "maxCnxns"])("%s refuses the next connection, until
   while (clients.length < 3) clients.push(await waitFor(() => server.connect()));
   for (let attempt = 0; attempt < 20; attempt++) await expect(server.connect()).rejects.toThrow("ConnectionLoss");
   expect(linesWith(server, `${key}=3`)).toHaveLength(1);
+  // A full server does not seem to be down, also while others over the limit say nothing.
+  const silent = await Promise.all(Array.from({ length: 40 }, () => rawSocket(server.ports.client)));
+  expect(await surveyOne({ host: "127.0.0.1", port: server.ports.client })).toMatchObject({
+    role: "standalone",
+    connections: 3,
+    note: `it refuses clients, since ${key}=3 is used up`,
+  });
+  await waitFor(() => silent.filter(({ socket }) => !socket.destroyed).length <= 32, "the oldest to be dropped");
   await clients[0].close();
   expect((await waitFor(() => server.connect())).sessionId).not.toBe(0n);
 });

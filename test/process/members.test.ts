@@ -8,6 +8,7 @@ import { readProfile } from "../../src/client/profile.ts";
 import { type Locked, startLocked } from "../support/locked.ts";
 import { launch } from "../support/run.ts";
 import { ZABRA_BIN } from "../support/servers.ts";
+import { waitFor } from "../support/wait.ts";
 
 const begin = ({ profile }: Locked, ...args: string[]) =>
   launch(process.execPath, [ZABRA_BIN, "member", ...args, "--profile", profile]);
@@ -119,7 +120,9 @@ test("one member grows to two, whose quorum needs the new one, and the first the
     code: 0,
     stdout: expect.stringContaining("Server 2 leads\nThe voters are 2."),
   });
+  await waitFor(async () => (await locked.ensemble.members[1].word("cons")).includes("sid="), "the writer to move");
   await locked.ensemble.members[0].stop();
+  expect(locked.ensemble.members[0].log()).not.toContain("No leader came in time");
   expect((await listed(locked)).map(({ id, role }) => [id, role])).toEqual([[2, "leader"]]);
   await endWriting();
 });

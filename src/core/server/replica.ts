@@ -222,6 +222,8 @@ export class Replica implements Application, DatabaseOwner {
     this.writeProcessor?.stop();
     this.writeProcessor = undefined;
     this.clients.standDown();
+    // No leader will come to a server that has been removed, so its clients move at once.
+    if (this.roster?.committed.members.has(this.config.serverId) === false) this.clients.dismiss();
     for (const done of this.waitingBackups) done(new Error("the server lost its quorum"));
     this.waitingBackups.clear();
   }
