@@ -1,8 +1,8 @@
-import { surveyOne } from "../../src/node/survey.ts";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
+import { surveyOne } from "../../src/node/survey.ts";
 import { Code, Op } from "../../src/protocol/codes.ts";
 import { Writer } from "../../src/protocol/jute.ts";
 import { writeRequest } from "../../src/protocol/requests.ts";

@@ -6,7 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { readProfile } from "../../src/client/profile.ts";
 import { type Locked, startLocked } from "../support/locked.ts";
-import { launch } from "../support/run.ts";
+import { memberLine, startReconfigurable } from "../support/reconfiguring.ts";
+import { launch, zabra as run } from "../support/run.ts";
 import { ZABRA_BIN } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
 
@@ -125,4 +126,14 @@ test("one member grows to two, whose quorum needs the new one, and the first the
   expect(locked.ensemble.members[0].log()).not.toContain("No leader came in time");
   expect((await listed(locked)).map(({ id, role }) => [id, role])).toEqual([[2, "leader"]]);
   await endWriting();
+});
+
+test("an ensemble with its own configs takes a server's line, its id and the super user's password", async () => {
+  const ensemble = await startReconfigurable(["zabra", "zabra", "zabra", "zabra"]);
+  const [one, , , four] = ensemble.members;
+  await four.start();
+  const add = ["member", "add", memberLine(four).split("=")[1], "--id", "4", "--server", one.address];
+  expect(await run(add)).toMatchObject({ code: 1, stderr: expect.stringContaining("Only an operator") });
+  expect(await run([...add, "--auth", "digest:super:secret"])).toMatchObject({ code: 0, stderr: "" });
+  expect(await four.mode()).toBe("follower");
 });

@@ -83,6 +83,7 @@ test("the limits are the code's", () => {
     "A request": [config.maxPacketBytes],
     "A reply": [figure("core/frontend", "MAX_REPLY_BYTES")],
     "Connections from one address": [config.maxClientConnections],
+    "Connections past those two": [figure("core/frontend", "MAX_OVER_LIMIT")],
     "A handshake": [figure("core/frontend", "MAX_HANDSHAKE_BYTES")],
     "Time for a handshake": [config.handshakeTimeoutMs],
     "Writes under way on a server": [config.maxOutstandingRequests, figure("core/frontend", "MAX_OUTSTANDING_BYTES")],
