@@ -40,6 +40,7 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   },
   cli: { summary: "a shell with zkCli's commands", load: () => import("./shell/cli.ts") },
   status: { summary: "show each member's role, zxid and lag", load: () => import("./ensemble/status.ts") },
+  dashboard: { summary: "open the dashboard, logged in", load: () => import("./dashboard/dashboard.ts") },
   top: { summary: "show the busiest clients and paths", load: () => import("./ensemble/top.ts") },
   member: { summary: "list, add, remove or replace members", load: () => import("./members/member.ts") },
   "end-session": { summary: "end a client's session", load: () => import("./ensemble/end-session.ts") },

@@ -5,6 +5,7 @@ import { useEffect } from "preact/hooks";
 import type { Overview } from "../core/admin/views/answers.ts";
 import { duration } from "./format.ts";
 import { api, usePolled } from "./live.ts";
+import { Actions } from "./parts/actions.tsx";
 import { Server } from "./parts/frame.tsx";
 import { hrefOf, type Place, usePlace } from "./place.ts";
 import { BusiestView } from "./views/busiest.tsx";
@@ -14,6 +15,7 @@ import { TreeView } from "./views/node.tsx";
 import { OverviewView } from "./views/overview.tsx";
 import { SessionListView, SessionPageView } from "./views/sessions.tsx";
 import { UsageView } from "./views/usage.tsx";
+import { UsersView } from "./views/users.tsx";
 
 const TABS = {
   overview: "Overview",
@@ -21,6 +23,7 @@ const TABS = {
   tree: "Tree",
   usage: "Usage",
   busiest: "Busiest",
+  users: "Users",
   commands: "Commands",
 };
 
@@ -43,17 +46,24 @@ function App() {
           Zabra
         </h1>
         <nav aria-label="Views">
-          {Object.entries(TABS).map(([view, name]) => (
-            <a key={view} href={hrefOf({ view })} aria-current={view === tab ? "page" : undefined}>
-              {name}
-            </a>
-          ))}
+          {Object.entries(TABS)
+            .filter(([view]) => view !== "users" || answer?.isLocked)
+            .map(([view, name]) => (
+              <a key={view} href={hrefOf({ view })} aria-current={view === tab ? "page" : undefined}>
+                {name}
+              </a>
+            ))}
         </nav>
         <p class="faint">
+          {answer?.visitor && (
+            <b id="visitor">{`${answer.visitor.name}${answer.visitor.isOperator ? " (operator)" : ""} · `}</b>
+          )}
           {answer && `${server.problem ? "" : `up ${duration(answer.uptimeMs)} · `}version ${answer.version}`}
         </p>
       </header>
-      <main tabIndex={-1}>{viewOf(place, samples)}</main>
+      <Actions>
+        <main tabIndex={-1}>{viewOf(place, samples)}</main>
+      </Actions>
     </Server.Provider>
   );
 }
@@ -70,6 +80,8 @@ function viewOf(place: Place, samples: readonly Sample[]): ComponentChildren {
       return <UsageView key={path} path={path} place={place} />;
     case "busiest":
       return <BusiestView place={place} />;
+    case "users":
+      return <UsersView />;
     case "commands":
       return <CommandsView chosen={name} />;
     default:

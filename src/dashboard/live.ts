@@ -9,8 +9,8 @@ const TIMEOUT_MS = 30_000;
 /** The pause is this many times the server's work on the answer, so an open view takes at most 2% of its time. */
 const PAUSE_PER_WORK = 50;
 const REMEMBERED_ANSWERS = 30;
-/** It is not about what was asked for, and befalls every request. */
-const HEADERS_TOO_LARGE = 431;
+/** No login, and headers that are too large. They befall every request, whatever it asks for. */
+const GENERAL_REFUSALS = [401, 431];
 
 export interface Live<Answer> {
   readonly answer?: Answer;
@@ -20,8 +20,8 @@ export interface Live<Answer> {
   readonly atMs?: number;
   /** The server's reason to show nothing, such as a missing node. It replaces the answer. */
   readonly refusal?: string;
-  /** The refusal is that there is no such thing. */
-  readonly isMissing?: boolean;
+  /** The refusal's status in HTTP. */
+  readonly status?: number;
   /** Why no fresh answer comes. The last one stays, as it may be all that the operator has. */
   readonly problem?: string;
   /** False while all that there is to show comes from an earlier visit, or from before a problem. */
@@ -118,9 +118,9 @@ async function ask<Answer>(
     // The server gives its reasons in plain text. Anything else is the page of a proxy.
     const isPlain = response.headers.get("Content-Type")?.startsWith("text/plain");
     const cause = isPlain ? (await response.text()).trim() : "";
-    if (cause && response.status < 500 && response.status !== HEADERS_TOO_LARGE)
+    if (cause && response.status < 500 && !GENERAL_REFUSALS.includes(response.status))
       return {
-        live: { refusal: cause, isMissing: response.status === 404, source: url, atMs: Date.now(), isFresh: true },
+        live: { refusal: cause, status: response.status, source: url, atMs: Date.now(), isFresh: true },
       };
     return { live: { isFresh: false, problem: cause || `A proxy answers with status ${response.status}.` } };
   } catch {

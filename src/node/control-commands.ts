@@ -1,8 +1,9 @@
 import type { Socket } from "node:net";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { hex } from "../base/zxid.ts";
-import { clientOf, measureActivity } from "../core/admin/insight/activity.ts";
+import { measureActivity } from "../core/admin/insight/activity.ts";
 import { ownerOf } from "../core/admin/views/access.ts";
+import { clientOf } from "../core/admin/views/sessions.ts";
 import type { Replica } from "../core/server/replica.ts";
 import type { FrozenTree } from "../core/state/tree/tree.ts";
 import { snapshotSlices } from "../core/storage/snapshot/format.ts";
@@ -17,6 +18,7 @@ import { readJournal } from "./session-journal.ts";
 
 const POLL_MS = 10;
 const END_SESSION_TIMEOUT_MS = 10_000;
+const MAX_REMEMBERED_ENDINGS = 1000;
 const TRANSFER_TIMEOUT_MS = 30_000;
 /** A frozen tree keeps a copy of each node that changes, so their number is not open-ended. */
 const MAX_BACKUPS = 2;
@@ -167,6 +169,8 @@ function endSessionCommand(replica: Replica): ControlCommand {
     } else {
       throw new Error("This member serves no clients. Ask another");
     }
+    const [oldest = 0n] = clients.endedByOperators.set(sessionId, user).keys();
+    if (clients.endedByOperators.size > MAX_REMEMBERED_ENDINGS) clients.endedByOperators.delete(oldest);
     for (let waitedMs = 0; replica.tree.sessions.has(sessionId); waitedMs += POLL_MS) {
       // A session with very many ephemerals may take longer, once the leader has begun.
       const isUnderWay = replica.tree.sessions.get(sessionId) === ENDING_TIMEOUT_MS && clients.route.leader;

@@ -127,10 +127,15 @@ export async function askControl(target: ControlTarget, words: readonly string[]
 
 async function reach(target: ControlTarget): Promise<Socket | undefined> {
   if (typeof target === "string") return existsSync(target) ? connectToLockHolder(target) : undefined;
-  const socket = await dialTls(target.address, { ...target.tls, ALPNProtocols: [OPERATOR_PROTOCOL] });
+  return dialProtocol(target, OPERATOR_PROTOCOL);
+}
+
+/** Connects to a client port, for what it serves under this name in ALPN. */
+export async function dialProtocol(target: Exclude<ControlTarget, string>, protocol: string): Promise<Socket> {
+  const socket = await dialTls(target.address, { ...target.tls, ALPNProtocols: [protocol] });
   try {
     await once(socket, "secureConnect", { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) });
-    if (socket.alpnProtocol === OPERATOR_PROTOCOL) return socket;
+    if (socket.alpnProtocol === protocol) return socket;
     throw new Error("it is ZooKeeper or an older Zabra, which takes no commands over the network");
   } catch (error) {
     socket.on("error", () => undefined).destroy();

@@ -10,7 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../base/assert.ts";
 import type { Log } from "../base/ports.ts";
 import { hex, type SessionId } from "../base/zxid.ts";
-import { clientOf } from "../core/admin/insight/activity.ts";
+import { clientOf } from "../core/admin/views/sessions.ts";
 import { isProven, userOf } from "../core/auth/schemes.ts";
 import type { Replica } from "../core/server/replica.ts";
 import type { Identity } from "../protocol/records.ts";

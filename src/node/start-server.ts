@@ -108,7 +108,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
     const upgrade = descriptors.guard(tls?.secureClient ?? plainUpgrade);
     await listener("secureClientPort", upgrade, accept, clientListenBacklog).bind(secureClientAddress);
   }
-  const httpPorts = await openHttpPorts(subject, descriptors.guardHttp);
+  const httpPorts = await openHttpPorts(subject, descriptors.guardHttp, tls?.clientContext);
 
   replica.start();
   isStarted = true;
@@ -116,6 +116,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   const commands = { ...controlCommands(replica), ...secrets };
   const owner = { user: systemUser, ip: "local" };
   for (const lock of locks) lock.onConnection = (socket) => serveControl(socket, owner, commands, log);
+  if (tls) tls.onDashboard = (socket, _, name) => httpPorts.takeProxied(socket, name);
   if (tls) tls.onOperator = serveOperator(replica, commands);
   if (tls && words) tls.onMemberWord = (socket) => words.answer(subject, socket);
   const addresses = [clientAddress, secureClientAddress].flatMap((address) => (address ? formatAddress(address) : []));

@@ -94,7 +94,7 @@ test("a deleted node says who deleted it, and its commands bring the subtree bac
   await openNode(server, "/payroll-of-old");
   await textOf("#ended").toContain("knows of no deletion since 20");
   await openNode(server, path);
-  await textOf("#ended").toContain(`by ${hex(client.sessionId)} from 127.0.0.1:${client.socket.localPort}.`);
+  await textOf("#ended").toContain(`by ${hex(client.sessionId)} (127.0.0.1:${client.socket.localPort}).`);
   const commands = (await page.locator("#ended pre").innerText())
     .replace("zoo.cfg", server.configFile)
     .replace("HOST:PORT", server.address)

@@ -21,13 +21,13 @@ const faults: string[] = [];
 
 beforeAll(async () => {
   browser = await launchChromium();
-  page = await browser.newPage();
+  page = await (await browser.newContext()).newPage();
   page.on("dialog", (dialog) => void faults.push(`a dialog: ${dialog.message()}`));
   page.on("pageerror", (error) => void faults.push(error.message));
   page.on("console", (line) => void (/Content Security|Trusted/.test(line.text()) && faults.push(line.text())));
   page.on("request", (request) => {
     const isOwn = [base, leftBase ?? base].some((each) => request.url().startsWith(each));
-    if (!isOwn || request.method() !== "GET") faults.push(request.url());
+    if (!isOwn || (request.method() !== "GET" && request.url() !== `${base}dashboard/act`)) faults.push(request.url());
   });
 });
 afterAll(() => browser?.close());
@@ -44,6 +44,15 @@ export function open(at: TestServer | string, place: Record<string, string> = {}
   leftBase = base || undefined;
   base = typeof at === "string" ? at : originOf(at);
   return page.goto(`${base}#${new URLSearchParams(place)}`).finally(() => (leftBase = undefined));
+}
+
+/** Opens what `zabra dashboard` gives to a browser. Returns the address at which the page then is. */
+export async function enter(file: string, origin: string) {
+  [leftBase, base] = [file, origin];
+  await page.goto(file, { waitUntil: "commit" });
+  await page.waitForSelector("#status");
+  base = page.url();
+  return base;
 }
 
 export const openNode = (at: TestServer | string, path: string) => open(at, { view: "tree", path });

@@ -50,6 +50,9 @@ export interface Command {
   readonly converse?: (subject: Subject, call: WordCall) => Partial<StreamHandler> | undefined;
 }
 
+/** With grants, these tell a user nothing of another's nodes or clients, and so do the commands that have no word. */
+export const USERS_WORDS = ["ruok", "isro", "srvr", "mntr", "conf", "trac"];
+
 /** `snapshot` and `restore` are left out, and so are `initial_configuration` and `system_properties`, which hold secrets. */
 export const COMMANDS: readonly Command[] = [
   {
@@ -132,8 +135,8 @@ export const COMMANDS: readonly Command[] = [
     names: ["dump"],
     about: "Sessions by their time of expiry, and their ephemerals",
     caution: "printsPaths",
-    text: dumpLines,
-    json: dumpJson,
+    text: (_, subject) => dumpLines(subject),
+    json: (_, subject) => dumpJson(subject),
   },
   {
     word: "wchs",
@@ -147,16 +150,16 @@ export const COMMANDS: readonly Command[] = [
     names: ["watches"],
     about: "The watched paths of each session",
     caution: "printsPaths",
-    text: bySessionLines,
-    json: (replica) => ({ session_id_to_watched_paths: new LazyObject(watchesBySession(replica)) }),
+    text: (_, subject) => bySessionLines(subject),
+    json: (_, subject) => ({ session_id_to_watched_paths: new LazyObject(watchesBySession(subject)) }),
   },
   {
     word: "wchp",
     names: ["watches_by_path"],
     about: "The sessions that watch each path",
     caution: "printsPaths",
-    text: byPathLines,
-    json: (replica) => ({ path_to_session_ids: new LazyObject(watchesByPath(replica)) }),
+    text: (_, subject) => byPathLines(subject),
+    json: (_, subject) => ({ path_to_session_ids: new LazyObject(watchesByPath(subject)) }),
   },
   {
     word: "dirs",

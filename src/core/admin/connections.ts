@@ -7,6 +7,7 @@ import type { Connection } from "../frontend/connection.ts";
 import { ConnectionTraffic } from "../frontend/stats.ts";
 import type { Replica } from "../server/replica.ts";
 import { type JsonObject, mapLazily } from "./output.ts";
+import { sessionUserOf } from "./views/sessions.ts";
 
 /** From FinalRequestProcessor. Any other is "NA". */
 const OP_NAMES: Readonly<Record<number, string>> = {
@@ -42,8 +43,8 @@ const OP_NAMES: Readonly<Record<number, string>> = {
 
 export type Detail = "brief" | "full";
 
-export function* connectionLines({ clients }: Replica, detail: Detail): Generator<string> {
-  for (const connection of [...clients.connections.all]) {
+export function* connectionLines(replica: Replica, detail: Detail): Generator<string> {
+  for (const connection of [...replica.clients.connections.all]) {
     const brief = briefFacts(connection);
     let line = ` /${brief.remote_socket_address}[${brief.interest_ops}](queued=${brief.outstanding_requests}`;
     line += `,recved=${brief.packets_received},sent=${brief.packets_sent}`;
@@ -53,6 +54,9 @@ export function* connectionLines({ clients }: Replica, detail: Detail): Generato
       line += `,to=${facts.session_timeout}${facts.last_cxid < 0 ? "" : `,lcxid=0x${facts.last_cxid.toString(16)}`}`;
       line += `,lzxid=${hex(facts.last_zxid)},lresp=${facts.last_response_time},llat=${facts.last_latency}`;
       line += `,minlat=${facts.min_latency},avglat=${facts.avg_latency},maxlat=${facts.max_latency}`;
+      // Only grants bring this field, so no tool that was written for ZooKeeper's ensembles meets it.
+      const user = replica.tree.grants && sessionUserOf(replica, facts.session_id);
+      if (user) line += `,user=${encodeURIComponent(user)}`;
     }
     yield `${line})\n`;
   }

@@ -6,12 +6,14 @@ import type { Replica } from "../server/replica.ts";
 import type { SessionTracker } from "../sessions/tracker.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { type JsonObject, LazyObject, mapLazily, oneLine } from "./output.ts";
+import type { Viewer } from "./views/access.ts";
 import { reportedPaths } from "./views/public-paths.ts";
 
 /** Items with their deadlines, by the monotonic clock. */
 type Deadlines<Item> = readonly (readonly [item: Item, deadlineMs: number])[];
 
-export function* dumpLines(replica: Replica): Generator<string> {
+export function* dumpLines(viewer: Viewer): Generator<string> {
+  const { replica } = viewer;
   const { clients, writeProcessor, config, tree } = replica;
   yield "SessionTracker dump:\n";
   if (config.localSessionsEnabled && replica.roster) {
@@ -30,7 +32,7 @@ export function* dumpLines(replica: Replica): Generator<string> {
   yield `ephemeral nodes dump:\nSessions with Ephemerals (${owners.length}):\n`;
   for (const owner of owners) {
     yield `${hex(owner)}:\n`;
-    for (const path of reportedPaths(replica, ephemeralPaths(tree, owner)))
+    for (const path of reportedPaths(viewer, ephemeralPaths(tree, owner)))
       yield path === undefined ? "" : `\t${oneLine(path)}\n`;
   }
 
@@ -41,11 +43,11 @@ export function* dumpLines(replica: Replica): Generator<string> {
   });
 }
 
-export function dumpJson(replica: Replica): JsonObject {
-  const { writeProcessor, config, tree } = replica;
+export function dumpJson(viewer: Viewer): JsonObject {
+  const { writeProcessor, config, tree } = viewer.replica;
   const ephemerals = mapLazily(
     [...tree.ephemeralOwners()],
-    (owner) => [owner, reportedPaths(replica, ephemeralPaths(tree, owner))] as const,
+    (owner) => [owner, reportedPaths(viewer, ephemeralPaths(tree, owner))] as const,
   );
   return {
     expiry_time_to_session_ids: new LazyObject(

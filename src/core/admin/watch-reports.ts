@@ -3,6 +3,7 @@
 import { hex, type SessionId } from "../../base/zxid.ts";
 import type { Replica } from "../server/replica.ts";
 import { mapLazily, oneLine, type Work } from "./output.ts";
+import type { Viewer } from "./views/access.ts";
 import { reportedPath, reportedPaths } from "./views/public-paths.ts";
 
 export function* watchSummary(
@@ -20,10 +21,10 @@ export function* watchSummary(
 }
 
 /** Paths that are cut to the same text make one entry, at the end. */
-export function* watchesByPath(replica: Replica): Generator<[string, Iterable<SessionId>] | undefined> {
+export function* watchesByPath(viewer: Viewer): Generator<[string, Iterable<SessionId>] | undefined> {
   const cut = new Map<string, Set<SessionId>>();
-  for (const entry of replica.clients.watches.byPath()) {
-    const path = entry && reportedPath(replica, entry[0]);
+  for (const entry of viewer.replica.clients.watches.byPath()) {
+    const path = entry && reportedPath(viewer, entry[0]);
     const sessions = entry?.[1].map((each) => each.sessionId) ?? [];
     if (path?.endsWith("/*")) {
       const all = cut.get(path) ?? new Set();
@@ -37,10 +38,10 @@ export function* watchesByPath(replica: Replica): Generator<[string, Iterable<Se
   yield* cut;
 }
 
-export function watchesBySession(replica: Replica): Iterable<[SessionId, Iterable<string | undefined>]> {
-  return mapLazily(replica.clients.watches.byWatcher(), ([watcher, paths]) => [
+export function watchesBySession(viewer: Viewer): Iterable<[SessionId, Iterable<string | undefined>]> {
+  return mapLazily(viewer.replica.clients.watches.byWatcher(), ([watcher, paths]) => [
     watcher.sessionId,
-    reportedPaths(replica, paths),
+    reportedPaths(viewer, paths),
   ]);
 }
 
@@ -50,16 +51,16 @@ export function* summaryLines(replica: Replica): Generator<string> {
   yield `Total watches:${summary.num_total_watches}\n`;
 }
 
-export function* byPathLines(replica: Replica): Generator<string> {
-  for (const entry of watchesByPath(replica)) {
+export function* byPathLines(viewer: Viewer): Generator<string> {
+  for (const entry of watchesByPath(viewer)) {
     yield entry ? `${oneLine(entry[0])}\n` : "";
     for (const session of entry?.[1] ?? []) yield `\t${hex(session)}\n`;
   }
   yield "\n";
 }
 
-export function* bySessionLines(replica: Replica): Generator<string> {
-  for (const [session, paths] of watchesBySession(replica)) {
+export function* bySessionLines(viewer: Viewer): Generator<string> {
+  for (const [session, paths] of watchesBySession(viewer)) {
     yield `${hex(session)}\n`;
     for (const path of paths) yield path === undefined ? "" : `\t${oneLine(path)}\n`;
   }

@@ -1,36 +1,26 @@
 import { messageOf } from "../../base/assert.ts";
 import type { StreamHandler } from "../../base/ports.ts";
 import { background, type Pause } from "../../base/turn.ts";
-import type { Identity } from "../../protocol/records.ts";
 import { isSuper } from "../auth/acl.ts";
-import { ClientAuth } from "../auth/client-auth.ts";
-import { NO_CREDENTIALS } from "../auth/credentials.ts";
-import type { Config } from "../config/config.ts";
+import { certificateIdentities } from "../auth/client-auth.ts";
 import type { WordCall } from "../frontend/connection.ts";
-import { COMMANDS, type Command } from "./commands.ts";
+import { COMMANDS, type Command, USERS_WORDS } from "./commands.ts";
 import { STANDING_MARK, standingLine } from "./insight/standing.ts";
 import { slices } from "./output.ts";
 import { NEEDS_CERTIFICATE, NOT_SERVING, type Subject } from "./subject.ts";
-
-/** With grants, a stranger may use only the first. The others tell a user nothing of another's nodes or clients. */
-const USERS_WORDS = ["ruok", "isro", "srvr", "mntr", "conf", "trac"];
+import { isAdmitted } from "./views/access.ts";
 
 /** On a client port, where a caller is known only by its certificate. */
 export function answerClientsWord(subject: Subject, call: WordCall): Partial<StreamHandler> | undefined {
-  const { config, ports, tree } = subject.replica;
-  const { identities } = new ClientAuth(config, NO_CREDENTIALS, call.stream, ports);
-  const caller = identities.filter(({ scheme }) => scheme !== "ip");
+  const { config, tree } = subject.replica;
+  const caller = certificateIdentities(config, call.stream.certificateSubject);
   if (caller.some(isSuper)) return answerWord({ ...subject, caller }, call, new Set(["*"]));
   // A server that is cut off may have missed a revoke, so a user's words show no more names than a stranger's.
   const mayAsk =
     !tree.grants || call.word === "ruok" || (tree.grants.userOf(caller) && USERS_WORDS.includes(call.word));
-  if (mayAsk) return answerWord(subject, call, config.fourLetterWords, isAdmitted(config, caller));
+  if (mayAsk) return answerWord(subject, call, config.fourLetterWords, isAdmitted({ ...subject, caller }));
   const who = USERS_WORDS.includes(call.word) ? "a user's or an operator's" : "an operator's";
   return send(subject, call, [`${call.word} ${NEEDS_CERTIFICATE} ${who} certificate.\n`]);
-}
-
-function isAdmitted({ security: { requiredSchemes } }: Config, caller: readonly Identity[]): boolean {
-  return requiredSchemes.length === 0 || caller.some(({ scheme }) => requiredSchemes.includes(scheme));
 }
 
 export function answerWord(

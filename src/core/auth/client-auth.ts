@@ -24,6 +24,12 @@ export interface SaslReply {
   readonly close: boolean;
 }
 
+/** What a verified certificate with this subject proves. */
+export function certificateIdentities({ security }: Config, subject: string | undefined): Identity[] {
+  if (subject === undefined) return [];
+  return [{ scheme: "x509", id: subject }, ...(subject === security.x509SuperUser ? [SUPER] : [])];
+}
+
 /** Who one client connection has shown itself to be. */
 export class ClientAuth {
   /** Replaced, never changed in place, so a queued request keeps those that it was sent with. */
@@ -42,8 +48,8 @@ export class ClientAuth {
     private readonly ports: Pick<Ports, "random" | "log">,
   ) {
     this.grant({ scheme: "ip", id: canonicalIp(stream.remote.host) }, false);
-    const subject = stream.certificateSubject;
-    if (subject !== undefined) this.grant({ scheme: "x509", id: subject }, subject === config.security.x509SuperUser);
+    const [certified, ...more] = certificateIdentities(config, stream.certificateSubject);
+    if (certified) this.grant(certified, more.includes(SUPER));
   }
 
   /**

@@ -1,5 +1,5 @@
 import type { Ports, Stream } from "../../base/ports.ts";
-import type { Zxid } from "../../base/zxid.ts";
+import type { SessionId, Zxid } from "../../base/zxid.ts";
 import type { Credentials } from "../auth/credentials.ts";
 import type { Config } from "../config/config.ts";
 import type { MemberDeadlines } from "../sessions/member-deadlines.ts";
@@ -24,6 +24,8 @@ import { Throttle } from "./throttle.ts";
 /** The frontend as a replica sees it. It puts the parts together, and starts and stops their service. */
 export class Clients {
   readonly stats = new ClientStats();
+  /** Who has lately ended which session through this server. Its txn is like that of an expiry. */
+  readonly endedByOperators = new Map<SessionId, string>();
   readonly route: Route;
   readonly watches: Watches;
   readonly throttle: Throttle;

@@ -13,8 +13,8 @@ interface Props<Answer> {
   readonly live: Live<Answer>;
   /** What to say until the first answer. */
   readonly loading?: string;
-  /** What follows the refusal for something that does not exist. */
-  readonly ifMissing?: ComponentChildren;
+  /** What follows a refusal, by its status. */
+  readonly waysOn?: Readonly<Record<number, ComponentChildren>>;
   readonly children: (answer: Answer) => ComponentChildren;
 }
 
@@ -38,7 +38,10 @@ export function Frame<Answer>({ live, toolbar, age = live, warnings = [], ...con
           {problem ? <Badge kind="down">no answer</Badge> : answer && <Badge kind={answer.mode} />}
         </p>
         <p role="alert">
-          {alarms.join(" ")} {!problem && <span class="warning">{warnings.join(" ")}</span>}
+          {alarms.join(" ")}{" "}
+          {!problem && (
+            <span class="warning">{[...warnings, ...(answer?.expiry ? [sentence(answer.expiry)] : [])].join(" ")}</span>
+          )}
         </p>
         <Age live={age} />
       </div>
@@ -79,7 +82,7 @@ export function Badge({ kind, children = kind }: { kind: string; children?: Comp
   return <span class={`badge ${kind}`}>{children}</span>;
 }
 
-function Loaded<Answer>({ live, loading = "Loading…", ifMissing, children }: Props<Answer>) {
+function Loaded<Answer>({ live, loading = "Loading…", waysOn, children }: Props<Answer>) {
   const server = useContext(Server);
   const { answer, refusal, problem, isFresh } = live;
   return (
@@ -89,7 +92,7 @@ function Loaded<Answer>({ live, loading = "Loading…", ifMissing, children }: P
       ) : (
         <p class="notice">{refusal ?? (problem ? "Waiting for the server…" : loading)}</p>
       )}
-      {live.isMissing && ifMissing}
+      {waysOn?.[live.status ?? 0]}
     </div>
   );
 }
@@ -117,7 +120,6 @@ function alarmsOf({ answer, problem }: Live<Overview>, view: Live<unknown>): str
     alarms.push(view.problem);
   }
   if (answer?.trouble) alarms.push(sentence(answer.trouble));
-  if (answer?.expiry) alarms.push(sentence(answer.expiry));
   if (answer?.digestMismatches)
     alarms.push("This server's tree has differed from its leader's. Its log has the first txn.");
   return alarms;

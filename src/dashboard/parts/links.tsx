@@ -48,7 +48,9 @@ export function SessionLink({ id }: { id: string }) {
 }
 
 export function whereabouts({ connection, openedOn }: SessionView): string {
-  return connection ? `${connection.client} at server ${connection.server}` : `opened on server ${openedOn}`;
+  return connection
+    ? `${connection.user ? `${connection.user}, ` : ""}${connection.client} at server ${connection.server}`
+    : `opened on server ${openedOn}`;
 }
 
 /** Says why some of these sessions have no address. */

@@ -21,7 +21,7 @@ const LOAD_COLUMNS: Column<Load>[] = [
 const CLIENT_COLUMNS: Column<ClientLoad>[] = [
   {
     heading: "Client",
-    cell: ({ session, client, server, path, sessions, hasLeft }) => (
+    cell: ({ session, client, server, path, sessions, hasLeft, user }) => (
       <>
         <SessionLink id={session} />
         {hasLeft && (
@@ -29,7 +29,7 @@ const CLIENT_COLUMNS: Column<ClientLoad>[] = [
             {sessions > 1 ? ` and ${count(sessions - 1)} more that have left` : " has left"}
           </span>
         )}
-        <div class="detail faint">{`${sessions > 1 ? hostOf(client) : client} at server ${server}`}</div>
+        <div class="detail faint">{`${user ? `${user}, ` : ""}${sessions > 1 ? hostOf(client) : client} at server ${server}`}</div>
         <div class="detail faint">
           {path ? (
             <>
@@ -80,7 +80,9 @@ export function BusiestView({ place }: { place: Place }) {
                 key={by}
                 columns={CLIENT_COLUMNS}
                 items={top(clients)}
-                keyOf={({ server, session, client, hasLeft }) => `${server} ${hasLeft ? hostOf(client) : session}`}
+                keyOf={({ server, session, client, hasLeft, user }) =>
+                  `${server} ${user} ${hasLeft ? hostOf(client) : session}`
+                }
                 ifEmpty="None is busy."
               />
             </Card>

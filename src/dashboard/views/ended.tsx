@@ -1,25 +1,36 @@
 /** What became of a node or a session that is no more. */
 
+import { useContext } from "preact/hooks";
 import type { Deletion, Horizon, SessionEnd } from "../../core/admin/views/answers.ts";
 import { time } from "../format.ts";
 import { api, useLive } from "../live.ts";
-import { Card } from "../parts/frame.tsx";
+import { Card, Server } from "../parts/frame.tsx";
 import { SessionLink } from "../parts/links.tsx";
+import { OwnGrants } from "./users.tsx";
 
 const ENDINGS: Readonly<Record<NonNullable<SessionEnd["found"]>["how"], string>> = {
   closed: "Its client closed it",
-  expired: "It expired, or an operator ended it,",
+  expired: "It expired, or an operator ended it through another member,",
 };
 
-export function DeletedNode({ path }: { path: string }) {
+/** For a path that cannot be shown. */
+export function waysOnFrom(path: string) {
+  return { 403: <OwnGrants />, 404: <DeletedNode path={path} /> };
+}
+
+function DeletedNode({ path }: { path: string }) {
   const { answer } = useLive<Deletion>(api("deletion", { path }), { everyMs: Infinity });
+  const isLocked = useContext(Server).answer?.isLocked;
   if (!answer) return null;
   const word = shellWord(path);
+  const [source, target] = isLocked
+    ? ["--profile admin.cfg", "--profile admin.cfg"]
+    : ["zoo.cfg", "--server HOST:PORT"];
   if (!answer.found) {
     return (
       <Card title="Was it deleted?" id="ended">
         <p class="note">{`This server knows of no deletion${sinceText(answer)}. The logs go further back:`}</p>
-        <pre>{`zabra history zoo.cfg ${word}`}</pre>
+        <pre>{`zabra history ${source} ${word}`}</pre>
       </Card>
     );
   }
@@ -29,7 +40,7 @@ export function DeletedNode({ path }: { path: string }) {
       <p>
         At <time>{time(last.timeMs)}</time>, in txn <code>{last.zxid}</code>, by{" "}
         {last.session === "0x0" ? "the server" : <SessionLink id={last.session} />}
-        {last.client && ` from ${last.client}`}
+        {last.client && ` (${last.client})`}
         {last.cause && `: ${last.cause}`}.
       </p>
       {last.cause?.startsWith("its session") ? (
@@ -38,9 +49,9 @@ export function DeletedNode({ path }: { path: string }) {
         <>
           <p class="note">An operator can get it back, with all that was below it:</p>
           <pre>
-            {`zabra backup zoo.cfg before.backup --before ${first.zxid}\n`}
+            {`zabra backup ${source} before.backup --before ${first.zxid}\n`}
             {`zabra export ${word} --backup before.backup > node.jsonl\n`}
-            zabra import node.jsonl --server HOST:PORT
+            {`zabra import node.jsonl ${target}`}
           </pre>
         </>
       )}
@@ -56,7 +67,7 @@ export function EndedSession({ id }: { id: string }) {
     <Card title={found ? "It has ended" : "Has it ended?"} id="ended">
       <p>
         {found
-          ? `${ENDINGS[found.how]} at ${time(found.timeMs)}.${found.client ? ` It had connected from ${found.client}.` : ""}`
+          ? `${found.operator ? `The operator ${found.operator} ended it` : ENDINGS[found.how]} at ${time(found.timeMs)}.${found.client ? ` Its client was ${found.client}.` : ""}`
           : `This server knows of no end of it${sinceText(answer)}.`}
       </p>
     </Card>

@@ -6,9 +6,10 @@ import { Badge, Card, Frame } from "../parts/frame.tsx";
 import { AddressNote, Breadcrumbs, Filter, NodeLink, PathBox, SessionLink, whereabouts } from "../parts/links.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
 import { hrefOf, type Place } from "../place.ts";
-import { DeletedNode } from "./ended.tsx";
+import { waysOnFrom } from "./ended.tsx";
 import { NodeChanges } from "./node-changes.tsx";
 import { NodeData } from "./node-data.tsx";
+import { RIGHTS_COLUMNS } from "./users.tsx";
 
 const TURNS: Readonly<Record<Turn, string>> = {
   holds: "holds the lock",
@@ -16,14 +17,6 @@ const TURNS: Readonly<Record<Turn, string>> = {
   leads: "leads",
   waits: "waits",
 };
-
-/** By bit, lowest first. */
-const PERMISSIONS = ["read", "write", "create", "delete", "admin"];
-
-const ACL_COLUMNS: Column<NodeView["acl"][number]>[] = [
-  { heading: "Who", cell: ({ scheme, id }) => <code>{`${scheme}:${id}`}</code> },
-  { heading: "May", cell: ({ perms }) => PERMISSIONS.filter((_, bit) => perms & (1 << bit)).join(", ") },
-];
 
 export function TreeView({ path, place }: { path: string; place: Place }) {
   const { contains = "", after = "" } = place;
@@ -37,7 +30,7 @@ export function TreeView({ path, place }: { path: string; place: Place }) {
     </>
   );
   return (
-    <Frame live={live} toolbar={toolbar} ifMissing={<DeletedNode path={path} />}>
+    <Frame live={live} toolbar={toolbar} waysOn={waysOnFrom(path)}>
       {(node) => (
         <div class="columns">
           <Card title={`Children · ${count(node.stat.numChildren)}`} id="children">
@@ -70,8 +63,22 @@ export function TreeView({ path, place }: { path: string; place: Place }) {
                 ))}
               </dl>
             </Card>
+            {node.rights && (
+              <Card title="Who may, by grant and ACL" id="rights">
+                <Table
+                  columns={RIGHTS_COLUMNS}
+                  items={node.rights}
+                  keyOf={({ who }) => who}
+                  ifEmpty="Only operators."
+                />
+              </Card>
+            )}
             <Card title="ACL">
-              <Table columns={ACL_COLUMNS} items={node.acl} keyOf={JSON.stringify} />
+              <Table
+                columns={RIGHTS_COLUMNS}
+                items={node.acl.map(({ scheme, id, perms }) => ({ who: `${scheme}:${id}`, perms }))}
+                keyOf={JSON.stringify}
+              />
             </Card>
           </div>
           <NodeChanges path={path} />

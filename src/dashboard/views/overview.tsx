@@ -2,6 +2,7 @@ import { useContext } from "preact/hooks";
 import type { ElectionView, MemberView, Overview } from "../../core/admin/views/answers.ts";
 import { bytes, count, counted, duration, NONE, time } from "../format.ts";
 import { api, useHeld, useLive } from "../live.ts";
+import { ActionButton, type Proposal } from "../parts/actions.tsx";
 import { Badge, Card, Frame, LiveCard, Server } from "../parts/frame.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Chart, LATENCY, type Sample, THROUGHPUT } from "./charts.tsx";
@@ -13,9 +14,10 @@ const MEMBERS_PATIENCE_MS = 5000;
 const MEMBER_COLUMNS: Column<MemberView>[] = [
   {
     heading: "Server",
-    cell: ({ id, host, isSelf, note, trouble }) => (
+    cell: ({ id, host, isSelf, note, trouble, role }) => (
       <>
-        <b>{id}</b> <span class="faint">{isSelf ? `${host} (this one)` : host}</span>
+        <b>{id}</b> <span class="faint">{isSelf ? `${host} (this one)` : host}</span>{" "}
+        {role === "follower" && <ActionButton proposal={handover(id)}>Make leader…</ActionButton>}
         {note && <div class="detail warning">{note}</div>}
         {trouble && <div class="detail trouble">{trouble}</div>}
       </>
@@ -80,12 +82,22 @@ export function OverviewView({ samples }: { samples: readonly Sample[] }) {
   );
 }
 
+function handover(server: number): Proposal {
+  return {
+    title: `Hand the lead to server ${server}?`,
+    consequence: "Writes wait for a moment, and clients keep their sessions.",
+    verb: "Move the leader",
+    action: () => ({ kind: "transfer-leader", server }),
+  };
+}
+
 function holdText({ clients, heldMs, answeredWrites, resentWrites }: NonNullable<ElectionView["hold"]>): string {
   const writes = `${count(answeredWrites)} already committed, ${count(resentWrites)} sent again`;
   return `Held ${counted(clients, "client")} here for ${duration(heldMs)}. Writes in flight: ${writes}.`;
 }
 
 function Figures({ server }: { server: Overview }) {
+  const { member, authority } = server.certificateEndsMs ?? {};
   const figures = {
     "Last zxid": server.zxid,
     Nodes: count(server.nodes),
@@ -94,6 +106,8 @@ function Figures({ server }: { server: Overview }) {
     "Connections here": count(server.connections),
     "Watches here": count(server.watches),
     "Free disk": server.freeDiskBytes === undefined ? NONE : bytes(server.freeDiskBytes),
+    ...(member && { "Certificate lasts": timeLeft(member) }),
+    ...(authority && { "Authority lasts": timeLeft(authority) }),
   };
   return (
     <dl id="figures">
@@ -105,4 +119,8 @@ function Figures({ server }: { server: Overview }) {
       ))}
     </dl>
   );
+}
+
+function timeLeft(endMs: number): string {
+  return endMs < Date.now() ? "ended" : duration(endMs - Date.now());
 }

@@ -1,6 +1,7 @@
 import type { EphemeralPage, Located, SessionDetail, SessionPage, SessionRow } from "../../core/admin/views/answers.ts";
-import { count, duration, NONE } from "../format.ts";
+import { count, counted, duration, NONE } from "../format.ts";
 import { api, useLive } from "../live.ts";
+import { ActionButton, type Proposal } from "../parts/actions.tsx";
 import { Card, Frame, LiveCard } from "../parts/frame.tsx";
 import { AddressNote, Filter, NodeLink, SessionLink, whereabouts } from "../parts/links.tsx";
 import { type Column, Pager, Table } from "../parts/table.tsx";
@@ -49,13 +50,13 @@ export function SessionPageView({ id, place }: { id: string; place: Place }) {
   const skipped = Number(place.after) || 0;
   const ephemerals = useLive<EphemeralPage>(api("ephemeral-page", { session: id, skip: `${skipped}` }));
   return (
-    <Frame live={live} toolbar={<h2>Session {id}</h2>} ifMissing={<EndedSession id={id} />}>
+    <Frame live={live} toolbar={<h2>Session {id}</h2>} waysOn={{ 404: <EndedSession id={id} /> }}>
       {({ session, silent }) => (
         <>
-          <section>
+          <Card title="Session" aside={<ActionButton proposal={ending(session)}>End it…</ActionButton>}>
             <Table columns={COLUMNS} items={[session]} keyOf={({ id }) => id} />
             <AddressNote sessions={[session]} silent={silent} />
-          </section>
+          </Card>
           <LiveCard title="Its ephemeral nodes" id="ephemerals" live={ephemerals}>
             {({ paths, hidden, ...page }) => (
               <div>
@@ -75,4 +76,14 @@ export function SessionPageView({ id, place }: { id: string; place: Place }) {
       )}
     </Frame>
   );
+}
+
+function ending(session: SessionRow): Proposal {
+  const lost = counted(session.ephemerals, "ephemeral node");
+  return {
+    title: `End session ${session.id}?`,
+    consequence: `Its client (${whereabouts(session)}) is told that it has expired, and loses its ${lost}, and so its locks.`,
+    verb: "End the session",
+    action: () => ({ kind: "end-session", session: session.id }),
+  };
 }

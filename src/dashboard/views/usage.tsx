@@ -10,7 +10,7 @@ import { Breadcrumbs, Choice, Name, PathBox, Visible } from "../parts/links.tsx"
 import { type Column, Table } from "../parts/table.tsx";
 import { hrefOf, type Place } from "../place.ts";
 import { type Box, treemap } from "../treemap.ts";
-import { DeletedNode } from "./ended.tsx";
+import { waysOnFrom } from "./ended.tsx";
 
 /** Each answer takes a pass over the whole tree. */
 const EVERY_MS = 5000;
@@ -37,7 +37,7 @@ export function UsageView({ path, place }: { path: string; place: Place }) {
     </>
   );
   return (
-    <Frame live={live} toolbar={toolbar} ifMissing={<DeletedNode path={path} />}>
+    <Frame live={live} toolbar={toolbar} waysOn={waysOnFrom(path)}>
       {(usage) => {
         const parts = partsOf(usage, by);
         return (

@@ -10,7 +10,7 @@ export function adminHandler(subject: Subject): Handler {
   const { replica } = subject;
   const { commandUrl } = replica.config.admin;
   const dashboard = lazily(async () => (await import("./dashboard.ts")).dashboardHandler(subject));
-  return async (url, request, response) => {
+  return async (url, request, response, visit) => {
     const path = url.pathname;
     const diskTrouble = replica.health.of("disk");
     if (diskTrouble && (path === "/healthz" || path === "/readyz")) {
@@ -24,9 +24,9 @@ export function adminHandler(subject: Subject): Handler {
     } else if (path === commandUrl || path === `${commandUrl}/`) {
       send(response, 200, "text/html; charset=utf-8", commandIndex(commandUrl, path));
     } else if (path.startsWith(`${commandUrl}/`)) {
-      await sendJsonPieces(response, answerCommand(subject, path.slice(commandUrl.length + 1)));
+      await sendJsonPieces(response, answerCommand(visit, path.slice(commandUrl.length + 1)));
     } else if (path === "/" || path.startsWith("/dashboard/")) {
-      await dashboard(url, request, response);
+      await dashboard(url, request, response, visit);
     } else {
       sendText(response, 404, "Not found");
     }

@@ -2,23 +2,34 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { SessionId } from "../../base/zxid.ts";
+import { hex, type SessionId } from "../../base/zxid.ts";
 import { changesView, deletionView, sessionEndView } from "../../core/admin/insight/recent-changes.ts";
 import { usageView } from "../../core/admin/insight/usage.ts";
-import { JSON_COMMANDS } from "../../core/admin/json-commands.ts";
+import { JSON_COMMANDS, mayRun } from "../../core/admin/json-commands.ts";
 import type { Work } from "../../core/admin/output.ts";
 import type { Subject } from "../../core/admin/subject.ts";
-import { type Absence, absenceOf, admitsAnonymous } from "../../core/admin/views/access.ts";
-import type { CommandList } from "../../core/admin/views/answers.ts";
+import { type Absence, absenceOf, isAdmitted, isConfined } from "../../core/admin/views/access.ts";
+import type { ChangeView, CommandList, ConnectionView, SessionEnd } from "../../core/admin/views/answers.ts";
 import { nodeView } from "../../core/admin/views/nodes.ts";
 import { overview } from "../../core/admin/views/overview.ts";
-import { ephemeralPage, parseSessionId, sessionPage, sessionRow } from "../../core/admin/views/sessions.ts";
+import {
+  ephemeralPage,
+  isSessionInSight,
+  parseSessionId,
+  sessionPage,
+  sessionRow,
+  sessionView,
+} from "../../core/admin/views/sessions.ts";
+import { userList } from "../../core/admin/views/users.ts";
 import { isLoopback, parseHost } from "../../core/config/hosts.ts";
 import type { Replica } from "../../core/server/replica.ts";
-import { type Handler, send, sendText } from "./exchange.ts";
+import { readJournal, SessionClients } from "../session-journal.ts";
+import { type Handler, send, sendText, type Visit } from "./exchange.ts";
 import { Peers } from "./peers.ts";
 
 const API = "/dashboard/api/";
+/** They show nothing that a grant covers. */
+const ABOUT_THE_SERVER = ["overview", "members", "commands"];
 
 class Refusal extends Error {
   constructor(
@@ -32,7 +43,8 @@ class Refusal extends Error {
 const ABSENCES: Readonly<Record<Absence, readonly [status: number, cause: string]>> = {
   malformed: [404, "That is not a path. One starts with a slash, does not end with one, and has no empty name."],
   missing: [404, "There is no such node."],
-  protected: [403, "This path is protected by an ACL. The dashboard shows only what an anonymous client may read."],
+  protected: [403, "This path is protected by an ACL. The dashboard shows only what you could read as a client."],
+  ungranted: [403, "This path is outside your grants."],
 };
 
 /** One request. It counts the time spent on it, by which the page spaces its requests. */
@@ -76,20 +88,21 @@ class Call {
 type Route = (call: Call) => object | undefined | Promise<object | undefined>;
 
 export function dashboardApi(subject: Subject): Handler {
-  const { replica } = subject;
   const peers = new Peers(subject);
-  const open = new Map(Object.entries(openRoutes(subject, peers)));
-  const guarded = new Map(Object.entries(treeRoutes(subject, peers)));
-
-  return async (url, request, response) => {
+  return async (url, request, response, visit) => {
     const name = url.pathname.startsWith(API) ? url.pathname.slice(API.length) : "";
-    const route = open.get(name) ?? guarded.get(name);
+    const [open, guarded] = [openRoutes(visit, peers), treeRoutes(visit, peers)].map((routes) =>
+      Object.hasOwn(routes, name) ? routes[name] : undefined,
+    );
+    const route = open ?? guarded;
     if (!route) return sendText(response, 404, "Not found");
     const call = new Call(url.searchParams, response);
     try {
-      if (guarded.has(name)) checkTreeAccess(replica, request);
+      if (visit.mayBeRevoked && !ABOUT_THE_SERVER.includes(name))
+        throw new Refusal(503, "This server cannot tell your grants without a quorum.");
+      if (guarded) checkTreeAccess(visit, request);
       const answer = await route(call);
-      if (!answer) throw new Refusal(...ABSENCES[absenceOf(subject, call.text("path")) ?? "missing"]);
+      if (!answer) throw new Refusal(...ABSENCES[absenceOf(visit, call.text("path")) ?? "missing"]);
       response.setHeader("Server-Timing", `work;dur=${call.workMs.toFixed(1)}`);
       if (!Buffer.isBuffer(answer)) return send(response, 200, "application/json", JSON.stringify(answer));
       send(response.setHeader("Content-Disposition", "attachment"), 200, "application/octet-stream", answer);
@@ -100,60 +113,102 @@ export function dashboardApi(subject: Subject): Handler {
   };
 }
 
-function openRoutes(subject: Subject, peers: Peers): Record<string, Route> {
-  const { replica } = subject;
+function openRoutes(visit: Visit, peers: Peers): Record<string, Route> {
+  const { replica } = visit;
   return {
-    overview: () => overview(subject),
+    overview: () => overview(visit, visit.isProxied),
     members: () => peers.members(),
-    commands: (): CommandList => ({ url: replica.config.admin.commandUrl, commands: JSON_COMMANDS }),
+    commands: (): CommandList => ({
+      url: replica.config.admin.commandUrl,
+      commands: JSON_COMMANDS.filter((command) => mayRun(visit, command)),
+    }),
+    users: () => userList(visit),
     async sessions(call) {
       const { connections, silent } = await peers.census();
-      const page = await call.finish(sessionPage(replica, call.text("contains"), call.text("after"), connections));
+      const page = await call.finish(sessionPage(visit, call.text("contains"), call.text("after"), connections));
       return { ...page, silent };
     },
-    "session-end": (call) => call.finish(sessionEndView(replica, call.session)),
-    session(call) {
+    async session(call) {
       const session = call.timed(() => sessionRow(replica, call.session));
       if (session.timeoutMs === undefined) throw new Refusal(404, "There is no such session.");
+      await checkSessionAccess(visit, peers, call.session);
       return peers.located({ session }, [session]);
     },
+    async "session-end"(call): Promise<SessionEnd> {
+      const view = await call.finish(sessionEndView(replica, call.session));
+      if (!view.found) return view;
+      const operator = replica.clients.endedByOperators.get(call.session);
+      // Whose session it was is no longer known for sure, so a user is not told where it came from.
+      const client = isConfined(visit) ? null : await pastClientOf(replica, hex(call.session), view.found.timeMs);
+      return { ...view, found: { ...view.found, operator, client } };
+    },
   };
 }
 
-function treeRoutes(subject: Subject, peers: Peers): Record<string, Route> {
-  const { replica } = subject;
-  const ephemerals = (call: Call) =>
-    call.timed(() => ephemeralPage(subject, call.session, Math.max(0, Number.parseInt(call.text("skip"), 10) || 0)));
+function treeRoutes(visit: Visit, peers: Peers): Record<string, Route> {
+  const { replica } = visit;
+  const ephemerals = async (call: Call) => {
+    await checkSessionAccess(visit, peers, call.session);
+    return call.timed(() =>
+      ephemeralPage(visit, call.session, Math.max(0, Number.parseInt(call.text("skip"), 10) || 0)),
+    );
+  };
+  const withClient = async (change: ChangeView): Promise<ChangeView> => {
+    const { connection } = sessionView(replica, BigInt.asIntN(64, BigInt(change.session)));
+    const found = connection ?? (await peers.census()).connections.get(change.session);
+    return { ...change, client: found ? clientText(found) : null };
+  };
   return {
     "ephemeral-page": ephemerals,
-    ephemerals: (call) => ephemerals(call).paths,
+    ephemerals: async (call) => (await ephemerals(call)).paths,
     async node(call) {
-      const node = await call.finish(nodeView(subject, call.text("path"), call.text("contains"), call.text("after")));
+      const node = await call.finish(nodeView(visit, call.text("path"), call.text("contains"), call.text("after")));
       return node && peers.located(node, [node.owner, ...node.children.map((child) => child.owner)]);
     },
-    usage: (call) => call.finish(usageView(subject, call.text("path"))),
+    usage: (call) => call.finish(usageView(visit, call.text("path"))),
     async changes(call) {
-      const view = await call.finish(changesView(subject, call.text("path")));
-      if (!view?.changes.some(({ client }) => client === null)) return view;
-      const { connections } = await peers.census();
-      const changes = view.changes.map((change) => ({
-        ...change,
-        client: change.client ?? connections.get(change.session)?.client ?? null,
-      }));
-      return { ...view, changes };
+      const view = await call.finish(changesView(visit, call.text("path")));
+      return view && { ...view, changes: await Promise.all(view.changes.map(withClient)) };
     },
-    deletion: (call) => call.finish(deletionView(subject, call.text("path"))),
-    busiest: () => peers.busiest(subject),
+    async deletion(call) {
+      const view = await call.finish(deletionView(visit, call.text("path")));
+      if (!view?.found) return view;
+      const last = await withClient(view.found.last);
+      const client = last.client ?? (await pastClientOf(replica, last.session, last.timeMs));
+      return { ...view, found: { ...view.found, last: { ...last, client } } };
+    },
+    busiest: () => peers.busiest(visit),
     data(call) {
       const path = call.text("path");
-      return absenceOf(subject, path) ? undefined : Buffer.from(replica.tree.data(path) ?? []);
+      return absenceOf(visit, path) ? undefined : Buffer.from(replica.tree.data(path) ?? []);
     },
   };
 }
 
-function checkTreeAccess({ config, clients }: Replica, request: IncomingMessage): void {
+/** Only the session's last line is parsed, since a whole journal would hold up the server. */
+async function pastClientOf({ config }: Replica, session: string, timeMs: number): Promise<string | null> {
+  const journal = await readJournal(config.dataDir);
+  const at = journal.lastIndexOf(` ${session} `);
+  const line = at < 0 ? "" : journal.slice(journal.lastIndexOf("\n", at) + 1, journal.indexOf("\n", at) + 1);
+  const note = new SessionClients([line]).at(session, timeMs);
+  return note ? clientText(note) : null;
+}
+
+function clientText({ client, user }: Pick<ConnectionView, "client" | "user">): string {
+  return user ? `${user}, ${client}` : client;
+}
+
+async function checkSessionAccess(visit: Visit, peers: Peers, id: SessionId): Promise<void> {
+  if (isConfined(visit) && !isSessionInSight(visit, id, (await peers.census()).connections))
+    throw new Refusal(403, "This session is not connected as your user.");
+}
+
+function checkTreeAccess(visit: Visit, request: IncomingMessage): void {
+  const { config, clients } = visit.replica;
   const { treeBrowser, treeBrowserIsExplicit } = config.admin;
-  if (!treeBrowser) {
+  // The default guards against callers who have not said who they are.
+  const isKnown = !treeBrowserIsExplicit && visit.caller?.length;
+  if (!treeBrowser && !isKnown) {
     throw new Refusal(
       403,
       "The tree browser is off. admin.treeBrowser=true turns it on for all who can reach this port.",
@@ -161,13 +216,13 @@ function checkTreeAccess({ config, clients }: Replica, request: IncomingMessage)
   }
   // A web page can point a name of its own at 127.0.0.1 (DNS rebinding), but the browser still sends that name.
   const host = parseHost(request.headers.host?.replace(/:\d+$/, "") ?? "");
-  if (!treeBrowserIsExplicit && !(host && isLoopback(host))) {
+  if (!treeBrowserIsExplicit && !isKnown && !(host && isLoopback(host))) {
     throw new Refusal(
       403,
       "The tree browser answers only at a loopback address, unless admin.treeBrowser=true is set.",
     );
   }
-  if (!admitsAnonymous(config)) throw new Refusal(403, "This server admits no anonymous client, so it shows no node.");
+  if (!isAdmitted(visit)) throw new Refusal(403, "This server admits no anonymous client, so it shows no node.");
   // Without a leader the tree may hold txns that were never committed.
   if (!clients.route.isServing) throw new Refusal(503, "This server is not serving clients.");
 }

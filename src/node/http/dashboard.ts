@@ -31,13 +31,13 @@ export async function dashboardHandler(subject: Subject): Promise<Handler> {
   for (const [name] of FILES.values()) bodies.set(name, await readFile(new URL(name, BUILT)));
   const api = dashboardApi(subject);
 
-  return async (url, request, response) => {
+  return async (url, request, response, visit) => {
     response
       .setHeader("Content-Security-Policy", CONTENT_SECURITY_POLICY)
       .setHeader("Cross-Origin-Resource-Policy", "same-origin");
     const [name = "", type] = FILES.get(url.pathname) ?? [];
     const body = bodies.get(name);
     if (body) send(response, 200, `${type}; charset=utf-8`, body);
-    else await api(url, request, response);
+    else await api(url, request, response, visit);
   };
 }

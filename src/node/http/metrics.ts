@@ -47,9 +47,9 @@ export function metricsHandler(subject: Subject): Handler {
   const { exportRuntimeInfo } = subject.replica.config.metrics;
   const metrics = [...METRICS, ...OWN_METRICS, ...(exportRuntimeInfo ? RUNTIME_METRICS : [])];
   const windows = new Map(metrics.map((metric) => [metric, new RecentSummary()]));
-  return async (url, _request, response) => {
+  return async (url, _request, response, visit) => {
     if (url.pathname !== "/metrics") return sendText(response, 404, "Not found. The metrics are at /metrics");
-    const lines = [...windows].flatMap(([metric, recent]) => [...linesOf(metric, subject, recent)]);
+    const lines = [...windows].flatMap(([metric, recent]) => [...linesOf(metric, visit, recent)]);
     send(response, 200, "text/plain; version=0.0.4; charset=utf-8", `${lines.join("\n")}\n`);
   };
 }

@@ -1,8 +1,8 @@
 /** What the dashboard learns by asking the other members, Zabra or ZooKeeper. */
 
-import { addUp, measureActivity } from "../../core/admin/insight/activity.ts";
+import { addUp, confinedTo, measureActivity } from "../../core/admin/insight/activity.ts";
 import { NEEDS_CERTIFICATE, type Subject } from "../../core/admin/subject.ts";
-import type { Viewer } from "../../core/admin/views/access.ts";
+import { isConfined, type Viewer } from "../../core/admin/views/access.ts";
 import type {
   Activity,
   Busiest,
@@ -27,7 +27,7 @@ const KEPT_MS_PER_CONNECTION = 1;
 const CONNECTIONS_TIMEOUT_MS = 1000;
 
 const NO_PORT = "its server line names no plain client port to ask at";
-const CONS_LINE = /^ [^/\n]*\/(\S+)\[\w+\]\(.*?,sid=(0x[\da-f]+),/gm;
+const CONS_LINE = /^ [^/\n]*\/(\S+)\[\w+\]\(.*?,sid=(0x[\da-f]+),.*?(?:,user=([^,\n]*))?\)$/gm;
 
 /** The clients of the other members, as far as those told. */
 interface Census {
@@ -75,8 +75,9 @@ export class Peers {
         return { server, answer: typeof answer === "string" ? answer : cut(answer) };
       }),
     ]);
+    const all = answers.flatMap(({ answer }) => (typeof answer === "string" ? [] : answer));
     return {
-      ...addUp(answers.flatMap(({ answer }) => (typeof answer === "string" ? [] : answer))),
+      ...addUp(isConfined(viewer) ? all.map((each) => confinedTo(viewer, each)) : all),
       silent: answers.flatMap(({ server, answer }) => (typeof answer === "string" ? { server, cause: answer } : [])),
     };
   }
@@ -126,7 +127,8 @@ export class Peers {
       this.others().map(async ([server, ask]) => {
         const answer = await askConnections(ask);
         if (typeof answer !== "string") return { server, cause: answer.cause };
-        for (const [, client = "", id = ""] of answer.matchAll(CONS_LINE)) connections.set(id, { server, client });
+        for (const [, client = "", id = "", user] of answer.matchAll(CONS_LINE))
+          connections.set(id, { server, client, user: user && decodeURIComponent(user) });
         return [];
       }),
     );

@@ -5,14 +5,16 @@ import type { Socket } from "node:net";
 import { messageOf } from "../../base/assert.ts";
 import type { Address, Log } from "../../base/ports.ts";
 import type { Subject } from "../../core/admin/subject.ts";
-import type { TlsSettings } from "../../core/config/security-settings.ts";
 import { formatAddress, ListenError, listen } from "../ports/network.ts";
-import type { StorePrefix } from "../tls/context.ts";
+import type { TlsContext } from "../tls/context.ts";
+import type { Https } from "../tls/https.ts";
 import { type Handler, lazily, sendText } from "./exchange.ts";
+import { Visitors } from "./visitors.ts";
 
 const MAX_CONNECTIONS = 256;
 const MAX_HEADER_BYTES = 16 * 1024;
 const REQUEST_TIMEOUT_MS = 10_000;
+const PROBES = ["/healthz", "/readyz"];
 
 const CLIENT_ERRORS: Readonly<Record<string, readonly [status: string, cause: string]>> = {
   HPE_HEADER_OVERFLOW: [
@@ -22,28 +24,51 @@ const CLIENT_ERRORS: Readonly<Record<string, readonly [status: string, cause: st
   ERR_HTTP_REQUEST_TIMEOUT: ["408 Request Timeout", "The request came too slowly"],
 };
 
-interface Https {
-  readonly tls: TlsSettings;
-  readonly prefix: StorePrefix;
+export interface HttpPorts {
+  /** Serves the admin port's pages on a connection that `zabra dashboard` has made to a client port. */
+  takeProxied(socket: Socket, subject: string | undefined): void;
+  close(): void;
 }
 
-export async function openHttpPorts(subject: Subject, guard: (socket: Socket) => void): Promise<{ close(): void }> {
+/** `clientStores` are those of the client port, if that takes TLS. */
+export async function openHttpPorts(
+  subject: Subject,
+  guard: (socket: Socket) => void,
+  clientStores: TlsContext | undefined,
+): Promise<HttpPorts> {
   const { admin, metrics, security } = subject.replica.config;
   const { log } = subject.replica.ports;
+  const visitors = new Visitors(subject);
   const closers: (() => void)[] = [];
-  const open = async (address: Address, setting: string, handler: Handler, https?: Https): Promise<void> => {
-    const server = createHttpServer(handler, admin.idleTimeoutMs, log);
-    if (https) closers.push((await import("../tls/https.ts")).secureServer(server, https.tls, https.prefix, log));
+  // An ensemble without requireGrants may be locked while it runs, and its ports must then be able to tell a user.
+  const asForClients: Https | undefined =
+    clientStores && security.clientTls.clientAuth !== "none"
+      ? {
+          tls: { ...security.clientTls, clientAuth: "want", portUnification: !security.requireGrants },
+          stores: clientStores,
+        }
+      : undefined;
+  const serverOf = (handler: Handler): Server => {
+    const server = createHttpServer(handler, visitors, admin.idleTimeoutMs, log);
+    closers.push(() => server.close().closeAllConnections());
+    return server;
+  };
+  const open = async (server: Server, address: Address, setting: string, https = asForClients): Promise<string> => {
+    // Another authority's certificate may bear a client's subject, and must not pass for it.
+    const knowsClients = https?.tls.trustStore?.path === security.clientTls.trustStore?.path;
+    const verified = (socket: Socket, name: string | undefined) => knowsClients && visitors.note(socket, name, false);
+    if (https) closers.push((await import("../tls/https.ts")).secureServer(server, https, log, verified));
     server.on("connection", guard);
     await listen(server, address, setting, log, MAX_CONNECTIONS);
-    closers.push(() => server.close().closeAllConnections());
+    const scheme = https && (https !== asForClients || security.requireGrants) ? "https" : "http";
+    return `${scheme}://${formatAddress({ ...address, host: address.host || "localhost" })}`;
   };
 
   const metricsHandler = lazily(async () => (await import("./metrics.ts")).metricsHandler(subject));
   const adminHandler = lazily(async () => (await import("./admin.ts")).adminHandler(subject));
   const openMetrics = async (address: Address, setting: string, https?: Https): Promise<void> => {
-    await open(address, setting, metricsHandler, https);
-    log.info("Serving Prometheus metrics", { url: urlOf(address, "/metrics", https) });
+    const origin = await open(serverOf(metricsHandler), address, setting, https);
+    log.info("Serving Prometheus metrics", { url: `${origin}/metrics` });
   };
   const { adminTls, metricsTls } = security;
   if (metrics.enabled && (metricsTls?.keepsPlainPort ?? true))
@@ -52,28 +77,37 @@ export async function openHttpPorts(subject: Subject, guard: (socket: Socket) =>
     const { port, tls } = metricsTls;
     await openMetrics({ ...metrics.address, port }, "metricsProvider.httpsPort", {
       tls,
-      prefix: "metricsProvider.ssl",
+      stores: "metricsProvider.ssl",
     });
   }
   try {
     if (admin.enabled) {
-      const https: Https | undefined = adminTls && { tls: adminTls, prefix: "ssl.quorum" };
-      await open(admin.address, "admin.serverPort", adminHandler, https);
-      log.info("Serving the dashboard and admin commands", { url: urlOf(admin.address, "/", https) });
+      const https: Https | undefined = adminTls && { tls: adminTls, stores: "ssl.quorum" };
+      const origin = await open(serverOf(adminHandler), admin.address, "admin.serverPort", https);
+      log.info("Serving the dashboard and admin commands", { url: `${origin}/` });
     }
   } catch (error) {
     if (admin.portIsExplicit || !(error instanceof ListenError && error.isInUse)) throw error;
     const advice = "Set admin.serverPort to a free one, or admin.enableServer=false";
     log.warn(`Running without the admin server, as its default port ${admin.address.port} is in use. ${advice}`);
   }
+  const turnedOff: Handler = async (_url, _request, response) =>
+    refuse(response, 404, "admin.enableServer=false turns the dashboard off");
+  let forProxies: Server | undefined;
   return {
+    takeProxied(socket, name) {
+      forProxies ??= serverOf(admin.enabled ? adminHandler : turnedOff);
+      if (visitors.note(socket, name, true)) forProxies.emit("connection", socket);
+      else socket.destroy();
+    },
     close() {
+      visitors.close();
       for (const close of closers) close();
     },
   };
 }
 
-function createHttpServer(handler: Handler, idleTimeoutMs: number, log: Log): Server {
+function createHttpServer(handler: Handler, visitors: Visitors, idleTimeoutMs: number, log: Log): Server {
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const url = URL.parse(`http://zabra${request.url}`);
     if (request.method !== "GET" && request.method !== "HEAD") {
@@ -86,7 +120,15 @@ function createHttpServer(handler: Handler, idleTimeoutMs: number, log: Log): Se
       // So the limit on connections also bounds the answers under way.
       refuse(response, 503, "Wait for one answer before the next request");
     } else {
-      await handler(url, request, response);
+      // A kubelet shows no certificate.
+      const visit = PROBES.includes(url.pathname) ? visitors.anonymous : await visitors.visitOf(request.socket);
+      if (visit) await handler(url, request, response, visit);
+      else
+        refuse(
+          response,
+          401,
+          "This ensemble is locked. Show a user's certificate, or run zabra dashboard with a user's profile",
+        );
     }
   };
   // An import would evaluate every export, and on Node 22 one of them loads a whole HTTP client.
@@ -117,8 +159,4 @@ function createHttpServer(handler: Handler, idleTimeoutMs: number, log: Log): Se
 
 function refuse(response: ServerResponse, status: number, cause: string): void {
   sendText(response.setHeader("Connection", "close"), status, cause);
-}
-
-function urlOf({ host, port }: Address, path: string, https: Https | undefined): string {
-  return `${https ? "https" : "http"}://${formatAddress({ host: host || "localhost", port })}${path}`;
 }

@@ -62,7 +62,7 @@ export async function acceptSecure(
   ip: string,
   context: Keys,
   members?: readonly string[],
-  protocol?: string,
+  ownProtocols: readonly string[] = [],
 ): Promise<Verified> {
   const { clientAuth, verifyClientHostname, trustStore } = context.settings;
   const secure = new TLSSocket(socket, {
@@ -72,7 +72,9 @@ export async function acceptSecure(
     // Here this only fails the handshake of a side that shows no certificate.
     rejectUnauthorized: clientAuth === "need",
     // Node fails the handshake unless we choose something, which would lock out a proxy that offers names of its own.
-    ...(protocol && { ALPNCallback: ({ protocols }) => (protocols.includes(protocol) ? protocol : protocols[0]) }),
+    ...(ownProtocols.length > 0 && {
+      ALPNCallback: ({ protocols }) => ownProtocols.find((own) => protocols.includes(own)) ?? protocols[0],
+    }),
   });
   await next(secure, "secure");
   if (clientAuth !== "need" && !secure.getPeerX509Certificate()) return { secure, subject: undefined };
@@ -132,4 +134,8 @@ function next(socket: Socket, event: string): Promise<void> {
       else reject(new Error(error.reason ?? error.message));
     });
   });
+}
+
+export function ipOf(socket: Socket): string {
+  return (socket.remoteAddress ?? "0.0.0.0").replace(/^::ffff:(?=\d+\.)|%.*/g, "");
 }

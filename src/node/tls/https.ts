@@ -6,16 +6,27 @@ import type { Log } from "../../base/ports.ts";
 import { RareWarnings } from "../../base/rare-warnings.ts";
 import type { TlsSettings } from "../../core/config/security-settings.ts";
 import { type StorePrefix, TlsContext } from "./context.ts";
-import { acceptSecure, HungUp, startsWithTls } from "./handshake.ts";
+import { acceptSecure, HungUp, ipOf, startsWithTls } from "./handshake.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 10_000;
+
+export interface Https {
+  readonly tls: TlsSettings;
+  /** Where its own are set, or else those of the client port. */
+  readonly stores: StorePrefix | TlsContext;
+}
 
 /**
  * Makes the server take TLS, and plain HTTP too under `portUnification`, which node:https cannot do. Its limit on
  * connections also bounds the handshakes. Returns what ends them. Throws a FatalError for a store that cannot be read.
  */
-export function secureServer(server: Server, settings: TlsSettings, prefix: StorePrefix, log: Log): () => void {
-  const context = new TlsContext(settings, prefix, log);
+export function secureServer(
+  server: Server,
+  { tls: settings, stores }: Https,
+  log: Log,
+  verified: (socket: Socket, subject: string | undefined) => void,
+): () => void {
+  const context = typeof stores === "string" ? new TlsContext(settings, stores, log) : stores;
   const refusals = new RareWarnings(log, () => performance.now());
   const underWay = new Set<Socket>();
   const serveHttp = server.listeners("connection");
@@ -23,7 +34,11 @@ export function secureServer(server: Server, settings: TlsSettings, prefix: Stor
   const upgrade = async (socket: Socket): Promise<Socket> => {
     const isTls = await startsWithTls(socket, HANDSHAKE_TIMEOUT_MS);
     if (isTls === "silent") throw new HungUp();
-    if (isTls) return (await acceptSecure(socket, "", context)).secure;
+    if (isTls) {
+      const { secure, subject } = await acceptSecure(socket, ipOf(socket), { current: context.current, settings });
+      verified(secure, subject);
+      return secure;
+    }
     if (!settings.portUnification) throw new Error("it does not use TLS");
     return socket;
   };
@@ -44,7 +59,7 @@ export function secureServer(server: Server, settings: TlsSettings, prefix: Stor
     }
   });
   return () => {
-    context.close();
+    if (context !== stores) context.close();
     for (const socket of underWay) socket.destroy();
   };
 }

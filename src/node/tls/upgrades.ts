@@ -8,13 +8,14 @@ import type { Config } from "../../core/config/config.ts";
 import { isWildcard } from "../../core/config/hosts.ts";
 import type { Member } from "../../core/config/member.ts";
 import { OPERATOR_PROTOCOL } from "../control-socket.ts";
+import { DASHBOARD_PROTOCOL } from "../http/exchange.ts";
 import { MEMBER_PROTOCOL } from "../member-words.ts";
 import { formatAddress, plainUpgrade, type Upgrade } from "../ports/network.ts";
 import { SocketStream } from "../ports/socket-stream.ts";
 import { usesClientTls, usesQuorumTls } from "../uses-tls.ts";
 import { TlsContext } from "./context.ts";
 import { Expiry } from "./expiry.ts";
-import { acceptSecure, dialSecure, HungUp, startsWithTls, streamOf } from "./handshake.ts";
+import { acceptSecure, dialSecure, HungUp, ipOf, startsWithTls, streamOf } from "./handshake.ts";
 
 /** On one port. It is the listen backlog, as every client comes back at once after an election. */
 const MAX_HANDSHAKES = 16_384;
@@ -28,10 +29,13 @@ export interface TlsUpgrades {
   readonly peerDial: Upgrade;
   /** Takes the connections to a client port that ask for the operator's channel. */
   onOperator: Take;
+  /** Takes those of `zabra dashboard`. */
+  onDashboard: Take;
   /** Takes those to a port for members that ask for a four-letter word. */
   onMemberWord: Take;
   /** Dials for such a word. Undefined if members do not speak TLS. */
   readonly wordDial: Upgrade | undefined;
+  readonly clientContext: TlsContext | undefined;
   readonly contexts: readonly TlsContext[];
   readonly expiry: Expiry;
   close(): void;
@@ -41,8 +45,8 @@ export interface TlsUpgrades {
 type Take = (socket: Socket, ip: string, subject: string | undefined) => void;
 
 interface Listening {
-  /** A connection that chooses this protocol by ALPN is not the port's usual kind, and goes to `take`. */
-  readonly other?: { readonly protocol: string; readonly take: Take };
+  /** A connection that chooses one of these protocols by ALPN is not the port's usual kind. */
+  readonly others: ReadonlyMap<string, Take>;
   readonly context: TlsContext;
   readonly allowsPlain: boolean;
   readonly timeoutMs: number;
@@ -72,7 +76,10 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
     ...limits,
     expiry,
     maxPerAddress: config.maxClientConnections,
-    other: { protocol: OPERATOR_PROTOCOL, take: (...call: Parameters<Take>) => upgrades.onOperator(...call) },
+    others: new Map<string, Take>([
+      [OPERATOR_PROTOCOL, (...call) => upgrades.onOperator(...call)],
+      [DASHBOARD_PROTOCOL, (...call) => upgrades.onDashboard(...call)],
+    ]),
     refused: (client: string, cause: string) => log.warn("A client failed the TLS handshake", { client, cause }),
   };
   const memberHosts = (): string[] => currentMembers().flatMap(({ host }) => (isWildcard(host) ? [] : host));
@@ -80,11 +87,13 @@ export function createTlsUpgrades(config: Config, log: Log, currentMembers: () =
     ...limits,
     memberHosts,
     maxPerAddress: 0,
-    other: { protocol: MEMBER_PROTOCOL, take: (...call: Parameters<Take>) => upgrades.onMemberWord(...call) },
+    others: new Map<string, Take>([[MEMBER_PROTOCOL, (...call) => upgrades.onMemberWord(...call)]]),
     refused: report("A peer failed the TLS handshake"),
   };
   const upgrades: TlsUpgrades = {
     onOperator: (socket) => socket.destroy(),
+    onDashboard: (socket) => socket.destroy(),
+    clientContext: clients,
     onMemberWord: (socket) => socket.destroy(),
     wordDial: peers && sslQuorum ? dialling(peers, () => undefined, MEMBER_PROTOCOL) : undefined,
     client:
@@ -134,16 +143,16 @@ function accepting(port: Listening): Upgrade {
   };
 }
 
-/** Undefined if the connection was of the other protocol. */
+/** Undefined if the connection was of another protocol. */
 async function accept(socket: Socket, ip: string, port: Listening): Promise<Stream | undefined> {
-  const { context, allowsPlain, timeoutMs, other } = port;
+  const { context, allowsPlain, timeoutMs, others } = port;
   socket.allowHalfOpen = true;
   const isTls = await startsWithTls(socket, allowsPlain ? context.settings.handshakeDetectionTimeoutMs : timeoutMs);
   if (isTls === true) {
-    const verified = await acceptSecure(socket, ip, context, port.memberHosts?.() ?? [], other?.protocol);
+    const verified = await acceptSecure(socket, ip, context, port.memberHosts?.() ?? [], [...others.keys()]);
     port.expiry?.watchClient(verified.secure, verified.subject);
-    if (!other || verified.secure.alpnProtocol !== other.protocol) return streamOf(verified);
-    return void other.take(verified.secure, ip, verified.subject);
+    const take = others.get(verified.secure.alpnProtocol || "");
+    return take ? void take(verified.secure, ip, verified.subject) : streamOf(verified);
   }
   if (allowsPlain) return SocketStream.over(socket);
   throw isTls === "silent" ? new HungUp() : new Error("it does not use TLS");
@@ -168,8 +177,4 @@ function dialling(context: TlsContext, failed: (peer: string, cause: string) => 
 /** What `done` throws is not taken for a failed handshake: it stops the process, like any broken invariant. */
 function settle<Result>(stream: Promise<Result>, done: (result: Result | Error) => void): void {
   stream.then(done, (error) => done(error instanceof Error ? error : new Error(messageOf(error))));
-}
-
-function ipOf(socket: Socket): string {
-  return (socket.remoteAddress ?? "0.0.0.0").replace(/^::ffff:(?=\d+\.)|%.*/g, "");
 }

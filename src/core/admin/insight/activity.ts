@@ -4,24 +4,25 @@ import type { StreamHandler } from "../../../base/ports.ts";
 import { background } from "../../../base/turn.ts";
 import { hex, type SessionId } from "../../../base/zxid.ts";
 import { parentOf } from "../../../protocol/paths.ts";
+import { Level } from "../../auth/grants.ts";
 import type { WordCall } from "../../frontend/connection.ts";
 import type { Replica } from "../../server/replica.ts";
 import { NO_NODE } from "../../state/tree/records.ts";
 import type { Work } from "../output.ts";
-import type { Viewer } from "../views/access.ts";
+import { levelAt, type Viewer } from "../views/access.ts";
 import type { Activity, ClientLoad, Load, PathLoad } from "../views/answers.ts";
 import { FirstItems } from "../views/first-items.ts";
 import { sequenceOf } from "../views/lock-line.ts";
 import { listablePartOf } from "../views/public-paths.ts";
+import { isOwn } from "../views/sessions.ts";
 import { type Count, type Sample, type Sender, senderOf, takeSample } from "./sample.ts";
-
-export { clientOf } from "../views/sessions.ts";
 
 /** By each figure. */
 const LEADERS = 50;
 const FIGURES = ["requests", "bytes", "watches"] as const;
 /** Of the paths that nobody has asked for in the sample, only so many are looked at for their watches. */
 const MAX_WATCHED_PATHS = 200_000;
+const NO_LOAD: Load = { requests: 0, bytes: 0, watches: 0 };
 const STEPS_PER_TURN = 1000;
 
 export function measureActivity(viewer: Viewer, done: (activity: Activity) => void): void {
@@ -46,17 +47,24 @@ export function answerBusy(viewer: Viewer, { stream, end }: WordCall): Partial<S
 export function addUp(members: readonly Activity[]): Activity {
   return {
     seconds: Math.max(0, ...members.map(({ seconds }) => seconds)),
-    total: members.reduce<Load>((sum, { total }) => plus(sum, total), { requests: 0, bytes: 0, watches: 0 }),
+    total: members.reduce<Load>((sum, { total }) => plus(sum, total), NO_LOAD),
     clients: Leaders.of(members.flatMap(({ clients }) => clients)),
     paths: Leaders.of(merged(members.flatMap(({ paths }) => paths))),
   };
+}
+
+/** What a user of a locked ensemble may see of it: its own clients, and the load on its paths. */
+export function confinedTo(viewer: Viewer, whole: Activity): Activity {
+  const clients = whole.clients.filter((load) => isOwn(viewer, load));
+  const paths = whole.paths.filter(({ path }) => levelAt(viewer, path) >= Level.read);
+  return { ...whole, total: clients.reduce<Load>(plus, NO_LOAD), clients, paths };
 }
 
 /** One line of the list of clients. */
 interface Row {
   readonly sessions: Set<SessionId>;
   readonly counts: Map<string, Count>;
-  last: { readonly sessionId: SessionId; readonly client: string; readonly hasLeft: boolean };
+  last: Pick<ClientLoad, "client" | "user" | "hasLeft"> & { readonly sessionId: SessionId };
   watches: number;
 }
 
@@ -70,9 +78,9 @@ function* activityOf(viewer: Viewer, { seconds, slots }: Sample): Work<Activity>
 
   // A program that connects for each request is one client, though none of its sessions is busy.
   const rows = new Map<SessionId | string, Row>();
-  const rowOf = (sessionId: SessionId, { client }: Sender): Row => {
-    const last = { sessionId, client, hasLeft: !admission.attached.has(sessionId) };
-    const key = last.hasLeft ? client.replace(/:\d+$/, "") : sessionId;
+  const rowOf = (sessionId: SessionId, { client, user }: Sender): Row => {
+    const last = { sessionId, client, user, hasLeft: !admission.attached.has(sessionId) };
+    const key = last.hasLeft ? `${user} ${client.replace(/:\d+$/, "")}` : sessionId;
     const row = rows.get(key) ?? { sessions: new Set(), counts: new Map(), last, watches: 0 };
     rows.set(key, row);
     row.sessions.add(sessionId);
@@ -133,8 +141,8 @@ function* activityOf(viewer: Viewer, { seconds, slots }: Sample): Work<Activity>
       if (group && requests > favourite.requests) favourite = { group, requests };
       if (mustPause()) yield "";
     }
-    const { sessionId, client, hasLeft } = last;
-    const who = { server: replica.config.serverId, session: hex(sessionId), client, sessions: sessions.size, hasLeft };
+    const { sessionId, ...from } = last;
+    const who = { server: replica.config.serverId, session: hex(sessionId), ...from, sessions: sessions.size };
     clients.offer({ ...who, path: groups.get(favourite.group)?.path ?? null, ...rates(sum), watches });
     if (mustPause()) yield "";
   }

@@ -11,9 +11,8 @@ import type { Replica } from "../../server/replica.ts";
 import { NO_NODE } from "../../state/tree/records.ts";
 import type { Cursor } from "../../zab/window.ts";
 import type { Work } from "../output.ts";
-import { absenceOf, isReadable, mayRead, type Viewer } from "../views/access.ts";
+import { absenceOf, isReadable, type Viewer, wasInSight } from "../views/access.ts";
 import type { ChangeView, Deletion, Horizon, RecentChanges, SessionEnd } from "../views/answers.ts";
-import { clientOf } from "../views/sessions.ts";
 import { changesOf, endOf } from "./changes.ts";
 
 const SHOWN_CHANGES = 100;
@@ -133,10 +132,10 @@ function deletionsInSight(viewer: Viewer, run: Run): string[] {
     const type = record.int();
     if (type !== EventType.deleted && deleted === undefined) return true;
     const path = record.string() || "/";
-    const wasReadable = mayRead(viewer, path, record.remaining === 0 ? [] : record.vector(readAcl));
+    const isInSight = wasInSight(viewer, path, record.remaining === 0 ? [] : record.vector(readAcl));
     // The event of a deleted node is followed by that of its parent.
-    if (deleted !== undefined && wasReadable && path === parentOf(deleted)) paths.push(deleted);
-    deleted = type === EventType.deleted && wasReadable ? path : undefined;
+    if (deleted !== undefined && isInSight && path === parentOf(deleted)) paths.push(deleted);
+    deleted = type === EventType.deleted && isInSight ? path : undefined;
     return true;
   });
   return paths;
@@ -149,7 +148,7 @@ function changesIn(replica: Replica, run: Run): ChangeView[] {
   for (let bytes = cursor.next(); bytes; bytes = cursor.next()) {
     const txn = decodeTxn(bytes);
     const { zxid, timeMs, sessionId } = txn;
-    const origin = { zxid: hex(zxid), timeMs, session: hex(sessionId), client: clientOf(replica, sessionId) ?? null };
+    const origin = { zxid: hex(zxid), timeMs, session: hex(sessionId), client: null };
     for (const change of changesOf(txn)) changes.push({ ...origin, ...change });
   }
   return changes.reverse();

@@ -6,10 +6,9 @@
 import type { SessionId } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader } from "../../../protocol/jute.ts";
-import type { Identity } from "../../../protocol/records.ts";
 import { readMultiHeader } from "../../../protocol/requests.ts";
 import type { Replica } from "../../server/replica.ts";
-import { clientOf } from "../views/sessions.ts";
+import { clientOf, sessionUserOf } from "../views/sessions.ts";
 
 const FIRST_SAMPLE_MS = 500;
 const SLOT_MS = 2000;
@@ -41,7 +40,7 @@ export interface Count {
 /** Who it was is noted at once, since it may be gone by the time of the report. */
 export interface Sender {
   readonly client: string;
-  readonly identities: readonly Identity[];
+  readonly user: string | undefined;
   /** Requests without a path are under the empty one. */
   readonly counts: Map<string, Count>;
 }
@@ -68,8 +67,7 @@ export function takeSample(replica: Replica, done: (sample: Sample) => void): vo
 }
 
 export function senderOf(replica: Replica, sessionId: SessionId): Sender {
-  const identities = replica.clients.admission.attached.get(sessionId)?.auth.identities ?? [];
-  return { client: clientOf(replica, sessionId) ?? "", identities, counts: new Map() };
+  return { client: clientOf(replica, sessionId) ?? "", user: sessionUserOf(replica, sessionId), counts: new Map() };
 }
 
 class Sampler {

@@ -1,12 +1,15 @@
 import { NO_NODE, type NodeId, ROOT } from "../../state/tree/records.ts";
 import type { Work } from "../output.ts";
-import { absenceOf, isReadable, type Viewer } from "../views/access.ts";
+import { absenceOf, isConfined, isReadable, type Viewer } from "../views/access.ts";
 import type { Usage } from "../views/answers.ts";
 import { FirstItems } from "../views/first-items.ts";
 
 const SHOWN_CHILDREN = 100;
 /** About a millisecond. */
 const STEPS_PER_TURN = 10_000;
+
+/** Judging a node by grants takes its path. */
+const STEPS_PER_PATH = 20;
 
 interface Tally {
   readonly child: NodeId;
@@ -41,6 +44,7 @@ export function* usageView(viewer: Viewer, path: string): Work<Usage | undefined
     for (; child !== NO_NODE && nodes.parent(child) !== top; steps++) child = nodes.parent(child);
     if (child === NO_NODE) continue;
     let above = node;
+    if (isConfined(viewer)) steps += STEPS_PER_PATH;
     while (above !== top && isReadable(viewer, above)) above = nodes.parent(above);
     if (above !== top) {
       total.hidden++;

@@ -24,7 +24,44 @@ export interface ElectionView {
   readonly hold?: Readonly<Record<"heldMs" | "clients" | "answeredWrites" | "resentWrites", number>>;
 }
 
+/** Who looks, where that is known. */
+export interface Visitor {
+  readonly name: string;
+  readonly isOperator: boolean;
+  /** It is an operator who came through `zabra dashboard`, which carries out the actions. */
+  readonly mayAct: boolean;
+}
+
+export type Action =
+  | { readonly kind: "end-session"; readonly session: string }
+  | { readonly kind: "transfer-leader"; readonly server: number }
+  /** `mzxid` is that of the version that was edited. */
+  | { readonly kind: "set"; readonly path: string; readonly mzxid: string; readonly text: string };
+
+export interface UserView {
+  readonly name: string;
+  readonly logins: readonly string[];
+  readonly grants: readonly { readonly path: string; readonly access: "r" | "rw" }[];
+  readonly limits: Readonly<Record<string, number>>;
+}
+
+export interface UserList {
+  readonly users: readonly UserView[];
+  /** Only they are told. */
+  readonly operators: readonly string[] | undefined;
+}
+
+export interface Rights {
+  readonly who: string;
+  readonly perms: number;
+}
+
 export interface Overview {
+  readonly visitor: Visitor | undefined;
+  /** It serves only operators and users. */
+  readonly isLocked: boolean;
+  /** When this server's certificate and its authority's end. */
+  readonly certificateEndsMs: Readonly<Record<"member" | "authority", number | null>> | undefined;
   readonly version: string;
   readonly serverId: number;
   readonly mode: Role;
@@ -69,6 +106,8 @@ export interface MemberView {
 export interface ConnectionView {
   readonly server: number;
   readonly client: string;
+  /** On a locked ensemble. */
+  readonly user?: string | undefined;
 }
 
 export interface SessionView {
@@ -143,6 +182,7 @@ export interface NodeView extends ChildPage {
       Record<"ctime" | "mtime" | "version" | "cversion" | "aversion" | "dataLength" | "numChildren", number>
   >;
   readonly acl: readonly { readonly scheme: string; readonly id: string; readonly perms: number }[];
+  readonly rights: readonly Rights[] | undefined;
   readonly owner: SessionView | undefined;
 }
 
@@ -207,7 +247,12 @@ export interface Deletion extends Horizon {
 
 export interface SessionEnd extends Horizon {
   readonly found:
-    | { readonly timeMs: number; readonly how: "closed" | "expired"; readonly client: string | null }
+    | {
+        readonly timeMs: number;
+        readonly how: "closed" | "expired";
+        readonly operator?: string | undefined;
+        readonly client: string | null;
+      }
     | undefined;
 }
 

@@ -13,6 +13,7 @@ import type { ChildPage, NodeView, SessionView } from "./answers.ts";
 import { LockLine, sequenceOf } from "./lock-line.ts";
 import { PagePicker } from "./pages.ts";
 import { sessionView } from "./sessions.ts";
+import { rightsAt } from "./users.ts";
 
 const MAX_SHOWN_BYTES = 64 * 1024;
 const SCAN_RUN = 4096;
@@ -38,6 +39,7 @@ export function* nodeView(viewer: Viewer, path: string, contains: string, after:
     base64: tree.data(path)?.toString("base64", 0, MAX_SHOWN_BYTES) ?? null,
     stat: { ...stat, czxid: hex(czxid), mzxid: hex(mzxid), pzxid: hex(pzxid), ephemeralOwner: hex(ephemeralOwner) },
     acl: (tree.acl(path) ?? []).map(withoutHash),
+    rights: rightsAt(viewer, path),
     owner: ownerOf(replica, stat),
   };
 }

@@ -1,8 +1,9 @@
 import { hex, type SessionId } from "../../../base/zxid.ts";
+import { ANYONE } from "../../auth/users.ts";
 import { javaAddressText } from "../../config/hosts.ts";
 import type { Replica } from "../../server/replica.ts";
 import type { Work } from "../output.ts";
-import { isListable, type Viewer } from "./access.ts";
+import { isConfined, isListable, userNameOf, type Viewer } from "./access.ts";
 import type { ConnectionView, EphemeralPage, SessionPage, SessionRow, SessionView } from "./answers.ts";
 import { PAGE_ROWS, PagePicker } from "./pages.ts";
 
@@ -16,14 +17,25 @@ export function clientOf({ clients }: Replica, sessionId: SessionId): string | u
   return remote && `${remote.host.includes(":") ? `[${remote.host}]` : remote.host}:${remote.port}`;
 }
 
+/** On a locked ensemble, for a session that is connected here. */
+export function sessionUserOf(replica: Replica, sessionId: SessionId): string | undefined {
+  const identities = replica.clients.admission.attached.get(sessionId)?.auth.identities;
+  return replica.tree.grants && identities && userNameOf(replica, identities);
+}
+
 /** A session that has ended, or never was, has no timeout. */
-export function sessionView({ tree, clients, config }: Replica, id: SessionId): SessionView {
+export function sessionView(replica: Replica, id: SessionId): SessionView {
+  const { tree, clients, config } = replica;
   const attached = clients.admission.attached.get(id);
   return {
     id: hex(id),
     timeoutMs: tree.sessions.get(id) ?? clients.localSessions.sessions.get(id)?.timeoutMs,
     openedOn: Number(BigInt.asUintN(64, id) >> 56n),
-    connection: attached && { server: config.serverId, client: javaAddressText(attached.connection.stream.remote) },
+    connection: attached && {
+      server: config.serverId,
+      client: javaAddressText(attached.connection.stream.remote),
+      user: sessionUserOf(replica, id),
+    },
   };
 }
 
@@ -38,7 +50,8 @@ export function parseSessionId(text: string): SessionId | undefined {
 }
 
 /** The ensemble's sessions and this server's local ones, in order of id. */
-export function* sessionPage(replica: Replica, filter: string, after: string, elsewhere: Elsewhere): Work<SessionPage> {
+export function* sessionPage(viewer: Viewer, filter: string, after: string, elsewhere: Elsewhere): Work<SessionPage> {
+  const { replica } = viewer;
   const { tree, clients } = replica;
   const matches = matcher(replica, filter, elsewhere);
   const picker = new PagePicker<readonly [text: string, id: SessionId]>(
@@ -48,7 +61,7 @@ export function* sessionPage(replica: Replica, filter: string, after: string, el
   );
   const ids = [...tree.sessions.keys(), ...clients.localSessions.sessions.keys()];
   for (const [index, id] of ids.entries()) {
-    if (matches(id)) picker.offer([hex(id), id]);
+    if (matches(id) && isSessionInSight(viewer, id, elsewhere)) picker.offer([hex(id), id]);
     if (index % SCAN_RUN === SCAN_RUN - 1) yield "";
   }
   const { items, ...page } = picker.page();
@@ -57,6 +70,17 @@ export function* sessionPage(replica: Replica, filter: string, after: string, el
     return { ...row, connection: row.connection ?? elsewhere.get(text) };
   });
   return { ...page, sessions };
+}
+
+/** Only the member that a session is connected to knows its user. */
+export function isSessionInSight(viewer: Viewer, id: SessionId, elsewhere: Elsewhere): boolean {
+  return !isConfined(viewer) || isOwn(viewer, sessionView(viewer.replica, id).connection ?? elsewhere.get(hex(id)));
+}
+
+export function isOwn({ replica, caller = [] }: Viewer, connection: ConnectionView | undefined): boolean {
+  return (
+    connection?.user !== undefined && connection.user !== ANYONE && connection.user === userNameOf(replica, caller)
+  );
 }
 
 export function ephemeralPage(viewer: Viewer, session: SessionId, skipped: number): EphemeralPage {
@@ -82,7 +106,9 @@ function matcher(replica: Replica, filter: string, elsewhere: Elsewhere): (id: S
   return (id) => {
     const session = sessionView(replica, id);
     const at = session.connection ?? elsewhere.get(session.id);
-    const client = at ? `${at.client} at server ${at.server}` : `opened on server ${session.openedOn}`;
+    const client = at
+      ? `${at.user?.toLowerCase() ?? ""} ${at.client} at server ${at.server}`
+      : `opened on server ${session.openedOn}`;
     return id === wholeId || session.id.includes(part) || client.includes(part);
   };
 }
