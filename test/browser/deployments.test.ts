@@ -72,7 +72,7 @@ test("behind a proxy's prefix it asks for nothing outside it, and tells the prox
 
   await openNode(base, "/app");
   await textOf("pre").toBe("a value");
-  expect(await link("Save").evaluate((save) => save.href)).toBe(`${base}dashboard/api/data?path=%2Fapp`);
+  expect(await link("Download").evaluate((save) => save.href)).toBe(`${base}dashboard/api/data?path=%2Fapp`);
   await page.goto(`${base}zk/run`, { waitUntil: "commit" });
   await link("ruok").click();
   await textOf("#answer").toContain('"command": "ruok"');

@@ -4,9 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { request } from "node:https";
 import { dirname, join, resolve } from "node:path";
-import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { hex } from "../../src/base/zxid.ts";
 import { readProfile } from "../../src/client/profile.ts";
@@ -192,8 +190,8 @@ test("a team sees only its own, on the page and on the ports, and a stranger onl
 
   const tls = readProfile(join(locked.directory, "billing.cfg")).tls as { ca: string[] };
   const get = async (port: number, path: string, keys: object) => {
-    const [answer] = await once(request({ host: "127.0.0.1", port, path, agent: false, ...keys }).end(), "response");
-    return `${answer.statusCode} ${await text(answer)}`;
+    const { status, body } = await http(port, path, keys);
+    return `${status} ${body}`;
   };
   const session = `session=${hex(payroll.sessionId)}`;
   const paths = [
@@ -210,9 +208,9 @@ test("a team sees only its own, on the page and on the ports, and a stranger onl
     expect(await get(ports.admin, path, { ca: tls.ca }), path).toMatch(/^401 This ensemble is locked/);
   }
   expect(await get(ports.admin, "/commands/stat_reset", tls)).toContain("an operator's certificate");
-  expect(await get(ports.admin, "/commands/watches", readProfile(locked.profile).tls as object)).toContain(
-    "/teams/payroll/settings",
-  );
+  const asOperator = readProfile(locked.profile).tls as object;
+  expect(await get(ports.admin, "/commands/watches", asOperator)).toContain("/teams/payroll/settings");
+  expect(await get(ports.admin, "/dashboard/api/data?path=/zookeeper/grants", asOperator)).toMatch(/^403/);
   expect(await get(ports.admin, "/readyz", { ca: tls.ca })).toMatch(/^200/);
   await expect(http(ports.admin, "/readyz")).rejects.toThrow();
   expect(await get(ports.metrics, "/metrics", tls)).toMatch(/^200 .*zabra_ready 1/s);

@@ -283,7 +283,7 @@ test("a size has no false digit, and a long value can be read to its end and sav
   await textOf("#data .note").toContain("Only the first 64 KiB");
   await page.getByRole("button", { name: "Show all" }).click();
   await expect.poll(async () => (await page.locator("pre").textContent()) === String(value), PATIENTLY).toBe(true);
-  const [download] = await Promise.all([page.waitForEvent("download"), link("Save").click()]);
+  const [download] = await Promise.all([page.waitForEvent("download"), link("Download").click()]);
   expect(download.suggestedFilename()).toBe("value");
   expect(readFileSync(await download.path()).equals(value)).toBe(true);
 });

@@ -4,6 +4,7 @@ import { ADMIN_ON, prepareWithClientAddresses } from "../support/admin.ts";
 import { startLedByTwo } from "../support/ensembles.ts";
 import { faultyDisk } from "../support/faulty-disk.ts";
 import { zabra } from "../support/run.ts";
+import { waitFor } from "../support/wait.ts";
 import { memberRow, open, overflowing, page, textOf } from "./rig.ts";
 
 async function prepareThree() {
@@ -55,4 +56,16 @@ test("a hung disk shows on the leader's page", async () => {
   disk.hang();
   await (await leader.connect()).create("/a");
   await textOf(`#members tbody tr:nth-child(${hung.id}) .trouble`).toMatch(/disk/i);
+});
+
+test("members whose maxClientCnxns is used up look healthy, and the limit is named", async () => {
+  const ensemble = await prepareThree();
+  const [shown, full] = [ensemble.member(1), ensemble.member(3)];
+  full.configure({ maxClientCnxns: 2 });
+  await startLedByTwo(ensemble);
+  for (let held = 0; held < 2; held++) await waitFor(() => full.connect());
+  await expect(full.connect()).rejects.toThrow();
+  await open(shown);
+  await memberRow(full).toMatch(/maxClientCnxns.* follower 1 0x/);
+  await textOf("[role=alert]").toBe("");
 });

@@ -1,4 +1,5 @@
-import { type RequestOptions, request } from "node:http";
+import { request as plainRequest } from "node:http";
+import { type RequestOptions, request as secureRequest } from "node:https";
 import { text } from "node:stream/consumers";
 import { Op } from "../../src/protocol/codes.ts";
 import { peerAddress, prepareServers, type ServersOptions, type TestServer } from "./servers.ts";
@@ -7,8 +8,9 @@ import { OPEN_ACL, type WireClient } from "./wire.ts";
 export const ADMIN_ON = { "admin.enableServer": true };
 export const PROMETHEUS_PROVIDER = "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider";
 
-/** One request to a loopback port. Unlike fetch, it can set Host. */
+/** One request to a loopback port. Unlike fetch, it can set Host. With `ca`, as in a profile's `tls`, it is HTTPS. */
 export function http(port: number, path: string, options: RequestOptions = {}, body?: string) {
+  const request = options.ca ? secureRequest : plainRequest;
   return new Promise<{ status?: number; headers: Record<string, unknown>; body: string }>((resolve, reject) => {
     request({ host: "127.0.0.1", port, path, agent: false, ...options }, (response) => {
       text(response).then((body) => resolve({ status: response.statusCode, headers: response.headers, body }), reject);

@@ -1,7 +1,8 @@
+import { useContext } from "preact/hooks";
 import type { Busiest, ClientLoad, Load, PathLoad } from "../../core/admin/views/answers.ts";
 import { brief, bytes, count, duration } from "../format.ts";
 import { api, useLive } from "../live.ts";
-import { Card, Frame } from "../parts/frame.tsx";
+import { Card, Frame, Server } from "../parts/frame.tsx";
 import { Choice, Name, NodeLink, SessionLink } from "../parts/links.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import type { Place } from "../place.ts";
@@ -36,7 +37,7 @@ const CLIENT_COLUMNS: Column<ClientLoad>[] = [
               mostly <Name name={path} />
             </>
           ) : (
-            "no path"
+            "no request with a path"
           )}
         </div>
       </>
@@ -52,6 +53,7 @@ const PATH_COLUMNS: Column<PathLoad>[] = [
 
 export function BusiestView({ place }: { place: Place }) {
   const live = useLive<Busiest>(api("busiest"), { everyMs: EVERY_MS, patienceMs: PATIENCE_MS });
+  const server = useContext(Server).answer;
   const by = FIGURES.find((figure) => figure === place.by) ?? "requests";
   const top = <Item extends Load>(items: readonly Item[]) =>
     items.toSorted((a, b) => b[by] - a[by]).slice(0, SHOWN_ROWS);
@@ -68,7 +70,7 @@ export function BusiestView({ place }: { place: Place }) {
       {({ seconds, total, clients, paths }) => (
         <>
           <p>
-            {`All clients: ${brief(total.requests)} requests/s · ${bytes(total.bytes)}/s · ${count(total.watches)} watches`}{" "}
+            {`${server?.isLocked && !server.visitor?.isOperator ? "Your" : "All"} clients: ${brief(total.requests)} requests/s · ${bytes(total.bytes)}/s · ${count(total.watches)} watches`}{" "}
             <span class="faint">
               over the last {duration(1000 * seconds)}. Requests are counted only while someone looks.
             </span>

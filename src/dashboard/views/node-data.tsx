@@ -15,7 +15,7 @@ export function NodeData({ node: { path, base64, stat } }: { node: NodeView }) {
   const editing = isCut ? undefined : editingOf(path, stat, start);
   const save = stat.dataLength > 0 && (
     <a href={api("data", { path })} download={path.slice(path.lastIndexOf("/") + 1) || "root"}>
-      Save
+      Download
     </a>
   );
   return (

@@ -21,7 +21,7 @@ export function SessionListView({ place }: { place: Place }) {
   const { contains = "", after = "" } = place;
   const live = useLive<Located<SessionPage>>(api("sessions", { contains, after }));
   return (
-    <Frame live={live} toolbar={<Filter place={place} hint="Filter by id or address" />}>
+    <Frame live={live} toolbar={<Filter place={place} hint="Filter by id, address or user" />}>
       {({ sessions, silent, ...page }) => (
         <Card title="Sessions">
           <AddressNote sessions={sessions} silent={silent} />
@@ -53,7 +53,7 @@ export function SessionPageView({ id, place }: { id: string; place: Place }) {
     <Frame live={live} toolbar={<h2>Session {id}</h2>} waysOn={{ 404: <EndedSession id={id} /> }}>
       {({ session, silent }) => (
         <>
-          <Card title="Session" aside={<ActionButton proposal={ending(session)}>End it…</ActionButton>}>
+          <Card title="Its client" aside={<ActionButton proposal={ending(session)}>End it…</ActionButton>}>
             <Table columns={COLUMNS} items={[session]} keyOf={({ id }) => id} />
             <AddressNote sessions={[session]} silent={silent} />
           </Card>

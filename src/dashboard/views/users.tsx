@@ -56,7 +56,7 @@ export function UsersView() {
 /** The way on from a path that lies outside them. */
 export function OwnGrants() {
   const { answer } = useLive<UserList>(api("users"), { everyMs: Infinity });
-  const grants = answer?.users.flatMap((user) => user.grants) ?? [];
+  const grants = answer && !answer.operators ? answer.users.flatMap((user) => user.grants) : [];
   if (grants.length === 0) return null;
   return (
     <Card title="Your grants" id="grants">

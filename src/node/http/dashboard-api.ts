@@ -44,6 +44,7 @@ const ABSENCES: Readonly<Record<Absence, readonly [status: number, cause: string
   malformed: [404, "That is not a path. One starts with a slash, does not end with one, and has no empty name."],
   missing: [404, "There is no such node."],
   protected: [403, "This path is protected by an ACL. The dashboard shows only what you could read as a client."],
+  secret: [403, "This node can hold what it takes to log in, so it is never shown. Users has the rest of it."],
   ungranted: [403, "This path is outside your grants."],
 };
 

@@ -7,6 +7,7 @@ import { Span } from "../../../protocol/span.ts";
 import { isAllowed, isSuper } from "../../auth/acl.ts";
 import { Level } from "../../auth/grants.ts";
 import { isProven, userOf } from "../../auth/schemes.ts";
+import { GRANTS_PATH } from "../../auth/users.ts";
 import type { Config } from "../../config/config.ts";
 import type { Replica } from "../../server/replica.ts";
 import { NO_NODE, type NodeId, ROOT } from "../../state/tree/records.ts";
@@ -15,7 +16,7 @@ import type { Subject } from "../subject.ts";
 export type Viewer = Pick<Subject, "replica" | "caller">;
 
 /** Why a path cannot be shown. Under a protected node, it is not told whether a name exists. */
-export type Absence = "malformed" | "missing" | "protected" | "ungranted";
+export type Absence = "malformed" | "missing" | "protected" | "ungranted" | "secret";
 
 /** False if every client must prove who it is, by a login or a certificate. */
 function admitsAnonymous({ security, clientAddress }: Config): boolean {
@@ -96,6 +97,7 @@ export function isListable(viewer: Viewer, node: NodeId): boolean {
 export function absenceOf(viewer: Viewer, path: string): Absence | undefined {
   if (pathProblem(path) !== undefined) return "malformed";
   if (levelAt(viewer, path) < Level.read) return "ungranted";
+  if (path === GRANTS_PATH) return "secret";
   const { store } = viewer.replica.tree;
   let nearest = ROOT;
   let reached = "/";

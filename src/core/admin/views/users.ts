@@ -38,7 +38,8 @@ export function rightsAt(viewer: Viewer, path: string): Rights[] | undefined {
 function usersInSight(viewer: Viewer): readonly User[] {
   const { grants } = viewer.replica.tree;
   const own = grants?.userOf(viewer.caller ?? []);
-  return grants?.users.filter((user) => seesAll(viewer) || user === own || user.name === ANYONE) ?? [];
+  const users = grants?.users.filter((user) => seesAll(viewer) || user === own || user.name === ANYONE) ?? [];
+  return users.sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
 function identitiesOf(user: User): readonly Identity[] {
