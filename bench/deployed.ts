@@ -1,4 +1,4 @@
-/** What production has and loopback lacks: TLS, and distance between the members. */
+/** What production has and loopback lacks: TLS, grants, and distance between the members. */
 
 import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { LOOPBACK } from "../src/testing/free-ports.ts";
 import type { Settings } from "../src/testing/local-ensemble.ts";
 import { makeAuthority, makeCertificate, writeStores } from "../test/support/certificates.ts";
+import { READ_GRANTED } from "./grants.ts";
 import type { Ensemble, Figures, LoadOptions, Rig, Scenario } from "./rig.ts";
 import { ONE_AT_A_TIME, PIPELINED, rates } from "./scenarios.ts";
 import type { Server } from "./servers.ts";
@@ -94,6 +95,7 @@ function writeDelay(rig: Rig): Promise<Figures> {
 export const DEPLOYED_SCENARIOS: Readonly<Record<string, Scenario>> = {
   "write-tls": tlsThroughput(PIPELINED),
   "read-tls": tlsThroughput({ ...PIPELINED, "read-percent": 100 }),
+  "read-granted": READ_GRANTED,
   reconnect: { size: { of: "clients", usual: 5000 }, run: reconnect },
   "write-delay": { run: writeDelay },
 };

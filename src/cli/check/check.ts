@@ -12,10 +12,15 @@ export function define(command: Command): void {
 
 async function check(configFile: string): Promise<void> {
   const causes: string[] = [];
+  let verdict = "This server can be swapped.";
   const print = (label: string, text: string): void => console.log(`${label}: ${printable(text)}`);
   const findings: Findings = {
     fact: (name, value) => print(name, String(value)),
     note: print,
+    noWayBack(text) {
+      print("No way back", text);
+      verdict = "This server can start, but must not be swapped for ZooKeeper or an older Zabra.";
+    },
     obstacle(label, text) {
       print(label, text);
       causes.push(text);
@@ -25,7 +30,7 @@ async function check(configFile: string): Promise<void> {
   if (config) await checkMachine(config, findings);
   if (config) checkData(config, findings);
   if (causes[0] === undefined) {
-    console.log("This server can be swapped.");
+    console.log(verdict);
     return;
   }
   const more = causes.length > 1 ? ` (and ${causes.length - 1} more above)` : "";

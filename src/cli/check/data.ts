@@ -1,6 +1,7 @@
 import { FatalError } from "../../base/assert.ts";
 import { withFile } from "../../base/files.ts";
 import { epochOf, hex } from "../../base/zxid.ts";
+import { GRANTS_PATH } from "../../core/auth/users.ts";
 import type { Config } from "../../core/config/config.ts";
 import { membersInForce } from "../../core/config/kept-members.ts";
 import { refuseIfKeyIsLost } from "../../core/sessions/passwords.ts";
@@ -38,6 +39,12 @@ export function checkData(config: Config, findings: Findings): void {
     membersInForce(config, notes.get("members"), currentEpoch ?? epochOf(recovery.tree.lastZxid));
     if ((config.membership?.members.size ?? 1) > 1) refuseIfKeyIsLost({ notes, tree: recovery.tree });
     judge(recovery, directory, findings);
+    if (recovery.tree.grants) {
+      const wayBack = `delete ${GRANTS_PATH} as an operator, and remove requireGrants`;
+      findings.noWayBack(
+        `ZooKeeper and Zabra 0.2 would ignore the grants, and open every subtree. To open it yourself, ${wayBack}`,
+      );
+    }
     checkOlderFiles(recovery, directory, config.snapRetainCount, findings);
   } catch (error) {
     if (!(error instanceof FatalError)) throw error;

@@ -5,6 +5,8 @@ export interface Findings {
   fact(name: string, value: string | number): void;
   /** Worth knowing, but the server would start. */
   note(label: "Ignored" | "Warning", text: string): void;
+  /** Only this version or a later one may run on these files. */
+  noWayBack(text: string): void;
   /** The server would not start, or should not. */
   obstacle(label: "Refused" | "Damage", text: string): void;
 }

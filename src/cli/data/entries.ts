@@ -3,6 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import type { DiskFile } from "../../base/ports.ts";
 import { hex } from "../../base/zxid.ts";
+import { GRANTS_PATH } from "../../core/auth/users.ts";
 import { defaultConfig } from "../../core/config/config.ts";
 import { TreeLoader } from "../../core/state/tree/loader.ts";
 import { Kind } from "../../core/state/tree/stat.ts";
@@ -74,7 +75,7 @@ function nodeEntry(tree: Tree, path: string): Entry {
   return {
     type: "node",
     path: path || "/",
-    ...dataFields(tree.data(path) ?? null),
+    ...dataFields(path, tree.data(path) ?? null),
     acl: tree.acl(path)?.map(aclText),
     czxid: hex(stat.czxid),
     mzxid: hex(stat.mzxid),
@@ -95,7 +96,7 @@ function bodyFields(body: TxnBody): Fields {
   return {
     op: opName(body.op),
     ...("path" in body && { path: body.path }),
-    ...("data" in body && dataFields(body.data)),
+    ...("data" in body && dataFields(body.path, body.data)),
     ...("acl" in body && { acl: body.acl.map(aclText) }),
     ...("ephemeral" in body && { ephemeral: body.ephemeral, parentCversion: body.parentCversion }),
     ...("ttlMs" in body && { ttlMs: Number(body.ttlMs) }),
@@ -107,8 +108,10 @@ function bodyFields(body: TxnBody): Fields {
   };
 }
 
-function dataFields(data: Buffer | null): Fields {
+function dataFields(path: string, data: Buffer | null): Fields {
   const dataLength = data?.length ?? 0;
+  // It holds the hashes of passwords.
+  if (path === GRANTS_PATH) return { dataLength };
   if (data === null || isUtf8(data)) return { data: data?.toString() ?? null, dataLength };
   return { dataBase64: data.toString("base64"), dataLength };
 }

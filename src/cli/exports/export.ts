@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
 import { FatalError } from "../../base/assert.ts";
 import { hex } from "../../base/zxid.ts";
+import { GRANTS_PATH } from "../../core/auth/users.ts";
 import { readBackup } from "../../core/storage/restore.ts";
 import { shutOthersOut } from "../../node/ports/file-access.ts";
-import { pathProblem } from "../../protocol/paths.ts";
+import { nameOf, parentOf, pathProblem } from "../../protocol/paths.ts";
 import { printAll } from "../common/output.ts";
 import { Progress } from "../common/progress.ts";
 import { addClientOptions, type ClientOptions, withClient } from "../common/remote.ts";
@@ -49,11 +50,13 @@ async function exportSubtree(root: string, { server, backup, ...options }: Expor
   }
 }
 
-/** /zookeeper describes the ensemble, and has no place in another. */
+/** /zookeeper describes the ensemble, and has no place in another. Its users come with the hashes of passwords. */
 function withoutSystemNodes(source: Source): Source {
   return async (path) => {
+    if (path === GRANTS_PATH) throw new FatalError("The users are not exported. A backup has them");
     const node = await source(path);
-    return node && path === "/" ? { ...node, names: node.names.filter((name) => name !== "zookeeper") } : node;
+    const left = path === "/" ? "zookeeper" : path === parentOf(GRANTS_PATH) && nameOf(GRANTS_PATH);
+    return node && left ? { ...node, names: node.names.filter((name) => name !== left) } : node;
   };
 }
 

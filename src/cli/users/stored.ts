@@ -85,7 +85,7 @@ export function existing(user: User | undefined, name: string): User {
 
 /** A member that knows of no grants keeps no lease on them, so each is made to catch up. */
 async function visitAll(options: UserOptions): Promise<void> {
-  console.error("From now on the ensemble serves only operators, and users within their grants");
+  console.error("The ensemble serves only operators, and users within their grants");
   const visit = (server: string): Promise<void> =>
     withClient(server, options, async () => {}).catch((error) =>
       console.error(`${server} may not know that until it is back in the ensemble: ${messageOf(error)}`),
