@@ -91,7 +91,7 @@ class Run {
     faults.stop();
     operator.lists.finish();
     granter?.stop();
-    await this.require("the grants are removed", () => !granter || granter.hasLeft);
+    if (granter) await this.require("the grants are removed", () => granter.hasLeft);
     const { list } = operator.lists;
     await this.require("the edited list takes effect", () =>
       world.machines.every(

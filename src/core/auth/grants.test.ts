@@ -105,6 +105,12 @@ test("a removed user's certificate does not get what anyone has", () => {
   expect([[], [identity]].map((held) => rig.tree.allows(held, Permission.read, "/other"))).toEqual([true, false]);
 });
 
+test("a password does not make one user into another", () => {
+  const bound = user("/a", { identities: [{ scheme: "sasl", id: "app" }] });
+  const named = user("/b", { name: "app", passwordHash: "0".repeat(32) });
+  expect(decodeUsers(encodeUsers([bound, named]))).toBe("sasl:app belongs to two users");
+});
+
 test.for([
   [user("/a", { name: "super" }), "reserved"],
   [user("/a", { name: "a,CN=admin" }), "name"],

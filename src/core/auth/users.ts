@@ -48,7 +48,7 @@ export function encodeUsers(users: readonly User[]): string {
 export function decodeUsers(text: string): readonly User[] | string {
   try {
     const { users } = JSON.parse(text) as { users: User[] };
-    const keys = users.flatMap(({ name, identities }) => [name, ...identities.map(identityText)]).sort();
+    const keys = users.flatMap(keysOf).sort();
     const repeated = keys.find((key, at) => key === keys[at + 1]);
     return users.map(problemOf).find(Boolean) ?? (repeated ? `${repeated} belongs to two users` : users);
   } catch (error) {
@@ -58,6 +58,11 @@ export function decodeUsers(text: string): readonly User[] | string {
 
 export function identityText({ scheme, id }: Identity): string {
   return `${scheme}:${id}`;
+}
+
+/** What no other user may have. A password proves the `sasl` identity of its user's name. */
+function keysOf({ name, identities, passwordHash }: User): string[] {
+  return [...new Set([name, ...identities.map(identityText), ...(passwordHash ? [`sasl:${name}`] : [])])];
 }
 
 /** Throws TypeError if a field has the wrong type. */

@@ -35,7 +35,7 @@ export class PendingGrants {
     const { op, path } = request;
     if (path.equals(GRANTS_NODE)) return this.checkChange(request);
     if (!this.grants) return Code.Ok;
-    if (path.startsWith(BELOW_GRANTS_NODE)) return Code.NoAuth;
+    if (isCreate(op) && path.startsWith(BELOW_GRANTS_NODE)) return Code.NoAuth;
     let isAllowed: boolean;
     if (!isCreate(op)) isAllowed = this.levelAt(path) >= (op === Op.check ? Level.read : Level.write);
     else if (!request.isSequential) isAllowed = this.levelAt(path) >= Level.way;
