@@ -38,6 +38,11 @@ test("a file in another encoding, or with bare CRs, is refused with the cause", 
   await expect(read(TEXT.replaceAll("\n", "\r"))).rejects.toThrow(/line 1: .*bare CR/);
 });
 
+test.each([['{"toString":0}'], ['["world:anyone:r"]']])("an ACL entry such as %s is refused by line", async (entry) => {
+  const text = TEXT.replace(/,"check":"\w+"/g, "").replace('"world:anyone:cdrwa"', entry);
+  await expect(read(text)).rejects.toThrow("file, line 2: an ACL entry does not have the form");
+});
+
 test("a file that is cut anywhere is refused", async () => {
   for (let length = 0; length < TEXT.length - 1; length++) {
     await expect(read(TEXT.slice(0, length))).rejects.toThrow(/^file, line \d: /);

@@ -119,7 +119,8 @@ function bytesOf(data: unknown, base64: unknown): Buffer | null {
 }
 
 function aclEntryOf(text: unknown): Acl {
-  const [, scheme, id = "", letters = "", number] = /^([^:]+):(.*):(?:([cdrwa]*)|(-?\d{1,10}))$/s.exec(`${text}`) ?? [];
+  const form = /^([^:]+):(.*):(?:([cdrwa]*)|(-?\d{1,10}))$/s;
+  const [, scheme, id = "", letters = "", number] = (typeof text === "string" && form.exec(text)) || [];
   if (scheme === undefined) throw new LineError("an ACL entry does not have the form scheme:id:cdrwa");
   const perms = [...letters].reduce((sum, letter) => sum | (PERMISSION_LETTERS.get(letter) ?? 0), 0);
   return { scheme, id, perms: number === undefined ? perms : Number(number) | 0 };

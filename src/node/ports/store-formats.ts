@@ -2,6 +2,7 @@
 
 import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
 import { createRequire } from "node:module";
+import { FatalError, orFatal } from "../../base/assert.ts";
 
 export interface StoreContent {
   /** The first, if there are several. */
@@ -19,25 +20,31 @@ const require = createRequire(import.meta.url);
 const JKS_MAGIC = Buffer.from("feedfeed", "hex");
 const DER_SEQUENCE = 0x30;
 const JAVA_TRUST_ATTRIBUTE = "2.16.840.1.113894.746875.1.1";
+/** The libraries' own words follow, and may speak only of an offset or a missing field. */
+const UNREADABLE = "the password is wrong, or the store is damaged or uses an unknown cipher";
 
+/** Throws a FatalError that leaves it to the caller to name the file. */
 export function parseStore(bytes: Buffer, password: string, use: StoreUse): StoreContent {
-  if (bytes.subarray(0, JKS_MAGIC.length).equals(JKS_MAGIC)) return parseJks(bytes, password, use);
+  if (bytes.subarray(0, JKS_MAGIC.length).equals(JKS_MAGIC))
+    return orFatal(UNREADABLE, () => parseJks(bytes, password, use));
   if (bytes.includes("-----BEGIN ")) return parsePem(bytes.toString(), password, use);
-  if (bytes[0] === DER_SEQUENCE) return parsePkcs12(bytes, password);
-  throw new Error("it is not a PEM, JKS or PKCS12 store");
+  if (bytes[0] === DER_SEQUENCE) return orFatal(UNREADABLE, () => parsePkcs12(bytes, password));
+  throw new FatalError("it is not a PEM, JKS or PKCS12 store");
 }
 
 function parsePem(text: string, password: string, use: StoreUse): StoreContent {
   const lines = text.split("\n").map((line) => line.trim());
   const blocks = [...lines.join("\n").matchAll(/-----BEGIN ([A-Z\d ]+)-----.*?-----END \1-----/gs)];
-  if (blocks.length !== text.split("-----BEGIN ").length - 1) throw new Error("a PEM block has no END line");
-  const certificates = blocks.filter(([, kind]) => kind === "CERTIFICATE").map(([pem]) => new X509Certificate(pem));
+  if (blocks.length !== text.split("-----BEGIN ").length - 1) throw new FatalError("a PEM block has no END line");
+  const certificates = blocks
+    .filter(([, kind]) => kind === "CERTIFICATE")
+    .map(([pem]) => orFatal("a certificate is damaged", () => new X509Certificate(pem)));
   const pem = use === "key" ? blocks.find(([, kind]) => kind?.endsWith("PRIVATE KEY"))?.[0] : undefined;
   try {
     const key = pem === undefined ? undefined : createPrivateKey({ key: pem, passphrase: password });
     return { key, certificates, trusted: certificates };
   } catch (cause) {
-    throw new Error("the password is wrong, or the private key is damaged", { cause });
+    throw new FatalError("the password is wrong, or the private key is damaged", { cause });
   }
 }
 

@@ -47,8 +47,9 @@ test.each([
   [own.key + root.cert, "it holds no certificate for its private key"],
   [locked + own.cert, "the password is wrong"],
   [own.key + own.cert.slice(0, -40), "a PEM block has no END line"],
-  [Buffer.from("feedfeed000000027fffffff", "hex"), ""],
-  [Buffer.from("3084ffffffff", "hex"), ""],
+  [own.key + own.cert.replace("MII", "AAA"), "a certificate is damaged"],
+  [Buffer.from("feedfeed000000027fffffff", "hex"), "the password is wrong, or the store is damaged"],
+  [Buffer.from("3084ffffffff", "hex"), "the password is wrong, or the store is damaged"],
 ])("an unreadable key store names its file and cause (%#)", (content, cause) => {
   expect(() => read(content)).toThrow(FatalError);
   expect(() => read(content)).toThrow(`${path} (ssl.keyStore.location): cannot be read: ${cause}`);

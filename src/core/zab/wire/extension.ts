@@ -59,6 +59,26 @@ export interface LeaderExtension {
   readonly limits?: KnownLimits;
 }
 
+const FIELD_TYPES = Object.entries({
+  version: "number",
+  ensembleId: "string",
+  isRecovering: "boolean",
+  currentEpoch: "number",
+  replaces: "string",
+  knowsHistory: "boolean",
+  hasData: "boolean",
+  members: "string",
+  proposed: "string",
+  lastZxid: "string",
+  lastTxn: "string",
+  isPristine: "boolean",
+  silenceLimitMs: "number",
+  maxPacketBytes: "number",
+  whyReadOnly: "string",
+  resumesLoggedAfter: "number",
+  limits: "object",
+} satisfies Record<keyof VoteExtension | keyof LearnerExtension | keyof LeaderExtension, string>);
+
 export function writeExtension(out: Writer, extension: VoteExtension | LearnerExtension | LeaderExtension): Writer {
   return extension.version === 0 ? out : out.int(MAGIC).string(JSON.stringify(extension));
 }
@@ -67,7 +87,13 @@ export function writeExtension(out: Writer, extension: VoteExtension | LearnerEx
 export function readExtension<Extension>(rest: Reader): Extension | undefined {
   if (rest.remaining < 4 || rest.int() !== MAGIC) return undefined;
   try {
-    return { ...JSON.parse(rest.string()) };
+    const fields = { ...JSON.parse(rest.string()) };
+    for (const [name, type] of FIELD_TYPES) {
+      // JSON has null for an infinite number.
+      const value = fields[name] ?? undefined;
+      if (value !== undefined && typeof value !== type) throw new Error(`${name} is not of the type ${type}`);
+    }
+    return fields;
   } catch (error) {
     throw new DecodeError(`its extension is unreadable: ${messageOf(error)}`);
   }
