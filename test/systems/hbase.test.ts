@@ -15,7 +15,7 @@ const FLAGS = [
     .map((name) => `--add-opens=java.base/${name}=ALL-UNNAMED`),
 ];
 
-const IS_ACTIVE = /Master has completed initialization/;
+const IS_ACTIVE = /Registered as active master/;
 
 testOnBoth(`HBase ${VERSION}`, async (trial) => {
   const { classpath, masters, regionServers } = await startHBase(trial.ensemble.connectString);
@@ -23,11 +23,14 @@ testOnBoth(`HBase ${VERSION}`, async (trial) => {
   const workload = await startWorkload("HBaseWorkload", classpath, FLAGS);
   await workload.ask("write", 500);
 
+  // The master copies each table's state to the coordinator. Rows are written without it.
   let tables = 0;
+  const makeTable = () => workload.ask("make-table", `table${++tables}`);
+  for (let run = 0; run < 5; run++) await trial.time("a new table", makeTable);
+
   await trial.changeLeaders({
     async goOn() {
-      // The master copies each table's state to the coordinator. Rows are written without it.
-      await workload.ask("make-table", `table${++tables}`);
+      await makeTable();
       await Promise.all([workload.ask("write", 1), ...servers.map(({ ready }) => ready)]);
     },
     harms: async () => ({
@@ -46,7 +49,7 @@ testOnBoth(`HBase ${VERSION}`, async (trial) => {
     await Promise.all([active.daemon.kill(), holder.daemon.kill()]);
     await backup.until(() => backup.count(IS_ACTIVE));
     return async () => {
-      await workload.ask("write", 1);
+      await makeTable();
       await workload.verify();
       await Promise.all([active.start(), holder.start()]);
     };

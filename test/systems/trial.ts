@@ -94,8 +94,8 @@ export class Trial {
 }
 
 /**
- * Resolves once every session that has an ephemeral node is on a member that serves, or has expired. A new leader gives
- * each session a whole timeout, so changes in quick succession would hide a client that cannot come back.
+ * Resolves once every session that has an ephemeral node is on a member that serves, or has expired. A session whose
+ * server was lost gets a whole new timeout, so changes in quick succession would hide a client that cannot come back.
  */
 function waitForSessions(ensemble: TestEnsemble) {
   const serving = ensemble.members.filter((server) => server.running && !server.paused);
