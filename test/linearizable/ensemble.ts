@@ -1,6 +1,7 @@
-/** Five real servers, of which three or more are members at a time. They reach each other only through relays. */
+/** Five real servers, of which three or more are members at a time. */
 
 import { join } from "node:path";
+import { acl } from "../../src/client/index.ts";
 import { LOOPBACK } from "../../src/testing/free-ports.ts";
 import { LocalEnsemble, peerAddress } from "../../src/testing/local-ensemble.ts";
 import { ZABRA_BIN } from "../../src/testing/member.ts";
@@ -12,6 +13,11 @@ import { until } from "./pace.ts";
 /** Frequent snapshots, so that kills interrupt some. All that bears on time is at its default. */
 const SETTINGS = { snapCount: 200, preAllocSize: 256, "admin.enableServer": false };
 
+const RECONFIG_SETTINGS = {
+  reconfigEnabled: true,
+  "DigestAuthenticationProvider.superDigest": acl.digest("super", "secret").id,
+};
+
 export class Ensemble {
   readonly links = new Links();
   readonly servers: TestServer[];
@@ -20,8 +26,15 @@ export class Ensemble {
   /** Each server's own `server.N` value for each server. */
   private readonly addresses = new Map<string, string>();
 
-  /** The servers run the built code in `dist`, and keep their files in `directory`. */
-  constructor(dist: string, directory: string) {
+  /**
+   * The servers run the built code in `dist`, and keep their files in `directory`. Each reaches the others through
+   * relays of its own. But a `reconfig` gives all the same addresses, so with that no link can be cut.
+   */
+  constructor(
+    dist: string,
+    directory: string,
+    private readonly reconfigures: boolean,
+  ) {
     class Server extends TestServer {
       protected override launch() {
         const { command, args, env } = super.launch();
@@ -34,12 +47,14 @@ export class Ensemble {
   }
 
   async start() {
-    await this.local.prepare(() => SETTINGS);
+    await this.local.prepare(() => ({ ...SETTINGS, ...(this.reconfigures && RECONFIG_SETTINGS) }));
     for (const from of this.servers) {
       for (const to of this.servers) {
         const relay = (port: number) => this.links.relay(from.id, to.id, port);
         const { quorum, election } = to.ports;
-        const address = from === to ? peerAddress(to) : `${LOOPBACK}:${await relay(quorum)}:${await relay(election)}`;
+        let address = peerAddress(to);
+        if (this.reconfigures) address += `;${to.address}`;
+        else if (from !== to) address = `${LOOPBACK}:${await relay(quorum)}:${await relay(election)}`;
         this.addresses.set(`${from.id}>${to.id}`, address);
       }
     }
@@ -47,10 +62,11 @@ export class Ensemble {
     await this.recover();
   }
 
-  /** Gives these servers a list of themselves, for their next start. */
-  list(voters: TestServer[]) {
+  /** Gives the `readers` a list of these voters, for their next start. */
+  list(voters: TestServer[], readers = voters) {
     this.voters = voters;
-    for (const from of voters) {
+    for (const from of readers) {
+      from.configure({ dynamicConfigFile: undefined });
       for (const to of this.servers) {
         const address = voters.includes(to) ? this.addresses.get(`${from.id}>${to.id}`) : undefined;
         from.configure({ [`server.${to.id}`]: address });

@@ -4,8 +4,10 @@ import { existsSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { wipe } from "../support/incidents.ts";
 import { dataOf, keptVoters } from "../support/lists.ts";
+import { memberLine, reconfig } from "../support/reconfiguring.ts";
 import type { TestServer } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
+import { withClient } from "../support/writers.ts";
 import type { Clients } from "./clients.ts";
 import { type Ensemble, idsOf } from "./ensemble.ts";
 import { anyOf, PATIENCE_MS, shuffled } from "./pace.ts";
@@ -90,6 +92,36 @@ export const FAULTS = {
     // One that was a member before comes back with its old data, or with none.
     for (const server of joining) if (existsSync(dataOf(server)) && anyOf([true, false])) wipe(server);
     await editList(ensemble, staying, joining, (server) => clients.hurry().then(() => server.kill()));
+  },
+  async "reconfig at random, with a kill"({ ensemble, clients }) {
+    const old = ensemble.voters;
+    const joining = sparesOf(ensemble).slice(0, anyOf([1, 2]));
+    const staying = shuffled(old).slice(0, anyOf(joining.length > 0 ? [2, 3] : [3, 4]));
+    const voters = [...staying, ...joining];
+    for (const server of joining) {
+      if (existsSync(dataOf(server))) wipe(server);
+      ensemble.list([...old, server], [server]);
+    }
+    await Promise.all(joining.map((server) => server.start()));
+    ensemble.voters = voters;
+    const ask = () => reconfig(staying[0], { members: voters.map((server) => memberLine(server)).join() });
+    const victim = anyOf(old);
+    await clients.hurry();
+    await Promise.allSettled([ask(), delay(Math.random() * 100).then(() => victim.kill())]);
+    victim.spawn();
+    // The kill may have undone the first request.
+    await waitFor(ask, `a reconfig to ${idsOf(voters)}`, PATIENCE_MS);
+    const hasCommitted = async (server: TestServer) => {
+      const { data } = await withClient(server, (client) => client.get("/zookeeper/config"));
+      return (
+        String(data)
+          .match(/(?<=^server\.)\d+/gm)
+          .sort()
+          .join() === idsOf(voters)
+      );
+    };
+    for (const server of voters) await waitFor(() => hasCommitted(server), `the voters ${idsOf(voters)}`, PATIENCE_MS);
+    await kill(old.filter((server) => !voters.includes(server)));
   },
 } satisfies Record<string, (scene: Scene) => Promise<unknown>>;
 

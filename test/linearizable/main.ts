@@ -21,6 +21,19 @@ const SHORT_RUN: Fault[] = [
   "empty a volume",
   "replace the leader in the list",
 ];
+const RECONFIG: Fault = "reconfig at random, with a kill";
+const EDITED_LISTS: Fault[] = [
+  ...(Object.keys(FAULTS) as Fault[]).filter((name) => name !== RECONFIG),
+  "edit the list at random, with kills",
+];
+/** Such an ensemble has no links to cut. */
+const RECONFIGS: Fault[] = [
+  ...Array(5).fill(RECONFIG),
+  "kill the leader",
+  "kill all",
+  "pause the leader",
+  "empty a volume",
+];
 /** Starting servers is most of the cost, so a long run leaves time between its faults. */
 const CALM_MS = 12_000;
 /** A planted fault needs some luck to show. */
@@ -49,7 +62,7 @@ const scratch = () => mkdtempSync(join(tmpdir(), "zabra-linearizable-"));
 async function record(dist: string, faults: Fault[], calmMs = 0) {
   const directory = scratch();
   const history = new History();
-  const ensemble = new Ensemble(dist, directory);
+  const ensemble = new Ensemble(dist, directory, faults.includes(RECONFIG));
   let clients: Clients | undefined;
   let trouble: unknown;
   try {
@@ -127,9 +140,10 @@ if (options.planted) {
   for (const planted of chosen) results.push(await isCaught(planted));
 } else if (options.minutes) {
   const deadline = performance.now() + options.minutes * 60_000;
-  const all = [...Object.keys(FAULTS), "edit the list at random, with kills"] as Fault[];
   const failures = () => results.filter((hasPassed) => !hasPassed).length;
-  while (performance.now() < deadline && failures() < MAX_FAILURES) results.push(await judge(shuffled(all), CALM_MS));
+  while (performance.now() < deadline && failures() < MAX_FAILURES) {
+    results.push(await judge(shuffled(results.length % 3 === 0 ? RECONFIGS : EDITED_LISTS), CALM_MS));
+  }
 } else {
   results.push(await judge(SHORT_RUN));
 }
