@@ -4,7 +4,7 @@ import { NodeNetwork } from "../node/ports/network.ts";
 import { abortable } from "./abort.ts";
 import type { Client } from "./client.ts";
 import { parseConnectString } from "./connect-string.ts";
-import { errorOf } from "./errors.ts";
+import { errorOf, ignoring } from "./errors.ts";
 import { followMembership } from "./follow-membership.ts";
 import { type RetryOptions, runSessions } from "./keep-session.ts";
 import { Names } from "./names.ts";
@@ -78,7 +78,9 @@ async function open(connectString: string, options: ConnectOptions): Promise<Cli
   const zk = await openClient(ports, connectString, options, kerberos?.start, () => renewal.current);
   if (!options.followMembership) return zk;
   try {
-    await abortable(followMembership(zk, parseConnectString(connectString).addresses, Boolean(tls)), options.signal);
+    const following = followMembership(zk, parseConnectString(connectString).addresses, Boolean(tls));
+    // A user who has no grant yet may not read the list.
+    await abortable(following.catch(ignoring("NoAuth")), signal);
     return zk;
   } catch (error) {
     void zk.close();

@@ -11,7 +11,7 @@ import type { ControlCommands } from "./control-socket.ts";
 import { openCredentials } from "./credentials.ts";
 import type { SharedSecrets } from "./issuing/member-folder.ts";
 import { nodeDisk } from "./ports/disk.ts";
-import type { TlsContext } from "./tls/context.ts";
+import type { TlsUpgrades } from "./tls/upgrades.ts";
 
 export interface Installation {
   /** The member's new key and chain. */
@@ -26,7 +26,7 @@ export interface Installation {
 export function secretCommands(
   config: Config,
   credentials: Credentials,
-  contexts: readonly TlsContext[],
+  { contexts, expiry }: TlsUpgrades,
 ): ControlCommands {
   const { jaasFile, quorumSasl, x509SuperUser } = config.security;
 
@@ -51,6 +51,7 @@ export function secretCommands(
   return {
     certificate: async () => ({ text: pemStores().certificate.raw.toString("base64") }),
 
+    /** Answers with the subjects that are still connected with a certificate of the distrusted authority. */
     async "install-certificate"([word = ""]) {
       const { pem, trust, distrust }: Installation = JSON.parse(Buffer.from(word, "base64").toString());
       const { keyFile, trustFile, trusted } = pemStores();
@@ -58,12 +59,17 @@ export function secretCommands(
       const authority = new X509Certificate(trust);
       if (!new X509Certificate(pem).verify(authority.publicKey))
         throw new Error("the certificate is another authority's");
-      const replaced = [authority, ...(distrust ? [new X509Certificate(distrust)] : [])];
+      const retired = distrust ? [new X509Certificate(distrust)] : [];
+      const replaced = [authority, ...retired];
       const kept = trusted.filter(({ publicKey }) => !replaced.some((each) => each.publicKey.equals(publicKey)));
       replaceTextFile(nodeDisk, trustFile, [authority, ...kept].join(""));
       replaceTextFile(nodeDisk, keyFile, pem);
       for (const context of contexts) context.readAgain();
-      return { text: "" };
+      // Other clients may have renewed their files, and would see an error. An operator's key may have leaked.
+      const outdated = retired.flatMap((old) => expiry.clientsOf(old));
+      for (const { socket, subject } of outdated) if (subject === x509SuperUser) socket.destroy();
+      const others = outdated.map(({ subject }) => subject).filter((subject) => subject !== x509SuperUser);
+      return { text: JSON.stringify([...new Set(others)]) };
     },
 
     async "member-secrets"() {

@@ -59,7 +59,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   const descriptors = new DescriptorReserve(subject);
   clients.onWord = (call) => answerClientsWord(subject, call);
 
-  const secrets = tls && (await import("./secret-commands.ts")).secretCommands(config, credentials, tls.contexts);
+  const secrets = tls && (await import("./secret-commands.ts")).secretCommands(config, credentials, tls);
 
   let isStarted = false;
   const listeners: Listener[] = [];
@@ -113,7 +113,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   replica.start();
   isStarted = true;
   keepSessionJournal(replica);
-  const commands = { ...controlCommands(replica), ...secrets };
+  const commands = controlCommands(replica, secrets);
   const owner = { user: systemUser, ip: "local" };
   for (const lock of locks) lock.onConnection = (socket) => serveControl(socket, owner, commands, log);
   if (tls) tls.onDashboard = (socket, _, name) => httpPorts.takeProxied(socket, name);

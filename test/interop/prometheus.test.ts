@@ -108,6 +108,15 @@ test("no alert fires while ZooKeeper leads a healthy mixed ensemble", async () =
     alerts([...following, java]),
     alerts([down, java, steady("two", "leader_uptime", 5)], "ZabraServerDown"),
     alerts([down, java], "ZabraServerDown", "ZabraNoLeader"),
+    // The tests' clock starts at 0.
+    ...["Member", "Authority", "Client"].flatMap((kind) => {
+      const endsIn = (days: number) =>
+        steady("one", `zabra_${kind.toLowerCase()}_certificate_expiry_seconds`, days * 86_400);
+      return [
+        alerts([...following, endsIn(29)]),
+        alerts([...following, endsIn(27)], `Zabra${kind}CertificateExpiring`),
+      ];
+    }),
   ];
   const file = join(scratchDirectory(), "tests.yml");
   writeFileSync(file, JSON.stringify({ rule_files: [RULES], tests }));

@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { connect, keepSession } from "../../src/client/index.ts";
@@ -39,6 +39,10 @@ test("the members of `zabra init` serve the holder of a profile, wherever it is 
   expect(await locked.zabra(["import", "-", "--to", "/copy"], { input })).toMatchObject({ code: 0 });
   await zk.sync();
   expect(await zk.children("/copy")).toEqual(["x"]);
+
+  await locked.succeeds("user add idle --out idle.cfg");
+  const idle = await locked.connect({ profile: join(locked.directory, "idle.cfg") });
+  await expect(idle.children("/")).rejects.toMatchObject({ code: "NoAuth" });
 
   const { ca, allowPartialTrustChain } = readProfile(profile).tls;
   const trust = { ca, allowPartialTrustChain };
@@ -96,14 +100,17 @@ test("`init` refuses bad input, and writes nothing", async () => {
   expect(existsSync(join(scratch, "new"))).toBe(false);
 });
 
-test("`cluster --secure` is locked, and stays so when it is resumed", async () => {
-  const directory = scratchDirectory();
+test("`cluster --secure` is locked, and stays so when it is moved and resumed", async () => {
+  const scratch = scratchDirectory();
+  const directory = join(scratch, "cluster");
   const { ports, release } = await reservePorts();
-  const profile = join(scratchDirectory(), "admin.cfg");
+  const profile = join(scratch, "admin.cfg");
   for (const flags of [["--secure", "--port", `${ports.client}`], []]) {
-    const cluster = launch(process.execPath, [ZABRA_BIN, "cluster", "--dir", directory, ...flags]);
+    const place = flags.length > 0 ? directory : `${directory}-moved`;
+    if (place !== directory) renameSync(directory, place);
+    const cluster = launch(process.execPath, [ZABRA_BIN, "cluster", "--dir", place, ...flags]);
     await cluster.printed(/export ZABRA_PROFILE=.*admin\.cfg/);
-    copyFileSync(join(directory, "admin.cfg"), profile);
+    copyFileSync(join(place, "admin.cfg"), profile);
     const zk = await connect({ profile });
     expect(await zk.children("/")).toEqual(flags.length > 0 ? ["zookeeper"] : ["kept", "zookeeper"]);
     await zk.put("/kept", "");

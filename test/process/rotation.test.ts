@@ -8,23 +8,20 @@ import { authorityOf } from "../../src/node/issuing/authority.ts";
 import { writeProfile } from "../../src/node/issuing/profile-file.ts";
 import { http } from "../support/admin.ts";
 import { makeAuthority } from "../support/certificates.ts";
-import { type Locked, startLocked } from "../support/locked.ts";
+import { startLocked } from "../support/locked.ts";
 import { waitFor } from "../support/wait.ts";
 
 const read = (file: string) => readFileSync(file, "utf8");
 const fileOf = (server, name: string) => read(join(server.folder, name));
 
-/** A second operator's profile, which no rotation touches unless it is named. */
-function copyProfile({ directory, profile }: Locked, name: string) {
-  copyFileSync(profile, join(directory, name));
-  return join(directory, name);
-}
-
 test("the authority is replaced while a member is down, and retired only once it is back", async () => {
   const locked = await startLocked();
   const { ensemble } = locked;
-  const [stale, renewed] = ["stale.cfg", "renewed.cfg"].map((name) => copyProfile(locked, name));
-  const zk = await locked.connect({ profile: renewed });
+  const stale = join(locked.directory, "stale.cfg");
+  copyFileSync(locked.profile, stale);
+  await locked.succeeds("user add app --out app.cfg", "grant app /x rw");
+  const zk = await locked.connect({ profile: join(locked.directory, "app.cfg") });
+  const leaked = await locked.connect({ profile: stale });
   const three = ensemble.member(3);
   await three.stop();
   await ensemble.waitForLeader();
@@ -41,10 +38,17 @@ test("the authority is replaced while a member is down, and retired only once it
   // Old and new certificates work with each other, in both directions.
   await ensemble.start();
   for (const profile of [stale, locked.profile]) {
-    for (const { address } of ensemble.members) await (await locked.connect({ profile }, address)).put("/x", address);
+    for (const { address } of ensemble.members) {
+      const visitor = await locked.connect({ profile }, address);
+      await visitor.put("/x", address).finally(() => visitor.close());
+    }
   }
-  await locked.succeeds("rotate certificates renewed.cfg");
-  await locked.succeeds("rotate authority --retire");
+  await locked.succeeds("rotate certificates app.cfg");
+  expect(await locked.zabra(["rotate", "authority", "--retire"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^CN=app,.* connected with an old certificate/m),
+  });
+  await waitFor(() => leaked.state !== "connected", "the old operator to be shut out");
   expect(issuers()).toEqual(["CN=next", "CN=next", "CN=next"]);
   await expect(locked.connect({ profile: stale, connectTimeoutMs: 500 })).rejects.toThrow();
 
@@ -55,6 +59,7 @@ test("the authority is replaced while a member is down, and retired only once it
   await zk.put("/x", "moved");
   expect(zk.sessionId).toBe(sessionId);
   await locked.succeeds("rotate authority");
+  expect(ensemble.member(1).log()).toMatch(/Audit user="?CN=admin.* operation=install-certificate result=success/);
 });
 
 test("a rotation of the secret that stopped after any step leaves every member able to join, and is then finished", async () => {
@@ -112,7 +117,6 @@ test("an end that is weeks away shows in `status` and the metrics, until the cer
   expect(await daysLeft("member")).toBe(365);
   expect(JSON.stringify(await status())).not.toContain("expires");
 
-  // A year's certificate, of which little is left.
   const profile = join(locked.directory, "app.cfg");
   const authority = authorityOf(readProfile(locked.profile));
   writeProfile(profile, { servers: server.address, pem: authority.issue({ CN: "admin" }, [], 27.5).pem });
@@ -121,14 +125,25 @@ test("an end that is weeks away shows in `status` and the metrics, until the cer
   expect(server.log()).toMatch(/certificate expires soon subject="?CN=admin/);
 });
 
-test("an expired operator renews itself, and no file gets a certificate that it did not hold", async () => {
+test("expired certificates can be renewed, and no file gets a certificate that it did not hold", async () => {
   const locked = await startLocked({ members: 1 });
   const { directory, profile } = locked;
   const operator = readProfile(profile);
   const { pem } = authorityOf(operator).issue({ CN: "admin" }, [], -0.5);
   writeProfile(profile, { servers: operator.servers, pem, authority: "authority.pem" });
   await locked.succeeds("rotate certificates");
-  await locked.succeeds("cli ls /");
+
+  // A member that has expired cannot be reached, but takes up a renewed file.
+  const server = locked.ensemble.member(1);
+  const expired = authorityOf(operator).issue({ CN: "server.1", OU: "members" }, ["127.0.0.1"], -0.5);
+  writeFileSync(join(server.folder, "member.pem"), expired.pem);
+  await server.waitForMode("down");
+  expect(await locked.zabra(["rotate", "certificates"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("member.pem"),
+  });
+  await locked.succeeds("rotate certificates 127.0.0.1/member.pem");
+  await server.waitForMode("leader");
 
   const forged = makeAuthority("admin");
   const files = {

@@ -23,8 +23,12 @@ function init(directory: string, options: IssuingOptions & { readonly members: s
   if (existsSync(directory) && orFatal(directory, () => readdirSync(directory)).length > 0) {
     throw new FatalError(`${directory} is not empty, and an ensemble's keys are never overwritten`);
   }
-  const sharesHost = (place: Place): boolean => places.some((other) => other !== place && other.host === place.host);
-  const folders = new Map(places.map((place) => [sharesHost(place) ? `${place.host}-${place.id}` : place.host, place]));
+  const folderOf = ({ id, host }: Place): string => {
+    // scp would take what comes before a colon for a host.
+    const name = host.replaceAll(":", "_");
+    return places.some((other) => other.id !== id && other.host === host) ? `${name}-${id}` : name;
+  };
+  const folders = new Map(places.map((place) => [folderOf(place), place]));
   writeEnsemble(directory, folders, ownAuthority(options), options.days);
   console.log(
     [

@@ -73,11 +73,17 @@ async function retireAuthority(options: RotateOptions, command: Command): Promis
   if (!predecessor) return console.log("There is no old authority to retire.");
   const alone = authority.withoutPredecessor();
   if (!(await renewAll(profile, authority, command))) return;
-  const dropOld = (member: Member) => install(member, alone, options, predecessor);
+  const outdated = new Set<string>();
+  const dropOld = async (member: Member): Promise<void> => {
+    for (const subject of await install(member, alone, options, predecessor)) outdated.add(subject);
+  };
   if (!(await onEach(await allMembers(command), dropOld))) return;
   renewFile(profile.file, alone, options.days);
   save(alone, profile);
   console.log(printable(`No member trusts ${subjectOf(predecessor)} any more.`));
+  for (const subject of outdated) {
+    console.log(printable(`${subject} connected with an old certificate, and needs a renewed one to connect again.`));
+  }
 }
 
 /** The profile comes first, because its certificate may have expired. */
@@ -95,14 +101,15 @@ async function install(
   authority: Authority,
   { days }: RotateOptions,
   old?: X509Certificate,
-): Promise<void> {
+): Promise<string[]> {
   const present = new X509Certificate(Buffer.from(await askControl(target, ["certificate"]), "base64"));
   // Otherwise a member could get itself an operator's key.
   if (!subjectOf(present).endsWith(",OU=members"))
     throw new FatalError(`${subjectOf(present)} is no certificate that Zabra made for server ${id}`);
   const { pem } = authority.renew(present, days);
   const installation: Installation = { pem, trust: String(authority.certificate), distrust: old && String(old) };
-  await askControl(target, ["install-certificate", Buffer.from(JSON.stringify(installation)).toString("base64")]);
+  const word = Buffer.from(JSON.stringify(installation)).toString("base64");
+  return JSON.parse(await askControl(target, ["install-certificate", word]));
 }
 
 /** No step begins before every member has taken the one before, so any two members can always reach each other. */
@@ -127,6 +134,9 @@ async function rotateSecret(options: RotateOptions, command: Command): Promise<v
 async function allMembers(command: Command): Promise<Member[]> {
   const finder = await finderOf(command);
   const { found, membership, whyUnlisted } = await finder.find();
+  if (found.some(({ status }) => status.note === "CERT_HAS_EXPIRED")) {
+    console.error("zabra: a member's certificate has expired. Renew its file: zabra rotate certificates member.pem");
+  }
   if (found.every(({ status }) => status.role === "down")) throw nobodyAnswers(found);
   if (!membership) throw new FatalError(`The members are not known: ${whyUnlisted ?? "this is no ensemble"}`);
   return [...membership.members.keys()]

@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { type Pair, parseLines } from "dot-properties";
 import { FatalError } from "../../base/assert.ts";
 import type { FileChanges } from "../../base/files.ts";
@@ -51,7 +51,8 @@ export class MembershipFiles {
       ["dynamicConfigFile", "peerType"].includes(key) ||
       (listsClientPort && ["clientPort", "clientPortAddress"].includes(key));
     const kept = linesExcept(readTextFile(disk, file), isSuperseded);
-    yield* replacingText(disk, file, `${[...kept, propertyLine("dynamicConfigFile", dynamicFile)].join("\n")}\n`);
+    const named = this.config.pathsFromThisFile ? basename(dynamicFile) : dynamicFile;
+    yield* replacingText(disk, file, `${[...kept, propertyLine("dynamicConfigFile", named)].join("\n")}\n`);
 
     const proposedFile = proposedMembershipFile(file);
     const laterIsPending = this.#proposedVersion !== undefined && this.#proposedVersion > membership.version;

@@ -133,6 +133,7 @@ function readFeatures(settings: Settings) {
     extendedTypesEnabled: isOn("extendedTypesEnabled"),
     enforceQuota: isOn("enforceQuota"),
     reconfigEnabled: isOn("reconfigEnabled"),
+    pathsFromThisFile: isOn("pathsFromThisFile"),
     readOnlyModeEnabled,
     localSessionsEnabled: isOn("localSessionsEnabled"),
     localSessionsUpgradingEnabled: isOn("localSessionsUpgradingEnabled"),

@@ -4,9 +4,16 @@ import type { Log } from "../../base/ports.ts";
 import { type CertificateEnds, EXPIRY_NOTICE_MS } from "../../core/auth/expiry.ts";
 import type { TlsContext } from "./context.ts";
 
-/** Knows when the certificates end that a server depends on. */
+interface Client {
+  readonly socket: TLSSocket;
+  readonly subject: string;
+  readonly endMs: number;
+  isLogged?: true;
+}
+
+/** Knows when the certificates end that a server depends on: its own, and those of its connected clients. */
 export class Expiry {
-  private readonly clients = new Set<{ readonly subject: string; readonly endMs: number; isLogged?: true }>();
+  private readonly clients = new Set<Client>();
 
   constructor(
     private readonly contexts: readonly TlsContext[],
@@ -16,13 +23,18 @@ export class Expiry {
   /** A connection outlives its certificate, so its client would notice nothing until it next connects. */
   watchClient(socket: TLSSocket, subject: string | undefined): void {
     const certificate = socket.getPeerX509Certificate();
-    if (!certificate || subject === undefined) return;
+    if (!certificate || subject === undefined || socket.destroyed) return;
     const endMs = endOf(certificate);
     // One that is made for so short a time is renewed by a machine.
-    if (endMs - Date.parse(certificate.validFrom) < EXPIRY_NOTICE_MS || socket.destroyed) return;
-    const client = { subject, endMs };
+    const isBrief = endMs - Date.parse(certificate.validFrom) < EXPIRY_NOTICE_MS;
+    const client = { socket, subject, endMs: isBrief ? Infinity : endMs };
     this.clients.add(client);
     socket.once("close", () => this.clients.delete(client));
+  }
+
+  /** Those whose certificates end with this authority. */
+  clientsOf({ publicKey }: X509Certificate): Client[] {
+    return [...this.clients].filter(({ socket }) => socket.getPeerX509Certificate()?.verify(publicKey));
   }
 
   /** Only the log names a client, since every user may see these. */
