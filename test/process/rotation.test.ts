@@ -108,7 +108,7 @@ test("an end that is weeks away shows in `status` and the metrics, until the cer
   });
   const daysLeft = async (kind: string) => {
     const [, seconds] = new RegExp(`^zabra_${kind}_certificate_expiry_seconds (.*)`, "m").exec(
-      (await http(server.ports.metrics, "/metrics")).body,
+      (await http(server.ports.metrics, "/metrics", readProfile(locked.profile).tls)).body,
     );
     return Math.round((Number(seconds) - Date.now() / 1000) / 86_400);
   };
