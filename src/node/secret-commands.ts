@@ -14,8 +14,8 @@ import { nodeDisk } from "./ports/disk.ts";
 import type { TlsUpgrades } from "./tls/upgrades.ts";
 
 export interface Installation {
-  /** The member's new key and chain. */
-  readonly pem: string;
+  /** The member's new key and chain, unless it is only to trust the authority. */
+  readonly pem?: string;
   /** The authority's certificate, to be trusted from now on. */
   readonly trust: string;
   /** That of an authority to be trusted no more. */
@@ -57,13 +57,13 @@ export function secretCommands(
       const { keyFile, trustFile, trusted } = pemStores();
       createSecureContext({ key: pem, cert: pem });
       const authority = new X509Certificate(trust);
-      if (!new X509Certificate(pem).verify(authority.publicKey))
+      if (pem && !new X509Certificate(pem).verify(authority.publicKey))
         throw new Error("the certificate is another authority's");
       const retired = distrust ? [new X509Certificate(distrust)] : [];
       const replaced = [authority, ...retired];
       const kept = trusted.filter(({ publicKey }) => !replaced.some((each) => each.publicKey.equals(publicKey)));
       replaceTextFile(nodeDisk, trustFile, [authority, ...kept].join(""));
-      replaceTextFile(nodeDisk, keyFile, pem);
+      if (pem) replaceTextFile(nodeDisk, keyFile, pem);
       for (const context of contexts) context.readAgain();
       // Other clients may have renewed their files, and would see an error. An operator's key may have leaked.
       const outdated = retired.flatMap((old) => expiry.clientsOf(old));

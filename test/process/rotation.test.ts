@@ -7,8 +7,9 @@ import { askControl } from "../../src/node/control-socket.ts";
 import { authorityOf } from "../../src/node/issuing/authority.ts";
 import { writeProfile } from "../../src/node/issuing/profile-file.ts";
 import { http } from "../support/admin.ts";
-import { makeAuthority } from "../support/certificates.ts";
+import { makeAuthority, makeCertificate } from "../support/certificates.ts";
 import { startLocked } from "../support/locked.ts";
+import { scratchDirectory } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
 
 const read = (file: string) => readFileSync(file, "utf8");
@@ -60,6 +61,31 @@ test("the authority is replaced while a member is down, and retired only once it
   expect(zk.sessionId).toBe(sessionId);
   await locked.succeeds("rotate authority");
   expect(ensemble.member(1).log()).toMatch(/Audit user="?CN=admin.* operation=install-certificate result=success/);
+});
+
+test("an authority that may not vouch for another is followed by one under the same root", async () => {
+  const root = makeAuthority("root");
+  const [first, second] = ["first", "second"].map((name) => {
+    const { key, cert } = makeCertificate(name, { authority: true, issuer: root, signsOnlyLeaves: true });
+    const file = join(scratchDirectory(), `${name}.pem`);
+    writeFileSync(file, key + cert + root.cert);
+    return file;
+  });
+  const locked = await startLocked({ members: 1, initFlags: ["--authority", first] });
+  const stale = join(locked.directory, "stale.cfg");
+  copyFileSync(locked.profile, stale);
+  expect(await locked.zabra(["rotate", "authority"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/pathlen/),
+  });
+  await locked.succeeds(
+    `rotate authority --authority ${second}`,
+    "cli --profile stale.cfg ls /",
+    "rotate authority --retire",
+  );
+  expect(new X509Certificate(fileOf(locked.ensemble.member(1), "member.pem")).issuer).toBe("CN=second");
+  await locked.connect();
+  await expect(locked.connect({ profile: stale, connectTimeoutMs: 500 })).rejects.toThrow();
 });
 
 test("a rotation of the secret that stopped after any step leaves every member able to join, and is then finished", async () => {

@@ -12,6 +12,8 @@ export interface CertificateOptions {
   expired?: boolean;
   /** Its extended key usage is serverAuth alone. */
   serverOnly?: boolean;
+  /** Of an authority: pathlen:0. */
+  signsOnlyLeaves?: boolean;
 }
 
 export interface Certificate {
@@ -35,6 +37,7 @@ export function makeCertificate(
     names = ["localhost", "127.0.0.1"],
     expired = false,
     serverOnly,
+    signsOnlyLeaves,
   }: CertificateOptions = {},
 ): Certificate {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
@@ -46,7 +49,8 @@ export function makeCertificate(
     }),
   );
   const ecdsaWithSha256 = sequence(oid("2a8648ce3d040302"));
-  const extensions = [extension("551d13", authority ? sequence(der(1, Buffer.of(0xff))) : sequence())];
+  const pathLength = signsOnlyLeaves ? [der(2, Buffer.of(0))] : [];
+  const extensions = [extension("551d13", authority ? sequence(der(1, Buffer.of(0xff)), ...pathLength) : sequence())];
   if (!authority && names.length > 0) extensions.push(extension("551d11", sequence(...names.map(alternativeName))));
   if (serverOnly) extensions.push(extension("551d25", sequence(oid("2b06010505070301"))));
   const signed = sequence(

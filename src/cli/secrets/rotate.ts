@@ -54,6 +54,9 @@ async function rotateAuthority(options: RotateOptions, command: Command): Promis
   const own = ownAuthority(options);
   if (!authority.predecessor) {
     authority = authority.succeededBy(own ?? Authority.create());
+    const trust = String(authority.certificate);
+    const introduce = (member: Member) => send(member, { trust });
+    if (!authority.isVouchedFor && !(await onEach(await allMembers(command), introduce))) return;
     save(authority, profile);
   } else if (own && !own.certificate.raw.equals(authority.certificate.raw)) {
     throw new FatalError("The last change of authority is not finished. First run `zabra rotate authority --retire`");
@@ -97,17 +100,20 @@ async function renewAll(profile: Profile, authority: Authority, command: Command
 }
 
 async function install(
-  { id, target }: Member,
+  member: Member,
   authority: Authority,
   { days }: RotateOptions,
   old?: X509Certificate,
 ): Promise<string[]> {
-  const present = new X509Certificate(Buffer.from(await askControl(target, ["certificate"]), "base64"));
+  const present = new X509Certificate(Buffer.from(await askControl(member.target, ["certificate"]), "base64"));
   // Otherwise a member could get itself an operator's key.
   if (!subjectOf(present).endsWith(",OU=members"))
-    throw new FatalError(`${subjectOf(present)} is no certificate that Zabra made for server ${id}`);
+    throw new FatalError(`${subjectOf(present)} is no certificate that Zabra made for server ${member.id}`);
   const { pem } = authority.renew(present, days);
-  const installation: Installation = { pem, trust: String(authority.certificate), distrust: old && String(old) };
+  return send(member, { pem, trust: String(authority.certificate), distrust: old && String(old) });
+}
+
+async function send({ target }: Member, installation: Installation): Promise<string[]> {
   const word = Buffer.from(JSON.stringify(installation)).toString("base64");
   return JSON.parse(await askControl(target, ["install-certificate", word]));
 }

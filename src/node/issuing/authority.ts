@@ -35,6 +35,8 @@ export class Authority {
   readonly chain: readonly X509Certificate[];
   /** The old authority, until it is retired. */
   readonly predecessor: X509Certificate | undefined;
+  /** False if the old one may not sign a cross certificate. Members must then trust this one before it is used. */
+  readonly isVouchedFor: boolean;
 
   private constructor(
     private readonly key: KeyObject,
@@ -42,7 +44,8 @@ export class Authority {
   ) {
     this.chain = chainOf(key, certificates);
     this.certificate = certificates.findLast((each) => each.checkPrivateKey(key)) as X509Certificate;
-    this.predecessor = this.certificate === this.chain[0] ? undefined : this.chain[1];
+    this.isVouchedFor = this.certificate !== this.chain[0];
+    this.predecessor = this.isVouchedFor ? this.chain[1] : certificates.find((each) => !this.hasInChain(each));
   }
 
   static create(): Authority {
@@ -89,8 +92,12 @@ export class Authority {
       throw new FatalError("An authority of another name needs another key");
     }
     if (!allowsAuthorities(this.certificate)) {
+      // Profiles trust the whole chain, so a root in common lets old and new ones accept every member.
+      if (next.chain.some((each) => this.hasInChain(each)))
+        return new Authority(next.key, [...next.chain, ...this.chain]);
       throw new FatalError(
-        "The present authority may not vouch for another (pathlen:0), so its members would refuse the new certificates",
+        "The present authority may not vouch for another (pathlen:0). Give --authority one under the same root. " +
+          "That root's certificate must be in its file, and in the present profiles",
       );
     }
     const endMs = Date.parse(certificate.validTo);
@@ -103,6 +110,10 @@ export class Authority {
       this.key,
       chainOf(this.key, this.certificates.slice(this.certificates.indexOf(this.certificate))),
     );
+  }
+
+  private hasInChain({ raw }: X509Certificate): boolean {
+    return this.chain.some((each) => each.raw.equals(raw));
   }
 
   private issueFor(claims: Claims, days: number): Issued {
