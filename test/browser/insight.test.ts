@@ -72,8 +72,11 @@ test("the busiest client and its paths are named, but no protected path", async 
 
 test("one burst is counted, and a client that connects for each request, and a new leader shows beside the pointer", async () => {
   await createMany(client, ["/phones", "/phones/4915112345"]);
+  const queued = [await client.create("/phones/q-", "", 2), await client.create("/phones/q-", "", 2)];
+  await Promise.all(["/phones", "/app"].map((path) => client.exists(path, true)));
   await open(server, { view: "busiest" });
   await page.locator("#paths tbody tr").last().hover();
+  await Promise.all(queued.map((path) => client.get(path)));
   for (let count = 0; count < 30; count++) {
     const brief = await server.connect();
     await Promise.all(Array.from({ length: 20 }, () => brief.get("/phones/4915112345")));
@@ -83,6 +86,7 @@ test("one burst is counted, and a client that connects for each request, and a n
     /and 29 more that have left 127\.0\.0\.1 at server 1 mostly \/phones\/4915112345 /,
   );
   await textOf("#paths tbody tr:first-child").toContain("/phones/4915112345");
+  await textOf("#paths td:first-child").toContain("/phones/q-*");
   await textOf("#content").toMatch(/over the last [\d.]+ s\./);
 });
 

@@ -153,6 +153,30 @@ test("an operator sees who may do what, and acts only after confirming, under it
 
   await ensemble.member(1).kill();
   await textOf("#identity").toMatch(/^server 2 (leader|follower)$/);
+
+  // A member without a quorum may have missed a revoke. That is when its metrics matter most.
+  await ensemble.member(3).kill();
+  await textOf("#identity").toBe("server 2 looking");
+  const { ports } = ensemble.member(2);
+  const asUser = readProfile(join(locked.directory, "payroll.cfg")).tls as object;
+  expect((await http(ports.metrics, "/metrics", asUser)).body).toContain("zabra_ready 0");
+  expect((await http(ports.admin, "/dashboard/api/users", asUser)).status).toBe(503);
+});
+
+test("an ensemble that is locked while it runs closes its plain pages, and knows its users over TLS", async () => {
+  const locked = await startLocked({ members: 1, settings: { requireGrants: undefined } });
+  const server = locked.ensemble.member(1);
+  await open(server);
+  await textOf("#identity").toBe("server 1 leader");
+  await locked.zabra(["user", "add", "scraper", "--out", "scraper.cfg"]);
+  await textOf("[role=alert]").toContain("This ensemble is locked");
+  const asUser = readProfile(join(locked.directory, "scraper.cfg")).tls as object;
+  const answers = await Promise.all([
+    http(server.ports.admin, "/readyz"),
+    http(server.ports.metrics, "/metrics"),
+    http(server.ports.metrics, "/metrics", asUser),
+  ]);
+  expect(answers.map(({ status }) => status)).toEqual([200, 401, 200]);
 });
 
 test("a team sees only its own, on the page and on the ports, and a stranger only the probes", async () => {

@@ -117,7 +117,8 @@ test("the limits are the code's", () => {
     "Traces at once": [figure("core", "MAX_TRACES")],
     "Connections to an HTTP port": [figure("node/http", "MAX_CONNECTIONS"), figure("node/http", "MAX_HEADER_BYTES")],
     "Namespaces in the metrics": [figure("core/state", "MAX_COUNTED_NAMESPACES")],
-    "A sample of `zabra top`": [figure("core/admin", "MAX_PAIRS"), figure("core/admin", "MAX_WATCHED_PATHS")],
+    "Connections of `zabra dashboard`": [figure("node/http", "MAX_PROXIED_CONNECTIONS")],
+    "Watched paths in `zabra top`": [figure("core/admin", "MAX_WATCHED_PATHS")],
   };
   expect(Object.fromEntries(Object.keys(limits).map((what) => [what, stated(what)]))).toEqual(limits);
 });

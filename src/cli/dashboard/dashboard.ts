@@ -19,6 +19,7 @@ import { Gate } from "./gate.ts";
 import { Tunnel } from "./tunnel.ts";
 
 const MAX_ACTION_BYTES = 1024 * 1024;
+const OPENERS: Partial<Record<NodeJS.Platform, string>> = { darwin: "open", win32: "explorer" };
 
 interface DashboardOptions extends ClientOptions {
   readonly server?: string;
@@ -88,7 +89,7 @@ function openBrowser(link: string): void {
   writeFileSync(file, `<meta http-equiv="refresh" content="0; url=${link}">`, { mode: 0o600 });
   process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(0));
-  const opener = process.env.BROWSER || (process.platform === "darwin" ? "open" : "xdg-open");
+  const opener = process.env.BROWSER || (OPENERS[process.platform] ?? "xdg-open");
   spawn(opener, [file], { stdio: "ignore", detached: true })
     .on("error", () => console.log(`Open it yourself, as ${opener} could not be run.`))
     .unref();

@@ -55,7 +55,7 @@ export async function openHttpPorts(
   };
   const open = async (server: Server, address: Address, setting: string, https = asForClients): Promise<string> => {
     // Another authority's certificate may bear a client's subject, and must not pass for it.
-    const knowsClients = https?.tls.trustStore?.path === security.clientTls.trustStore?.path;
+    const knowsClients = asForClients && https?.tls.trustStore?.path === security.clientTls.trustStore?.path;
     const verified = (socket: Socket, name: string | undefined) => knowsClients && visitors.note(socket, name, false);
     if (https) closers.push((await import("../tls/https.ts")).secureServer(server, https, log, verified));
     server.on("connection", guard);
