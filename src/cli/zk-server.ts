@@ -13,6 +13,7 @@ import { loadClientAddresses, loadDirectories } from "../core/config/load.ts";
 import type { ClientAddresses } from "../core/config/read-ensemble.ts";
 import { isDiskFull } from "../core/storage/errors.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
+import { askControl } from "../node/control-socket.ts";
 import { connectToLockHolder } from "../node/directory-lock.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
 import { surveyOne } from "../node/survey.ts";
@@ -33,7 +34,7 @@ try {
   } else if (verb === "stop") {
     await stop(loadDirectories(file, nodeDisk, process.cwd()).dataDir);
   } else if (verb === "status") {
-    await status(loadClientAddresses(file, nodeDisk, process.cwd()));
+    await status(file);
   } else {
     // A restart stops nothing if the config would not start again.
     const { config } = loadHostConfig(file);
@@ -100,15 +101,20 @@ async function stop(dataDir: string): Promise<void> {
   console.log("STOPPED");
 }
 
-async function status(config: ClientAddresses): Promise<void> {
+async function status(file: string): Promise<void> {
+  const config = loadClientAddresses(file, nodeDisk, process.cwd());
   const address = addressOf(config);
   const secure = config.clientAddress === undefined;
   console.log(`Client port found: ${address.port}. Client address: ${address.host}. Client SSL: ${secure}.`);
   const tls = secure && ((await clientSettings(undefined, process.env)).tls || true);
-  const member = await surveyOne(address, tls);
-  if (member.role === "down") fail(NOT_RUNNING, member.note);
-  if (member.zxid === null) fail(NOT_RUNNING, "The server is running but not serving: it has not found a quorum yet.");
-  console.log(`Mode: ${member.role === "looking" ? "read-only" : member.role}`);
+  const { role, note } = await surveyOne(address, tls);
+  // A locked server tells a stranger nothing, but its own user can ask on the control socket.
+  const askOwn = async () => askControl(loadDirectories(file, nodeDisk, process.cwd()).dataDir, ["mode"]);
+  const told = note === "read-only" ? note : role;
+  const mode = told === "down" && secure ? await askOwn().catch(() => told) : told;
+  if (mode === "down") fail(NOT_RUNNING, note);
+  if (mode === "looking") fail(NOT_RUNNING, "The server is running but not serving: it has not found a quorum yet.");
+  console.log(`Mode: ${mode}`);
 }
 
 function fail(verdict: string, detail?: string): never {

@@ -24,7 +24,7 @@ const TRANSFER_TIMEOUT_MS = 30_000;
 const MAX_BACKUPS = 2;
 
 /** These change nothing and show no data, and other commands poll them. */
-const UNAUDITED = ["committed", "busy", "certificate"];
+const UNAUDITED = ["mode", "committed", "busy", "certificate"];
 /** The words of any other command may be secret. */
 const AUDITED_WITH_WORDS = ["transfer-leader", "end-session", "history"];
 
@@ -34,6 +34,7 @@ export function controlCommands(replica: Replica, more: ControlCommands = {}): C
     ...more,
     backup: backupCommand(replica),
     "transfer-leader": transferCommand(replica),
+    mode: async () => ({ text: replica.mode }),
     committed: committedCommand(replica),
     busy: () =>
       new Promise((resolve) =>

@@ -7,6 +7,7 @@ import { hex } from "../../src/base/zxid.ts";
 import { readProfile } from "../../src/client/profile.ts";
 import { askWord } from "../../src/node/ask-word.ts";
 import { startLocked } from "../support/locked.ts";
+import { CHECKOUT, run } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
 
 test("an operator's profile does the work of a shell on a member, and a team's does not", async () => {
@@ -87,6 +88,9 @@ test("an operator's profile does the work of a shell on a member, and a team's d
   expect(await ask("mntr", tls)).toContain("zk_server_state");
   expect(await ask("mntr", tls)).not.toContain("search");
   expect(await three.word("mntr")).toContain("search");
+
+  const script = await run(join(CHECKOUT, "bin/zkServer.sh"), ["status", three.configFile]);
+  expect(script).toMatchObject({ code: 0, stdout: expect.stringContaining(`Mode: ${await three.mode()}`) });
 
   // The survivor of a lost quorum still gives its files.
   await Promise.all([one.kill(), two.kill()]);

@@ -171,8 +171,10 @@ function finish(command: Command, now: Look, removed: number | undefined): void 
   const profile = command.getOptionValueSource("server") === "implied" ? profileOf(command.opts()) : undefined;
   if (profile === undefined) return;
   try {
-    const chroot = /\/.*/.exec(readProfile(profile).servers)?.[0] ?? "";
-    const line = propertyLine("zabra.servers", now.addresses.map(addressText).join() + chroot);
+    const { servers } = readProfile(profile);
+    const present = now.addresses.map(addressText).join() + (/\/.*/.exec(servers)?.[0] ?? "");
+    if (present === servers) return;
+    const line = propertyLine("zabra.servers", present);
     replaceTextFile(
       nodeDisk,
       profile,

@@ -61,6 +61,7 @@ export class MemberChanges {
   async add(joiner: Member, replaced?: number): Promise<Look> {
     const { id } = joiner;
     const observer: Member = { ...joiner, role: "observer" };
+    let wasAdded = false;
     let isCaughtUp = false;
     let mustRejoin = false;
     let leaderWasAt: bigint | undefined;
@@ -74,12 +75,15 @@ export class MemberChanges {
       if (known && memberText({ ...known, role: joiner.role }) !== memberText(joiner))
         return { refuse: `server ${id} is a member already, as ${memberText(known)}` };
       if (known?.role === "participant" && joiner.role === "observer") return { refuse: `server ${id} votes already` };
+      if (!known && !mustRejoin && wasAdded) throw new FatalError(`Someone has removed server ${id} meanwhile`);
+      wasAdded ||= known !== undefined;
       if (!known && !mustRejoin)
         return { members: [...now.without(), observer], done: `Added server ${id}, which has no vote yet` };
 
       if (known) {
         // Under load its lag is never 0. It is enough that it has what the leader had a moment ago.
-        isCaughtUp = now.isInStep(id) && (status?.lag === 0 || (status?.zxid ?? -1n) >= (leaderWasAt ?? Infinity));
+        const isClose = status?.lag === 0 || (status?.zxid ?? -1n) >= (leaderWasAt ?? Infinity);
+        isCaughtUp = now.isInStep(id) && (known.role === "participant" || isClose);
         leaderWasAt = now.leader?.zxid ?? undefined;
       }
       if (!isCaughtUp) return { wait: progressOf(now, id) };

@@ -146,7 +146,9 @@ async function askConnections(ask: Ask | undefined): Promise<string | { cause: s
 }
 
 /** What takes a connection and will not answer us, as a TLS port does not, may be a healthy member. */
-function reportOf(status: MemberStatus): MemberStatus {
+function reportOf({ role, epoch, zxid, lag, note, trouble }: MemberStatus): MemberStatus {
+  // The rest of what it has told was meant for a member.
+  const status = { role, epoch, zxid, lag, note, trouble };
   if (status.note === "ECONNREFUSED") return { ...status, note: "connection refused" };
   return ["TLS", NEEDS_CERTIFICATE].some((sign) => status.note?.includes(sign))
     ? { ...status, role: "unknown" }
