@@ -1,7 +1,11 @@
 import { defineConfig } from "vitest/config";
 
-/** Node would parse the machine's extra certificates at each of the thousands of starts. */
-const realProcesses = { testTimeout: 120_000, hookTimeout: 120_000, env: { NODE_EXTRA_CA_CERTS: "" } };
+/** Node would parse the machine's extra certificates at each of the thousands of starts. The README sets a profile. */
+const realProcesses = {
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  env: { NODE_EXTRA_CA_CERTS: "", ZABRA_PROFILE: "" },
+};
 const PLANTED = "test/sim/planted.test.ts";
 
 export default defineConfig({

@@ -15,7 +15,7 @@ export interface StoreContent {
 export type StoreUse = "key" | "trust";
 
 /** The two libraries are large, and a PEM store needs neither. */
-const require = createRequire(import.meta.url);
+const load = createRequire(import.meta.url);
 
 const JKS_MAGIC = Buffer.from("feedfeed", "hex");
 const DER_SEQUENCE = 0x30;
@@ -49,7 +49,7 @@ function parsePem(text: string, password: string, use: StoreUse): StoreContent {
 }
 
 function parseJks(bytes: Buffer, password: string, use: StoreUse): StoreContent {
-  const jks: typeof import("jks-js") = require("jks-js");
+  const jks: typeof import("jks-js") = load("jks-js");
   const entries = jks.parseJks(bytes, password);
   const own = use === "key" ? entries.find((entry) => "chain" in entry) : undefined;
   return {
@@ -81,7 +81,7 @@ interface Forge {
 
 /** Node's own reader trusts the key's chain, needs a key, and lacks the cipher of stores that Java 8 wrote. */
 function parsePkcs12(bytes: Buffer, password: string): StoreContent {
-  const { asn1, pkcs12, pki }: Forge = require("node-forge");
+  const { asn1, pkcs12, pki }: Forge = load("node-forge");
   // It drops attributes that it has no name for.
   pki.oids[JAVA_TRUST_ATTRIBUTE] = "trusted";
   const der = (value: unknown): Buffer => Buffer.from(asn1.toDer(value).getBytes(), "latin1");
