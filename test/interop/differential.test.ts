@@ -1,6 +1,6 @@
 /**
  * The same seeded requests go to Apache ZooKeeper and to Zabra. DIFFERENTIAL_REQUESTS and DIFFERENTIAL_SEED change the run.
- * Zabra follows 3.9, so against an older server the run keeps clear of what `isModern` guards below.
+ * Zabra follows 3.9.6, so against an older server the run keeps clear of what `isModern` guards below.
  */
 
 import { posix } from "node:path";
@@ -126,6 +126,7 @@ class Run {
   private isSameIn38(seat: Seat, request: Request) {
     switch (request.op) {
       case Op.exists:
+      case Op.setWatches:
         // 3.8.0 checks no ACL.
         return seat === this.admin;
       case Op.checkWatches:
@@ -143,7 +144,7 @@ class Run {
       case Op.setWatches2:
         return false;
       default:
-        return seat !== this.listener || !("watch" in request || request.op === Op.setWatches);
+        return seat !== this.listener || !("watch" in request);
     }
   }
 

@@ -36,23 +36,28 @@ export function restoreWatches(
   const watch = (path: string, kind: WatchKind) => {
     if (!watches.add(path, kind, watcher)) code = TOO_MANY_WATCHES;
   };
+  const fire = (type: number, path: string) => {
+    const node = store.find(path);
+    // As for a live event, the watch is spent even if the ACL withholds it. ZooKeeper checks this since 3.9.6.
+    if (node === NO_NODE || mayRead(path, store.acl(node).entries)) missed(type, path);
+  };
   for (const path of request.data) {
     const node = store.find(path);
     if (!mayRead(path)) watch(path, "data");
-    else if (node === NO_NODE) missed(EventType.deleted, path);
-    else if (store.nodes.stat(node).mzxid > request.relativeZxid) missed(EventType.dataChanged, path);
+    else if (node === NO_NODE) fire(EventType.deleted, path);
+    else if (store.nodes.stat(node).mzxid > request.relativeZxid) fire(EventType.dataChanged, path);
     else watch(path, "data");
   }
   const passing = cameAndWent(tree, request, mayRead);
   for (const path of request.exist) {
-    if (mayRead(path) && (store.find(path) !== NO_NODE || passing.has(path))) missed(EventType.created, path);
+    if (mayRead(path) && (store.find(path) !== NO_NODE || passing.has(path))) fire(EventType.created, path);
     else watch(path, "data");
   }
   for (const path of request.child) {
     const node = store.find(path);
     if (!mayRead(path)) watch(path, "child");
-    else if (node === NO_NODE) missed(EventType.deleted, path);
-    else if (store.nodes.stat(node).pzxid > request.relativeZxid) missed(EventType.childrenChanged, path);
+    else if (node === NO_NODE) fire(EventType.deleted, path);
+    else if (store.nodes.stat(node).pzxid > request.relativeZxid) fire(EventType.childrenChanged, path);
     else watch(path, "child");
   }
   for (const path of request.persistent) watch(path, "persistent");

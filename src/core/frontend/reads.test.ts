@@ -113,6 +113,15 @@ test("setWatches reports what was missed, and sets the rest", () => {
   expect(rig.caller.events.map(([, path]) => path)).toEqual(["/same", "/same", "/later", "/set", "/parent/c"]);
 });
 
+test("setWatches tells a client nothing of a node that it may not read", () => {
+  const rig = new Rig().must(create("/n", "", { acl: [{ perms: 31, ...ANN }] }));
+  const request = { ...NO_LISTS, op: Op.setWatches, relativeZxid: 0n, data: ["/n"], exist: ["/n"], child: ["/n"] };
+  const ann = new Caller(SESSION, [ANN]);
+  for (const caller of [rig.caller, ann]) rig.read(request, caller);
+  expect(rig.caller.events).toEqual([]);
+  expect(ann.events.map(([type]) => type)).toEqual([dataChanged, created, childrenChanged]);
+});
+
 test("addWatch answers with four bytes, and its watch can be checked and removed", () => {
   const rig = new Rig();
   expect(rig.read({ op: Op.addWatch, path: "/a", mode: 1 }).body.copyOfRest()).toEqual(Buffer.alloc(4));

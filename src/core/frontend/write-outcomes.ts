@@ -48,7 +48,7 @@ export function outcomesOfWrites(
 }
 
 /** Judges a path by today's grants, and by the ACL that its node had at the time of an event, if that is given. */
-export type MayRead = (path: string, acl?: Acl[]) => boolean;
+export type MayRead = (path: string, acl?: readonly Acl[]) => boolean;
 
 /** The answer to a replay. Nothing is known of what followed a zxid of another history. */
 export function replayEvents(journal: Journal, lastZxid: Zxid, request: ReplayRequest, mayRead: MayRead): Replayed {

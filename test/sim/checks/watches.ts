@@ -106,7 +106,10 @@ export class WatchChecks {
     const sift = (paths: Set<string>, typeOf: (path: string) => number | false): void => {
       for (const path of paths) {
         const type = isGranted(nodes, caller, path, "r") && typeOf(path);
-        if (type && paths.delete(path)) due.push(describe(MISSED, { type, path }));
+        if (!type) continue;
+        paths.delete(path);
+        const acl = nodes.get(path)?.acl;
+        if (!acl || allows(acl, Permission.read, caller)) due.push(describe(MISSED, { type, path }));
       }
     };
     const since = (zxid: Zxid | undefined, type: number) =>

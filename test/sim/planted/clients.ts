@@ -54,6 +54,11 @@ export const CLIENT_FAULTS: readonly PlantedFault[] = [
     edits: [["core/state/watches/watches.js", "this.config.skipAcl ||", "true ||"]],
   },
   {
+    name: "a watch that is set again tells of a node that its client may not read",
+    rule: "watch order",
+    edits: [["core/frontend/reads-watches.js", "mayRead(path, store.acl(node).entries)", "true"]],
+  },
+  {
     name: "a hard quota is only logged",
     rule: "quotas",
     edits: [["core/state/prepare/quota-check.js", "return !isRefused;", "return true;"]],
