@@ -1,8 +1,10 @@
-import { Code, Op } from "../protocol/codes.ts";
+import type { Clock } from "../base/ports.ts";
+import { Code, Op, opName } from "../protocol/codes.ts";
 import type { Reader } from "../protocol/jute.ts";
 import type { Request, WatchableRequest } from "../protocol/requests.ts";
 import { onAbort } from "./abort.ts";
 import type { Chroot } from "./chroot.ts";
+import { calls, timed } from "./diagnostics.ts";
 import { type ErrorCode, errorCodeOf, errorOf, hasCode, ZooKeeperError } from "./errors.ts";
 import { EventStream } from "./event-stream.ts";
 import { type Call, encodeRequest } from "./link.ts";
@@ -18,21 +20,41 @@ const XID_BYTES = 4;
 /** Runs as the reply arrives, before any later event. It is only given a failure if that is `exists` finding no node. */
 type Decode<T> = (body: Reader, found: boolean) => T;
 
+type Extras = Pick<Call, "onOvertaken" | "czxidCheck">;
+
 /** Puts promises, abort signals and watch listeners on a session's callbacks. */
 export class Caller {
   constructor(
     private readonly session: Session,
     private readonly chroot: Chroot,
     private readonly maxRequestBytes: number,
+    private readonly clock: Clock,
   ) {}
 
   /** `path` is the caller's own, for errors. */
-  async call<T>(
+  call<T>(
     request: Request,
     path: string | undefined,
     signal: AbortSignal | undefined,
     decode: Decode<T>,
-    { onOvertaken, czxidCheck }: Pick<Call, "onOvertaken" | "czxidCheck"> = {},
+    extras?: Extras,
+  ): Promise<T> {
+    if (!calls.hasSubscribers) return this.send(request, path, signal, decode, extras);
+    const { session } = this;
+    return timed(
+      this.clock,
+      () => this.send(request, path, signal, decode, extras),
+      (outcome) =>
+        calls.publish({ sessionId: session.id, op: opName(request.op), path, server: session.lastServer, ...outcome }),
+    );
+  }
+
+  private async send<T>(
+    request: Request,
+    path: string | undefined,
+    signal: AbortSignal | undefined,
+    decode: Decode<T>,
+    { onOvertaken, czxidCheck }: Extras = {},
   ): Promise<T> {
     signal?.throwIfAborted();
     const bytes = encodeRequest(request);
@@ -160,6 +182,8 @@ export class Caller {
       return value;
     };
     try {
+      // A session that is stopping may still take calls, but none that waits for an event.
+      if (session.ending) throw errorOf(session.ending.code, { path, reason: session.ending.reason });
       return await this.call(request, path, signal, confirm, { onOvertaken: subscriber.onOvertaken });
     } catch (error) {
       session.watches.forget(subscriber);

@@ -6,7 +6,8 @@ import { encodeCzxidCheck } from "../protocol/resumption.ts";
 import { acl } from "./acl.ts";
 import { Caller } from "./caller.ts";
 import { Chroot } from "./chroot.ts";
-import { addressText, parseConnectString } from "./connect-string.ts";
+import { parseConnectString } from "./connect-string.ts";
+import { failedConnects, states } from "./diagnostics.ts";
 import { errorOf, hasCode, ignoring, ZooKeeperError } from "./errors.ts";
 import type { ClientPorts } from "./link.ts";
 import { readAclReply } from "./node-kind.ts";
@@ -23,6 +24,7 @@ import {
 import { retrying } from "./retrying.ts";
 import type { Session } from "./session.ts";
 import { deleteDescendants } from "./subtree.ts";
+import { Turns } from "./turns.ts";
 import type {
   Abortable,
   CreateOptions,
@@ -35,6 +37,7 @@ import type {
   Results,
   SessionOptions,
   SessionState,
+  StateChange,
   Subscription,
   VersionOptions,
   WatchEvent,
@@ -49,6 +52,8 @@ const CONFIG_PATH = "/zookeeper/config";
 const CLOSE_PATIENCE_MS = 5000;
 const NO_CHROOT = new Chroot("");
 
+type StateListener = (state: SessionState, change: StateChange) => void;
+
 const nothing = (): void => {};
 
 /** One session with an ensemble. Calls are sent in the order they are made, without waiting for earlier replies. */
@@ -59,7 +64,8 @@ export class Client implements AsyncDisposable {
   readonly #caller: Caller;
   readonly #chroot: Chroot;
   readonly #defaultAcl: readonly Acl[];
-  readonly #listeners = new Set<(state: SessionState) => void>();
+  readonly #listeners = new Set<StateListener>();
+  readonly #updates = new Turns();
   readonly #ended = new AbortController();
   #closed: Promise<void> | undefined;
 
@@ -75,8 +81,14 @@ export class Client implements AsyncDisposable {
   }
 
   /** To the program the client is closed, but its ephemeral nodes stay until `close`. */
-  static stopCalls(client: Client): void {
-    client.#session.stopCalls();
+  static stop(client: Client): void {
+    client.#session.stop();
+  }
+
+  /** Lets calls through after `stop`, until the function that it returns is called, once. */
+  static noteHolding(client: Client): () => void {
+    client.#session.holdings++;
+    return () => void client.#session.holdings--;
   }
 
   /** Fails with BadVersion if another node has taken the path, where the server can check that. */
@@ -89,13 +101,17 @@ export class Client implements AsyncDisposable {
     this.#session = session;
     this.#ports = ports;
     this.#chroot = new Chroot(chroot);
-    this.#caller = new Caller(session, this.#chroot, options.maxRequestBytes ?? DEFAULT_MAX_PACKET_BYTES);
+    this.#caller = new Caller(session, this.#chroot, options.maxRequestBytes ?? DEFAULT_MAX_PACKET_BYTES, ports.clock);
     this.#defaultAcl = options.defaultAcl ?? [acl.anyone()];
-    session.onState = (state) => {
+    session.onState = (state, change) => {
       // Listeners run outside the session's own code, so that they may throw or call back in.
-      for (const listener of this.#listeners) queueMicrotask(() => this.#listeners.has(listener) && listener(state));
+      for (const listener of this.#listeners)
+        queueMicrotask(() => this.#listeners.has(listener) && listener(state, change));
+      if (states.hasSubscribers) queueMicrotask(() => states.publish({ sessionId: session.id, state, ...change }));
       if (session.ending) this.#ended.abort(errorOf(session.ending.code, session.ending));
     };
+    session.onConnectFailed = (server, cause) =>
+      queueMicrotask(() => failedConnects.publish({ sessionId: session.id, server, cause }));
   }
 
   get state(): SessionState {
@@ -117,8 +133,7 @@ export class Client implements AsyncDisposable {
 
   /** The `host:port` of the present connection. */
   get server(): string | undefined {
-    const { link } = this.#session;
-    return link && addressText(link.address);
+    return this.#session.link && this.#session.lastServer;
   }
 
   /** The newest zxid that this client has seen. */
@@ -131,8 +146,8 @@ export class Client implements AsyncDisposable {
     return this.#ended.signal;
   }
 
-  /** Reports each change of `state`. Returns a function that stops it. */
-  onState(listener: (state: SessionState) => void): () => void {
+  /** Reports each change of `state`, with its cause and server. Returns a function that stops it. */
+  onState(listener: StateListener): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
   }
@@ -189,20 +204,23 @@ export class Client implements AsyncDisposable {
   /**
    * Compare-and-set: writes what `change` makes of the node's data, and calls it again if another wrote in between.
    * A missing node is given as undefined, and is created with its parents. Returns what was written.
+   * This client's updates of one node take turns, since only one of them could win each round.
    */
   async update(
     path: string,
     change: (data: Buffer | undefined, stat: Stat | undefined) => Data | Promise<Data>,
     { signal }: Abortable = {},
   ): Promise<NodeData> {
-    for (;;) {
-      const old = await retrying(() => this.get(path, { signal }), signal).catch(ignoring("NoNode"));
-      const data = await change(old?.data, old?.stat);
-      const stat = old
-        ? await this.#setIfUnchanged(path, data, old.stat, signal)
-        : await this.#createIfMissing(path, data, signal);
-      if (stat) return { data: asRead(bytesOf(data)), stat };
-    }
+    return await this.#updates.take(path, signal, async () => {
+      for (;;) {
+        const old = await retrying(() => this.get(path, { signal }), signal).catch(ignoring("NoNode"));
+        const data = await change(old?.data, old?.stat);
+        const stat = old
+          ? await this.#setIfUnchanged(path, data, old.stat, signal)
+          : await this.#createIfMissing(path, data, signal);
+        if (stat) return { data: asRead(bytesOf(data)), stat };
+      }
+    });
   }
 
   async delete(path: string, options: DeleteOptions = {}): Promise<void> {

@@ -110,7 +110,8 @@ export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
 export function isInterruption(error: unknown, signal: AbortSignal): boolean {
   const causes = [error, (error as Error | undefined)?.cause];
   const isOfSession = (cause: unknown) => hasCode(cause, "ConnectionLoss", "SessionExpired", "SessionClosed");
-  return signal.aborted && causes.some((cause) => cause === signal.reason || isOfSession(cause));
+  const isOfFence = (cause: unknown) => hasCode(cause, "NoNode") && cause.path === signal.reason?.path;
+  return signal.aborted && causes.some((cause) => cause === signal.reason || isOfSession(cause) || isOfFence(cause));
 }
 
 /** Why a session is over. */

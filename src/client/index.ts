@@ -5,6 +5,7 @@ export type { Acl, Stat } from "../protocol/records.ts";
 export { acl } from "./acl.ts";
 export type { Client } from "./client.ts";
 export { type ConnectOptions, connect, keepSession } from "./connect.ts";
+export type { Diagnostics } from "./diagnostics.ts";
 export {
   BadVersionError,
   ConnectionLossError,
@@ -24,6 +25,7 @@ export type {
   NodeData,
   ReadOperation,
   SessionState,
+  StateChange,
   Subscription,
   WatchEvent,
   WriteOperation,

@@ -1,12 +1,32 @@
 import type { Timer } from "../base/ports.ts";
-import { onAbort } from "./abort.ts";
+import { aborted, onAbort } from "./abort.ts";
 import { Client } from "./client.ts";
-import { hasCode, ignoring, isInterruption, type ZooKeeperError } from "./errors.ts";
+import { errorOf, hasCode, ignoring, isInterruption, type ZooKeeperError } from "./errors.ts";
 import type { SessionOptions } from "./types.ts";
 
 export interface RetryOptions {
   /** Hears why no new session could be had, once every `connectTimeoutMs`. Default: a process warning. */
   readonly onRetry?: (error: ZooKeeperError) => void;
+  /** How long work that was told to stop keeps its locks. Default: the session's timeout. */
+  readonly stopTimeoutMs?: number;
+}
+
+const tasksByClient = new WeakMap<Client, Set<Promise<void>>>();
+
+/**
+ * Runs work that `keepSession` waits for before it closes the session. Its own function may end sooner, as a
+ * `Promise.all` does at the first interruption.
+ */
+export async function asTask<T>(zk: Client, work: () => Promise<T>): Promise<T> {
+  let end = (): void => {};
+  const ended = new Promise<void>((resolve) => (end = resolve));
+  tasksByClient.get(zk)?.add(ended);
+  try {
+    return await work();
+  } finally {
+    tasksByClient.get(zk)?.delete(ended);
+    end();
+  }
 }
 
 /** `keepSession`, with `open` in the place of `connect`. */
@@ -15,23 +35,35 @@ export async function runSessions<Options extends SessionOptions & RetryOptions>
   work: (zk: Client) => unknown,
   options: Options,
 ): Promise<void> {
-  const { signal } = options;
+  const { signal, stopTimeoutMs = 0 } = options;
+  if (!(stopTimeoutMs >= 0)) throw errorOf("BadArguments", { reason: "stopTimeoutMs must be 0 or more" });
   try {
     let zk = await open(options);
-    while (await runUntilExpiry(zk, work, signal)) zk = await replace(zk, open, options);
+    while (await runUntilExpiry(zk, work, options)) zk = await replace(zk, open, options);
   } catch (error) {
     if (!signal?.aborted || error !== signal.reason) throw error;
   }
 }
 
 /** Returns whether the session expired under the work. */
-async function runUntilExpiry(zk: Client, work: (zk: Client) => unknown, signal?: AbortSignal): Promise<boolean> {
+async function runUntilExpiry(
+  zk: Client,
+  work: (zk: Client) => unknown,
+  { signal, stopTimeoutMs }: SessionOptions & RetryOptions,
+): Promise<boolean> {
+  const tasks = new Set<Promise<void>>();
+  tasksByClient.set(zk, tasks);
+  const overdue = new AbortController();
   let deadline: Timer | undefined;
-  // Others must not get the work's locks while it is still ending. They wait no longer than they would after a crash.
-  const stopListening = onAbort(signal, () => {
-    Client.stopCalls(zk);
-    deadline = Client.portsOf(zk).clock.after(zk.sessionTimeoutMs, () => void zk.close());
-  });
+  // Others must not get the work's locks while it is still ending. By default they wait as long as after a crash.
+  const stop = (): void => {
+    Client.stop(zk);
+    deadline ??= Client.portsOf(zk).clock.after(stopTimeoutMs ?? zk.sessionTimeoutMs, () => {
+      overdue.abort();
+      void zk.close();
+    });
+  };
+  const stopListening = onAbort(signal, stop);
   try {
     signal?.throwIfAborted();
     await work(zk);
@@ -39,6 +71,8 @@ async function runUntilExpiry(zk: Client, work: (zk: Client) => unknown, signal?
     if (!isInterruption(error, zk.signal)) throw error;
   } finally {
     stopListening();
+    stop();
+    await Promise.race([Promise.all(tasks), aborted(overdue.signal)]);
     deadline?.cancel();
     await zk.close();
   }

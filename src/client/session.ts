@@ -4,10 +4,10 @@ import { Code, Op } from "../protocol/codes.ts";
 import type { ConnectResponse } from "../protocol/handshake.ts";
 import { type Grant, readOutcomes } from "../protocol/resumption.ts";
 import { addressText } from "./connect-string.ts";
-import { type Ending, type ErrorCode, errorCodeOf } from "./errors.ts";
+import { type Ending, type ErrorCode, errorCodeOf, errorOf } from "./errors.ts";
 import { type Call, type ClientPorts, chore, encodeRequest, Link } from "./link.ts";
 import { type Credentials, logIn } from "./login.ts";
-import type { SessionState } from "./types.ts";
+import type { SessionState, StateChange } from "./types.ts";
 import { WatchTable } from "./watch-table.ts";
 import { failWrites, WritesInDoubt } from "./writes-in-doubt.ts";
 
@@ -44,7 +44,12 @@ export class Session {
   lastZxid: Zxid = 0n;
   /** The link that carries calls. */
   link: Link | undefined;
-  onState: (state: SessionState) => void = () => {};
+  /** The `host:port` of the newest link that has carried calls. */
+  lastServer: string | undefined;
+  /** How many locks and the like the program has yet to release. */
+  holdings = 0;
+  onState: (state: SessionState, change: StateChange) => void = () => {};
+  onConnectFailed: (server: string, cause: string) => void = () => {};
 
   private readonly ports: ClientPorts;
   private listed: Address[] = [];
@@ -67,6 +72,8 @@ export class Session {
   private deadline: Timer | undefined;
   /** Set while the session takes no calls, but has yet to be closed on the servers. */
   private onClosed: (() => void) | undefined;
+  /** Between `stop` and `close`. */
+  private isStopping = false;
 
   constructor(settings: SessionSettings, ports: ClientPorts) {
     this.settings = settings;
@@ -98,22 +105,28 @@ export class Session {
   }
 
   submit(call: Call): void {
-    if (this.ending) call.onFailure(this.ending.code, this.ending.reason);
+    const mayFinish = this.isStopping && this.holdings > 0;
+    if (this.ending && !mayFinish) call.onFailure(this.ending.code, this.ending.reason);
     else if (this.waiting.length + (this.link?.unansweredCount ?? 0) >= MAX_PENDING_CALLS) {
       call.onFailure("Throttled", `${MAX_PENDING_CALLS} calls are already waiting for a reply`);
     } else this.enqueue(call);
   }
 
-  /** Takes no more calls, but keeps the session and its ephemeral nodes until `close`. */
-  stopCalls(): void {
+  /**
+   * Ends the watches, but keeps the session and its ephemeral nodes until `close`. Calls are taken only while something
+   * is held, so that the work under a lock can save its state.
+   */
+  stop(): void {
     if (this.ending) return;
+    this.isStopping = true;
     this.onClosed = () => {};
     this.refuseCalls({ code: "SessionClosed" });
   }
 
   /** Takes no more calls, lets the earlier ones finish, and tells the server. */
   close(done: () => void): void {
-    this.stopCalls();
+    this.stop();
+    this.isStopping = false;
     if (!this.onClosed) {
       done();
       return;
@@ -128,6 +141,7 @@ export class Session {
   end(ending: Ending): void {
     const { link, doubts, waiting, onClosed } = this;
     this.link = this.doubts = this.onClosed = undefined;
+    this.isStopping = false;
     this.waiting = [];
     link?.destroy();
     this.candidate?.destroy();
@@ -160,15 +174,16 @@ export class Session {
     if (this.ending) return;
     this.ending = ending;
     const { code } = ending;
+    const cause = errorOf(code, ending).reason ?? code;
     const refused = code === "AuthFailed" || code === "SessionClosedRequireAuth";
-    this.enter(refused ? "auth-failed" : code === "SessionClosed" ? "closed" : "expired");
+    this.enter(refused ? "auth-failed" : code === "SessionClosed" ? "closed" : "expired", cause);
     this.watches.endAll(ending);
   }
 
-  private enter(state: SessionState): void {
+  private enter(state: SessionState, cause: string): void {
     if (this.state === state) return;
     this.state = state;
-    this.onState(state);
+    this.onState(state, { server: this.lastServer, cause });
   }
 
   private giveUpAfter(delayMs: number, code: ErrorCode, summary: string): void {
@@ -206,7 +221,10 @@ export class Session {
       onDrop: (cause) => {
         this.causes.set(addressText(address), cause);
         if (link === this.link) this.disconnect(link, cause);
-        else this.failures++;
+        else {
+          this.failures++;
+          this.onConnectFailed(addressText(address), cause);
+        }
         this.dialLater();
       },
     });
@@ -257,7 +275,9 @@ export class Session {
   }
 
   private serve(link: Link, readOnly: boolean): void {
+    const cause = this.lastServer ? `it has reconnected after losing ${this.lastServer}` : "it has connected";
     this.link = link;
+    this.lastServer = addressText(link.address);
     this.candidate = undefined;
     this.connectedAtMs = this.ports.clock.monotonicMs();
     this.deadline?.cancel();
@@ -267,7 +287,7 @@ export class Session {
     if (this.doubts && link.grant) this.askOutcomes(link, this.doubts);
     else this.proceed(link, this.doubts?.giveUp("the next server cannot tell what became of it") ?? []);
     if (this.ending) return;
-    this.enter(readOnly ? "read-only" : "connected");
+    this.enter(readOnly ? "read-only" : "connected", cause);
     if (readOnly) this.dialLater();
   }
 
@@ -307,11 +327,9 @@ export class Session {
     const now = this.ports.clock.monotonicMs();
     // A server that accepts us and drops us at once must not be dialled in a tight loop.
     this.failures = now - (this.connectedAtMs ?? now) < MAX_BACKOFF_MS ? this.failures + 1 : 0;
-    if (this.ending) this.giveUpAfter(CLOSE_GRACE_MS, "SessionClosed", "closed while no server was reachable");
-    else {
-      this.expireAfter(link);
-      this.enter("disconnected");
-    }
+    if (!this.ending || this.isStopping) this.expireAfter(link);
+    else this.giveUpAfter(CLOSE_GRACE_MS, "SessionClosed", "closed while no server was reachable");
+    if (!this.ending) this.enter("disconnected", cause);
     this.watches.suspend(link);
     // This link carried no call of the program's.
     if (this.doubts) return;

@@ -6,6 +6,12 @@ import type { ZooKeeperError } from "./errors.ts";
 /** The last three are final. */
 export type SessionState = "connected" | "read-only" | "disconnected" | "expired" | "auth-failed" | "closed";
 
+export interface StateChange {
+  /** The `host:port` that was gained or lost, or the last one in use. */
+  readonly server: string | undefined;
+  readonly cause: string;
+}
+
 /** Text is stored as UTF-8. Null is Java's null, which reads back as an empty Buffer. */
 export type Data = string | Uint8Array | null;
 

@@ -3,7 +3,7 @@ import type { Client } from "../client.ts";
 import type { Abortable } from "../types.ts";
 import type { Release } from "./holding.ts";
 import { lineOf } from "./line.ts";
-import { acquireLock } from "./lock.ts";
+import { acquireLock, type Fence } from "./lock.ts";
 import { watchView } from "./views.ts";
 
 export interface Leader {
@@ -15,13 +15,14 @@ export interface Leader {
 export interface Leadership extends Leader, AsyncDisposable {
   /** Aborts before another can lead. Stop the work and call `resign`. */
   readonly signal: AbortSignal;
+  readonly fence: Fence;
   resign: Release;
 }
 
 /** Resolves once this candidate leads. Candidates take turns in order of arrival, as in Curator's LeaderSelector. */
 export async function campaign(zk: Client, path: string, id: string, options: Abortable = {}): Promise<Leadership> {
-  const { token, signal, release } = await acquireLock(zk, path, { data: id, signal: options.signal });
-  return { id, token, signal, resign: release, [Symbol.asyncDispose]: release };
+  const { token, signal, fence, release } = await acquireLock(zk, path, { data: id, signal: options.signal });
+  return { id, token, signal, fence, resign: release, [Symbol.asyncDispose]: release };
 }
 
 /** Yields the leader now and at each change: undefined while there is no candidate. */

@@ -26,8 +26,7 @@ export async function joinGroup(
   { data, signal }: Abortable & { readonly data?: Data } = {},
 ): Promise<Membership> {
   signal?.throwIfAborted();
-  if (id.includes("/")) throw errorOf("BadArguments", { path: group, reason: `the id "${id}" has a slash` });
-  const path = childOf(group, id);
+  const path = memberPath(group, id);
   const leaving = departures.get(zk) ?? new Map<string, Promise<unknown>>();
   departures.set(zk, leaving);
   const create = () => takePath(zk, path, data, signal);
@@ -50,8 +49,13 @@ export async function joinGroup(
   }
 }
 
+export function memberPath(group: string, id: string): string {
+  if (id.includes("/")) throw errorOf("BadArguments", { path: group, reason: `the id "${id}" has a slash` });
+  return childOf(group, id);
+}
+
 /** The session of a process that has crashed keeps its node until it times out. */
-async function takePath(zk: Client, path: string, data?: Data, signal?: AbortSignal): Promise<OwnedNode> {
+export async function takePath(zk: Client, path: string, data?: Data, signal?: AbortSignal): Promise<OwnedNode> {
   for (;;) {
     try {
       return await createOwned(zk, path, data, {}, () => findOwned(zk, path));

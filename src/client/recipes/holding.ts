@@ -3,6 +3,7 @@
 import { abortable, aborted } from "../abort.ts";
 import { Client } from "../client.ts";
 import { errorOf, isInterruption } from "../errors.ts";
+import { asTask } from "../keep-session.ts";
 import { retrying } from "../retrying.ts";
 import type { Abortable } from "../types.ts";
 import { Lease } from "./lease.ts";
@@ -32,8 +33,9 @@ export async function keepHolding<T extends Held>(
   while (!zk.signal.aborted) {
     let held: T | undefined;
     try {
-      held = await acquire();
-      await work(held);
+      const acquired = await acquire();
+      held = acquired;
+      await asTask(zk, async () => work(acquired));
       if (!held.signal.aborted) return;
     } catch (error) {
       if (!isInterruption(error, held?.signal ?? zk.signal)) throw error;

@@ -12,13 +12,16 @@ const MARKS = { exclusive: "lock-", read: "__READ__", write: "__WRIT__", permit:
 const PLACE = /(?:lock-|latch-|__READ__|__WRIT__|__r?lock__)(-?\d{9,10})$/;
 const READER = /__READ__|__rlock__/;
 
-/** The random part lets a contender find its node after a lost reply. */
-export function newNamePrefix(kind: ContenderKind, random: Random): string {
-  const uuid = random
+export function newUuid(random: Random): string {
+  return random
     .bytes(16)
     .toString("hex")
     .replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
-  return `_c_${uuid}-${MARKS[kind]}`;
+}
+
+/** The random part lets a contender find its node after a lost reply. */
+export function newNamePrefix(kind: ContenderKind, random: Random): string {
+  return `_c_${newUuid(random)}-${MARKS[kind]}`;
 }
 
 /** The contenders among a node's children, first in line first. */

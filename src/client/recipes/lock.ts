@@ -1,7 +1,9 @@
 import { childOf, nameOf, parentOf, pathProblem } from "../../protocol/paths.ts";
 import { abortable } from "../abort.ts";
 import { Client } from "../client.ts";
+import { lockWaits, timed } from "../diagnostics.ts";
 import { errorOf, ignoring } from "../errors.ts";
+import { asTask } from "../keep-session.ts";
 import { retrying } from "../retrying.ts";
 import type { Abortable, Data } from "../types.ts";
 import { confirmed, hold, nodeDeleted, type Release, waitBriefly } from "./holding.ts";
@@ -16,6 +18,12 @@ export interface LockOptions extends Abortable {
   readonly data?: Data;
 }
 
+/** An operation for a `multi`, which then fails with NoNode unless the lock is still held. */
+export interface Fence {
+  readonly op: "check";
+  readonly path: string;
+}
+
 export interface Lock extends AsyncDisposable {
   /** A fencing token: the czxid of the lock's node, which is above that of every holder it had to wait for. */
   readonly token: bigint;
@@ -23,6 +31,7 @@ export interface Lock extends AsyncDisposable {
   readonly signal: AbortSignal;
   /** The lock's own node. */
   readonly path: string;
+  readonly fence: Fence;
   release: Release;
 }
 
@@ -45,7 +54,7 @@ export async function withLock<T>(
 ): Promise<T> {
   const lock = await acquireLock(zk, path, options);
   try {
-    return await work(lock);
+    return await asTask(zk, async () => work(lock));
   } finally {
     await lock.release();
   }
@@ -53,7 +62,21 @@ export async function withLock<T>(
 
 /** A contender whose node is deleted, alone or with the lock's path, goes to the end of the line. */
 function contend(zk: Client, path: string, options: LockOptions, wait: boolean): Promise<Lock | undefined> {
-  return retrying(() => contendOnce(zk, path, options, wait), options.signal, "NoNode");
+  return waitInLine(zk, path, options.signal, () => contendOnce(zk, path, options, wait));
+}
+
+/** Repeats the attempt while its node is deleted under it, and publishes the whole wait. */
+export function waitInLine<T>(
+  zk: Client,
+  path: string,
+  signal: AbortSignal | undefined,
+  attempt: () => Promise<T>,
+): Promise<T> {
+  const wait = () => retrying(attempt, signal, "NoNode");
+  if (!lockWaits.hasSubscribers) return wait();
+  return timed(Client.portsOf(zk).clock, wait, (outcome) =>
+    lockWaits.publish({ sessionId: zk.sessionId, path, ...outcome }),
+  );
 }
 
 async function contendOnce(zk: Client, path: string, options: LockOptions, wait: boolean): Promise<Lock | undefined> {
@@ -76,6 +99,11 @@ async function contendOnce(zk: Client, path: string, options: LockOptions, wait:
 export function checkPath(path: string): void {
   const reason = pathProblem(path);
   if (reason) throw errorOf("BadArguments", { path, reason });
+}
+
+export function checkCount(path: string, name: string, value: number, most: number): void {
+  if (Number.isInteger(value) && value >= 1 && value <= most) return;
+  throw errorOf("BadArguments", { path, reason: `${name} must be a whole number from 1 to ${most}` });
 }
 
 export function enterLine(zk: Client, path: string, kind: ContenderKind, data: Data | undefined): Promise<OwnedNode> {
@@ -103,6 +131,13 @@ async function takeTurn(zk: Client, node: OwnedNode, wait: boolean, signal?: Abo
 
 export function holdLock(zk: Client, node: OwnedNode, confirmedAtMs: number): Lock {
   zk.signal.throwIfAborted();
-  const { signal, release } = hold(zk, node, confirmedAtMs, () => deleteOwned(zk, node));
-  return { token: node.stat.czxid, signal, path: node.path, release, [Symbol.asyncDispose]: release };
+  const noteReleased = Client.noteHolding(zk);
+  const { signal, release } = hold(zk, node, confirmedAtMs, () => {
+    const removal = deleteOwned(zk, node);
+    noteReleased();
+    return removal;
+  });
+  // No other node ever has this name, and a holder stays one for as long as its node exists.
+  const fence = { op: "check", path: node.path } as const;
+  return { token: node.stat.czxid, signal, path: node.path, fence, release, [Symbol.asyncDispose]: release };
 }

@@ -1,11 +1,9 @@
 import { childOf, nameOf, parentOf } from "../../protocol/paths.ts";
 import { abortable } from "../abort.ts";
 import type { Client } from "../client.ts";
-import { errorOf } from "../errors.ts";
-import { retrying } from "../retrying.ts";
 import type { Abortable, Data } from "../types.ts";
 import { confirmed, nodeDeleted } from "./holding.ts";
-import { acquireLock, checkPath, enterLine, holdLock, type Lock } from "./lock.ts";
+import { acquireLock, checkCount, checkPath, enterLine, holdLock, type Lock, waitInLine } from "./lock.ts";
 import { deleteOwned, type OwnedNode } from "./owned-node.ts";
 import { changeAfter } from "./views.ts";
 
@@ -20,11 +18,8 @@ export async function acquirePermit(
   { data, signal }: Abortable & { readonly data?: Data } = {},
 ): Promise<Lock> {
   checkPath(path);
-  if (!Number.isInteger(limit) || limit < 1) {
-    throw errorOf("BadArguments", { path, reason: "the limit must be a whole number, 1 or more" });
-  }
-  // A contender whose node is deleted starts again.
-  return await retrying(() => contend(zk, path, limit, data, signal), signal, "NoNode");
+  checkCount(path, "the limit", limit, Number.MAX_SAFE_INTEGER);
+  return await waitInLine(zk, path, signal, () => contend(zk, path, limit, data, signal));
 }
 
 async function contend(zk: Client, path: string, limit: number, data?: Data, signal?: AbortSignal): Promise<Lock> {

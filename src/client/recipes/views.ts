@@ -12,7 +12,14 @@ export async function* watchView<T>(
   signal: AbortSignal | undefined,
   viewOf: (cache: SubtreeCache) => T,
 ): AsyncGenerator<T, void, undefined> {
-  const cache = await Cache.open(zk, path, signal);
+  yield* viewsOf(await Cache.open(zk, path, signal), viewOf);
+}
+
+/** The same for a cache that is open. It closes the cache at its end. */
+export async function* viewsOf<T>(
+  cache: Cache,
+  viewOf: (cache: SubtreeCache) => T,
+): AsyncGenerator<T, void, undefined> {
   try {
     const changes = cache.changes();
     let { revision } = cache;
