@@ -1,7 +1,8 @@
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
-import { acl, type Client, type ConnectOptions, connect } from "../../../src/client/index.ts";
+import { acl, type Client, type ConnectOptions, connect, type Diagnostics } from "../../../src/client/index.ts";
 import { Ensemble } from "../../../src/testing/ensemble.ts";
 import { makeAuthority, makeCertificate, writeStores } from "../certificates.ts";
 import { type Kind, prepareServers, type TestEnsemble } from "../servers.ts";
@@ -87,6 +88,15 @@ export async function take<T>(events: AsyncIterator<T>, count: number) {
   const taken: T[] = [];
   while (taken.length < count) taken.push((await events.next()).value);
   return taken;
+}
+
+/** The channel's messages, from now to the end of the test. */
+export function listen<Name extends keyof Diagnostics>(name: Name) {
+  const messages: Diagnostics[Name][] = [];
+  const note = (message) => messages.push(message);
+  subscribe(name, note);
+  onTestFinished(() => void unsubscribe(name, note));
+  return messages;
 }
 
 export function untilChildren(zk: Client, path: string, count: number) {

@@ -5,8 +5,10 @@ import { testFailures } from "./failures.ts";
 import { Fixture } from "./fixture.ts";
 import { testMembership } from "./membership.ts";
 import { testOperations } from "./operations.ts";
+import { testQueue } from "./queue.ts";
 import { testLocks, testViews } from "./recipes.ts";
 import { testSecurity } from "./security.ts";
+import { testServiceRecipes } from "./service.ts";
 
 /** The client's and the recipes' tests. They are the same for both kinds of server. */
 export function describeClient(kind: Kind) {
@@ -16,6 +18,8 @@ export function describeClient(kind: Kind) {
     describe("the client under faults", () => testFailures(fixture));
     describe("locks", () => testLocks(fixture));
     describe("election, group and cache", () => testViews(fixture));
+    describe("the work queue", () => testQueue(fixture));
+    describe("what a service needs", () => testServiceRecipes(fixture));
     describe("everyday needs", () => testEveryday(fixture));
     describe("TLS and SASL", () => testSecurity(fixture));
     describe("a changing ensemble", () => testMembership(fixture));

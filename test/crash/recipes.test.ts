@@ -1,0 +1,3 @@
+import { testRecipesUnderFaults } from "../support/recipe-faults.ts";
+
+testRecipesUnderFaults("zabra");
