@@ -238,6 +238,8 @@ test("a team sees only its own, on the page and on the ports, and a stranger onl
   expect(await get(ports.admin, "/readyz", { ca: tls.ca })).toMatch(/^200/);
   await expect(http(ports.admin, "/readyz")).rejects.toThrow();
   expect(await get(ports.metrics, "/metrics", tls)).toMatch(/^200 .*zabra_ready 1/s);
+  expect(await get(ports.metrics, "/metrics", tls)).not.toContain('key="teams"');
+  expect(await get(ports.metrics, "/metrics", asOperator)).toContain('key="teams"');
   expect(await get(ports.metrics, "/metrics", { ca: tls.ca })).toMatch(/^401/);
 
   await openNode(base, "/teams/billing/settings");

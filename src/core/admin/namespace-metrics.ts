@@ -1,8 +1,9 @@
 /** The metrics that ZooKeeper keeps for each first name of a path. */
 
 import { Summary } from "../../base/summary.ts";
+import { Level } from "../auth/grants.ts";
 import { figure } from "../state/tree/quotas.ts";
-import type { Viewer } from "./views/access.ts";
+import { levelAt, type Viewer } from "./views/access.ts";
 import { listablePartOf } from "./views/public-paths.ts";
 
 /** The names that the caller could not list are summed under this one. */
@@ -41,5 +42,7 @@ export function sumByNamespace(viewer: Viewer, amounts: Iterable<readonly [strin
 }
 
 function keyOf(viewer: Viewer, namespace: string): string {
-  return listablePartOf(viewer, `/${namespace}`) === `/${namespace}` ? namespace : PROTECTED;
+  const path = `/${namespace}`;
+  // A name that only leads to a user's grant has other users' figures in it too.
+  return listablePartOf(viewer, path) === path && levelAt(viewer, path) >= Level.read ? namespace : PROTECTED;
 }
