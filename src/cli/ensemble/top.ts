@@ -2,10 +2,11 @@ import { clearScreenDown, cursorTo } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { FatalError } from "../../base/assert.ts";
+import { counted } from "../../base/counted.ts";
 import type { Address } from "../../base/ports.ts";
 import type { ConnectOptions } from "../../client/connect.ts";
 import { addUp } from "../../core/admin/insight/activity.ts";
-import type { Activity, Load } from "../../core/admin/views/answers.ts";
+import type { Activity, ClientLoad, Load } from "../../core/admin/views/answers.ts";
 import type { Config } from "../../core/config/config.ts";
 import { isWildcard } from "../../core/config/hosts.ts";
 import { askerAt } from "../../node/ask-word.ts";
@@ -107,11 +108,15 @@ function ownAddress({ clientAddress, secureClientAddress }: Config, { tls }: Con
   return address ? [{ host: isWildcard(address.host) ? "localhost" : address.host, port: address.port }] : [];
 }
 
-function reportText({ total, clients, paths, silent }: Report): string {
+function reportText({ seconds, total, clients, paths, silent }: Report): string {
   const heading = ["REQUESTS/S", "BYTES/S", "WATCHES"];
-  const figures = ({ requests, bytes, watches }: Load) => [requests, bytes, watches];
+  const figures = ({ requests, bytes, watches }: Load) => [
+    Number(requests.toFixed(requests < 10 ? 2 : 0)),
+    Math.round(bytes),
+    watches,
+  ];
   return [
-    `${total.requests} requests/s, ${total.bytes} bytes/s, ${total.watches} watches`,
+    `${Math.round(total.requests)} requests/s, ${Math.round(total.bytes)} bytes/s, ${total.watches} watches, in the last ${seconds.toFixed(1)} s`,
     ...silent.map(silenceText),
     "",
     tableText(
@@ -119,7 +124,7 @@ function reportText({ total, clients, paths, silent }: Report): string {
       clients.map((load) => [
         ...figures(load),
         load.session,
-        load.client,
+        clientText(load),
         load.server,
         load.path && printable(load.path),
       ]),
@@ -130,6 +135,10 @@ function reportText({ total, clients, paths, silent }: Report): string {
       paths.map((load) => [...figures(load), printable(load.path)]),
     ),
   ].join("\n");
+}
+
+function clientText({ client, sessions, hasLeft }: ClientLoad): string {
+  return hasLeft ? `${client} (${counted(sessions, "session")}, left)` : client;
 }
 
 function silenceText({ server, cause }: Report["silent"][number]): string {
