@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Identity } from "../../protocol/records.ts";
-import { SLASH, Span } from "../../protocol/span.ts";
+import { isSameBytes, SLASH, Span } from "../../protocol/span.ts";
 import { isSuper } from "./acl.ts";
 import { ANYONE, GRANTS_PATH, ISSUED_UNIT, type User } from "./users.ts";
 
@@ -11,7 +11,6 @@ import { ANYONE, GRANTS_PATH, ISSUED_UNIT, type User } from "./users.ts";
 export const Level = { none: 0, way: 1, read: 2, write: 3 } as const;
 
 export const GRANTS_NODE = Span.of(GRANTS_PATH);
-const SYSTEM = Span.of("/zookeeper");
 
 interface Subtree {
   /** Empty for the root. */
@@ -19,72 +18,94 @@ interface Subtree {
   readonly level: number;
 }
 
-interface Holder {
-  readonly user: User;
+/** What a caller may do. The first subtree that holds a path decides. */
+interface Rights {
+  readonly users: readonly User[];
   readonly subtrees: readonly Subtree[];
 }
+
+const OF_STRANGER = rightsOf([]);
+const OF_OPERATOR: Rights = { users: [], subtrees: [subtree("/", Level.write)] };
 
 /** Who may reach which subtrees. It never changes: a new list of users makes a new one. */
 export class Grants {
   /** By scheme, then by id. */
-  private readonly holders = new Map<string, Map<string, Holder>>();
-  private readonly anyone: Holder | undefined;
+  private readonly owners = new Map<string, Map<string, User>>();
+  private readonly anyone: User | undefined;
+  private readonly byUser = new Map<User, Rights>();
+  /** A connection's requests come in runs, and its identities are never changed in place. */
+  private lastIdentities: readonly Identity[] | undefined;
+  private lastRights = OF_STRANGER;
 
   constructor(readonly users: readonly User[]) {
+    this.anyone = users.find(({ name, grants }) => name === ANYONE && grants.length > 0);
     for (const user of users) {
-      const holder = { user, subtrees: subtreesOf(user) };
-      if (user.name === ANYONE && user.grants.length > 0) this.anyone = holder;
       for (const { scheme, id } of [...user.identities, ...(user.passwordHash ? [passwordIdentity(user)] : [])]) {
-        this.holders.set(scheme, (this.holders.get(scheme) ?? new Map()).set(id, holder));
+        this.owners.set(scheme, (this.owners.get(scheme) ?? new Map()).set(id, user));
       }
     }
   }
 
   /** It depends on no node, so a refusal tells nothing of the tree. An operator has every right. */
   levelOf(identities: readonly Identity[], path: Span): number {
-    let level: number = Level.none;
-    for (const identity of identities) {
-      if (isSuper(identity)) return Level.write;
-      const holder = this.holderOf(identity);
-      if (holder) level = Math.max(level, levelIn(holder, path));
+    const { subtrees } = this.rightsFor(identities);
+    for (let at = 0; at < subtrees.length; at++) {
+      const { top, level } = subtrees[at] as Subtree;
+      if (isWithin(path, top)) return level;
     }
-    if (this.anyone && level < Level.write && !this.isRemoved(identities)) {
-      level = Math.max(level, levelIn(this.anyone, path));
-    }
-    if (level < Level.read || !isWithin(path, SYSTEM)) return level;
-    return isWithin(path, GRANTS_NODE) ? Level.none : Level.read;
+    return topsBelow(subtrees, path).length > 0 ? Level.way : Level.none;
   }
 
-  /** The first user that the identities prove, or else `anyone` if that has a grant. */
+  /** The first user that the identities prove, or else `anyone` if that has a grant. An operator is no user. */
   userOf(identities: readonly Identity[]): User | undefined {
-    return this.holdersOf(identities)[0]?.user;
+    return this.rightsFor(identities).users[0];
   }
 
   /** For a record of who did something. An operator and `anyone` have none. */
   nameOf(identities: readonly Identity[]): string | undefined {
-    const name = identities.some(isSuper) ? undefined : this.userOf(identities)?.name;
+    const name = this.userOf(identities)?.name;
     return name === ANYONE ? undefined : name;
   }
 
   /** Whether one of them is a certificate or a password that was made for a user, who no longer has it. */
   isRemoved(identities: readonly Identity[]): boolean {
-    return identities.some((identity) => isIssued(identity) && !this.holderOf(identity));
+    return identities.some((identity) => isIssued(identity) && !this.ownerOf(identity));
   }
 
   /** The names below a path that lead to a grant. They may have no node. */
   namesOnWay(identities: readonly Identity[], path: Span): Set<string> {
-    const tops = this.holdersOf(identities).flatMap(({ subtrees }) => subtrees.map(({ top }) => top));
     const depth = path.length > 1 ? path.toString().split("/").length : 1;
-    return new Set(tops.flatMap((top) => (isWithin(top, path) && top.toString().split("/")[depth]) || []));
+    const below = topsBelow(this.rightsFor(identities).subtrees, path);
+    return new Set(below.flatMap(({ top }) => top.toString().split("/")[depth] ?? []));
   }
 
-  private holderOf({ scheme, id }: Identity): Holder | undefined {
-    return this.holders.get(scheme)?.get(id);
+  private ownerOf({ scheme, id }: Identity): User | undefined {
+    return this.owners.get(scheme)?.get(id);
   }
 
-  private holdersOf(identities: readonly Identity[]): Holder[] {
-    const anyone = this.isRemoved(identities) ? undefined : this.anyone;
-    return [...identities.map((identity) => this.holderOf(identity)), anyone].filter((each) => each !== undefined);
+  private rightsFor(identities: readonly Identity[]): Rights {
+    if (identities !== this.lastIdentities) {
+      this.lastRights = identities.some(isSuper) ? OF_OPERATOR : this.findRights(identities);
+      this.lastIdentities = identities;
+    }
+    return this.lastRights;
+  }
+
+  /** Nearly every caller is one user, with what `anyone` has. Those rights are made once. */
+  private findRights(identities: readonly Identity[]): Rights {
+    const users: User[] = [];
+    for (const identity of identities) {
+      const user = this.ownerOf(identity);
+      if (user && !users.includes(user)) users.push(user);
+    }
+    const isSeveral = users.length > 1;
+    if (this.anyone && (users.length > 0 || !this.isRemoved(identities))) users.push(this.anyone);
+    const [first] = users;
+    if (!first) return OF_STRANGER;
+    if (isSeveral) return rightsOf(users);
+    const rights = this.byUser.get(first) ?? rightsOf(users);
+    this.byUser.set(first, rights);
+    return rights;
   }
 }
 
@@ -98,24 +119,35 @@ function isIssued({ scheme, id }: Identity): boolean {
 }
 
 /** A grant also shows its subtree's quota, and the members, which clients follow. */
-function subtreesOf({ grants }: User): Subtree[] {
-  const subtree = (path: string, level: number): Subtree => ({ top: Span.of(path.replace(/\/$/, "")), level });
-  return [
-    ...grants.map(({ path, access }) => subtree(path, access === "rw" ? Level.write : Level.read)),
+function rightsOf(users: readonly User[]): Rights {
+  const grants = users.flatMap((user) => user.grants);
+  const granted = (access: string, level: number): Subtree[] =>
+    grants.filter((grant) => grant.access === access).map(({ path }) => subtree(path, level));
+  const hasRoot = grants.some(({ path }) => path === "/");
+  const subtrees = [
+    ...(hasRoot ? [subtree(GRANTS_PATH, Level.none), subtree("/zookeeper", Level.read)] : []),
+    ...granted("rw", Level.write),
+    ...granted("r", Level.read),
     ...grants.map(({ path }) => subtree(`/zookeeper/quota${path}`, Level.read)),
     ...(grants.length > 0 ? [subtree("/zookeeper/config", Level.read)] : []),
-  ].sort((a, b) => b.level - a.level);
+  ];
+  return { users, subtrees };
 }
 
-/** The subtrees come with the highest level first. */
-function levelIn({ subtrees }: Holder, path: Span): number {
-  for (const { top, level } of subtrees) if (isWithin(path, top)) return level;
-  return subtrees.some(({ top }) => isWithin(top, path)) ? Level.way : Level.none;
+function subtree(path: string, level: number): Subtree {
+  return { top: Span.of(path.replace(/\/$/, "")), level };
 }
 
-/** Whether the path is `top` or lies below it. The root is "/" or empty. */
+function topsBelow(subtrees: readonly Subtree[], path: Span): readonly Subtree[] {
+  return path.length === 1 && path.bytes[path.start] === SLASH
+    ? subtrees
+    : subtrees.filter(({ top }) => isWithin(top, path));
+}
+
+/** Whether the path is `top` or lies below it. An empty `top` is the root. */
 function isWithin(path: Span, top: Span): boolean {
-  const { length } = top;
-  if (length === 0 || (length === 1 && top.bytes[top.start] === SLASH)) return true;
-  return path.startsWith(top) && (path.length === length || path.bytes[path.start + length] === SLASH);
+  const length = top.end - top.start;
+  const end = path.start + length;
+  const endsName = end === path.end || (end < path.end && path.bytes[end] === SLASH);
+  return length === 0 || (endsName && isSameBytes(path, path.start, top, top.start, length));
 }

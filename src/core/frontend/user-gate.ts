@@ -55,6 +55,8 @@ export class UserGate {
   private offeredMs: number | undefined;
   private dueMs: number | undefined;
   private timer: Timer | undefined;
+  /** The start of a run of requests that all pass. */
+  private freeRunMs = -Infinity;
 
   constructor(
     private readonly session: GatedSession,
@@ -69,6 +71,7 @@ export class UserGate {
 
   /** False if the request must wait, or the connection has been closed. */
   passes(grants: Grants, xid: number, op: number, nowMs: number): boolean {
+    if (nowMs === this.freeRunMs && this.isRecognized(grants)) return true;
     if (op === Op.auth || op === Op.closeSession) return true;
     this.offeredMs ??= nowMs;
     if (op === Op.sasl) return this.isCurrent(this.offeredMs);
@@ -78,8 +81,11 @@ export class UserGate {
     if (!user || !load) return this.isCurrent(this.offeredMs) && this.dismiss(grants, xid);
     if (op === Op.ping) return true;
     // The leader judges a write.
-    if (operationOf(op)?.kind !== "write" && !this.isCurrent(this.offeredMs)) return false;
-    return user.limits.rate === undefined || this.isDue(load, user.limits.rate, nowMs);
+    const isWrite = operationOf(op)?.kind === "write";
+    if (!isWrite && !this.isCurrent(this.offeredMs)) return false;
+    if (user.limits.rate !== undefined) return this.isDue(load, user.limits.rate, nowMs);
+    if (!isWrite) this.freeRunMs = this.offeredMs;
+    return true;
   }
 
   /** The request that passed has been taken. */
@@ -104,16 +110,21 @@ export class UserGate {
     this.load = this.timer = this.dueMs = undefined;
   }
 
+  private isRecognized(grants: Grants): boolean {
+    return grants === this.grants && this.session.auth.identities === this.identities;
+  }
+
   /** False if the user has too many connections, and this one has been closed. */
   private recognize(grants: Grants): boolean {
     const { session } = this;
     const { identities } = session.auth;
-    if (grants === this.grants && identities === this.identities) return true;
+    if (this.isRecognized(grants)) return true;
     this.leave();
+    this.freeRunMs = -Infinity;
     this.grants = grants;
     this.identities = identities;
     this.isOperator = identities.some(isSuper);
-    this.user = this.isOperator ? undefined : grants.userOf(identities);
+    this.user = grants.userOf(identities);
     if (this.wasNamedUser && this.user?.name === ANYONE) this.user = undefined;
     if (!this.user) return true;
     const { name, limits } = this.user;

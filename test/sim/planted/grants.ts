@@ -26,7 +26,7 @@ export const GRANT_FAULTS: readonly PlantedFault[] = [
     "this.grants.levelAt(path) < Level.write",
     "false",
   ]),
-  inSeeds("a grant of /a covers /a0", "ACLs", ["core/auth/grants.js", "path.length === length ||", "true ||"]),
+  inSeeds("a grant of /a covers /a0", "ACLs", ["core/auth/grants.js", "end === path.end ||", "end <= path.end ||"]),
   inSeeds("a watch outlives its grant", "watch order", [
     "core/state/watches/watches.js",
     "if (span &&",
