@@ -98,6 +98,7 @@ export class Session implements RequestHandler {
   beginRun(nowMs: number): void {
     const { route } = this.parts;
     this.runStartMs = nowMs;
+    this.gate.openFor = undefined;
     this.isVouchedFor = route.vouchesFor(this.timeoutMs, nowMs);
     if (!this.queue.isHeldUp) return;
     if (this.isVouchedFor && !route.isHeld) this.queue.answerWaiting(false);
@@ -123,7 +124,7 @@ export class Session implements RequestHandler {
     const xid = frame.int();
     const op = frame.int();
     const { grants } = this.parts.state.tree;
-    if (!grants) return this.takeRequest(xid, op, frame);
+    if (!grants || grants === this.gate.openFor) return this.takeRequest(xid, op, frame);
     const isTaken = this.gate.passes(grants, xid, op, this.runStartMs) && this.takeRequest(xid, op, frame);
     if (isTaken) this.gate.taken();
     return isTaken;
@@ -308,6 +309,7 @@ export class Session implements RequestHandler {
     const { out } = this.connection;
     const request = peekRequest(op, body);
     const start = replies.begin(xid, 0n);
+    this.gate.openFor = undefined;
     if (request?.op === Op.sasl) {
       const { code, token, close } = auth.saslStep(request.token, this.parts.state.tree.grants);
       out.buffer(token);

@@ -44,6 +44,8 @@ export class UserLoad {
  * and lets no read be judged by grants that may be out of date. The grants themselves are checked where ACLs are.
  */
 export class UserGate {
+  /** Under these grants, the rest of this run of requests need not ask. The session clears it, also at a login. */
+  openFor: Grants | undefined;
   /** The next three fields follow from these two. */
   private grants: Grants | undefined;
   private identities: readonly Identity[] | undefined;
@@ -55,8 +57,6 @@ export class UserGate {
   private offeredMs: number | undefined;
   private dueMs: number | undefined;
   private timer: Timer | undefined;
-  /** The start of a run of requests that all pass. */
-  private freeRunMs = -Infinity;
 
   constructor(
     private readonly session: GatedSession,
@@ -71,7 +71,6 @@ export class UserGate {
 
   /** False if the request must wait, or the connection has been closed. */
   passes(grants: Grants, xid: number, op: number, nowMs: number): boolean {
-    if (nowMs === this.freeRunMs && this.isRecognized(grants)) return true;
     if (op === Op.auth || op === Op.closeSession) return true;
     this.offeredMs ??= nowMs;
     if (op === Op.sasl) return this.isCurrent(this.offeredMs);
@@ -84,7 +83,7 @@ export class UserGate {
     const isWrite = operationOf(op)?.kind === "write";
     if (!isWrite && !this.isCurrent(this.offeredMs)) return false;
     if (user.limits.rate !== undefined) return this.isDue(load, user.limits.rate, nowMs);
-    if (!isWrite) this.freeRunMs = this.offeredMs;
+    if (!isWrite && this.offeredMs === nowMs) this.openFor = grants;
     return true;
   }
 
@@ -110,17 +109,12 @@ export class UserGate {
     this.load = this.timer = this.dueMs = undefined;
   }
 
-  private isRecognized(grants: Grants): boolean {
-    return grants === this.grants && this.session.auth.identities === this.identities;
-  }
-
   /** False if the user has too many connections, and this one has been closed. */
   private recognize(grants: Grants): boolean {
     const { session } = this;
     const { identities } = session.auth;
-    if (this.isRecognized(grants)) return true;
+    if (grants === this.grants && identities === this.identities) return true;
     this.leave();
-    this.freeRunMs = -Infinity;
     this.grants = grants;
     this.identities = identities;
     this.isOperator = identities.some(isSuper);
