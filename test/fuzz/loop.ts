@@ -14,7 +14,7 @@ const MAX_KEPT_BYTES = 32 * 1024;
 /** How often each branch was taken. See `bundle.ts`. */
 declare const hits: Uint32Array;
 
-const { name, seed, scale, replay } = JSON.parse(process.argv[2]);
+const { name, seed, scale, replay, maxFaults } = JSON.parse(process.argv[2]);
 const target = TARGETS[name];
 const random = new SimRandom(seed);
 const corpus: Input[] = [];
@@ -60,8 +60,10 @@ for (const input of replay ? [new Reader(readFileSync(replay)).vector((from) => 
   await attempt(input);
 }
 const atFirst = branches();
-const runs = replay ? 0 : Math.ceil(target.runs * scale);
-for (let left = runs; left > 0; left--) await attempt(mutate(random.pick(corpus), random.pick(corpus), random));
+let runs = 0;
+for (; !replay && runs < target.runs * scale && places.size < maxFaults; runs++) {
+  await attempt(mutate(random.pick(corpus), random.pick(corpus), random));
+}
 console.log(
   `${name}: ${runs} inputs, ${corpus.length} kept, ${atFirst} to ${branches()} branches, ${places.size} faults`,
 );

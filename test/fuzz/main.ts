@@ -11,6 +11,8 @@ import { bundle, type Edit } from "./bundle.ts";
 import { TARGETS } from "./targets.ts";
 
 const HANG_MS = 30_000;
+/** Of one target. Faults at the same place count as one. */
+const MAX_FAULTS = 10;
 /** The status with which the loop ends once it has printed its findings. */
 const FOUND_FAULTS = 2;
 
@@ -42,7 +44,8 @@ const program = join(directory, "loop.mjs");
 async function passes(name: string) {
   const cwd = join(directory, name);
   mkdirSync(cwd);
-  const job = { name, seed, scale: percent / 100, replay: replay && resolve(process.env.INIT_CWD ?? "", replay) };
+  const file = replay && resolve(process.env.INIT_CWD ?? "", replay);
+  const job = { name, seed, scale: percent / 100, replay: file, maxFaults: planted ? 1 : MAX_FAULTS };
   const child = spawn(process.execPath, [program, JSON.stringify(job)], { cwd, stdio: "inherit" });
   const input = join(cwd, "input");
   const watchdog = setInterval(() => {

@@ -11,6 +11,8 @@ const WORDS =
 const TOKEN = /"(?:[^"\\]|\\.)*"|[\w.-]+|./gs;
 const MAX_RECORDS = 400;
 const MAX_RECORD_BYTES = 256 * 1024;
+/** For a piece that is repeated. The longest shows work that grows with the square of the size. */
+const RUN_BYTES = [16, 256, 4096, MAX_RECORD_BYTES];
 
 /** A few changes, for which `other` lends material. */
 export function mutate(input: Input, other: Input, random: SimRandom): Input {
@@ -29,7 +31,7 @@ export function mutate(input: Input, other: Input, random: SimRandom): Input {
 
 function change(bytes: Buffer, lent: Buffer, random: SimRandom): Buffer {
   const at = random.between(0, bytes.length);
-  const count = Math.floor(random.scaled(1, 32));
+  const count = Math.floor(random.scaled(1, 64));
   const put = (start: number, end: number, part: Buffer) =>
     Buffer.concat([bytes.subarray(0, start), part, bytes.subarray(end)]);
 
@@ -47,6 +49,7 @@ function change(bytes: Buffer, lent: Buffer, random: SimRandom): Buffer {
     const word = random.pick(random.pick([WORDS, WORDS, lent.toString().match(TOKEN) ?? WORDS]));
     return put(index, index + token.length, Buffer.from(word));
   }
+  const piece = text.slice(at, at + count);
   return random.pick([
     () => put(at, at + 1, Buffer.of(bytes[at] ^ (1 << random.between(0, 7)))),
     () => put(at, at + 1, Buffer.of(bytes[at] + random.pick([-1, 1]))),
@@ -54,16 +57,7 @@ function change(bytes: Buffer, lent: Buffer, random: SimRandom): Buffer {
     () => put(at, at + 4, new Writer().int(random.pick(INTS)).written()),
     () => put(at & ~3, (at & ~3) + 4, new Writer().int(random.pick([...INTS, random.between(0, 128)])).written()),
     () => put(at, at + count, Buffer.alloc(0)),
-    () =>
-      put(
-        at,
-        at,
-        Buffer.alloc(
-          count * Math.floor(random.scaled(1, 8192)),
-          bytes.subarray(at, at + count).toString("latin1"),
-          "latin1",
-        ),
-      ),
+    () => put(at, random.pick([at, bytes.length]), Buffer.alloc(random.pick(RUN_BYTES), piece, "latin1")),
     () => put(at, bytes.length, lent.subarray(random.between(0, lent.length))),
     () => bytes.subarray(0, at),
   ])();

@@ -8,6 +8,7 @@ import { defaultConfig } from "../config/config.ts";
 import { defaultSecurity } from "../config/read-security.ts";
 import { loadCredentials, NO_CREDENTIALS } from "./credentials.ts";
 import { parseJaas } from "./jaas.ts";
+import { sectionOf } from "./login-sections.ts";
 
 const FILE = "/etc/jaas.conf";
 const DIGEST = "org.apache.zookeeper.server.auth.DigestLoginModule required";
@@ -93,4 +94,10 @@ test("a mutated file parses, or gives an error with its line", () => {
     }
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
+test("the largest file is judged too, however many quotes or properties it leaves open", () => {
+  expect(() => parseJaas('"\\'.repeat(500_000), FILE)).toThrow("line 1: expected a section's name");
+  const sections = parseJaas(`S { M optional k="${"${".repeat(500_000)}"; };`, FILE);
+  expect(sectionOf(sections, "S", FILE).options.get("k")).toHaveLength(1_000_000);
 });

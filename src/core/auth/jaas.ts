@@ -16,8 +16,9 @@ interface Token {
 }
 
 // Java's StreamTokenizer takes even a single slash as the start of a comment.
+// An unclosed quote takes all the rest, or each later quote would be searched to its end too.
 const TOKEN =
-  /\s+|\/\*.*?(?:\*\/|$)|\/[^\r\n]*|(?<quoted>"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*')|(?<word>[\w$*.\-\u{a1}-\u{10ffff}]+)|(?<mark>.)/gsu;
+  /\s+|\/\*.*?(?:\*\/|$)|\/[^\r\n]*|(?<quoted>"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*')|(?<word>[\w$*.\-\u{a1}-\u{10ffff}]+)|(?<mark>["'].*|.)/gsu;
 const FLAG = /^(?:required|requisite|sufficient|optional)$/i;
 const ESCAPES: Readonly<Record<string, string>> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 

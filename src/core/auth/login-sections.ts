@@ -27,7 +27,8 @@ export function sectionOf(sections: JaasSections, name: string, file: string): S
   const options = kerberos?.options ?? new Map(modules.flatMap((module) => [...module.options]));
   for (const [key, value] of options) {
     // Taken as it stands, the name of a Java property would become the password.
-    if (!/\$\{.*\}/s.test(value)) continue;
+    const start = value.indexOf("${");
+    if (start < 0 || !value.includes("}", start)) continue;
     throw new FatalError(`${file}: section ${name}: ${key} refers to a Java property; write the value itself`);
   }
   return { file, name, exists: modules.length > 0, isKerberos: kerberos !== undefined, options };

@@ -34,8 +34,12 @@ export function parseStore(bytes: Buffer, password: string, use: StoreUse): Stor
 
 function parsePem(text: string, password: string, use: StoreUse): StoreContent {
   const lines = text.split("\n").map((line) => line.trim());
-  const blocks = [...lines.join("\n").matchAll(/-----BEGIN ([A-Z\d ]+)-----.*?-----END \1-----/gs)];
-  if (blocks.length !== text.split("-----BEGIN ").length - 1) throw new FatalError("a PEM block has no END line");
+  const [, ...rests] = lines.join("\n").split("-----BEGIN ");
+  const blocks = rests.map((rest) => {
+    const block = /^-----BEGIN ([A-Z\d ]+)-----.*?-----END \1-----/s.exec(`-----BEGIN ${rest}`);
+    if (!block) throw new FatalError("a PEM block has no END line");
+    return block;
+  });
   const certificates = blocks
     .filter(([, kind]) => kind === "CERTIFICATE")
     .map(([pem]) => orFatal("a certificate is damaged", () => new X509Certificate(pem)));

@@ -47,6 +47,7 @@ test.each([
   [own.key + root.cert, "it holds no certificate for its private key"],
   [locked + own.cert, "the password is wrong"],
   [own.key + own.cert.slice(0, -40), "a PEM block has no END line"],
+  ["-----BEGIN A-----".repeat(500_000), "a PEM block has no END line"],
   [own.key + own.cert.replace("MII", "AAA"), "a certificate is damaged"],
   [Buffer.from("feedfeed000000027fffffff", "hex"), "the password is wrong, or the store is damaged"],
   [Buffer.from("3084ffffffff", "hex"), "the password is wrong, or the store is damaged"],
