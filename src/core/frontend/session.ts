@@ -178,7 +178,7 @@ export class Session implements RequestHandler {
     return !this.connection.isClosed;
   }
 
-  /** Replies to the write whose txn was claimed and has now been applied. */
+  /** Replies to the write whose txn was claimed and applied. The reply waits in `connection.out` until its `flush`. */
   answerWrite(txn: Reader, code: number, body: Writer): void {
     const { sessionId, auth, connection, queue } = this;
     if (connection.isClosed) return;

@@ -110,7 +110,7 @@ export class Discovery {
 
   /**
    * Step l.1.2. In the paper the leader takes the latest history of its quorum. Here, as in ZooKeeper, it only ever
-   * offers its own, so it must not count a learner with a later one. The next election finds that learner.
+   * offers its own, so it must not count a learner with a later one. `Leader` drops that learner, and the next election finds it.
    *
    * This holds for every learner until the leader is established, and not only for the first quorum. One of those may
    * have lost its volume and its promise since, and have helped an older leader to commit more.

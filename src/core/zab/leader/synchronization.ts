@@ -76,8 +76,9 @@ export class Synchronization {
   }
 
   /**
-   * Step l.2.1. The snapshot, the txns and at last NEWLEADER, a slice in each turn. Each txn comes with its COMMIT, and
-   * open proposals wait until after UPTODATE. Java forgets a proposal that is open at NEWLEADER (ZOOKEEPER-4394).
+   * Step l.2.1, and l.3.3 for a learner that comes late. The snapshot, the txns and at last NEWLEADER, a slice in each
+   * turn. Each txn comes with its COMMIT, and open proposals wait until after UPTODATE. Java forgets a proposal that is
+   * open at NEWLEADER (ZOOKEEPER-4394).
    */
   sendSlice(learner: LearnerHandler): void {
     const { catchUp, channel } = learner;
