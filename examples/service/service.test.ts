@@ -1,51 +1,43 @@
 import { expect, onTestFinished, test } from "vitest";
-import { connect } from "zabra";
-import { watchLeader } from "zabra/recipes";
+import { connect, keepSession } from "zabra";
+import { watchService } from "zabra/recipes";
 import { startEnsemble } from "zabra/testing";
-import { type Duty, runService } from "./service.ts";
+import { runMailer } from "./service.ts";
 
-test("the service keeps its scheduler while servers are killed, and hands its shards over as it stops", async () => {
+test("the mailer sends no mail twice while a server is killed and an instance stops", async () => {
   const ensemble = await startEnsemble({ servers: 3 });
   onTestFinished(() => ensemble.stop());
   const zk = await connect(ensemble.connectString);
   onTestFinished(() => zk.close());
+  const mailers = await watchService(zk, "/services/mailer");
 
-  const duties = new Map<string, Duty>();
-  const start = (id: string) => {
+  const mails: string[] = [];
+  const start = (address: string) => {
     const stop = new AbortController();
-    const running = runService(ensemble.connectString, id, (duty) => duties.set(id, duty), stop.signal);
-    return () => {
-      stop.abort();
-      return running;
-    };
+    const running = keepSession(
+      ensemble.connectString,
+      (zk) => runMailer(zk, address, (mail) => mails.push(mail)),
+      stop,
+    );
+    return () => Promise.all([stop.abort(), running]);
   };
   const until = <T>(read: () => T) => expect.poll(read, { timeout: 60_000 });
-  const shards = () => ["a", "b"].map((id) => duties.get(id)?.shards.join(""));
-  const greetings = () => ["a", "b"].map((id) => duties.get(id)?.greeting);
-  const scheduler = async () => {
-    for await (const leader of watchLeader(zk, "/service/scheduler")) return leader;
-    return undefined;
+  const addresses = () => mailers.value.map(({ address }) => address).sort();
+  const greetAll = async (greeting: string) => {
+    await zk.put("/mailer/config", JSON.stringify({ greeting, everyMs: 100 }));
+    const greeted = () => new Set(mails.filter((mail) => mail.startsWith(greeting)).map((mail) => mail.split(" ")[1]));
+    await until(() => greeted().size).toBe(4);
   };
 
-  const stopA = start("a");
-  await until(shards).toEqual(["012345", undefined]);
-  const stopB = start("b");
-  await until(shards).toEqual(["024", "135"]);
-  const first = await scheduler();
-  expect(first?.id).toBe("a");
-
-  for (const { id } of ensemble.servers) {
-    await ensemble.killServer(id);
-    await zk.sync();
-    await zk.put("/service/state/greeting", `Without ${id}`);
-    await until(greetings).toEqual([`Without ${id}`, `Without ${id}`]);
-    await ensemble.restartServer(id);
-  }
-  expect([await scheduler(), shards()]).toEqual([first, ["024", "135"]]);
-
-  await stopA();
-  await until(shards).toEqual(["", "012345"]);
-  await stopB();
+  const [stopA, stopB] = [start("a"), start("b")];
+  await until(addresses).toEqual(["a", "b"]);
+  await greetAll("Hi");
+  await ensemble.killLeader();
   await zk.sync();
-  expect(await zk.children("/service/members").catch(() => [])).toEqual([]);
+  await greetAll("Salut");
+  await stopA();
+  await until(addresses).toEqual(["b"]);
+  await greetAll("Hola");
+  await stopB();
+  expect(new Set(mails.map((mail) => mail.split("(")[1])).size).toBe(mails.length);
 });

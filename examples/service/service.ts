@@ -1,45 +1,42 @@
-// One instance of a service with discovery, a scheduler that deals out shards, live config and a lock.
-import { type Client, keepSession } from "zabra";
-import { campaign, joinGroup, keepHolding, openCache, watchGroup, withLock } from "zabra/recipes";
+// One instance of a mailer. The regions are spread over the instances, and each region's owner queues its mails. Any
+// instance sends them, within a limit that all share.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client } from "zabra";
+import {
+  type Job,
+  openIds,
+  openQueue,
+  openRateLimit,
+  ownShards,
+  registerService,
+  type Shard,
+  watchValue,
+} from "zabra/recipes";
+import { z } from "zod";
 
-const SHARDS = [0, 1, 2, 3, 4, 5];
+const REGIONS = ["north", "east", "south", "west"];
+const Config = z.object({ greeting: z.string().default("Hello"), everyMs: z.int().min(10).default(1000) }).prefault({});
 
-export interface Duty {
-  readonly shards: number[];
-  readonly greeting: string;
-}
+export async function runMailer(zk: Client, address: string, send: (mail: string) => unknown) {
+  const config = await watchValue(zk, "/mailer/config", Config);
+  const outbox = await openQueue(zk, "/mailer/outbox");
+  const numbers = await openIds(zk, "/mailer/numbers");
+  const provider = await openRateLimit(zk, "/mailer/provider", { limit: 100 });
+  await registerService(zk, "/services/mailer", { address });
 
-/** Runs until the signal aborts. `onDuty` hears what this instance is to do, at the start and at each change. */
-export function runService(servers: string, id: string, onDuty: (duty: Duty) => void, signal: AbortSignal) {
-  const serve = async (zk: Client) => {
-    await withLock(zk, "/service/setup", () => zk.update("/service/state/greeting", (text) => text ?? "Hello"));
-    await Promise.all([
-      keepHolding(zk, () => joinGroup(zk, "/service/members", id)),
-      keepHolding(
-        zk,
-        () => campaign(zk, "/service/scheduler", id),
-        (leadership) => schedule(zk, leadership.signal),
-      ),
-      followDuty(zk, id, onDuty).finally(() => onDuty({ shards: [], greeting: "" })),
-    ]);
+  const schedule = async ({ index, fence, signal }: Shard) => {
+    for (;;) {
+      await outbox.push(`${REGIONS[index]} (mail ${await numbers.next()})`, { fence });
+      await sleep(config.value.everyMs, undefined, { signal });
+    }
   };
-  return keepSession(servers, serve, { signal });
-}
-
-async function schedule(zk: Client, signal: AbortSignal) {
-  for await (const members of watchGroup(zk, "/service/members", { signal })) {
-    const ids = [...members.keys()];
-    await zk.put("/service/state/owners", JSON.stringify(SHARDS.map((shard) => ids[shard % ids.length])), { signal });
-  }
-}
-
-async function followDuty(zk: Client, id: string, onDuty: (duty: Duty) => void) {
-  const state = await openCache(zk, "/service/state");
-  const read = (name: string) => state.get(`/service/state/${name}`)?.data.toString();
-  const report = () => {
-    const owners: string[] = JSON.parse(read("owners") ?? "[]");
-    onDuty({ shards: SHARDS.filter((shard) => owners[shard] === id), greeting: read("greeting") ?? "" });
+  const deliver = async (job: Job) => {
+    await provider.take({ signal: job.signal });
+    await send(`${config.value.greeting}, ${job.data}`);
+    await job.finish();
   };
-  report();
-  for await (const _change of state.changes()) report();
+  await Promise.all([
+    ownShards(zk, "/mailer/regions", REGIONS.length, schedule),
+    outbox.work(deliver, { concurrency: 4 }),
+  ]);
 }

@@ -6,7 +6,7 @@ import { retrying } from "../retrying.ts";
 import type { Abortable, Data, WriteOperation } from "../types.ts";
 import { Batcher } from "./batcher.ts";
 import { confirmed } from "./holding.ts";
-import { checkPath } from "./lock.ts";
+import { checkPath, type Fence } from "./lock.ts";
 import { decodeJob, encodeJob, type JobRecord, nextNumberIn, QueueNodes } from "./queue-nodes.ts";
 import { type Job, type WorkOptions, work } from "./queue-worker.ts";
 import { Receipt } from "./receipt.ts";
@@ -18,16 +18,23 @@ const CREATE_BYTES = 512;
 /** Sequential numbers end at 2^31. The rest is left for the jobs that return. */
 const MAX_JOBS = 2_000_000_000;
 
+type Create = WriteOperation & { op: "create" };
+
+interface Push {
+  readonly create: Create;
+  readonly fence: Fence | undefined;
+}
+
 export interface FailedJob extends JobRecord {
   /** Its node, which stays until you delete it. */
   readonly path: string;
 }
 
 export interface WorkQueue extends AsyncDisposable {
-  /** Adds a job at the end, exactly once. */
-  push(data: Data, options?: Abortable): Promise<void>;
+  /** Adds a job at the end, exactly once. With a `fence`, only if that lock is still held. */
+  push(data: Data, options?: Abortable & { readonly fence?: Fence }): Promise<void>;
   /** The same as an operation, for a `multi` or another job's `finish`. */
-  pushing(data: Data): WriteOperation & { op: "create" };
+  pushing(data: Data): Create;
   /**
    * Runs the handler for one job after another. A job is finished when it returns, and is tried again if it throws.
    * This resolves once the signal has aborted or the client is closed, and the handlers have ended.
@@ -55,23 +62,21 @@ export async function openQueue(zk: Client, path: string, { signal }: Abortable 
       throw errorOf("QuotaExceeded", { path, reason: "the queue has used up its numbers: move to a new path" });
     return nodes.append(nodes.jobs, encodeJob({ data: bytes }));
   };
-  const pushes = new Batcher(
-    Client.portsOf(zk).clock,
-    async (creates: ReturnType<typeof pushing>[]) => {
-      do if (!receipt.isOpen) await nodes.create().then(() => receipt.open());
-      while (!(await receipt.write(creates)));
-      nodes.statOfJobs().then(
-        (stat) => (used = nextNumberIn(stat)),
-        () => {},
-      );
-      return [];
-    },
-    (create) => (Buffer.byteLength(create.path) + (create.data?.length ?? 0) + CREATE_BYTES) / MAX_JOB_BYTES,
-  );
+  const write = async (pushes: Push[]): Promise<undefined[]> => {
+    const operations = pushes.flatMap(({ create, fence }) => (fence ? [fence, create] : create));
+    do if (!receipt.isOpen) await nodes.create().then(() => receipt.open());
+    while (!(await receipt.write(operations)));
+    nodes.statOfJobs().then(
+      (stat) => (used = nextNumberIn(stat)),
+      () => {},
+    );
+    return [];
+  };
+  const pushes = new Batcher(Client.portsOf(zk).clock, write, shareOfBatch);
   const close = () => pushes.drain().then(() => receipt.close());
   return {
     pushing,
-    push: async (data, { signal } = {}) => await pushes.add(pushing(data), signal),
+    push: async (data, { fence, signal } = {}) => await pushes.add({ create: pushing(data), fence }, signal),
     work: (handler, options) => work(nodes, handler, options),
     size: async ({ signal } = {}) => (await confirmed(zk, () => nodes.statOfJobs(signal), signal)).value.numChildren,
     async *failed({ signal } = {}) {
@@ -84,4 +89,9 @@ export async function openQueue(zk: Client, path: string, { signal }: Abortable 
     close,
     [Symbol.asyncDispose]: close,
   };
+}
+
+/** A fenced push goes alone, so that its failure fails no other. */
+function shareOfBatch({ create, fence }: Push): number {
+  return fence ? 1 : (Buffer.byteLength(create.path) + (create.data?.length ?? 0) + CREATE_BYTES) / MAX_JOB_BYTES;
 }

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { aborted } from "../../../src/client/abort.ts";
 import type { Client } from "../../../src/client/index.ts";
-import { type Job, openQueue, type WorkOptions } from "../../../src/client/recipes/index.ts";
+import { acquireLock, type Job, openQueue, type WorkOptions } from "../../../src/client/recipes/index.ts";
 import { waitFor } from "../wait.ts";
 import { type Fixture, listen, untilChildren } from "./fixture.ts";
 
@@ -158,6 +158,18 @@ export function testQueue(fixture: Fixture) {
     await waitFor(() => done === 1501);
     await untilChildren(zk, "/q/jobs", 0);
     expect(readers().size).toBe(1);
+  });
+
+  test("a fenced push fails alone once its lock is released", async () => {
+    const { zk } = await fixture.scene();
+    const [queue, { fence, release }] = [await openQueue(zk, "/q"), await acquireLock(zk, "/l")];
+    await queue.push("held", { fence });
+    await release();
+    const pushes = await Promise.allSettled([queue.push("a"), queue.push("late", { fence }), queue.push("b")]);
+    expect([pushes.map(({ status }) => status), await queue.size()]).toEqual([
+      ["fulfilled", "rejected", "fulfilled"],
+      3,
+    ]);
   });
 
   test("bad arguments are refused", async () => {
