@@ -65,7 +65,7 @@ function install(): Record<string, string[]> {
   writeFileSync(join(scratch, "package.json"), "{}");
   const tarball = run("npm", "pack", "--silent", "--ignore-scripts", here("../..")).trim().split("\n").at(-1);
   run("npm", "install", "--silent", "--prefer-offline", "--no-audit", "--omit=optional", `./${tarball}`);
-  run("pip3", "install", "--quiet", "--target", ".", `kazoo==${KAZOO_VERSION}`);
+  run("pip3", "install", "--quiet", "--quiet", "--target", ".", `kazoo==${KAZOO_VERSION}`);
   for (const name of ["with-zabra.mjs", "with_kazoo.py"]) copyFileSync(here(name), join(scratch, name));
   const classpath = curatorClasspath([`org.apache.curator:curator-x-discovery:${CURATOR_VERSION}`]);
   return {

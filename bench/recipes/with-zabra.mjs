@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { connect } from "zabra";
 import * as recipes from "zabra/recipes";
 
-const [BACKLOG, BLOCK, SHARDS] = [1000, 1000, 64];
+const [BACKLOG, SHARDS] = [1000, 64];
 const DATA = "x".repeat(100);
 const ANY_JSON = { "~standard": { validate: (value) => ({ value }) } };
 
@@ -41,7 +41,7 @@ const RECIPES = {
     }),
   ids: (sessions, path, callers) =>
     onEach(sessions, callers, async (zk) => {
-      const ids = await recipes.openIds(zk, path, { blockSize: BLOCK });
+      const ids = await recipes.openIds(zk, path);
       return () => ids.next();
     }),
   fence: (sessions, path, callers) =>

@@ -34,7 +34,8 @@ export class Cache implements SubtreeCache {
   private readonly nodes = new Map<string, NodeData>();
   private readonly names = new Map<string, Set<string>>();
   private readonly readers = new Set<EventStream<CacheEvent>>();
-  private readonly dirty = new Set<string>();
+  /** With the zxid of the deletion, if that was the path's last event. */
+  private dirty = new Map<string, bigint | undefined>();
   private allDirty = true;
   private refreshing: Promise<void> | undefined;
   private ending: { failure?: { error: unknown } } | undefined;
@@ -105,7 +106,7 @@ export class Cache implements SubtreeCache {
   private async follow(): Promise<void> {
     for await (const event of this.watch) {
       if (event.type === "resync") this.allDirty = true;
-      else this.dirty.add(event.path);
+      else this.dirty.set(event.path, event.type === "deleted" ? event.zxid : undefined);
       this.refreshing ??= this.refresh().catch((error) => this.fail(error));
     }
   }
@@ -114,14 +115,19 @@ export class Cache implements SubtreeCache {
     const { zk, signal } = this;
     const read = <T>(call: () => Promise<T>) => retrying(call, signal).catch(ignoring("NoNode", "NoAuth"));
     while (!this.ending && (this.allDirty || this.dirty.size > 0)) {
-      let paths = [...this.dirty];
-      this.dirty.clear();
+      const { dirty } = this;
+      this.dirty = new Map();
+      let paths = [...dirty.keys()];
       if (this.allDirty) {
         this.allDirty = false;
+        dirty.clear();
         const present = await listSubtree(this.root, (path) => read(() => zk.children(path, { signal })));
         paths = [...new Set([...this.nodes.keys(), ...present])];
       }
-      const fresh = await pipelined(paths.sort(), (path) => read(() => zk.get(path, { signal })));
+      const isGone = (path: string) => (dirty.get(path) ?? 0n) > (this.nodes.get(path)?.stat.mzxid ?? 0n);
+      const fresh = await pipelined(paths.sort(), async (path) =>
+        isGone(path) ? undefined : read(() => zk.get(path, { signal })),
+      );
       // The signal's reason may be a NoNode, which must not be taken for a deletion.
       signal?.throwIfAborted();
       if (!this.ending) this.apply(paths, fresh);

@@ -10,6 +10,11 @@ import { confirmed } from "./holding.ts";
 import { checkCount, checkPath } from "./lock.ts";
 import { Receipt } from "./receipt.ts";
 
+const LEAST_BLOCK = 1000;
+const MOST_BLOCK = 1_000_000;
+/** A block that is used up sooner than this is followed by a larger one, and any other by a smaller. */
+const BLOCK_LIFE_MS = 1000;
+
 export interface Counter extends AsyncDisposable {
   /** Returns the value just after this addition. The amount is 1 by default, and may be negative. */
   add(amount?: number | bigint, options?: Abortable): Promise<bigint>;
@@ -71,23 +76,30 @@ export async function openCounter(zk: Client, path: string, options: Abortable =
   };
 }
 
-/** Takes ids from a counter, `blockSize` with each write. What is left of a block when the process ends is never used. */
+/** Takes ids from a counter, a block with each write. What is left of a block when the process ends is never used. */
 export async function openIds(
   zk: Client,
   path: string,
-  { blockSize = 1000, signal }: Abortable & { readonly blockSize?: number } = {},
+  { blockSize, signal }: Abortable & { readonly blockSize?: number } = {},
 ): Promise<Ids> {
-  checkCount(path, "blockSize", blockSize, 2 ** 32);
+  if (blockSize !== undefined) checkCount(path, "blockSize", blockSize, 2 ** 32);
   const counter = await openCounter(zk, path, { signal });
   let given = 0n;
   let last = 0n;
   let refill: Promise<void> | undefined;
   let waiting = 0;
+  const { clock } = Client.portsOf(zk);
+  let usualSize = LEAST_BLOCK;
+  let takenAtMs = -Infinity;
   const takeBlocks = async (): Promise<void> => {
     // The other calls of this turn are counted first.
     await Promise.resolve();
-    const size = BigInt(Math.ceil(waiting / blockSize) * blockSize);
+    const growth = clock.monotonicMs() - takenAtMs < BLOCK_LIFE_MS ? 4 : 1 / 4;
+    usualSize = Math.min(MOST_BLOCK, Math.max(LEAST_BLOCK, Math.ceil(usualSize * growth)));
+    const block = blockSize ?? usualSize;
+    const size = BigInt(Math.ceil(waiting / block) * block);
     last = await counter.add(size);
+    takenAtMs = clock.monotonicMs();
     given = last - size;
   };
   return {

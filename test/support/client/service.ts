@@ -81,6 +81,10 @@ export function testServiceRecipes(fixture: Fixture) {
     expect([await a.next(), await b.next(), await a.next()]).toEqual([1n, 11n, 2n]);
     expect(new Set([...(await times(95, () => a.next())), 1n, 2n, 11n]).size).toBe(98);
     expect((await zk.get("/ids")).stat.version).toBe(3);
+
+    const growing = await openIds(zk, "/growing");
+    for (let id = 1n; id <= 21_000n; id++) if ((await growing.next()) !== id) expect.fail(`id ${id} was skipped`);
+    expect((await zk.get("/growing")).stat.version).toBeLessThan(10);
   });
 
   test("a typed value follows its node, and keeps the last good value", async () => {
