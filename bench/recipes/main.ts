@@ -17,7 +17,7 @@ import { type Server, tiedLaunch, ZabraServer, ZooKeeperServer } from "../server
 
 const KAZOO_VERSION = "2.11.0";
 /** For opening and closing the sessions of one run. */
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 40_000;
 
 /** Sessions, and callers on each. */
 type Load = readonly [number, number];
@@ -75,21 +75,28 @@ function install(): Record<string, string[]> {
   };
 }
 
-/** The process serves every order, so that its code stays compiled. */
+/** One process serves every order, so that its code stays compiled. If it fails or hangs, the figure is NaN. */
 function startClient(name: string, words: string[]) {
   const { command, args, env } = tiedLaunch(words);
-  const child = spawn(command, args, { cwd: scratch, env, stdio: ["pipe", "pipe", "inherit"] });
-  const answers = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const start = () => {
+    const child = spawn(command, args, { cwd: scratch, env, stdio: ["pipe", "pipe", "inherit"] });
+    return { child, answers: createInterface(child.stdout)[Symbol.asyncIterator]() };
+  };
+  let running = start();
   let runs = 0;
+  const stop = () => running.child.kill("SIGKILL");
   const measure = async (recipe: string, load: Load, duration: number): Promise<number> => {
-    const deadline = setTimeout(() => child.kill("SIGKILL"), duration * 1000 + PATIENCE_MS);
-    child.stdin.write(`${recipe} /${name}-${++runs} ${load.join(" ")} ${duration}\n`);
-    const rate = Number((await answers.next()).value);
+    const deadline = setTimeout(stop, duration * 1000 + PATIENCE_MS);
+    running.child.stdin.write(`${recipe} /${name}-${++runs} ${load.join(" ")} ${duration}\n`);
+    const rate = Number((await running.answers.next()).value);
     clearTimeout(deadline);
-    if (Number.isNaN(rate)) throw new Error(`${name} gave no figure for ${recipe}`);
+    if (Number.isNaN(rate)) {
+      process.exitCode = 1;
+      running = start();
+    }
     return rate;
   };
-  return { name, measure, stop: () => child.kill("SIGKILL") };
+  return { name, measure, stop };
 }
 
 const commands = install();
@@ -116,7 +123,9 @@ try {
         rates.push(able.includes(client) ? await client.measure(recipe, load, seconds) : undefined);
       const best = Math.max(...rates.slice(0, -1).map((rate) => rate ?? 0));
       const figures = [...rates, best > 0 ? (rates.at(-1) as number) / best : undefined];
-      const cells = figures.map((figure) => (figure === undefined ? "" : numberText(figure)));
+      const cells = figures.map((figure) =>
+        figure === undefined ? "" : Number.isNaN(figure) ? "failed" : numberText(figure),
+      );
       console.log(`| ${[load === loads[0] ? title : "", load.join(" × "), ...cells].join(" | ")} |`);
     }
   }

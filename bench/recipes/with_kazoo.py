@@ -16,6 +16,8 @@ DATA = b"x" * 100
 AT_ONCE = {"max_tries": -1, "delay": 0, "max_jitter": 0}
 
 logging.disable()
+# SetPartitioner's own threads fail when a member leaves during an allocation.
+threading.excepthook = lambda _: None
 changed = threading.Condition()
 cleanups = []
 

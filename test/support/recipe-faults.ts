@@ -12,7 +12,7 @@ import { clientForTest } from "./subtrees.ts";
 import { waitFor } from "./wait.ts";
 
 const JOBS = countFrom("RECIPE_JOBS", 2500);
-const JOBS_PER_FAULT = Math.min(5000, Math.ceil(JOBS / 5));
+const JOBS_PER_FAULT = Math.min(10_000, Math.ceil(JOBS / 5));
 const [WORKERS, SHARDS, RATE] = [3, 6, 40];
 const PATIENCE = { timeout: 120_000, interval: 200 };
 
