@@ -1,6 +1,7 @@
 import { epochOf } from "../../src/base/zxid.ts";
 import type { Tree } from "../../src/core/state/tree/tree.ts";
 import { DataDirectory } from "../../src/core/storage/directory.ts";
+import { beginRepair } from "../../src/core/storage/repair.ts";
 import { readBackup, restoreTree } from "../../src/core/storage/restore.ts";
 import { snapshotSlices } from "../../src/core/storage/snapshot/format.ts";
 import type { Machine } from "./machine.ts";
@@ -10,8 +11,9 @@ import type { World } from "./world.ts";
 const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 
 /**
- * The end of a seed: again and again, the operator restores every member from one of the backups so far, each member
- * at a time of its own. The history goes back, so the checkers that follow it are off and these rules take their place.
+ * The end of a seed: again and again, the operator restores every member, or only some, from one of the backups so
+ * far, each at a time of its own. The others are repaired or get an empty volume.
+ * The history goes back, so the checkers that follow it are off and these rules take their place.
  */
 export function restoreRepeatedly(world: World): void {
   const { random, scheduler, timeline, members } = world;
@@ -28,10 +30,15 @@ export function restoreRepeatedly(world: World): void {
     const backup = random.pick(backups);
     for (const machine of members) machine.kill();
     timeline.count("paths", "restore");
+    const digests: bigint[] = [];
+    const first = random.pick(members.filter(({ id }) => before.roster?.committed.canLead(id) ?? true));
+    const isEverywhere = random.chance(0.5);
     for (const machine of random.shuffled([...members])) {
       passedMs += random.scaled(10_000, 1e8);
       for (const { clock } of members) clock.wallOffsetMs = passedMs;
-      restore(machine, backup, round);
+      if (isEverywhere || machine === first) digests.push(restore(machine, backup, round));
+      else if (!before.tree.isPristine && random.chance(0.5)) machine.wipe();
+      else repair(machine);
     }
     for (const machine of random.shuffled([...members])) {
       machine.start();
@@ -42,7 +49,7 @@ export function restoreRepeatedly(world: World): void {
     for (const { name, replica } of members) {
       const epoch = replica?.database.currentEpoch ?? 0;
       check(epoch > usedEpoch, "epochs rise", () => `${name} is restored into ${epoch}, after ${usedEpoch}`);
-      check(replica?.tree.digest === world.leader?.replica?.tree.digest, "equal replicas", () => `${name} differs`);
+      check(replica?.tree.digest === digests[0], "the backup is served", () => `${name} has another tree`);
     }
   }
 }
@@ -54,11 +61,18 @@ export function backupOf(tree: Tree): Buffer {
   return Buffer.concat(slices);
 }
 
-export function restore(machine: Machine, backup: Buffer, round: number): void {
+export function repair(machine: Machine): void {
+  beginRepair(new DataDirectory(machine.readConfig(), machine.disk));
+}
+
+/** Returns the digest of the restored tree. */
+export function restore(machine: Machine, backup: Buffer, round: number): bigint {
   const { disk, clock } = machine;
   const config = machine.readConfig();
   const directory = new DataDirectory(config, disk);
   for (const path of directory.all) disk.rename(path, `${path}.old-${round}`);
   disk.writeFile("/backup", backup);
-  restoreTree(directory, config, readBackup(disk, "/backup", config, SILENT), clock.wallMs());
+  const tree = readBackup(disk, "/backup", config, SILENT);
+  restoreTree(directory, config, tree, clock.wallMs());
+  return tree.digest;
 }

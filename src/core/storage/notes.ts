@@ -10,6 +10,7 @@ export const NOTE_NAMES = [
   "ensembleId",
   "refused",
   "recovering",
+  "restored",
   "sessionKey",
   "sessionPasswords",
   "replaces",

@@ -84,6 +84,7 @@ export function restoreTree(
   notes.clear();
   notes.set("sessionPasswords", KEYED_AT_ONCE);
   if (config.membership) {
+    notes.set("restored", "has the data of a backup, and has not served it yet");
     writeEpoch(directory, "acceptedEpoch", Math.max(accepted, epoch));
     writeEpoch(directory, "currentEpoch", epoch);
     const marker = epochPath(directory, "restoredEpoch");

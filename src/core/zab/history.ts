@@ -21,7 +21,7 @@ export interface StateReceiver {
   install(isVerified: boolean, done: () => void): Timer;
 }
 
-type NoteName = "ensembleId" | "refused" | "recovering" | "replaces" | "members";
+type NoteName = "ensembleId" | "refused" | "recovering" | "restored" | "replaces" | "members";
 
 export interface History {
   /** The paper's f.p: the last epoch that this server has promised. Saving either epoch blocks until it is durable. */

@@ -156,7 +156,9 @@ export class Roster {
     // Whoever has activated a membership knows that it was committed. But a server with an older history than ours can
     // have news only of a change that we have accepted. Anything else is from before a restore, or a spell of ZooKeeper.
     const isStale = (extension?.currentEpoch ?? Infinity) < this.history.currentEpoch;
-    const isNews = membership && (!isStale || membership.version === this.proposed?.version);
+    // A restored member does take a later version of its own members, or it would have to turn its holders away.
+    const isOwn = membership?.shape === this.committed.shape && this.history.notes.get("restored") !== undefined;
+    const isNews = membership && (!isStale || isOwn || membership.version === this.proposed?.version);
     let hasChanged = isNews ? this.activate(membership, "before the next txn") : false;
     // A server under repair knows only its list. It prefers the word of a member with data, and keeps to the first.
     const served = this.history.repairing ? membershipOf(extension?.members, this.committed) : undefined;

@@ -35,6 +35,18 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/roster.js", "!isStale || ", "true || "]],
   },
   {
+    name: "a restored member counts members under repair while a voter is missing",
+    scenario: "restored-late",
+    rule: "the backup is no later history",
+    edits: [["core/zab/leader/discovery.js", "(identity.isRecovering ||", "(identity.isRestored ||"]],
+  },
+  {
+    name: "empty members do not give way to a restored one",
+    scenario: "restored-on-one",
+    rule: "progress",
+    edits: [["core/zab/extras/ensemble-identity.js", "this.isRecovering || this.isRestored", "this.isRecovering"]],
+  },
+  {
     name: "members under repair make up any quorum",
     scenario: "replaced-volume",
     rule: "committed txns survive",

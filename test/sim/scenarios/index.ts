@@ -11,6 +11,7 @@ import { GRANTS } from "./grants.ts";
 import { HOLDING } from "./holding.ts";
 import { LIVENESS } from "./liveness.ts";
 import { MEMBERS } from "./members.ts";
+import { RESTORES } from "./restores.ts";
 import { ROOM } from "./room.ts";
 import { SESSIONS } from "./sessions.ts";
 import { type Scenario, Stage } from "./stage.ts";
@@ -20,6 +21,7 @@ export const SCENARIOS: readonly Scenario[] = [
   ...DIVERGENCE,
   ...EDGES,
   ...MEMBERS,
+  ...RESTORES,
   ...ROOM,
   ...CHANGED_BYTES,
   ...CLIENT_BOUNDS,

@@ -9,6 +9,7 @@ import { Span } from "../../../protocol/span.ts";
 import { txnCounter, txnCxid, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import { enterDigest } from "../../../protocol/txns.ts";
 import { type Grants, Level } from "../../auth/grants.ts";
+import { GRANTS_PATH } from "../../auth/users.ts";
 import type { Config } from "../../config/config.ts";
 import { OPEN_ACL, worldAcl } from "./acl-table.ts";
 import { Applier, type TreeListener } from "./apply.ts";
@@ -97,10 +98,10 @@ export class Tree {
     return this.store.contentBytes + "/".length;
   }
 
-  /** No txn has ever made a node under the root, or set its data. */
+  /** No txn has ever made a node under the root, set its data, or added a user. */
   get isPristine(): boolean {
     const { pzxid, mzxid } = this.stat("/") as Stat;
-    return pzxid === 0n && mzxid === 0n;
+    return pzxid === 0n && mzxid === 0n && !this.stat(GRANTS_PATH);
   }
 
   /** Undefined while the ensemble is open, and ACLs alone decide. */

@@ -47,9 +47,18 @@ export class EnsembleIdentity {
     return this.context.history.notes.get("recovering") !== undefined;
   }
 
+  /**
+   * Its data is a backup's, which it has not served yet. To the others it is recovering, so that empty ones back it.
+   * But it may be one of several that were given that backup, and the others may have gone on since. So unlike the
+   * survivor of `zabra recover`, it counts members under repair only if no voter is missing.
+   */
+  get isRestored(): boolean {
+    return this.context.history.notes.get("restored") !== undefined;
+  }
+
   get voteExtension(): VoteExtension {
     const { notes } = this.context.history;
-    const { isRecovering } = this;
+    const isRecovering = this.isRecovering || this.isRestored;
     return {
       ensembleId: notes.get("ensembleId"),
       isRecovering,
@@ -59,7 +68,9 @@ export class EnsembleIdentity {
 
   get learnerExtension(): LearnerExtension {
     const { currentEpoch, loggedZxid, tree, notes } = this.context.history;
-    const own = { ensembleId: notes.get("ensembleId"), isRecovering: this.isRecovering };
+    // No ensemble gives way to an empty backup, so its leader must not wait for that.
+    const isRecovering = this.isRecovering || (this.isRestored && !tree.isPristine);
+    const own = { ensembleId: notes.get("ensembleId"), isRecovering };
     const last = { lastZxid: String(loggedZxid), lastTxn: this.fingerprint(loggedZxid) };
     return { ...own, currentEpoch, isPristine: tree.isPristine, ...last };
   }
@@ -149,6 +160,7 @@ export class EnsembleIdentity {
     const id = parseEnsembleId(idText);
     notes.set("ensembleId", id && ensembleIdText(id));
     notes.set("refused", undefined);
+    notes.set("restored", undefined);
     this.endRecovery();
     this.obstacle = undefined;
     this.isReplaced = false;

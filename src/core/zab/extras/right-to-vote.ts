@@ -11,6 +11,9 @@ const UNDER_REPAIR =
   "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
   "If no quorum has its data any more, accept the loss: run zabra recover on the member that has the most.";
 
+const RESTORED =
+  "It was restored from a backup. Unless a quorum was, it waits for every voter. To go on without some, run zabra recover.";
+
 const SESSION_OPS: readonly number[] = [Op.createSession, Op.closeSession, Op.error];
 
 /**
@@ -24,7 +27,7 @@ export class RightToVote {
   private holder: number | undefined;
   /** A member with data, of which this one's ensemble knew nothing when it was founded. */
   private overlooked: number | undefined;
-  /** It has heard from the survivor of a lost quorum, which needs the votes of members under repair. */
+  /** It has heard from the survivor of a lost quorum or a restored member, which needs the votes of members under repair. */
   private backsSurvivor = false;
   /** The members that have said, since this one last served, that they still have the history that they served. */
   private readonly intact = new Set<number>();
@@ -35,10 +38,11 @@ export class RightToVote {
     private readonly context: Context,
     onGranted: () => void,
   ) {
-    const { config, ports, roster, history, health } = context;
+    const { config, ports, roster, history, health, identity } = context;
     this.founding = new Founding(config, ports, roster, onGranted);
     health.watch("repair", () => {
       if (history.repairing) return UNDER_REPAIR;
+      if (identity.isRestored) return RESTORED;
       return history.isEmpty ? this.founding.wait : undefined;
     });
   }

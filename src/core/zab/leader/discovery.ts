@@ -120,11 +120,15 @@ export class Discovery {
     return currentEpoch === this.ownEpoch ? lastZxid > loggedZxid : currentEpoch > this.ownEpoch;
   }
 
-  /** Members under repair count only if the others surely have every commit, or if `zabra recover` has given those up. */
+  /**
+   * Members under repair count only if the others surely have every commit, or if `zabra recover` has given those up,
+   * or if this is a backup's history and every voter has shown that it has none later.
+   */
   private get hasPromises(): boolean {
     const { roster, identity } = this.leader.context;
     const intact = [...this.intact];
     if (roster.isQuorum(intact)) return true;
+    if (identity.isRestored && roster.voters.every((id) => this.promised.has(id))) return true;
     return roster.isQuorum([...this.promised]) && (identity.isRecovering || roster.meetsEveryQuorumButIsNone(intact));
   }
 
