@@ -10,6 +10,7 @@ import { snapshotSlices } from "../core/storage/snapshot/format.ts";
 import { Op } from "../protocol/codes.ts";
 import { Reader } from "../protocol/jute.ts";
 import { ENDING_TIMEOUT_MS } from "../protocol/txn-header.ts";
+import { noteBackup } from "./backups.ts";
 import { type ControlCommand, type ControlCommands, refuseControl, serveControl } from "./control-socket.ts";
 import { dataFilesCommand } from "./history/data-files.ts";
 import { historyCommand } from "./history/over-network.ts";
@@ -33,6 +34,7 @@ export function controlCommands(replica: Replica, more: ControlCommands = {}): C
   const commands: ControlCommands = {
     ...more,
     backup: backupCommand(replica),
+    "backed-up": () => noteBackup(replica.config.dataDir).then(() => ({ text: "" })),
     "transfer-leader": transferCommand(replica),
     mode: async () => ({ text: replica.mode }),
     committed: committedCommand(replica),

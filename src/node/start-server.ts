@@ -8,6 +8,7 @@ import type { Config } from "../core/config/config.ts";
 import { listeningAddress } from "../core/config/hosts.ts";
 import { type Member, plainClientOf } from "../core/config/member.ts";
 import { Replica } from "../core/server/replica.ts";
+import { scheduleBackups } from "./backups.ts";
 import { controlCommands, serveOperator } from "./control-commands.ts";
 import { serveControl } from "./control-socket.ts";
 import { openCredentials } from "./credentials.ts";
@@ -119,6 +120,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   if (tls) tls.onDashboard = (socket, _, name) => httpPorts.takeProxied(socket, name);
   if (tls) tls.onOperator = serveOperator(replica, commands);
   if (tls && words) tls.onMemberWord = (socket) => words.answer(subject, socket);
+  const backups = scheduleBackups(replica);
   const addresses = [clientAddress, secureClientAddress].flatMap((address) => (address ? formatAddress(address) : []));
   log.info(peer ? "Listening" : "Serving standalone", { clients: addresses.join(","), dataDir: config.dataDir });
   clients.audit?.server("serverStart", "success");
@@ -133,6 +135,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
       ),
     async stop() {
       clients.audit?.server("serverStop", "invoked");
+      backups.cancel();
       for (const each of listeners) each.close();
       await new Promise<void>((resolve) => replica.stop(resolve));
       httpPorts.close();

@@ -1,13 +1,27 @@
 import type { Command } from "commander";
 import { FatalError } from "../../base/assert.ts";
+import { epochOf, hex, makeZxid } from "../../base/zxid.ts";
+import { endSessions } from "../../core/storage/restore.ts";
 import { printable } from "../../node/log.ts";
+import { loadBackup, namesBackup } from "../data/backup-streams.ts";
+import { ANY_SERVER } from "../data/entries.ts";
 import { checkData } from "./data.ts";
 import type { Findings } from "./findings.ts";
 import { checkMachine } from "./machine.ts";
 import { checkSettings } from "./settings.ts";
 
 export function define(command: Command): void {
-  command.argument("<zoo.cfg>", "the config of a Zabra or ZooKeeper server, running or not").action(check);
+  command
+    .argument("<zoo.cfg|backup>", "the config of a Zabra or ZooKeeper server, running or not, or a backup")
+    .action((file: string) => (namesBackup(file) ? checkBackup(file) : check(file)));
+}
+
+/** Does in memory what a restore does. */
+async function checkBackup(source: string): Promise<void> {
+  const { tree, name } = await loadBackup(source, ANY_SERVER);
+  const zxid = tree.lastZxid;
+  endSessions(tree, makeZxid(epochOf(zxid) + 1, 0));
+  console.log(printable(`The backup in ${name} restores ${tree.nodeCount} nodes, as of zxid ${hex(zxid)}.`));
 }
 
 async function check(configFile: string): Promise<void> {

@@ -47,6 +47,10 @@ export function whyNotLater(disk: Disk, earlier: string, later: string, laterZxi
   return hasLastingNodes && !sharesNodes ? "this server has none of its nodes" : undefined;
 }
 
+export function zxidOf(disk: Disk, path: string): Zxid | undefined {
+  return visitFacts(disk, path, () => undefined);
+}
+
 /** Returns the zxid that the file ends with. */
 function visitFacts(disk: Disk, path: string, visit: Visit): Zxid | undefined {
   return withFile(disk, path, "read", (file) => readSnapshot(file, path, new FactParser(visit))).endZxid;

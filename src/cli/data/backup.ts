@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { createWriteStream, openSync, readdirSync, rmSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { tmpdir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { type Command, Option } from "commander";
 import { FatalError, messageOf } from "../../base/assert.ts";
@@ -11,8 +12,8 @@ import type { Tree } from "../../core/state/tree/tree.ts";
 import { DataDirectory } from "../../core/storage/directory.ts";
 import { withFatalErrors } from "../../core/storage/errors.ts";
 import { repairMarkerPath } from "../../core/storage/repair.ts";
-import { SEAL_BYTES, SNAPSHOT_HEADER, snapshotSlices } from "../../core/storage/snapshot/format.ts";
-import { verifySnapshot } from "../../core/storage/snapshot/reader.ts";
+import { SNAPSHOT_HEADER, snapshotSlices } from "../../core/storage/snapshot/format.ts";
+import { backupName, TIMED_NAME } from "../../node/backups.ts";
 import { loadHostConfig } from "../../node/config-scripts.ts";
 import { askControl, type ControlTarget, openControl, Refusal } from "../../node/control-socket.ts";
 import { copyDataFiles } from "../../node/history/data-files.ts";
@@ -21,8 +22,11 @@ import { nodeDisk } from "../../node/ports/disk.ts";
 import { copyAccess, privateMode } from "../../node/ports/file-access.ts";
 import { INCOMPLETE, statusAfter } from "../common/exit-status.ts";
 import { addConfigAnd, configAnd, oneMember } from "../common/operator.ts";
+import { wholeNumberFrom } from "../common/whole-number.ts";
 import { jsonLine } from "../shell/format.ts";
+import { isDirectory, removeOldBackups } from "./backup-directory.ts";
 import { whyNotLater } from "./backup-history.ts";
+import { STANDARD_STREAM, verified } from "./backup-streams.ts";
 import { recoverLive } from "./live-recovery.ts";
 import { toMoment } from "./moment.ts";
 import { logAsNotes } from "./notes.ts";
@@ -38,6 +42,7 @@ interface BackupOptions {
   readonly before?: Moment;
   readonly allowStale?: boolean;
   readonly overwrite?: boolean;
+  readonly keep?: number;
   readonly json?: boolean;
 }
 
@@ -59,7 +64,9 @@ interface Source {
 export function define(command: Command): void {
   const before = new Option("--before <zxid|time>", "the tree as it was just before that").argParser(toMoment);
   const live = new Option("--live", "fail unless the member runs and has its quorum, which is the default");
-  addConfigAnd(command, "file", "where to write the backup; an earlier backup of the same history there is replaced")
+  const keep = new Option("--keep <count>", "in a directory, remove all but this many backups");
+  addConfigAnd(command, "file", "a file, a directory, or - for standard output")
+    .addOption(keep.argParser(wholeNumberFrom(1)).conflicts(["at", "before", "allowStale"]))
     .option(
       "--at <zxid|time>",
       "the tree as it was then: 0x100000002, 2026-05-04T14:30:00Z, or an age such as 5m",
@@ -74,13 +81,18 @@ export function define(command: Command): void {
 }
 
 async function backUp(command: Command): Promise<void> {
-  const [configFile, file] = configAnd(command);
-  const { at, before, allowStale = false, overwrite, json } = command.opts<BackupOptions>();
+  const [configFile, target] = configAnd(command);
+  const { at, before, allowStale = false, overwrite, keep, json } = command.opts<BackupOptions>();
   const config = configFile === undefined ? undefined : loadHostConfig(configFile).config;
-  const path = resolve(file);
-  holdsBackup(path);
+  const isPiped = target === STANDARD_STREAM;
+  const isNamedByTime = !isPiped && (target.endsWith("/") || isDirectory(target));
+  if (keep && !isNamedByTime) throw new FatalError(`--keep needs a directory, and ${target} is none`);
+  if (isPiped && process.stdout.isTTY) throw new FatalError("A backup is not written to a terminal. Give it a pipe");
+  const path = isPiped ? undefined : resolve(target, isNamedByTime ? backupName(Date.now()) : "");
+  if (path) holdsBackup(path);
   const moment = before ? justBefore(before) : at;
-  const [unfinished, copies] = [`${path}.${randomUUID()}.unfinished`, `${path}.${randomUUID()}.unfinished`];
+  const scratch = (): string => `${path ?? join(tmpdir(), "zabra")}.${randomUUID()}.unfinished`;
+  const [unfinished, copies] = [scratch(), scratch()];
   const cleanUp = (): void => {
     for (const each of [unfinished, copies]) rmSync(each, { force: true, recursive: true });
   };
@@ -91,37 +103,56 @@ async function backUp(command: Command): Promise<void> {
       exitAtSignals(cleanUp);
       return copyDataFiles(control, copies);
     };
-    const { zxid, bytes, caveats, isDamaged } = moment
+    const source = moment
       ? await fromThePast({ control, files }, moment, allowStale)
       : await fromThePresent({ control, files }, allowStale);
-    removeAbandoned(path);
+    const { zxid, caveats, isDamaged } = source;
+    const passed = { bytes: 0 };
+    const bytes = verified(source.bytes, zxid, passed);
     exitAtSignals(cleanUp);
-    await pipeline(bytes, createWriteStream(unfinished, { fd: createToReplace(path, unfinished) }));
-    const size = verify(unfinished, zxid);
-    if (!overwrite && holdsBackup(path)) {
-      const cause = isDamaged ? "the new one does not match its digest" : whyNotLater(disk, path, unfinished, zxid);
-      if (cause) throw new Error(`the backup there is kept, because ${cause}. Give another name, or --overwrite`);
-    }
-    disk.rename(unfinished, path);
-    disk.fsyncDirectory(dirname(path));
-    console.log(
+    if (path) await save({ ...source, bytes }, path, unfinished, overwrite);
+    else await pipeline(bytes, process.stdout, { end: false });
+    (path ? console.log : console.error)(
       json
-        ? jsonLine({ zxid, file: path, bytes: size, caveats })
-        : `Backed up zxid ${hex(zxid)} to ${path} (${size} bytes)`,
+        ? jsonLine({ zxid, file: path ?? target, bytes: passed.bytes, caveats })
+        : `Backed up zxid ${hex(zxid)} to ${path ?? "standard output"} (${passed.bytes} bytes)`,
     );
     for (const caveat of caveats) console.error(`Warning: ${caveat}`);
     if (isDamaged) process.exitCode = INCOMPLETE;
+    // An older server does not know the command. The backup is good all the same, and only its metric is missed.
+    if (!moment && caveats.length === 0) await askControl(control, ["backed-up"]).catch(() => undefined);
+    if (path && keep) removeOldBackups(path, zxid, keep);
   } catch (error) {
-    throw new FatalError(`No backup was written to ${path}: ${messageOf(error)}`);
+    throw new FatalError(`No backup was written to ${path ?? "standard output"}: ${messageOf(error)}`);
   } finally {
     cleanUp();
   }
 }
 
+/** The file gets its name only once it is whole and durable. */
+async function save(
+  { zxid, bytes, isDamaged }: Source,
+  path: string,
+  unfinished: string,
+  overwrite = false,
+): Promise<void> {
+  removeAbandoned(path);
+  await pipeline(bytes, createWriteStream(unfinished, { fd: createToReplace(path, unfinished) }));
+  withFile(disk, unfinished, "read", (file) => file.fsync());
+  if (!overwrite && holdsBackup(path)) {
+    const cause = isDamaged ? "the new one does not match its digest" : whyNotLater(disk, path, unfinished, zxid);
+    if (cause) throw new Error(`the backup there is kept, because ${cause}. Give another name, or --overwrite`);
+  }
+  disk.rename(unfinished, path);
+  disk.fsyncDirectory(dirname(path));
+}
+
 /** A run that is killed leaves its file, and a nightly job would fill the disk with them. */
 function removeAbandoned(path: string): void {
-  for (const file of readdirSync(dirname(path)).map((name) => join(dirname(path), name))) {
-    if (!file.startsWith(path) || !/^\.[\da-f-]+\.unfinished$/.test(file.slice(path.length))) continue;
+  for (const name of readdirSync(dirname(path))) {
+    const meant = /^(.*)\.[\da-f-]+\.unfinished$/.exec(name)?.[1] ?? "";
+    if (meant !== basename(path) && !TIMED_NAME.test(meant)) continue;
+    const file = join(dirname(path), name);
     const writtenMs = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (Date.now() - writtenMs > ABANDONED_AFTER_MS) rmSync(file, { force: true, recursive: true });
   }
@@ -201,16 +232,4 @@ function holdsBackup(path: string): boolean {
   const count = withFile(disk, path, "read", (file) => file.read(start, 0));
   if (count > 0 && !start.equals(SNAPSHOT_HEADER)) throw new FatalError(`${path}: it exists and is not a backup`);
   return count > 0;
-}
-
-/** Syncs the file and returns its size. A stream that ends at an inner seal has a good checksum, but not the zxid. */
-function verify(path: string, zxid: Zxid): number {
-  return withFile(disk, path, "read", (file) => {
-    verifySnapshot(file, "the stream from the server");
-    const last = Buffer.alloc(8);
-    file.read(last, file.size() - SEAL_BYTES - last.length);
-    if (last.readBigInt64BE() !== zxid) throw new Error("the stream from the server ended early");
-    file.fsync();
-    return file.size();
-  });
 }

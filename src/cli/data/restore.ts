@@ -3,18 +3,17 @@ import type { Command } from "commander";
 import { FatalError } from "../../base/assert.ts";
 import { epochOf, hex } from "../../base/zxid.ts";
 import { DataDirectory } from "../../core/storage/directory.ts";
-import { readBackup, refuseUsedDirectory, restoreTree } from "../../core/storage/restore.ts";
+import { refuseUsedDirectory, restoreTree } from "../../core/storage/restore.ts";
 import { loadHostConfig } from "../../node/config-scripts.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { formatAddress } from "../../node/ports/network.ts";
 import { wholeNumberFrom } from "../common/whole-number.ts";
-import { logAsNotes } from "./notes.ts";
-import { diskWithProgress } from "./progress.ts";
+import { loadBackup } from "./backup-streams.ts";
 import { firstThatAnswers, memberAddresses, ownAddresses, withDirectoriesLocked } from "./stopped.ts";
 
 export function define(command: Command): void {
   command
-    .argument("<file>", "a file from zabra backup")
+    .argument("<file>", "a backup, a directory to take the newest from, or - for standard input")
     .argument("<zoo.cfg>", "the config of this member")
     .option(
       "--epoch <number>",
@@ -38,11 +37,19 @@ async function restore(file: string, configFile: string, options: { epoch?: numb
   }
   const directory = new DataDirectory(config, nodeDisk);
   refuseUsedDirectory(directory);
-  const tree = readBackup(diskWithProgress(), file, config, logAsNotes(console.error));
+  const { tree, name } = await loadBackup(file, config);
   const backupZxid = tree.lastZxid;
   await withDirectoriesLocked(config, () => restoreTree(directory, config, tree, Date.now(), options.epoch));
   // Epochs count seconds, so the next restore must not fall in this one.
   await sleep(1000 - (Date.now() % 1000));
-  console.log(`Restored ${tree.nodeCount} nodes as of zxid ${hex(backupZxid)}, in epoch ${epochOf(tree.lastZxid)}`);
-  if (config.membership) console.log("Restore the same file on every other member before you start any of them.");
+  console.log(
+    `Restored ${tree.nodeCount} nodes as of zxid ${hex(backupZxid)}, in epoch ${epochOf(tree.lastZxid)}, from ${name}`,
+  );
+  if (tree.grants?.users.length) {
+    console.log(
+      "The users are as they were then, so remove again any that were removed since. Under a new authority, each " +
+        "that has a certificate needs a new one: zabra user set NAME --out FILE",
+    );
+  }
+  if (config.membership) console.log("Run zabra repair on each member that you do not restore. Then start them all.");
 }

@@ -106,6 +106,8 @@ export const KNOWN_SETTINGS: readonly KnownSetting[] = [
   honoured("silenceLimitMs", "Zabra's own: how soon a silent Zabra member is given up. 0 leaves it to `syncLimit`"),
   honoured("pathsFromThisFile", "Zabra's own: relative paths start from the folder of zoo.cfg", FILE_ONLY),
   honoured("requireGrants", "Zabra's own: serves only operators and users with a grant"),
+  honoured("backup.dir", "Zabra's own: the leader takes backups into this directory"),
+  honoured("backup.intervalMinutes backup.keep", "Zabra's own: how often, 60, and how many are kept, 24"),
   honoured("sessionSecret", "Zabra's own: makes session passwords unguessable"),
   honoured("admin.treeBrowser", "Zabra's own: the dashboard's tree browser. On by default only on loopback"),
   honoured("admin.pathReports", "Zabra's own: true lets `dump` and the watch reports print protected paths"),

@@ -129,6 +129,7 @@ function readFeatures(settings: Settings) {
     sessionSecret: settings.has("sessionSecret")
       ? (settings.text("sessionSecret") ?? settings.fail("sessionSecret", "is empty"))
       : undefined,
+    backups: readBackups(settings),
     auditEnabled: isOn("audit.enable"),
     extendedTypesEnabled: isOn("extendedTypesEnabled"),
     enforceQuota: isOn("enforceQuota"),
@@ -140,6 +141,17 @@ function readFeatures(settings: Settings) {
     /** May hold "*". Always holds `srvr`, and `isro` in read-only mode. */
     fourLetterWords: new Set([...words, "srvr", ...(readOnlyModeEnabled ? ["isro"] : [])]) as ReadonlySet<string>,
   };
+}
+
+function readBackups(settings: Settings) {
+  const directory = settings.path("backup.dir");
+  for (const key of ["backup.intervalMinutes", "backup.keep"]) {
+    if (directory === undefined && settings.has(key)) settings.fail(key, "no backup is taken without backup.dir");
+  }
+  const intervalMs = 60_000 * (settings.integer("backup.intervalMinutes", 1) ?? 60);
+  return directory === undefined
+    ? undefined
+    : { directory, intervalMs, keep: settings.integer("backup.keep", 1) ?? 24 };
 }
 
 function readAdmin(settings: Settings, usualHost: string) {

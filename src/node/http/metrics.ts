@@ -2,6 +2,7 @@ import type { DiskSpace } from "../../base/ports.ts";
 import { Timings } from "../../base/summary.ts";
 import { counter, figuresOf, gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
 import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
+import { backupAgeMs } from "../backups.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
 
 /** What alerts need and ZooKeeper does not export. */
@@ -11,6 +12,12 @@ const OWN_METRICS: readonly Metric[] = [
   gauge("zabra_epoch", "The epoch of the last leader", ({ roster, database }) => roster && database.currentEpoch),
   gauge("zabra_disk_free_bytes", "Free on the fuller data disk", (_, subject) => fullerDisk(subject)?.freeBytes),
   gauge("zabra_disk_size_bytes", "The size of that disk", (_, subject) => fullerDisk(subject)?.totalBytes),
+  gauge("zabra_backup_age_seconds", "Since the last good backup from this member", ({ config }) =>
+    inSeconds(backupAgeMs(config)),
+  ),
+  gauge("zabra_backup_interval_seconds", "Between scheduled backups", ({ config }) =>
+    inSeconds(config.backups?.intervalMs),
+  ),
   ...(["member", "authority", "client"] as const).map((kind) =>
     gauge(
       `zabra_${kind}_certificate_expiry_seconds`,
@@ -70,6 +77,10 @@ function* linesOf(metric: Metric, subject: Subject, recent: RecentSummary): Gene
     }
     yield `${name}_sum${label} ${figure.total}\n${name}_count${label} ${figure.count}`;
   }
+}
+
+function inSeconds(ms: number | undefined): number | undefined {
+  return ms && Math.round(ms / 1000);
 }
 
 function fullerDisk({ replica: { config, ports } }: Subject): DiskSpace | undefined {
