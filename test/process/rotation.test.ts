@@ -88,7 +88,7 @@ test("an authority that may not vouch for another is followed by one under the s
   await expect(locked.connect({ profile: stale, connectTimeoutMs: 500 })).rejects.toThrow();
 });
 
-test("a rotation of the secret that stopped after any step leaves every member able to join, and is then finished", async () => {
+test("a rotation of the secret that stopped after any step leaves every member able to join, and another overtakes it", async () => {
   const locked = await startLocked();
   const { ensemble } = locked;
   const steps = ["accept", "use", "only"].flatMap((step) => ensemble.members.map((server) => ({ step, server })));
@@ -97,21 +97,23 @@ test("a rotation of the secret that stopped after any step leaves every member a
   const first = fileOf(ensemble.member(3), "jaas.conf");
 
   for (const [round, done] of [1, 4, 7].entries()) {
-    const words = [`member${round + 2}`, `password${round}`];
+    const words = [`member${2 * round + 2}`, `password${round}`];
     for (const { step, server } of steps.slice(0, done))
       await askControl(server.dataDir, ["member-secret", step, ...words]);
     await ensemble.member(1 + (round % 2)).restart();
     await ensemble.waitForLeader();
     await locked.succeeds("rotate secret");
     for (const server of ensemble.members) {
-      expect(fileOf(server, "jaas.conf").match(/user_.*"/g)).toEqual([`user_${words[0]}="${words[1]}"`]);
+      expect(fileOf(server, "jaas.conf").match(/user_.*"/g)).toEqual([
+        expect.stringMatching(`^user_member${2 * round + 3}="\\w{48}"$`),
+      ]);
     }
   }
   await expect(askControl(one.dataDir, ["member-secret", "accept", "member2", "late"])).rejects.toThrow(
     "another rotation",
   );
   await locked.succeeds("rotate secret");
-  expect(fileOf(one, "jaas.conf")).toMatch(/^\/\/ Kept { }\nOther {.*user_member5="\w{48}"; }/s);
+  expect(fileOf(one, "jaas.conf")).toMatch(/^\/\/ Kept { }\nOther {.*user_member8="\w{48}"; }/s);
   expect(ensemble.members.map((server) => server.log()).join()).not.toMatch(
     /password\d|PRIVATE KEY|refused the password/,
   );

@@ -1,18 +1,20 @@
 import { X509Certificate } from "node:crypto";
+import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Command } from "commander";
 import { FatalError, messageOf } from "../../base/assert.ts";
 import { type Profile, readProfile } from "../../client/profile.ts";
 import { generationOf, type MemberSecrets, SECRET_STEPS, userOf } from "../../core/auth/member-secrets.ts";
-import { replaceTextFile } from "../../core/config/files.ts";
 import { askControl, type ControlTarget } from "../../node/control-socket.ts";
+import { lockDirectory } from "../../node/directory-lock.ts";
 import { Authority, authorityOf } from "../../node/issuing/authority.ts";
 import { newPassword } from "../../node/issuing/ensemble-files.ts";
-import { renewFile } from "../../node/issuing/profile-file.ts";
-import { nodeDisk } from "../../node/ports/disk.ts";
+import { renewFile, rewriteFile } from "../../node/issuing/profile-file.ts";
 import type { Installation } from "../../node/secret-commands.ts";
 import { subjectOf } from "../../node/tls/subject.ts";
 import { INCOMPLETE } from "../common/exit-status.ts";
 import { addOperatorOptions, finderOf, nobodyAnswers, targetOf } from "../common/operator.ts";
+import type { MemberFinder } from "../ensemble/members.ts";
 import { printable } from "../shell/format.ts";
 import { authorityOption, daysOption, type IssuingOptions, ownAuthority } from "./options.ts";
 
@@ -36,7 +38,7 @@ export function define(command: Command): void {
     .addOption(authorityOption().conflicts("retire"))
     .option("--retire", "stop trusting the old authority, once the users' profiles are renewed")
     .addOption(daysOption())
-    .action((options: RotateOptions, self) => (options.retire ? retireAuthority : rotateAuthority)(options, self));
+    .action(changeAuthority);
   rotation("secret", "replace the password that the members prove to each other").action(rotateSecret);
 }
 
@@ -45,6 +47,14 @@ async function rotateCertificates(files: string[], options: RotateOptions, comma
   const authority = authorityOf(profile);
   for (const file of files) renew(file, authority, options);
   if (files.length === 0) await renewAll(profile, authority, command);
+}
+
+/** One at a time, or a second change could overwrite the key that has signed the members' new certificates. */
+async function changeAuthority(options: RotateOptions, command: Command): Promise<void> {
+  const profile = operatorOf(options);
+  authorityOf(profile);
+  const lock = await lockDirectory(dirname(realpathSync(profile.authorityFile as string)));
+  await (options.retire ? retireAuthority : rotateAuthority)(options, command).finally(() => lock.release());
 }
 
 /** The authority's file is written first, and until the old one is retired another run only finishes this change. */
@@ -93,10 +103,24 @@ async function retireAuthority(options: RotateOptions, command: Command): Promis
 async function renewAll(profile: Profile, authority: Authority, command: Command): Promise<boolean> {
   const options = command.opts<RotateOptions>();
   renew(profile.file, authority, options);
-  return onEach(await allMembers(command), async (member) => {
+  const members = await allMembers(command);
+  // An old copy of the authority could take over a member that missed a change, and the newer could not take it back.
+  const presents = await Promise.all(members.map((member) => certificateOf(member).catch(() => undefined)));
+  const foreign = members.find((_, index) => presents[index] && !authority.hasIssued(presents[index]));
+  if (foreign) {
+    throw new FatalError(
+      `Server ${foreign.id} has another authority's certificate, so no member was changed. ` +
+        `Use the newer copy of ${profile.authorityFile}, or replace that member`,
+    );
+  }
+  return onEach(members, async (member) => {
     await install(member, authority, options);
     console.log(`Server ${member.id} has a new certificate.`);
   });
+}
+
+async function certificateOf({ target }: Member): Promise<X509Certificate> {
+  return new X509Certificate(Buffer.from(await askControl(target, ["certificate"]), "base64"));
 }
 
 async function install(
@@ -105,7 +129,7 @@ async function install(
   { days }: RotateOptions,
   old?: X509Certificate,
 ): Promise<string[]> {
-  const present = new X509Certificate(Buffer.from(await askControl(member.target, ["certificate"]), "base64"));
+  const present = await certificateOf(member);
   // Otherwise a member could get itself an operator's key.
   if (!subjectOf(present).endsWith(",OU=members"))
     throw new FatalError(`${subjectOf(present)} is no certificate that Zabra made for server ${member.id}`);
@@ -121,25 +145,27 @@ async function send({ target }: Member, installation: Installation): Promise<str
 /** No step begins before every member has taken the one before, so any two members can always reach each other. */
 async function rotateSecret(options: RotateOptions, command: Command): Promise<void> {
   operatorOf(options);
-  const members = await allMembers(command);
   const held: MemberSecrets[] = [];
   const read = async ({ target }: Member) => void held.push(JSON.parse(await askControl(target, ["member-secrets"])));
-  if (!(await onEach(members, read))) return;
-  const passwords = new Map(held.flatMap(({ accepted }) => Object.entries(accepted)));
-  const latest = Math.max(...[...passwords.keys()].map(generationOf));
-  // Members that know of two secrets are in a rotation that was interrupted.
-  const user = userOf(passwords.size > 1 && latest > 0 ? latest : latest + 1);
-  const password = passwords.get(user) ?? newPassword();
+  if (!(await onEach(await allMembers(command), read))) return;
+  // An interrupted rotation is overtaken and not finished, since a member that has left may know its password.
+  const user = userOf(Math.max(...held.flatMap(({ accepted }) => Object.keys(accepted).map(generationOf))) + 1);
+  const password = newPassword();
   for (const step of SECRET_STEPS) {
-    if (!(await onEach(members, ({ target }) => askControl(target, ["member-secret", step, user, password])))) return;
+    const take = ({ target }: Member) => askControl(target, ["member-secret", step, user, password]);
+    // A member may have been added since the last step.
+    if (!(await onEach(await allMembers(command), take))) return;
   }
   console.log("The members have a new secret, and no longer take the old one.");
 }
 
 /** Also those that are down. A member that was left out could be locked out. */
-async function allMembers(command: Command): Promise<Member[]> {
-  const finder = await finderOf(command);
+async function allMembers(command: Command, wider?: MemberFinder): Promise<Member[]> {
+  const finder = wider ?? (await finderOf(command));
   const { found, membership, whyUnlisted } = await finder.find();
+  // The servers that were named may have left, and know only the members of that time.
+  const next = finder.with(found.map(({ address }) => address));
+  if (next.addresses.length > finder.addresses.length) return allMembers(command, next);
   if (found.some(({ status }) => status.note === "CERT_HAS_EXPIRED")) {
     console.error("zabra: a member's certificate has expired. Renew its file: zabra rotate certificates member.pem");
   }
@@ -177,7 +203,7 @@ function renew(file: string, authority: Authority, { days }: RotateOptions): voi
 }
 
 function save(authority: Authority, { authorityFile }: Profile): void {
-  replaceTextFile(nodeDisk, authorityFile as string, authority.pem);
+  rewriteFile(authorityFile as string, authority.pem);
 }
 
 function operatorOf({ profile }: RotateOptions): Profile {

@@ -1,4 +1,4 @@
-import { generateKeyPairSync, type KeyObject, randomBytes, type X509Certificate } from "node:crypto";
+import { generateKeyPairSync, type KeyObject, randomBytes, X509Certificate } from "node:crypto";
 import { FatalError } from "../../base/assert.ts";
 import type { Profile } from "../../client/profile.ts";
 import { chainOf, isExpired, keyPem, readKeyStore } from "../ports/stores.ts";
@@ -77,10 +77,15 @@ export class Authority {
     return this.issueFor(holderClaims(subject, hosts), days);
   }
 
+  /** Its predecessor's certificates count too. */
+  hasIssued(certificate: X509Certificate): boolean {
+    const issuers = [this.certificate, this.predecessor];
+    return !certificate.ca && issuers.some((issuer) => issuer && certificate.verify(issuer.publicKey));
+  }
+
   /** A new key, and a certificate that says the same as the old. It may have expired, but it must be one of ours. */
   renew(old: X509Certificate, days = CERTIFICATE_DAYS): Issued {
-    const isOurs = [this.certificate, this.predecessor].some((issuer) => issuer && old.verify(issuer.publicKey));
-    if (!isOurs || old.ca) throw new FatalError(`This authority did not issue the certificate ${subjectOf(old)}`);
+    if (!this.hasIssued(old)) throw new FatalError(`This authority did not issue the certificate ${subjectOf(old)}`);
     return this.issueFor(claimsOf(old), days);
   }
 
@@ -126,10 +131,13 @@ export class Authority {
   }
 }
 
-/** Throws a FatalError unless the profile is an operator's. */
-export function authorityOf({ file, authorityFile }: Profile): Authority {
+/** Throws a FatalError unless the profile is an operator's, and has its own authority beside it. */
+export function authorityOf({ file, authorityFile, tls }: Profile): Authority {
   if (authorityFile === undefined) throw new FatalError(`${file} names no authority. Use an operator's profile`);
-  return Authority.read(authorityFile);
+  const authority = Authority.read(authorityFile);
+  if (typeof tls === "object" && tls.cert && authority.hasIssued(new X509Certificate(String(tls.cert))))
+    return authority;
+  throw new FatalError(`${authorityFile} is not the authority of ${file}. One is an old copy, or another ensemble's`);
 }
 
 function newKey(): KeyObject {

@@ -1,4 +1,5 @@
 import type { X509Certificate } from "node:crypto";
+import { realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { FatalError, orFatal } from "../../base/assert.ts";
 import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
@@ -55,7 +56,12 @@ export function renewFile(file: string, authority: Authority, days: number): voi
   } else if (rest === text || !text.includes("zabra.servers")) {
     throw new FatalError(`${file} is neither a profile nor a key store that Zabra wrote`);
   }
-  replaceTextFile(nodeDisk, file, rest + pem);
+  rewriteFile(file, rest + pem);
+}
+
+/** Follows a symbolic link, or the file behind it would keep keys that no longer work. */
+export function rewriteFile(file: string, text: string): void {
+  replaceTextFile(nodeDisk, realpathSync(file), text);
 }
 
 /** Undefined leaves a key out. */
