@@ -85,6 +85,7 @@ test("`init` refuses bad input, and writes nothing", async () => {
   const cases = {
     "new --members zk1,,zk3": '"" is not a member\'s host',
     "new --members ..": "is not a member's host",
+    "new --members [fe80::1%eth0]": "is not a member's host",
     "new --members zk1,ZK1": "Two members would use port 2181",
     "new --members zk1:2181,zk1:2182": "Two members would use port 2182",
     "new --members zk1 --authority leaf.pem": "is not an authority's",

@@ -5,27 +5,13 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { readProfile } from "../../src/client/profile.ts";
-import { type Locked, startLocked } from "../support/locked.ts";
+import { beginMember, joining, type Locked, startLocked } from "../support/locked.ts";
 import { memberLine, startReconfigurable } from "../support/reconfiguring.ts";
-import { launch, zabra as run } from "../support/run.ts";
-import { ZABRA_BIN } from "../support/servers.ts";
+import { zabra as run } from "../support/run.ts";
 import { waitFor } from "../support/wait.ts";
-
-const begin = ({ profile }: Locked, ...args: string[]) =>
-  launch(process.execPath, [ZABRA_BIN, "member", ...args, "--profile", profile]);
 
 async function listed(locked: Locked, ...flags: string[]) {
   return JSON.parse((await locked.zabra(["member", "list", "--json", ...flags])).stdout);
-}
-
-/** Starts the server once the command waits for it. */
-async function joining(locked: Locked, server, ...args: string[]) {
-  const command = begin(locked, ...args, server.address, "--out", server.folder);
-  await command.printed(/Waiting for server \d+ to be started/);
-  await server.start();
-  const ended = await command.ended;
-  expect(ended).toMatchObject({ code: 0, stderr: "" });
-  return ended.stdout;
 }
 
 /** A client that counts up, one write after the other. `end` checks that each was done once, in one session. */
@@ -51,7 +37,7 @@ test("members are added, replaced and removed under load, also by commands that 
   const endWriting = await keepWriting(locked, oldProfile);
 
   const four = await locked.addServer(4);
-  const interrupted = begin(locked, "add", four.address, "--out", four.folder);
+  const interrupted = beginMember(locked, "add", four.address, "--out", four.folder);
   await interrupted.printed(/Waiting for server 4 to be started/);
   interrupted.child.kill("SIGKILL");
   expect((await listed(locked))[3]).toMatchObject({ id: 4, role: "down", line: expect.stringContaining("observer") });

@@ -5,8 +5,8 @@ import { expect, onTestFinished } from "vitest";
 import { type ConnectOptions, connect } from "../../src/client/index.ts";
 import { reservePorts } from "../../src/testing/free-ports.ts";
 import { LocalEnsemble, type Settings } from "../../src/testing/local-ensemble.ts";
-import { type RunOptions, scratchDirectory, zabra } from "./run.ts";
-import { TestServer } from "./servers.ts";
+import { launch, type RunOptions, scratchDirectory, zabra } from "./run.ts";
+import { TestServer, ZABRA_BIN } from "./servers.ts";
 
 export interface LockedOptions {
   /** Default 3. */
@@ -85,4 +85,18 @@ export async function startLocked(options?: LockedOptions): Promise<Locked> {
   const locked = await prepareLocked(options);
   await locked.ensemble.start();
   return locked;
+}
+
+/** Starts `zabra member`, and does not wait for it. */
+export const beginMember = ({ profile }: Locked, ...args: string[]) =>
+  launch(process.execPath, [ZABRA_BIN, "member", ...args, "--profile", profile]);
+
+/** Starts the server once the command waits for it. */
+export async function joining(locked: Locked, server: TestServer & { folder: string }, ...args: string[]) {
+  const command = beginMember(locked, ...args, server.address, "--out", server.folder);
+  await command.printed(/Waiting for server \d+ to be started/);
+  await server.start();
+  const ended = await command.ended;
+  expect(ended).toMatchObject({ code: 0, stderr: "" });
+  return ended.stdout;
 }

@@ -68,7 +68,9 @@ export class MemberFinder {
     const known = await Promise.all(
       answers.map(async (each) => ({ ...each, id: each.id ?? (await idAt(each.address)) })),
     );
-    const hasLeft = ({ id }: Found) => this.mayHaveLeft && membership && !membership.members.has(id ?? -1);
+    // A second leader is never hidden, since its list may be the true one.
+    const hasLeft = ({ id = -1, status }: Found) =>
+      this.mayHaveLeft && membership && !membership.members.has(id) && !leads(status);
     const named = known.filter((each) => !hasLeft(each));
     const others = members.filter(({ id }) => named.every((each) => each.id !== id));
     const discovered = others.flatMap(({ id, host, port }) => (port === undefined ? [] : ask({ host, port }, id)));

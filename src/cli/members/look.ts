@@ -33,6 +33,9 @@ export class Look {
   /** Why the quorum cannot be judged now. */
   get whyUnsettled(): string | undefined {
     if (!this.leader) return "no member that answers leads";
+    // One is deposed and will notice, or it has founded an ensemble of its own.
+    const rival = this.found.find(({ id, status }) => status.role === "leader" && id !== this.leaderId);
+    if (rival) return `servers ${this.leaderId} and ${rival.id} both say that they lead`;
     return this.leader.standing?.isChanging ? "a change of members is under way" : undefined;
   }
 

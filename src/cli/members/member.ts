@@ -4,12 +4,19 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { FatalError, messageOf, orFatal } from "../../base/assert.ts";
 import { addressText } from "../../client/connect-string.ts";
 import { readProfile } from "../../client/profile.ts";
-import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
+import { readTextFile } from "../../core/config/files.ts";
 import { type Member, memberText, parseMember } from "../../core/config/member.ts";
 import { propertyLine } from "../../core/config/properties.ts";
 import { askControl } from "../../node/control-socket.ts";
-import { authorityOf } from "../../node/issuing/authority.ts";
-import { type Place, parsePlace, serverLineOf, writeMemberFolder } from "../../node/issuing/member-folder.ts";
+import { type Authority, authorityOf } from "../../node/issuing/authority.ts";
+import {
+  isFolderCurrent,
+  parsePlace,
+  type SharedSecrets,
+  serverLineOf,
+  writeMemberFolder,
+} from "../../node/issuing/member-folder.ts";
+import { rewriteFile } from "../../node/issuing/profile-file.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { INCOMPLETE } from "../common/exit-status.ts";
 import { addOperatorOptions, finderOf, type OperatorOptions, oneMember } from "../common/operator.ts";
@@ -85,7 +92,7 @@ async function list(command: Command): Promise<void> {
 
 async function canStop(command: Command, id: number): Promise<void> {
   const now = await look(await finderOf(command));
-  if (!now.membership.members.has(id) && now.leader) {
+  if (!now.membership.members.has(id) && !now.whyUnsettled) {
     console.log(`Server ${id} can stop: it is no member`);
     return;
   }
@@ -121,7 +128,14 @@ async function add(command: Command, place: string, replaced?: number): Promise<
   if (out !== undefined && written === undefined) {
     if (now.membership.members.has(id) && (!there || now.statusOf(id)?.role !== "down"))
       throw new FatalError(`Server ${id} is a member that may be running, so it gets no second folder`);
-    await writeFolder(command, out, parsePlace(id, place), now);
+    const [where, authority] = [parsePlace(id, place), authorityFor(options)];
+    const lines = (await changes.enlist(joiner)).without().map(lineOf);
+    writeMemberFolder(out, where, lines, authority, await secretsOf(command), options.days);
+  } else if (out !== undefined && now.statusOf(id)?.role === "down") {
+    // A voter that lacks the others' lines could found an ensemble of its own.
+    const voters = now.membership.isVoter(id) ? now.membership.voters : [];
+    if (!isFolderCurrent(out, voters, authorityFor(options), await secretsOf(command)))
+      throw new FatalError(`${out} is out of date, for the members or their secrets have changed. Name a new one`);
   }
   if (out !== undefined && !now.isInStep(id)) {
     console.log(`${written === undefined ? "Wrote" : "Kept"} ${out}. Copy it to ${joiner.host}, and start it there:`);
@@ -148,18 +162,14 @@ function idIn(folder: string): number | undefined {
   return undefined;
 }
 
-async function writeFolder(command: Command, folder: string, place: Place, now: Look): Promise<void> {
-  const options = command.opts<JoinOptions>();
+function authorityFor(options: JoinOptions): Authority {
   const profile = profileOf(options);
   if (profile === undefined) throw new FatalError("--out takes an operator's profile, which leads to the authority");
-  const authority = authorityOf(readProfile(profile));
-  const secrets = JSON.parse(await askControl(await oneMember(undefined, command), ["member-secrets"]));
-  const known = now.membership.members.get(place.id);
-  const lines = [
-    ...now.without(place.id).map(lineOf),
-    known ? lineOf(known) : serverLineOf({ ...place, observer: true }),
-  ];
-  writeMemberFolder(folder, place, lines, authority, secrets, options.days);
+  return authorityOf(readProfile(profile));
+}
+
+async function secretsOf(command: Command): Promise<SharedSecrets> {
+  return JSON.parse(await askControl(await oneMember(undefined, command), ["member-secrets"]));
 }
 
 /** The operator's profile names the present members, so that it outlasts all of the first ones. */
@@ -175,10 +185,9 @@ function finish(command: Command, now: Look, removed: number | undefined): void 
     const present = now.addresses.map(addressText).join() + (/\/.*/.exec(servers)?.[0] ?? "");
     if (present === servers) return;
     const line = propertyLine("zabra.servers", present);
-    replaceTextFile(
-      nodeDisk,
+    rewriteFile(
       profile,
-      readTextFile(nodeDisk, profile).replace(/^\s*zabra\.servers\b.*/m, () => line),
+      readTextFile(nodeDisk, profile).replace(/^[ \t]*zabra\.servers\b.*/m, () => line),
     );
   } catch (error) {
     console.error(`The profile still names the old members: ${messageOf(error)}`);

@@ -57,28 +57,34 @@ export class MemberChanges {
     if (!(await this.idsSoFar(await this.look())).includes(id)) throw new FatalError(`There is no member ${id}`);
   }
 
+  /** Makes it a member with no vote, unless it is one. Its id is then its own, and no rotation passes it over. */
+  enlist(joiner: Member): Promise<Look> {
+    const { id } = joiner;
+    return this.converge((now) => {
+      const known = now.membership.members.get(id);
+      if (known) return clashOf(known, joiner) ?? "finished";
+      const members = [...now.without(), { ...joiner, role: "observer" as const }];
+      return { members, done: `Added server ${id}, which has no vote yet` };
+    });
+  }
+
   /** Resolves once the server, which someone must start, serves in its role. With `replaced`, that member has then left. */
   async add(joiner: Member, replaced?: number): Promise<Look> {
     const { id } = joiner;
-    const observer: Member = { ...joiner, role: "observer" };
-    let wasAdded = false;
     let isCaughtUp = false;
     let mustRejoin = false;
     let leaderWasAt: bigint | undefined;
     if (replaced !== undefined) await this.retire(replaced);
+    await this.enlist(joiner);
     return this.converge((now) => {
       const { membership } = now;
       const others = now.without(id, replaced);
       const isReplacing = membership.members.has(replaced ?? -1);
       const known = membership.members.get(id);
       const status = now.statusOf(id);
-      if (known && memberText({ ...known, role: joiner.role }) !== memberText(joiner))
-        return { refuse: `server ${id} is a member already, as ${memberText(known)}` };
-      if (known?.role === "participant" && joiner.role === "observer") return { refuse: `server ${id} votes already` };
-      if (!known && !mustRejoin && wasAdded) throw new FatalError(`Someone has removed server ${id} meanwhile`);
-      wasAdded ||= known !== undefined;
-      if (!known && !mustRejoin)
-        return { members: [...now.without(), observer], done: `Added server ${id}, which has no vote yet` };
+      const clash = known && clashOf(known, joiner);
+      if (clash) return clash;
+      if (!known && !mustRejoin) throw new FatalError(`Someone has removed server ${id} meanwhile`);
 
       if (known) {
         // Under load its lag is never 0. It is enough that it has what the leader had a moment ago.
@@ -192,6 +198,13 @@ export class MemberChanges {
 
 export function lineOf(member: Member): string {
   return `server.${member.id}=${memberText(member)}`;
+}
+
+function clashOf(known: Member, joiner: Member): Step | undefined {
+  if (memberText({ ...known, role: joiner.role }) !== memberText(joiner))
+    return { refuse: `server ${known.id} is a member already, as ${memberText(known)}` };
+  const losesVote = known.role === "participant" && joiner.role === "observer";
+  return losesVote ? { refuse: `server ${known.id} votes already` } : undefined;
 }
 
 function progressOf(now: Look, id: number): string {

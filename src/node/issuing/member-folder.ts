@@ -1,8 +1,9 @@
+import { X509Certificate } from "node:crypto";
 import { join } from "node:path";
 import { FatalError, orFatal } from "../../base/assert.ts";
 import { addressText } from "../../client/connect-string.ts";
 import { jaasModulesOf, type MemberSecrets } from "../../core/auth/member-secrets.ts";
-import { replaceTextFile } from "../../core/config/files.ts";
+import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
 import { isLoopback, isWildcard, parseHost } from "../../core/config/hosts.ts";
 import { nodeDisk } from "../ports/disk.ts";
 import type { Authority } from "./authority.ts";
@@ -31,7 +32,8 @@ export function parsePlace(id: number, text: string): Place {
   const [, name = "", digits] = /^(\[.*\]|[^:]*)(?::(\d+))?$/.exec(text.trim()) ?? [];
   const host = parseHost(name);
   const port = Number(digits);
-  if (host === undefined || isWildcard(host) || !/^[\w:]/.test(host) || port < 1 || port > 65_531) {
+  // An IPv6 zone means nothing on another host, and no certificate can name it.
+  if (host === undefined || isWildcard(host) || !/^[\w:][^%]*$/.test(host) || port < 1 || port > 65_531) {
     throw new FatalError(`${JSON.stringify(text)} is not a member's host, or host:port with a port from 1 to 65531`);
   }
   const ports = { client: port, quorum: port + 1, election: port + 2, admin: port + 3, metrics: port + 4 };
@@ -68,6 +70,23 @@ export function writeMemberFolder(
   };
   orFatal(`Cannot make ${folder}`, () => nodeDisk.makeDirectory(join(folder, "data")));
   for (const [name, text] of Object.entries(files)) replaceTextFile(nodeDisk, join(folder, name), text);
+}
+
+/** Whether a server that starts from a folder of earlier days would be let in, and knows of all these `voters`. */
+export function isFolderCurrent(
+  folder: string,
+  voters: readonly number[],
+  authority: Authority,
+  { accepted, user }: MemberSecrets,
+): boolean {
+  const read = (name: string): string => readTextFile(nodeDisk, join(folder, name));
+  // Once a server has seen a change of members, it keeps them in another file.
+  const listed = [...read("zoo.cfg").matchAll(/^\s*server\.(\d+)/gm)].map(([, id]) => Number(id));
+  return (
+    (listed.length === 0 || voters.every((id) => listed.includes(id))) &&
+    read("jaas.conf").includes(JSON.stringify(accepted[user])) &&
+    authority.hasIssued(orFatal(folder, () => new X509Certificate(read("member.pem"))))
+  );
 }
 
 /** In groups, for a reader of the file. */
