@@ -6,7 +6,6 @@ import { Inbox } from "../../src/protocol/inbox.ts";
 import { type Reader, Writer } from "../../src/protocol/jute.ts";
 import { type Request, writeRequest } from "../../src/protocol/requests.ts";
 import { addressOfClient, type Caller, credentialOf, withUser } from "./checks/access.ts";
-import { usersOf } from "./checks/grants.ts";
 import type { Entry, SessionRecord } from "./checks/proposals.ts";
 import { type Call, checkRead, checkReply, type Reply } from "./checks/replies.ts";
 import { type SentWrite, writeTag } from "./checks/sent-writes.ts";
@@ -146,6 +145,7 @@ export class SimClient {
       : undefined;
     this.lastWrite = write ?? this.lastWrite;
     if (session && request.op === Op.closeSession) session.hasSentClose = true;
+    if (request.op !== Op.auth && session?.callers.has(caller) === false) session.callers.set(caller, this.seen.index);
     const noteAnswer = session && machine && this.awaitSignOfLife(session, machine);
     const sessionId = session?.id ?? 0n;
     const call: Call = {
@@ -243,6 +243,7 @@ export class SimClient {
         timeoutMs,
         longestTimeoutMs: timeoutMs,
         handshakes: 1,
+        callers: new Map(),
         safeUntilMs: 0,
         lastCommittedTag: -1,
         answeredBelowTag: 0,
@@ -276,8 +277,7 @@ export class SimClient {
       return;
     }
     if (code === Code.SessionClosedRequireAuth) {
-      const states = proposals.committed.slice(this.seen.index);
-      const isStranger = states.some(({ step }) => usersOf(step.nodes, call.caller)?.length === 0);
+      const isStranger = proposals.wasStranger(call.caller, this.seen.index);
       check(isStranger, "grants", () => `${name} is sent away, though it is a user`);
       timeline.count("paths", "stranger sent away");
       this.disconnect();

@@ -1,6 +1,7 @@
 import type { Ports, Stream } from "../../base/ports.ts";
 import type { SessionId, Zxid } from "../../base/zxid.ts";
 import type { Credentials } from "../auth/credentials.ts";
+import type { Grants } from "../auth/grants.ts";
 import type { Config } from "../config/config.ts";
 import type { MemberDeadlines } from "../sessions/member-deadlines.ts";
 import type { SessionPasswords } from "../sessions/passwords.ts";
@@ -33,6 +34,7 @@ export class Clients {
   readonly admission: Admission;
   readonly connections: Connections;
   private readonly hold: Hold;
+  private reviewedGrants: Grants | undefined;
   onWord: WordHandler = (call) => void call.end();
   private readonly greeter: Greeter = {
     admit: (connection, request) => this.admission.admit(connection, request),
@@ -101,6 +103,14 @@ export class Clients {
     else if (tree.journal) tree.journal.isTreeExact = true;
     this.route.open(leader, epochZxid);
     if (leader && this.route.isHeld) this.hold.resume(leader, isSameTree);
+  }
+
+  /** All that the tree holds is committed, and it may have other grants than at the last call. */
+  reviewUsers(): void {
+    const { grants } = this.state.tree;
+    if (!grants || grants === this.reviewedGrants) return;
+    this.reviewedGrants = grants;
+    for (const { gate } of this.admission.attached.values()) gate.review(grants);
   }
 
   /** The role has ended. Clients that had a leader are held for the next, and any others are sent away. */

@@ -27,6 +27,7 @@ interface GatedSession {
   readonly connection: Connection;
   readonly replies: Replies;
   readonly outstanding: number;
+  readonly isOpen: boolean;
   readonly isLocal: boolean;
 }
 
@@ -67,6 +68,13 @@ export class UserGate {
   admits(grants: Grants): boolean {
     const name = grants.userOf(this.session.auth.identities)?.name ?? ANYONE;
     return name === ANYONE || this.recognize(grants);
+  }
+
+  /** The grants have changed. A removed user's session ends now, and not at its next request. */
+  review(grants: Grants): void {
+    const { isOpen, auth } = this.session;
+    if (grants.nameOf(auth.identities) !== undefined) this.wasNamedUser = true;
+    else if (isOpen && this.isRemoved(grants)) this.endSession();
   }
 
   /** False if the request must wait, or the connection has been closed. */
@@ -158,14 +166,27 @@ export class UserGate {
     return false;
   }
 
-  /** A removed user's session ends too. Its client would come back again and again, and so keep its locks. */
+  private isRemoved(grants: Grants): boolean {
+    const { identities } = this.session.auth;
+    if (grants.nameOf(identities) !== undefined || identities.some(isSuper)) return false;
+    return this.wasNamedUser || grants.isRemoved(identities);
+  }
+
+  /** A session with ephemerals ends too. Its client would come back again and again, and so keep its locks. */
   private dismiss(grants: Grants, xid: number): false {
-    const { auth, replies, connection, outstanding, isLocal } = this.session;
+    const { replies, connection, outstanding } = this.session;
     if (outstanding > 0) return false;
-    const isRemoved = this.wasNamedUser || grants.isRemoved(auth.identities);
-    connection.warn(isRemoved ? "Ended the session of a removed user" : "Refused a client that is no user", {});
     replies.dismiss(xid, Code.SessionClosedRequireAuth, 0n);
-    if (isRemoved && !isLocal) this.parts.route.leader?.submit(ownWrite(replies.sessionId, Op.closeSession));
+    const hasEphemerals = this.parts.state.tree.store.ephemerals.newestOf(replies.sessionId, 1).length > 0;
+    if (hasEphemerals || this.isRemoved(grants)) this.endSession();
+    else connection.warn("Refused a client that is no user", {});
     return false;
+  }
+
+  private endSession(): void {
+    const { replies, connection, isLocal } = this.session;
+    connection.warn("Ended the session of a client that is no longer a user", {});
+    connection.close();
+    if (!isLocal) this.parts.route.leader?.submit(ownWrite(replies.sessionId, Op.closeSession));
   }
 }

@@ -132,7 +132,9 @@ export class Replica implements Application, DatabaseOwner {
   applied(): void {
     this.writeProcessor?.applied();
     // Only under an established leader is all that the tree holds known to be committed.
-    if (this.leader) this.database.snapshotIfDue(this.tree);
+    if (!this.leader) return;
+    this.clients.reviewUsers();
+    this.database.snapshotIfDue(this.tree);
   }
 
   /** Reads the disk, and then serves or looks for a leader. */

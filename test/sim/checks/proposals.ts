@@ -6,7 +6,7 @@ import { decodeTxn, type Txn, type TxnBody } from "../../../src/protocol/txns.ts
 import type { Write } from "../../../src/protocol/write.ts";
 import type { Setup } from "../setup.ts";
 import { check, type Timeline } from "../timeline.ts";
-import { allows } from "./access.ts";
+import { allows, type Caller } from "./access.ts";
 import { GRANTS_PATH, usersOf } from "./grants.ts";
 import { EMPTY_STATE, Step } from "./model.ts";
 import { type SentWrite, SentWrites } from "./sent-writes.ts";
@@ -18,6 +18,8 @@ export interface SessionRecord {
   longestTimeoutMs: number;
   hasSentClose?: true;
   handshakes: number;
+  /** As whom its client has asked for something, each with the index of the last txn that it had seen before. */
+  readonly callers: Map<Caller, number>;
   /** By what the leader has heard from it, it must live until then. */
   safeUntilMs: number;
   lastCommittedTag: number;
@@ -137,6 +139,11 @@ export class Proposals {
     for (const next of fresh.reverse()) this.commit(next);
   }
 
+  /** Whether the grants have left it out, at this committed txn or a later one. */
+  wasStranger(caller: Caller, index: number): boolean {
+    return this.committed.slice(index).some(({ step }) => usersOf(step.nodes, caller)?.length === 0);
+  }
+
   private commit(entry: Entry): void {
     const { zxid, txn, session, write } = entry;
     check(zxid > this.last.zxid, "primary order", () => `${hex(zxid)} is committed after ${hex(this.last.zxid)}`);
@@ -151,7 +158,8 @@ export class Proposals {
     // The mark of an ending session does not say whether its client asked for it.
     if (txn && ends && wasOpen && session && !write && !(marksEnding(txn) && session.hasSentClose)) {
       const earlyMs = entry.sessionSafeUntilMs - entry.proposedAtMs;
-      check(earlyMs <= 0, "sessions", () => `${hex(zxid)} expires ${hex(txn.sessionId)} ${earlyMs} ms too early`);
+      const mayEnd = earlyMs <= 0 || [...session.callers].some(([caller, index]) => this.wasStranger(caller, index));
+      check(mayEnd, "sessions", () => `${hex(zxid)} expires ${hex(txn.sessionId)} ${earlyMs} ms too early`);
       this.timeline.count("paths", "session expiry");
     }
     if (!session || !write) return;

@@ -44,6 +44,18 @@ export const GRANT_FAULTS: readonly PlantedFault[] = [
     edits: [["core/frontend/route.js", "return ageMs < GRANTS_LEASE_MS;", "return true;"]],
   },
   {
+    name: "a removed user keeps its locks until its next request",
+    scenario: "remove-lock-holders",
+    rule: "grants",
+    edits: [["core/server/replica.js", "this.clients.reviewUsers();", ""]],
+  },
+  {
+    name: "a client that is sent away keeps its locks by coming back",
+    scenario: "remove-lock-holders",
+    rule: "grants",
+    edits: [["core/frontend/user-gate.js", "hasEphemerals ||", ""]],
+  },
+  {
     name: "grants are made beside a member that would ignore them",
     scenario: "grants-beside-an-old-member",
     rule: "grants",

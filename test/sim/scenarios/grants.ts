@@ -1,5 +1,5 @@
 import { GRANTS_LEASE_MS } from "../../../src/core/auth/users.ts";
-import { Code, Op } from "../../../src/protocol/codes.ts";
+import { Code, CreateMode, Op } from "../../../src/protocol/codes.ts";
 import { SUPER_USER } from "../checks/access.ts";
 import { GRANTS_PATH } from "../checks/grants.ts";
 import type { SimClient } from "../client.ts";
@@ -43,6 +43,31 @@ export const GRANTS: readonly Scenario[] = [
       const read = alice.send(READ);
       stage.wait(100);
       stage.expect("s1 still follows, and the read waits", stage.server(1).mode === "follower" && !read.answer);
+      stage.call(operator, OPEN_AGAIN);
+    },
+  },
+  {
+    name: "remove-lock-holders",
+    what: "a user is removed while one of its clients is idle and another is between two servers, each with a lock",
+    setup: { tickMs: 2000 },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const operator = clientAs(stage, SUPER_USER, 3);
+      const [idle, away] = [clientAs(stage, "alice", 1), clientAs(stage, "alice", 2)];
+      stage.call(operator, writeUsers([listed("alice", [{ path: "/", access: "rw" }])], true));
+      const ids = [idle, away].map((client) => stage.call(client, create(CreateMode.ephemeralSequential)).sessionId);
+      const expectLeft = (count: number): void => {
+        stage.wait(GRANTS_LEASE_MS / 2);
+        const left = ids.filter((id) => stage.world.proposals.last.step.sessions.has(id));
+        check(left.length === count, "grants", () => `a removed user has ${left.length} sessions, and not ${count}`);
+      };
+      away.disconnect();
+      stage.wait(50);
+      stage.call(operator, writeUsers([], false));
+      expectLeft(1);
+      away.onOpen = () => away.send({ op: Op.ping });
+      away.connect("s3");
+      expectLeft(0);
       stage.call(operator, OPEN_AGAIN);
     },
   },
