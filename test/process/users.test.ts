@@ -1,9 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { connect as connectTls } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client/index.ts";
+import { readProfile } from "../../src/client/profile.ts";
+import { Op } from "../../src/protocol/codes.ts";
 import { type Locked, startLocked } from "../support/locked.ts";
 import { waitFor } from "../support/wait.ts";
+import { WireClient } from "../support/wire.ts";
 
 const NO_AUTH = { code: "NoAuth" };
 
@@ -97,4 +101,38 @@ test("a user is held to its limits, and another is not", async () => {
   await flood;
   // Twenty go at once, and the rest take a second.
   expect(performance.now() - startMs).toBeGreaterThan(900);
+});
+
+test("limits lose no watch of a client that moves, and long paths, pings and logins count too", async () => {
+  const locked = await startLocked({ members: 1 });
+  await locked.succeeds("user add team --out team.cfg --watches 4 --rate 20", "grant team /team rw");
+  const { tls } = readProfile(join(locked.directory, "team.cfg"));
+  const open = async () => {
+    const socket = connectTls({ host: "127.0.0.1", port: locked.ensemble.member(1).ports.client, ...tls });
+    const client = await WireClient.connect(0, { socket });
+    onTestFinished(() => client.destroy());
+    return client;
+  };
+  const restore = (client: WireClient, count: number) => {
+    const exist = Array.from({ length: count }, (_, at) => `/team/${at}`);
+    return client.ok({ op: Op.setWatches, relativeZxid: 0n, data: [], exist, child: [] });
+  };
+  const [settled, moved, laden] = await Promise.all([open(), open(), open()]);
+  const TOO_MANY = { code: "QuotaExceeded" };
+
+  await expect(settled.exists(`/team/${"x".repeat(4096)}`, true)).rejects.toMatchObject(TOO_MANY);
+  await settled.exists(`/team/${"x".repeat(3072)}`, true);
+  await expect(settled.exists("/team/x", true)).rejects.toMatchObject(TOO_MANY);
+
+  await restore(moved, 4);
+  await moved.create("/team/3");
+  expect(moved.events).toMatchObject([{ path: "/team/3" }]);
+  // Java's client would not notice the refusal.
+  await expect(restore(laden, 40)).rejects.toMatchObject(TOO_MANY);
+  await laden.closed;
+
+  const startMs = performance.now();
+  await Promise.all(Array.from({ length: 20 }, () => [moved.ok({ op: Op.ping }), moved.auth("digest", "a:b")]).flat());
+  // At most one ping is free, and twenty requests go at once.
+  expect(performance.now() - startMs).toBeGreaterThan(800);
 });

@@ -34,7 +34,7 @@ export function restoreWatches(
   const { store } = tree;
   let code: number = Code.Ok;
   const watch = (path: string, kind: WatchKind) => {
-    if (!watches.add(path, kind, watcher)) code = TOO_MANY_WATCHES;
+    if (!watches.add(path, kind, watcher, true)) code = TOO_MANY_WATCHES;
   };
   const fire = (type: number, path: string) => {
     const node = store.find(path);

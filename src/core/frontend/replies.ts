@@ -10,6 +10,7 @@ import type { Events } from "../zab/events.ts";
 import type { Connection } from "./connection.ts";
 import type { Listings } from "./listings.ts";
 import type { Reads } from "./reads.ts";
+import { TOO_MANY_WATCHES } from "./reads-watches.ts";
 import type { ClientStats } from "./stats.ts";
 
 const HEADER_BYTES = 20;
@@ -36,7 +37,7 @@ export class Replies implements Watcher {
     private readonly connection: Connection,
     private readonly auth: { readonly identities: readonly Identity[] },
     private readonly parts: ReplyParts,
-    readonly mayAddWatch: () => boolean,
+    readonly mayAddWatch: (weight: number, isRestored: boolean) => boolean,
   ) {}
 
   get identities(): readonly Identity[] {
@@ -106,6 +107,10 @@ export class Replies implements Watcher {
     }
     this.end(start, code, op);
     events.answered?.(this.sessionId, op, body.point(body, offset, body.end), out.length - start);
+    if (code !== TOO_MANY_WATCHES || this.isZabraClient || (op !== Op.setWatches && op !== Op.setWatches2)) return;
+    // Other clients take no notice of this answer, and would wait for events that never come.
+    this.connection.warn("Closed a connection whose watches are too many to restore", {});
+    this.connection.close();
   }
 
   /** Sends a last reply, and closes the connection. */

@@ -74,7 +74,7 @@ export class Session implements RequestHandler {
     private readonly onDetached: (session: Session) => void,
   ) {
     this.gate = new UserGate(this, parts);
-    this.replies = new Replies(sessionId, connection, auth, parts, () => this.gate.mayAddWatch());
+    this.replies = new Replies(sessionId, connection, auth, parts, this.gate.mayAddWatch);
     this.queue = new RequestQueue(connection, this.replies, parts.throttle, parts.limits);
     this.ownClient = parts.deadlines.connected(sessionId, Math.max(timeoutMs, this.loggedTimeoutMs));
   }

@@ -14,6 +14,10 @@ import type { Route } from "./route.ts";
 
 /** A user that has been quiet may send this long's worth of requests at once. */
 const BURST_MS = 1000;
+/** Clients ping about three times in a timeout. So many more pass without counting against the rate. */
+const FREE_PINGS_PER_TIMEOUT = 10;
+/** The clients of members that fail bring their watches along, and may take a user this many times past its limit. */
+const RESTORED_WATCHES_FACTOR = 10;
 
 export interface GateParts extends ReplyParts {
   readonly config: Config;
@@ -26,6 +30,7 @@ interface GatedSession {
   readonly auth: ClientAuth;
   readonly connection: Connection;
   readonly replies: Replies;
+  readonly timeoutMs: number;
   readonly outstanding: number;
   readonly isOpen: boolean;
   readonly isLocal: boolean;
@@ -34,7 +39,7 @@ interface GatedSession {
 /** What one user takes of this server. */
 export class UserLoad {
   readonly sessions = new Set<GatedSession>();
-  /** At least the number of its watches. They are counted again only when this reaches the limit. */
+  /** At least the weight of its watches. They are counted again only when this reaches the limit. */
   watchesAtMost = 0;
   /** When its latest request is due, at its rate. */
   dueMs = -Infinity;
@@ -58,6 +63,7 @@ export class UserGate {
   private offeredMs: number | undefined;
   private dueMs: number | undefined;
   private timer: Timer | undefined;
+  private freePingMs = -Infinity;
 
   constructor(
     private readonly session: GatedSession,
@@ -79,18 +85,19 @@ export class UserGate {
 
   /** False if the request must wait, or the connection has been closed. */
   passes(grants: Grants, xid: number, op: number, nowMs: number): boolean {
-    if (op === Op.auth || op === Op.closeSession) return true;
+    if (op === Op.closeSession) return true;
+    if (op === Op.auth) return this.isDue(nowMs);
     this.offeredMs ??= nowMs;
     if (op === Op.sasl) return this.isCurrent(this.offeredMs);
     if (!this.recognize(grants)) return false;
     if (this.isOperator) return true;
-    const { user, load } = this;
-    if (!user || !load) return this.isCurrent(this.offeredMs) && this.dismiss(grants, xid);
-    if (op === Op.ping) return true;
+    const { user } = this;
+    if (!user) return this.isCurrent(this.offeredMs) && this.dismiss(grants, xid);
+    if (op === Op.ping) return this.isFreePing(nowMs) || this.isDue(nowMs);
     // The leader judges a write.
     const isWrite = operationOf(op)?.kind === "write";
     if (!isWrite && !this.isCurrent(this.offeredMs)) return false;
-    if (user.limits.rate !== undefined) return this.isDue(load, user.limits.rate, nowMs);
+    if (user.limits.rate !== undefined) return this.isDue(nowMs);
     if (!isWrite && this.offeredMs === nowMs) this.openFor = grants;
     return true;
   }
@@ -100,16 +107,17 @@ export class UserGate {
     this.offeredMs = this.dueMs = undefined;
   }
 
-  mayAddWatch(): boolean {
+  readonly mayAddWatch = (weight: number, isRestored: boolean): boolean => {
     const { load } = this;
-    const limit = this.user?.limits.watches;
-    if (!load || limit === undefined || !this.parts.state.tree.grants) return true;
-    if (load.watchesAtMost >= limit) {
+    const limit = (this.user?.limits.watches ?? Infinity) * (isRestored ? RESTORED_WATCHES_FACTOR : 1);
+    if (!load || limit === Infinity || !this.parts.state.tree.grants) return true;
+    if (load.watchesAtMost + weight > limit) {
       load.watchesAtMost = 0;
-      for (const { replies } of load.sessions) load.watchesAtMost += this.parts.watches.countOf(replies);
+      for (const { replies } of load.sessions) load.watchesAtMost += this.parts.watches.weightHeldBy(replies);
     }
-    return load.watchesAtMost++ < limit;
-  }
+    load.watchesAtMost += weight;
+    return load.watchesAtMost <= limit;
+  };
 
   leave(): void {
     this.timer?.cancel();
@@ -155,8 +163,17 @@ export class UserGate {
     return false;
   }
 
+  private isFreePing(nowMs: number): boolean {
+    if (nowMs < this.freePingMs) return false;
+    this.freePingMs = nowMs + this.session.timeoutMs / FREE_PINGS_PER_TIMEOUT;
+    return true;
+  }
+
   /** Each request reserves the user's next free moment, so its connections take turns. */
-  private isDue(load: UserLoad, rate: number, nowMs: number): boolean {
+  private isDue(nowMs: number): boolean {
+    const { load } = this;
+    const rate = this.user?.limits.rate;
+    if (!load || rate === undefined) return true;
     this.dueMs ??= load.dueMs = Math.max(load.dueMs, nowMs - BURST_MS) + 1000 / rate;
     if (this.dueMs <= nowMs) return true;
     this.timer ??= this.parts.clock.after(Math.ceil(this.dueMs - nowMs), () => {

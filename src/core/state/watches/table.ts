@@ -3,10 +3,16 @@ import { Shards } from "./shards.ts";
 
 const newSet = () => new Set<string>();
 
+/** What a watch counts for against its user's limit. Long paths would otherwise use up the server's room for all. */
+export function weightOf(path: string): number {
+  return 1 + (path.length >> 10);
+}
+
 /** One watcher's watches in one table. */
 class Holding<Watcher> {
   readonly paths = new Shards(newSet);
   count = 0;
+  weight = 0;
   /** Its watches count for nothing, and wait to be swept up. */
   hasLeft = false;
 
@@ -49,6 +55,10 @@ export class WatchTable<Watcher extends object> {
 
   countOf(watcher: Watcher): number {
     return this.byWatcher.get(watcher)?.count ?? 0;
+  }
+
+  weightHeldBy(watcher: Watcher): number {
+    return this.byWatcher.get(watcher)?.weight ?? 0;
   }
 
   countAt(path: string): number {
@@ -138,6 +148,7 @@ export class WatchTable<Watcher extends object> {
 
   private tally(holding: Holding<Watcher>, path: string, change: 1 | -1): void {
     holding.count += change;
+    holding.weight += change * weightOf(path);
     if (!holding.hasLeft) this.count += change;
     this.storedCount += change;
     this.storedCharacters += change * path.length;

@@ -8,7 +8,7 @@ import type { Acl, Identity } from "../../../protocol/records.ts";
 import { Span } from "../../../protocol/span.ts";
 import { type AclRules, isAllowed, isPublic } from "../../auth/acl.ts";
 import { type Grants, Level } from "../../auth/grants.ts";
-import { WatchTable } from "./table.ts";
+import { WatchTable, weightOf } from "./table.ts";
 
 export interface Watcher {
   readonly sessionId: SessionId;
@@ -16,7 +16,7 @@ export interface Watcher {
   /** Its handshake was that of Zabra's own client. */
   readonly isZabraClient?: boolean;
   /** Asked before each new watch. False at its user's limit. */
-  mayAddWatch?(): boolean;
+  mayAddWatch?(weight: number, isRestored: boolean): boolean;
   /**
    * Lends a whole length-prefixed notification, which all its watchers share: copy it and leave its offset alone.
    * Of the methods of `Watches`, only `removeAll` may be called from here.
@@ -79,10 +79,10 @@ export class Watches {
   }
 
   /** Returns false, and adds nothing, past the limits. */
-  add(path: string, kind: WatchKind, watcher: Watcher): boolean {
+  add(path: string, kind: WatchKind, watcher: Watcher, isRestored = false): boolean {
     const table = this[kind];
     if (table.has(path, watcher)) return true;
-    if (watcher.mayAddWatch?.() === false) return false;
+    if (watcher.mayAddWatch?.(weightOf(path), isRestored) === false) return false;
     while (!this.hasRoomFor(path)) if (!this.sweepOne()) return false;
     table.add(path, watcher);
     return true;
@@ -144,8 +144,8 @@ export class Watches {
     for (const table of this.all) for (const watcher of table.watchers()) yield [watcher, table.countOf(watcher)];
   }
 
-  countOf(watcher: Watcher): number {
-    return this.all.reduce((sum, table) => sum + table.countOf(watcher), 0);
+  weightHeldBy(watcher: Watcher): number {
+    return this.all.reduce((sum, table) => sum + table.weightHeldBy(watcher), 0);
   }
 
   countAt(path: string): number {
