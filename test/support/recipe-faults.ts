@@ -102,7 +102,9 @@ export function testRecipesUnderFaults(kind: Kind) {
     const total = await (await openCounter(zk, "/counter")).get();
     expect([new Set(values).size, Number(total)]).toEqual([values.length, values.length]);
 
-    await expect.poll(() => queue.size(), PATIENCE).toBe(0);
+    for (let left = await queue.size(); left > 0; left = await queue.size()) {
+      await expect.poll(() => queue.size(), { timeout: 60_000, interval: 500 }).toBeLessThan(left);
+    }
     const done = (await fresh(() => zk.children("/done"))).map((name) => Number.parseInt(name, 10));
     expect([done.length, new Set(done).size, await zk.children("/queue/failed")]).toEqual([JOBS, JOBS, []]);
 

@@ -34,7 +34,7 @@ async function work(zk) {
     for await (const value of await watchValue(zk, "/value", NUMBER, { onError() {} })) say("value", value);
   };
   await Promise.all([
-    queue.work(handle, { concurrency: 8, maxAttempts: 1000 }),
+    queue.work(handle, { concurrency: 50, maxAttempts: 1000 }),
     ownShards(zk, "/shards", Number(shards), serve),
     follow(),
   ]);

@@ -8,7 +8,7 @@ import type { Abortable, NodeData, WriteOperation } from "../types.ts";
 import { Batcher } from "./batcher.ts";
 import { confirmed } from "./holding.ts";
 import { warn } from "./live.ts";
-import { checkCount, enterLine, holdLock, type Lock } from "./lock.ts";
+import { checkCount, enterLine, type Fence, holdLock, type Lock } from "./lock.ts";
 import { deleteOwned } from "./owned-node.ts";
 import { decodeJob, type JobRecord, nextNumberIn, numberOf, type QueueNodes } from "./queue-nodes.ts";
 import { requeue, returnClaims, watchOverWorkers } from "./queue-returns.ts";
@@ -42,6 +42,7 @@ interface Worker extends Required<Omit<WorkOptions, "concurrency">> {
   readonly nodes: QueueNodes;
   /** Its node in `workers`. */
   readonly path: string;
+  readonly fence: Fence;
   readonly handler: (job: Job) => unknown;
   /** Gives claims back, without counting an attempt. */
   readonly returns: Batcher<string, void>;
@@ -55,9 +56,9 @@ export async function work(nodes: QueueNodes, handler: Worker["handler"], option
   const returns = new Batcher<string, void>(Client.portsOf(zk).clock, (claims) =>
     returnClaims(nodes, claims, maxAttempts).then(() => []),
   );
-  const serve = ({ path, signal: lost }: Lock) =>
+  const serve = ({ path, fence, signal: lost }: Lock) =>
     Tasks.run([lost, signal], async (tasks) => {
-      const worker = { nodes, path, handler, returns, maxAttempts, onError, signal: tasks.signal };
+      const worker = { nodes, path, fence, handler, returns, maxAttempts, onError, signal: tasks.signal };
       for (let index = 0; index < concurrency; index++) tasks.start(() => new Slot(worker, index).run());
       await watchOverWorkers(nodes, path, maxAttempts, tasks.signal);
     });
@@ -126,9 +127,10 @@ class Slot {
   }
 
   private async attempt(claim: string, path: string, node: NodeData): Promise<void> {
-    const { handler, onError, signal } = this.worker;
+    const { fence, handler, onError, signal } = this.worker;
     // The mark lets another worker count this attempt, should the process die of it.
-    if (node.stat.czxid > this.claimedAfterZxid) await retrying(() => this.zk.set(claim, "", { signal }), signal);
+    const mark = () => this.zk.multi([fence, { op: "set", path: claim, data: "" }], { signal });
+    if (node.stat.czxid > this.claimedAfterZxid) await retrying(mark, signal);
     signal.throwIfAborted();
     const record = decodeJob(path, node.data);
     let finishing: Promise<void> | undefined;
@@ -173,8 +175,8 @@ class Slot {
   /** Applies the writes exactly once, in the `multi` that gives up the claim and takes the next. */
   private async advance(own: WriteOperation[], writes: readonly WriteOperation[] = []): Promise<void> {
     const { zk, claim } = this;
-    const { nodes, path, signal } = this.worker;
-    const head: WriteOperation[] = [{ op: "check", path }, ...own];
+    const { nodes, fence, signal } = this.worker;
+    const head: WriteOperation[] = [fence, ...own];
     if (claim) head.push({ op: "delete", path: claim });
     const next = { op: "create", path: childOf(nodes.claims, this.prefix), sequential: true } as const;
     const takesNext = !signal.aborted;
