@@ -5,12 +5,15 @@ import { CHECKOUT } from "./support/run.ts";
 
 const SHARED = /^(client|base|protocol|node\/ports)\//;
 
-/** Every module that the built entry point can load. */
-function modulesOf(file: string, found = new Set<string>()) {
+const AT_IMPORT = /(?:\bfrom |\bimport )"([^"]+)"/g;
+const EVER = /(?:\bfrom |\bimport ?\(?)"([^"]+)"/g;
+
+/** Every module that the built entry point reaches by such imports. */
+function modulesOf(file: string, imports: RegExp, found = new Set<string>()) {
   if (found.has(file)) return found;
   found.add(file);
-  for (const [, name] of readFileSync(file, "utf8").matchAll(/(?:\bfrom |\bimport ?\(?)"([^"]+)"/g)) {
-    if (name.startsWith(".")) modulesOf(join(dirname(file), name), found);
+  for (const [, name] of readFileSync(file, "utf8").matchAll(imports)) {
+    if (name.startsWith(".")) modulesOf(join(dirname(file), name), imports, found);
     else if (!name.startsWith("node:")) found.add(name);
   }
   return found;
@@ -18,7 +21,12 @@ function modulesOf(file: string, found = new Set<string>()) {
 
 test.each(["client", "client/recipes"])("importing the %s loads no server code and no dependency", (entry) => {
   const dist = join(CHECKOUT, "dist");
-  const modules = [...modulesOf(join(dist, entry, "index.js"))].map((file) => relative(dist, file));
-  expect(modules).toContain("client/client.js");
-  expect(modules.filter((name) => !SHARED.test(name))).toEqual([]);
+  const foreign = (imports: RegExp) => {
+    const modules = [...modulesOf(join(dist, entry, "index.js"), imports)].map((file) => relative(dist, file));
+    expect(modules).toContain("client/client.js");
+    return modules.filter((name) => !SHARED.test(name));
+  };
+  expect(foreign(AT_IMPORT)).toEqual([]);
+  // The parser of profiles is loaded only by a program that reads one.
+  expect(foreign(EVER).filter((name) => !name.endsWith("/dot-properties"))).toEqual([]);
 });
