@@ -26,7 +26,7 @@ import { keepSessionJournal } from "./session-journal.ts";
 import { usesTls } from "./uses-tls.ts";
 
 export interface RunningServer {
-  readonly clients: Replica["clients"];
+  readonly replica: Replica;
   /** The figures of `mntr`, without those whose names clients choose. */
   state(): LogFields;
   stop(): Promise<void>;
@@ -126,7 +126,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
   clients.audit?.server("serverStart", "success");
 
   return {
-    clients,
+    replica,
     state: () =>
       Object.fromEntries(
         Object.entries(monitorValues(subject)).flatMap(([name, value]) =>

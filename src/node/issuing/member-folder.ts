@@ -90,7 +90,7 @@ export function isFolderCurrent(
 }
 
 /** In groups, for a reader of the file. */
-function settingsOf({ host, ports }: Place, operator: string): Parameters<typeof propertyLines>[0][] {
+export function settingsOf({ host, ports }: Place, operator: string): Parameters<typeof propertyLines>[0][] {
   const onlyAddress = isLoopback(host) ? host : undefined;
   const stores = (prefix: string) => ({
     [`${prefix}.keyStore.location`]: "member.pem",
