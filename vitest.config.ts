@@ -20,6 +20,7 @@ export default defineConfig({
       { test: { name: "crash", include: ["test/crash/**/*.test.ts"], ...realProcesses } },
       { test: { name: "browser", include: ["test/browser/**/*.test.ts"], ...realProcesses } },
       { test: { name: "systems", include: ["test/systems/**/*.test.ts"], fileParallelism: false, ...realProcesses } },
+      { test: { name: "kubernetes", include: ["test/kubernetes/*.test.ts"], ...realProcesses, testTimeout: 900_000 } },
     ],
   },
 });
