@@ -109,7 +109,7 @@ export async function startServer(config: Config, log: Log, droppedLogLines: () 
     const upgrade = descriptors.guard(tls?.secureClient ?? plainUpgrade);
     await listener("secureClientPort", upgrade, accept, clientListenBacklog).bind(secureClientAddress);
   }
-  const httpPorts = await openHttpPorts(subject, descriptors.guardHttp, tls?.clientContext);
+  const httpPorts = await openHttpPorts(subject, descriptors.guardHttp, tls);
 
   replica.start();
   isStarted = true;

@@ -1,5 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { copyFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { Agent } from "node:https";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readProfile } from "../../src/client/profile.ts";
@@ -78,11 +79,12 @@ test("an authority that may not vouch for another is followed by one under the s
     code: 1,
     stderr: expect.stringMatching(/pathlen/),
   });
-  await locked.succeeds(
-    `rotate authority --authority ${second}`,
-    "cli --profile stale.cfg ls /",
-    "rotate authority --retire",
-  );
+  await locked.succeeds(`rotate authority --authority ${second}`, "cli --profile stale.cfg ls /");
+  const keptOpen = { ...readProfile(stale).tls, agent: new Agent({ keepAlive: true }) };
+  const browse = () => http(locked.ensemble.member(1).ports.admin, "/dashboard/api/node?path=/", keptOpen);
+  expect(await browse()).toMatchObject({ status: 200 });
+  await locked.succeeds("rotate authority --retire");
+  await expect(browse()).rejects.toThrow();
   expect(new X509Certificate(fileOf(locked.ensemble.member(1), "member.pem")).issuer).toBe("CN=second");
   await locked.connect();
   await expect(locked.connect({ profile: stale, connectTimeoutMs: 500 })).rejects.toThrow();

@@ -2,12 +2,13 @@
 
 import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
+import type { TLSSocket } from "node:tls";
 import { messageOf } from "../../base/assert.ts";
 import type { Address, Log } from "../../base/ports.ts";
 import type { Subject } from "../../core/admin/subject.ts";
 import { formatAddress, ListenError, listen } from "../ports/network.ts";
-import type { TlsContext } from "../tls/context.ts";
 import type { Https } from "../tls/https.ts";
+import type { TlsUpgrades } from "../tls/upgrades.ts";
 import { type Handler, lazily, sendText } from "./exchange.ts";
 import { Visitors } from "./visitors.ts";
 
@@ -30,11 +31,10 @@ export interface HttpPorts {
   close(): void;
 }
 
-/** `clientStores` are those of the client port, if that takes TLS. */
 export async function openHttpPorts(
   subject: Subject,
   guard: (socket: Socket) => void,
-  clientStores: TlsContext | undefined,
+  tls: TlsUpgrades | undefined,
 ): Promise<HttpPorts> {
   const { admin, metrics, security } = subject.replica.config;
   const { log } = subject.replica.ports;
@@ -42,10 +42,10 @@ export async function openHttpPorts(
   const closers: (() => void)[] = [];
   // An ensemble without requireGrants may be locked while it runs, and its ports must then be able to tell a user.
   const asForClients: Https | undefined =
-    clientStores && security.clientTls.clientAuth !== "none"
+    tls?.clientContext && security.clientTls.clientAuth !== "none"
       ? {
           tls: { ...security.clientTls, clientAuth: "want", portUnification: !security.requireGrants },
-          stores: clientStores,
+          stores: tls.clientContext,
         }
       : undefined;
   const serverOf = (handler: Handler): Server => {
@@ -56,7 +56,11 @@ export async function openHttpPorts(
   const open = async (server: Server, address: Address, setting: string, https = asForClients): Promise<string> => {
     // Another authority's certificate may bear a client's subject, and must not pass for it.
     const knowsClients = asForClients && https?.tls.trustStore?.path === security.clientTls.trustStore?.path;
-    const verified = (socket: Socket, name: string | undefined) => knowsClients && visitors.note(socket, name, false);
+    const verified = (socket: TLSSocket, name: string | undefined): void => {
+      if (!knowsClients) return;
+      visitors.note(socket, name, false);
+      tls?.expiry.watchClient(socket, name);
+    };
     if (https) closers.push((await import("../tls/https.ts")).secureServer(server, https, log, verified));
     server.on("connection", guard);
     await listen(server, address, setting, log, MAX_CONNECTIONS);
@@ -74,9 +78,8 @@ export async function openHttpPorts(
   if (metrics.enabled && (metricsTls?.keepsPlainPort ?? true))
     await openMetrics(metrics.address, "metricsProvider.httpPort");
   if (metrics.enabled && metricsTls) {
-    const { port, tls } = metricsTls;
-    await openMetrics({ ...metrics.address, port }, "metricsProvider.httpsPort", {
-      tls,
+    await openMetrics({ ...metrics.address, port: metricsTls.port }, "metricsProvider.httpsPort", {
+      tls: metricsTls.tls,
       stores: "metricsProvider.ssl",
     });
   }

@@ -1,6 +1,7 @@
 /** TLS in front of an HTTP server: the admin port, or the metrics' secure port. */
 
 import type { Server, Socket } from "node:net";
+import type { TLSSocket } from "node:tls";
 import { messageOf } from "../../base/assert.ts";
 import type { Log } from "../../base/ports.ts";
 import { RareWarnings } from "../../base/rare-warnings.ts";
@@ -24,7 +25,7 @@ export function secureServer(
   server: Server,
   { tls: settings, stores }: Https,
   log: Log,
-  verified: (socket: Socket, subject: string | undefined) => void,
+  verified: (socket: TLSSocket, subject: string | undefined) => void,
 ): () => void {
   const context = typeof stores === "string" ? new TlsContext(settings, stores, log) : stores;
   const refusals = new RareWarnings(log, () => performance.now());
