@@ -19,6 +19,7 @@ export default defineConfig({
       { test: { name: "interop", include: ["test/interop/**/*.test.ts"], ...realProcesses } },
       { test: { name: "crash", include: ["test/crash/**/*.test.ts"], ...realProcesses } },
       { test: { name: "browser", include: ["test/browser/**/*.test.ts"], ...realProcesses } },
+      { test: { name: "monitoring", include: ["test/monitoring/*.test.ts"], ...realProcesses } },
       { test: { name: "systems", include: ["test/systems/**/*.test.ts"], fileParallelism: false, ...realProcesses } },
       { test: { name: "kubernetes", include: ["test/kubernetes/*.test.ts"], ...realProcesses, testTimeout: 900_000 } },
     ],

@@ -7,6 +7,7 @@ x-environment: &environment
   ZOO_SYNC_LIMIT: "5"
   ZOO_AUTOPURGE_PURGEINTERVAL: "1"
   ZOO_4LW_COMMANDS_WHITELIST: srvr,ruok,mntr
+  ZOO_CFG_EXTRA: metricsProvider.className=org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider
 
 x-server: &server
   build:
@@ -26,21 +27,21 @@ services:
     environment:
       <<: *environment
       ZOO_MY_ID: "1"
-    ports: ["127.0.0.1:2181:2181", "127.0.0.1:8081:8080"]
+    ports: ["127.0.0.1:2181:2181", "127.0.0.1:8081:8080", "127.0.0.1:7001:7000"]
     volumes: ["data1:/data", "datalog1:/datalog"]
   zabra2:
     <<: *server
     environment:
       <<: *environment
       ZOO_MY_ID: "2"
-    ports: ["127.0.0.1:2182:2181", "127.0.0.1:8082:8080"]
+    ports: ["127.0.0.1:2182:2181", "127.0.0.1:8082:8080", "127.0.0.1:7002:7000"]
     volumes: ["data2:/data", "datalog2:/datalog"]
   zabra3:
     <<: *server
     environment:
       <<: *environment
       ZOO_MY_ID: "3"
-    ports: ["127.0.0.1:2183:2181", "127.0.0.1:8083:8080"]
+    ports: ["127.0.0.1:2183:2181", "127.0.0.1:8083:8080", "127.0.0.1:7003:7000"]
     volumes: ["data3:/data", "datalog3:/datalog"]
 
 volumes:

@@ -2,7 +2,7 @@
 
 import { execFile } from "node:child_process";
 import { statSync } from "node:fs";
-import { mkdir, readdir, writeFile } from "node:fs/promises";
+import { mkdir, readdir, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -26,9 +26,10 @@ export function backupName(wallMs: number): string {
   return `zabra-${new Date(wallMs).toISOString().replace(/[-:]/g, "")}.backup`;
 }
 
-/** `zabra backup` has a server note this, once the backup is whole and stored. */
-export function noteBackup(dataDir: string): Promise<void> {
-  return writeFile(join(dataDir, LAST_BACKUP), `${new Date().toISOString()}\n`, { mode: 0o600 });
+/** `zabra backup` has the servers note this, once the backup is whole and stored. */
+export async function noteBackup(dataDir: string, time = new Date()): Promise<void> {
+  await writeFile(join(dataDir, LAST_BACKUP), "", { mode: 0o600 });
+  await utimes(join(dataDir, LAST_BACKUP), time, time);
 }
 
 /** If there has been none, it is infinite on a member with a schedule, and undefined on any other. */
@@ -52,7 +53,12 @@ export function scheduleBackups(replica: Replica): Timer {
     for (let waitMs = POLL_MS; await sleep(waitMs, true, { signal }).catch(() => false); ) {
       waitMs = replica.writeProcessor ? PAUSE_MS : POLL_MS;
       try {
-        if (!replica.writeProcessor || !(await isDue(directory, intervalMs))) continue;
+        if (!replica.writeProcessor) continue;
+        // In a directory that the members share, it may be the last leader's.
+        const recent = await recentBackup(directory, intervalMs);
+        const isNews = recent && Date.now() - recent.getTime() < (backupAgeMs(config) ?? Infinity);
+        if (isNews) await noteBackup(config.dataDir, recent);
+        if (recent) continue;
         const { stdout, stderr } = await promisify(execFile)(process.execPath, words, {
           signal,
           timeout: LONGEST_RUN_MS,
@@ -69,9 +75,11 @@ export function scheduleBackups(replica: Replica): Timer {
   return { cancel: () => stopped.abort() };
 }
 
-/** The directory tells, since other members may share it. A file from the future does not put off the next. */
-async function isDue(directory: string, intervalMs: number): Promise<boolean> {
+/** When the newest backup of the last interval was written, if any was. One from the future does not count. */
+async function recentBackup(directory: string, intervalMs: number): Promise<Date | undefined> {
   await mkdir(directory, { recursive: true, mode: 0o700 });
   const [oldest, newest] = [backupName(Math.max(0, Date.now() - intervalMs)), backupName(Date.now())];
-  return !(await readdir(directory)).some((name) => TIMED_NAME.test(name) && name > oldest && name <= newest);
+  const names = (await readdir(directory)).filter((name) => TIMED_NAME.test(name) && name > oldest && name <= newest);
+  const name = names.sort().at(-1);
+  return name === undefined ? undefined : (await stat(join(directory, name))).mtime;
 }

@@ -1,14 +1,12 @@
 import { spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { reservePorts } from "../../src/testing/free-ports.ts";
 import { http, PROMETHEUS_PROVIDER } from "../support/admin.ts";
 import { prepareEnsemble, startLedByTwo } from "../support/ensembles.ts";
-import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
+import { PANELS, RULES, RULES_TEXT, startPrometheus } from "../support/prometheus.ts";
+import { CHECKOUT, run, scratchDirectory } from "../support/run.ts";
 import { startServers } from "../support/servers.ts";
-
-const RULES = join(CHECKOUT, "deploy/alerts.yml");
 
 beforeAll(() => {
   if (spawnSync("promtool", ["--version"]).error) throw new Error("Install Prometheus: apt-get install prometheus");
@@ -16,6 +14,14 @@ beforeAll(() => {
 
 test("promtool accepts the alert rules", async () => {
   expect(await run("promtool", ["check", "rules", RULES])).toMatchObject({ code: 0 });
+});
+
+test("each alert links to a heading of the manual", () => {
+  for (const rule of RULES_TEXT.split("- alert: ").slice(1)) {
+    const [, page, anchor] = /runbook_url: (.*)#(.*)/.exec(rule);
+    const headings = readFileSync(join(CHECKOUT, page), "utf8").match(/(?<=^#+ ).*/gm);
+    expect(headings.map((heading) => heading.toLowerCase().replaceAll(" ", "-"))).toContain(anchor);
+  }
 });
 
 test("Prometheus scrapes an ensemble, and the rules notice when it loses its quorum", async () => {
@@ -29,30 +35,7 @@ test("Prometheus scrapes an ensemble, and the rules notice when it loses its quo
     }),
   });
   onTestFinished(() => ensemble.stop());
-  const spare = await reservePorts();
-  onTestFinished(() => spare.release());
-  const directory = scratchDirectory();
-  const targets = ensemble.members.map(({ ports }) => `127.0.0.1:${ports.admin}`);
-  const config = {
-    global: { scrape_interval: "1s", evaluation_interval: "1s" },
-    rule_files: [RULES],
-    scrape_configs: [{ job_name: "zabra", static_configs: [{ targets }] }],
-  };
-  writeFileSync(join(directory, "prometheus.yml"), JSON.stringify(config));
-  launch("prometheus", [
-    `--config.file=${directory}/prometheus.yml`,
-    `--storage.tsdb.path=${directory}/data`,
-    `--web.listen-address=127.0.0.1:${spare.ports.admin}`,
-  ]);
-  const api = async (path: string) => JSON.parse((await http(spare.ports.admin, `/api/v1/${path}`)).body).data;
-  const values = (query: string) =>
-    expect.poll(
-      async () =>
-        (await api(`query?${new URLSearchParams({ query })}`)).result.map(({ value }: { value: string[] }) =>
-          Number(value[1]),
-        ),
-      { timeout: 40_000, interval: 200 },
-    );
+  const { values } = await startPrometheus(ensemble.members.map(({ ports }) => ports.admin));
 
   const leader = await ensemble.waitForLeader();
   const client = await leader.connect();
@@ -62,11 +45,15 @@ test("Prometheus scrapes an ensemble, and the rules notice when it loses its quo
   await values("sum(updatelatency_count)").toEqual([3]);
   await values("sum(commit_count)").toEqual([4]);
   await values("sum(zabra_leader)").toEqual([1]);
-  // A rule over a misspelt metric would be accepted, and never fire.
-  const [{ rules }] = (await api("rules")).groups;
-  const names = rules.flatMap(({ query }: { query: string }) => query.match(/\b[a-z]+(_[a-z]+)+\b/g) ?? []);
+  await values("zabra_spare").toEqual([1]);
+  await values("zabra_lag_txns").toEqual([0, 0]);
+  // A query over a misspelt metric would be accepted, and find nothing.
+  const queries = [...RULES_TEXT.matchAll(/expr: (.*?)\n +(?:for|labels):/gs)].map((match) => match[1]);
+  const text = [...queries, ...PANELS.map(({ query }) => query)].join(" ");
+  const names = text.match(/\b[a-z]+(_[a-z]+)+\b/g).filter((name) => name !== "group_left");
   expect(names).toContain("fsynctime_sum");
-  for (const name of names) await values(`count(${name})`).toEqual([name === "leader_uptime" ? 1 : 3]);
+  const { body } = await http(leader.ports.admin, "/metrics");
+  for (const name of names) expect(body).toMatch(new RegExp(`^(# HELP )?${name} `, "m"));
 
   await Promise.all(ensemble.members.filter((member) => member !== leader).map((member) => member.kill()));
   await values('count(ALERTS{alertname="ZabraServerDown"})').toEqual([2]);

@@ -35,13 +35,14 @@ test.each(Object.entries(DEPLOYMENTS))("%s forms an ensemble that passes its pro
         return `server.${id}=127.0.0.1:${ports.quorum}:${ports.election};${address}`;
       });
       const loopback = `quorumListenOnAllIPs=false admin.serverAddress=127.0.0.1 admin.serverPort=${this.ports.admin}`;
+      const metrics = `metricsProvider.httpHost=127.0.0.1 metricsProvider.httpPort=${this.ports.metrics}`;
       const local = {
         PATH: `${ensemble.directory}:${process.env.PATH}`,
         ZOO_SERVERS,
         ZOO_CONF_DIR: join(ensemble.directory, `conf${this.id}`),
         ZOO_DATA_DIR: this.dataDir,
         ZOO_DATA_LOG_DIR: env.ZOO_DATA_LOG_DIR ? this.dataDir : `${this.dataDir}-log`,
-        ZOO_CFG_EXTRA: `${env.ZOO_CFG_EXTRA ?? ""} ${loopback}`,
+        ZOO_CFG_EXTRA: `${env.ZOO_CFG_EXTRA ?? ""} ${loopback} ${metrics}`,
       };
       return { command: "sh", args: ["-c", script], env: { ...env, ...local } };
     }
@@ -56,6 +57,9 @@ test.each(Object.entries(DEPLOYMENTS))("%s forms an ensemble that passes its pro
   for (const member of ensemble.members) {
     expect(readFileSync(join(member.dataDir, "myid"), "utf8")).toBe(`${member.id}\n`);
     expect(member.log()).not.toMatch(/ignored|not supported/);
+    if (deploymentOf(member.id).env.ZOO_CFG_EXTRA?.includes("metricsProvider")) {
+      expect(await (await fetch(`http://127.0.0.1:${member.ports.metrics}/metrics`)).text()).toContain("zabra_ready");
+    }
     for (const path of deploymentOf(member.id).probes) {
       const url = `http://127.0.0.1:${member.ports.admin}${path}`;
       await waitFor(async () => (await fetch(url)).status === 200, url);

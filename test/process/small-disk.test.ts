@@ -1,37 +1,13 @@
 /** Servers with default settings on a file system that is really small: a tmpfs that only they can see. */
 
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { prepareEnsemble } from "../support/ensembles.ts";
-import { CHECKOUT, launch, run, scratchDirectory } from "../support/run.ts";
-import type { TestServer } from "../support/servers.ts";
+import { scratchDirectory } from "../support/run.ts";
+import { MIB, smallDisk } from "../support/small-disk.ts";
 import { waitFor } from "../support/wait.ts";
 import type { WireClient } from "../support/wire.ts";
-
-const MIB = 1024 ** 2;
-
-/** A process of its own holds the mount through the server's restarts, and /proc shows it to the test. */
-async function smallDisk(server: TestServer, mebibytes: number, directory = server.dataDir) {
-  const script = `mount -t tmpfs -o size=${mebibytes}m small "$0" && echo mounted && exec cat`;
-  const holder = launch("unshare", ["--map-root-user", "--mount", "sh", "-c", script, directory]);
-  await holder.printed(/mounted/);
-  const root = `/proc/${holder.child.pid}/root${directory}`;
-  writeFileSync(join(root, "myid"), `${server.id}`);
-  const inner = server.launch.bind(server);
-  const inside = ["--target", `${holder.child.pid}`, "--user", "--mount", "--preserve-credentials"];
-  server.launch = () => {
-    const { command, args, env } = inner();
-    return { command: "nsenter", args: [...inside, command, ...args], env };
-  };
-  return {
-    root,
-    script: (verb: string) => run("nsenter", [...inside, join(CHECKOUT, "bin/zkServer.sh"), verb, server.configFile]),
-    names: () => readdirSync(join(root, "version-2")),
-    /** As another program would. */
-    fill: () => expect(() => writeFileSync(join(root, "ballast"), Buffer.alloc(mebibytes * MIB))).toThrow("ENOSPC"),
-  };
-}
 
 /** Writes that many MiB over `nodes` nodes, each of which has a write under way all the time. */
 async function overwrite(client: WireClient, mebibytes: number, nodes = 8, bytes = 64 * 1024) {

@@ -21,7 +21,7 @@ import { justBefore, type Moment } from "../../node/history/moment.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { copyAccess, privateMode } from "../../node/ports/file-access.ts";
 import { INCOMPLETE, statusAfter } from "../common/exit-status.ts";
-import { addConfigAnd, configAnd, oneMember } from "../common/operator.ts";
+import { addConfigAnd, configAnd, runningMembers } from "../common/operator.ts";
 import { wholeNumberFrom } from "../common/whole-number.ts";
 import { jsonLine } from "../shell/format.ts";
 import { isDirectory, removeOldBackups } from "./backup-directory.ts";
@@ -97,7 +97,8 @@ async function backUp(command: Command): Promise<void> {
     for (const each of [unfinished, copies]) rmSync(each, { force: true, recursive: true });
   };
   try {
-    const control = config?.dataDir ?? (await oneMember(undefined, command));
+    const members = config ? ([config.dataDir] as const) : await runningMembers(command);
+    const [control] = members;
     const files = async (): Promise<Config> => {
       if (config) return config;
       exitAtSignals(cleanUp);
@@ -120,7 +121,8 @@ async function backUp(command: Command): Promise<void> {
     for (const caveat of caveats) console.error(`Warning: ${caveat}`);
     if (isDamaged) process.exitCode = INCOMPLETE;
     // An older server does not know the command. The backup is good all the same, and only its metric is missed.
-    if (!moment && caveats.length === 0) await askControl(control, ["backed-up"]).catch(() => undefined);
+    if (!moment && caveats.length === 0)
+      await Promise.allSettled(members.map((member) => askControl(member, ["backed-up"])));
     if (path && keep) removeOldBackups(path, zxid, keep);
   } catch (error) {
     throw new FatalError(`No backup was written to ${path ?? "standard output"}: ${messageOf(error)}`);

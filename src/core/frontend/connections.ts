@@ -154,6 +154,7 @@ export class Connections implements ConnectionOwner {
   private drop(connection: Connection): void {
     const fields = { heldBytes: connection.heldBytes, budgetBytes: this.limits.budgetBytes };
     connection.warn("Dropped a client that does not read its replies, or sends faster than it is served", fields);
+    this.stats.counters.flooding++;
     this.droppedBytes += connection.heldBytes;
     connection.abort();
   }

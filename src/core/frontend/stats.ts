@@ -32,6 +32,8 @@ export class ClientCounters {
   accepted = 0;
   /** For `maxClientCnxns` or `maxCnxns`. */
   rejected = 0;
+  /** Closed for making the server hold too much. */
+  flooding = 0;
   /** Closed for a malformed or oversized packet. */
   malformed = 0;
   /** Closed by the client, or by the network, and not after a closeSession or a four-letter word. */

@@ -1,7 +1,10 @@
 import type { DiskSpace } from "../../base/ports.ts";
 import { Timings } from "../../base/summary.ts";
+import { later, makeZxid } from "../../base/zxid.ts";
 import { counter, figuresOf, gauge, METRICS, type Metric } from "../../core/admin/metrics.ts";
-import { hasQuorum, type Subject } from "../../core/admin/subject.ts";
+import { hasQuorum, learnersOf, type Subject } from "../../core/admin/subject.ts";
+import type { Replica } from "../../core/server/replica.ts";
+import type { LearnerHandler } from "../../core/zab/leader/learner-handler.ts";
 import { backupAgeMs } from "../backups.ts";
 import { type Handler, send, sendText } from "./exchange.ts";
 
@@ -10,9 +13,16 @@ const OWN_METRICS: readonly Metric[] = [
   gauge("zabra_ready", "1 while serving with a quorum", (replica) => Number(hasQuorum(replica))),
   gauge("zabra_leader", "1 while leading or standalone", ({ writeProcessor }) => Number(writeProcessor !== undefined)),
   gauge("zabra_epoch", "The epoch of the last leader", ({ roster, database }) => roster && database.currentEpoch),
+  gauge("zabra_spare", "1 while the quorum would outlast the loss of any one voter", hasSpare),
+  gauge("zabra_lag_txns", "Committed txns that a follower has yet to log, by its id", lagOfFollowers),
+  counter(
+    "zabra_floods_total",
+    "Clients dropped for sending too fast or not reading",
+    ({ clients }) => clients.stats.counters.flooding,
+  ),
   gauge("zabra_disk_free_bytes", "Free on the fuller data disk", (_, subject) => fullerDisk(subject)?.freeBytes),
   gauge("zabra_disk_size_bytes", "The size of that disk", (_, subject) => fullerDisk(subject)?.totalBytes),
-  gauge("zabra_backup_age_seconds", "Since the last good backup from this member", ({ config }) =>
+  gauge("zabra_backup_age_seconds", "Since the last good backup that this member knows of", ({ config }) =>
     inSeconds(backupAgeMs(config)),
   ),
   gauge("zabra_backup_interval_seconds", "Between scheduled backups", ({ config }) =>
@@ -77,6 +87,24 @@ function* linesOf(metric: Metric, subject: Subject, recent: RecentSummary): Gene
     }
     yield `${name}_sum${label} ${figure.total}\n${name}_count${label} ${figure.count}`;
   }
+}
+
+/** Only a leader knows. Undefined too where the voters are too few ever to have a spare. */
+function hasSpare(replica: Replica): number | undefined {
+  const { roster } = replica;
+  const followers = learnersOf(replica)?.filter((link) => link.isInStep);
+  if (!roster || !followers) return undefined;
+  const canLoseAny = (ids: readonly number[]): boolean =>
+    ids.every((lost) => roster.isQuorum(ids.filter((id) => id !== lost)));
+  return canLoseAny(roster.voters) ? Number(canLoseAny([roster.selfId, ...followers.map(({ id }) => id)])) : undefined;
+}
+
+function lagOfFollowers(replica: Replica): Map<string, number> {
+  // A follower in step has all of the earlier epochs.
+  const start = makeZxid(replica.database.currentEpoch, 0);
+  const lagOf = ({ ackedZxid, catchUp }: LearnerHandler): number =>
+    Math.max(0, Number(replica.tree.lastZxid - later(later(ackedZxid, start), catchUp?.endZxid ?? start)));
+  return new Map(learnersOf(replica)?.flatMap((link) => (link.isInStep ? [[`${link.id}`, lagOf(link)]] : [])));
 }
 
 function inSeconds(ms: number | undefined): number | undefined {
