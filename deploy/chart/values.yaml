@@ -42,5 +42,6 @@ backup:
   # As for cron, such as "0 * * * *".
   schedule: ""
   keep: 24
-  # A new release starts from this file of the claim, or with "newest" from the last one. An upgrade ignores it.
+  # A new release starts from this file of the claim, or with "newest" from the last one. `helm upgrade` ignores it,
+  # but a tool that only renders the chart needs it taken out again.
   restore: ""

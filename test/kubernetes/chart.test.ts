@@ -35,7 +35,15 @@ const curl = (release, line) =>
 
 describe("with no values", () => {
   test("three locked members have metrics, take plain clients by one value, and go at an uninstall", async () => {
-    const { release, client } = await withClient("default");
+    const release = await emptyNamespace("default");
+    // The first pod is restarted before there has been a quorum.
+    const late = [1, 2].map((number) => release.breakPod(number));
+    await succeeds(release.helm("install"));
+    await until("the first member", () => release.log(0).includes("Listening"));
+    release.container(0).kill("SIGKILL");
+    for (const mend of late) mend();
+    await release.settles(3);
+    const client = await release.startClient(await release.addUser());
     const plainly = (line) =>
       release
         .container(0)
@@ -259,4 +267,13 @@ test("the volumes of a ZooKeeper laid out as by Bitnami's chart are taken over",
   await release.settles(3);
   await client.expectKept();
   await (await release.startClient()).expectUnharmed();
+
+  const expectRefusal = async (number, change, message) => {
+    const refused = release.logs(number, message);
+    await succeeds(release.container(number).exec(["sh", "-c", `cd /volume/data && ${change}`]));
+    release.container(number).kill("SIGKILL");
+    await refused;
+  };
+  await expectRefusal(0, "echo 7 > myid", "its volume is that of server 7");
+  await expectRefusal(1, "rm zabra-pod version-2/log.*", "has snapshots, but no logs");
 });

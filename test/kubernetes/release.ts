@@ -93,7 +93,7 @@ export class Release {
   breakPod(number: number): () => void {
     const name = `${this.namespace}/${this.name}-${number}`;
     this.kubelet.broken.add(name);
-    this.container(number).kill("SIGKILL");
+    this.kubelet.container(this.namespace, `${this.name}-${number}`)?.kill("SIGKILL");
     const mend = () => void this.kubelet.broken.delete(name);
     onTestFinished(mend);
     return mend;

@@ -1,9 +1,9 @@
 /** A pod's files. Only the data outlives the pod, and the rest is made anew from the release and its Secrets. */
 
 import { X509Certificate } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { FatalError } from "../../base/assert.ts";
+import { FatalError, orFatal } from "../../base/assert.ts";
 import { readTextFile, replaceTextFile } from "../../core/config/files.ts";
 import { KEPT_MEMBERS_FILE } from "../../core/config/kept-members.ts";
 import { Membership } from "../../core/config/membership.ts";
@@ -27,6 +27,8 @@ const GIVEN_CERTIFICATE = "/tls/tls.crt";
 /** Bitnami's chart also keeps the data in a folder `data` of the volume. */
 const DATA_DIR = "/volume/data";
 const HISTORY = join(DATA_DIR, "version-2");
+/** It marks a volume that a pod of this chart has used. */
+const TAKEN = join(DATA_DIR, "zabra-pod");
 const RENEWAL_MS = 30 * DAY_MS;
 
 /** The pod's one certificate. It is a member's, and also the operator's, since members change the membership. */
@@ -98,21 +100,30 @@ export function writeConfig(release: Release, id: number, operator: string, { pl
   // An earlier container of this pod may have left members there. Those that count are kept with the data.
   rmSync(`${CONFIG_FILE}.dynamic.next`, { force: true });
   replaceTextFile(nodeDisk, CONFIG_FILE, `${propertyLines(settings)}${places.map(serverLineOf).join("\n")}\n`);
+  takeVolume(id);
+}
 
+/** ZooKeeper may have kept its logs on another volume, and a start without them would lose writes. */
+function takeVolume(id: number): void {
   const idFile = join(DATA_DIR, "myid");
   nodeDisk.makeDirectory(DATA_DIR);
   if (!existsSync(idFile)) replaceTextFile(nodeDisk, idFile, `${id}\n`);
   const held = Number(readTextFile(nodeDisk, idFile));
   if (held !== id) throw new FatalError(`This pod is server ${id}, but its volume is that of server ${held}`);
+  if (existsSync(TAKEN)) return;
+  if (holds(/^snapshot\./) && !holds(/^log\./))
+    throw new FatalError(`${HISTORY} has snapshots, but no logs. Copy them there from ZooKeeper's dataLogDir`);
+  replaceTextFile(nodeDisk, TAKEN, "");
 }
 
-/** Without members, the data is from a restore or from ZooKeeper. */
+/** Without members, the data is from a restore or from ZooKeeper. Even an empty server has `snapshot.0`. */
 export function dataOnVolume(): { members: Membership | undefined } | undefined {
-  const files = existsSync(HISTORY) ? readdirSync(HISTORY) : [];
-  if (!files.some((name) => /^(log|snapshot)\./.test(name))) return undefined;
-  if (files.includes(KEPT_MEMBERS_FILE)) {
-    return { members: Membership.parse(JSON.parse(readFileSync(join(HISTORY, KEPT_MEMBERS_FILE), "utf8")).committed) };
-  }
-  if (files.some((name) => /^(log\.|sessionPasswords)/.test(name))) return { members: undefined };
-  throw new FatalError(`${HISTORY} has ZooKeeper's snapshots, but no logs. Copy them there from its dataLogDir`);
+  const file = join(HISTORY, KEPT_MEMBERS_FILE);
+  if (!existsSync(file)) return holds(/^(log|snapshot)\.[^0]/) ? { members: undefined } : undefined;
+  const read = () => Membership.parse(JSON.parse(readTextFile(nodeDisk, file)).committed);
+  return { members: orFatal(`${file} is damaged, so repair this member`, read) };
+}
+
+function holds(name: RegExp): boolean {
+  return existsSync(HISTORY) && readdirSync(HISTORY).some((file) => name.test(file));
 }
