@@ -3,6 +3,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { VERSION } from "../../src/base/version.ts";
 import { connect } from "../../src/client/index.ts";
 import { LocalEnsemble } from "../../src/testing/local-ensemble.ts";
 import { Member, ZABRA_BIN } from "../../src/testing/member.ts";
@@ -11,25 +12,17 @@ import { waitFor } from "../support/wait.ts";
 const read = (name) => readFileSync(new URL(`../../deploy/${name}`, import.meta.url), "utf8");
 const variables = (text, pattern) => Object.fromEntries([...text.matchAll(pattern)].map((match) => match.slice(1)));
 const COMPOSE = read("compose.yaml");
-const KUBERNETES = read("kubernetes.yaml");
 
-const DEPLOYMENTS = {
-  "compose.yaml": (id) => ({
-    script: `exec ${JSON.parse(/^CMD (.*)$/m.exec(read("Dockerfile"))[1]).join(" ")}`,
-    env: variables(COMPOSE.split(`  zabra${id + 1}:\n`)[0], /(ZOO_\w+): "?([^"\n]*)/g),
-    probes: COMPOSE.match(/(?<=8080)\/\w+/g),
-  }),
-  "kubernetes.yaml": (id) => ({
-    script: /- -c\n +- (.*)/.exec(KUBERNETES)[1],
-    env: { ...variables(KUBERNETES, /name: (ZOO_\w+)\n +value: "?([^"\n]*)/g), POD_NAME: `zabra-${id - 1}` },
-    probes: KUBERNETES.match(/(?<=path: )\/\w+/g),
-  }),
-};
+test("the chart is of this release", () => {
+  expect(read("chart/Chart.yaml")).toContain(`\nversion: ${VERSION}\nappVersion: ${VERSION}\n`);
+  expect(read("chart/values.yaml")).toContain(`\nimage: zabra:${VERSION}\n`);
+});
 
-test.each(Object.entries(DEPLOYMENTS))("%s forms an ensemble that passes its probes", async (_, deploymentOf) => {
+test("compose.yaml forms an ensemble that passes its probes", async () => {
+  const script = `exec ${JSON.parse(/^CMD (.*)$/m.exec(read("Dockerfile"))[1]).join(" ")}`;
   class Container extends Member {
     launch() {
-      const { script, env } = deploymentOf(this.id);
+      const env = variables(COMPOSE.split(`  zabra${this.id + 1}:\n`)[0], /(ZOO_\w+): "?([^"\n]*)/g);
       const ZOO_SERVERS = env.ZOO_SERVERS.replace(/server\.(\d)=[\w.-]+:2888:3888;2181/g, (_, id) => {
         const { ports, address } = ensemble.member(Number(id));
         return `server.${id}=127.0.0.1:${ports.quorum}:${ports.election};${address}`;
@@ -41,7 +34,7 @@ test.each(Object.entries(DEPLOYMENTS))("%s forms an ensemble that passes its pro
         ZOO_SERVERS,
         ZOO_CONF_DIR: join(ensemble.directory, `conf${this.id}`),
         ZOO_DATA_DIR: this.dataDir,
-        ZOO_DATA_LOG_DIR: env.ZOO_DATA_LOG_DIR ? this.dataDir : `${this.dataDir}-log`,
+        ZOO_DATA_LOG_DIR: `${this.dataDir}-log`,
         ZOO_CFG_EXTRA: `${env.ZOO_CFG_EXTRA ?? ""} ${loopback} ${metrics}`,
       };
       return { command: "sh", args: ["-c", script], env: { ...env, ...local } };
@@ -57,10 +50,8 @@ test.each(Object.entries(DEPLOYMENTS))("%s forms an ensemble that passes its pro
   for (const member of ensemble.members) {
     expect(readFileSync(join(member.dataDir, "myid"), "utf8")).toBe(`${member.id}\n`);
     expect(member.log()).not.toMatch(/ignored|not supported/);
-    if (deploymentOf(member.id).env.ZOO_CFG_EXTRA?.includes("metricsProvider")) {
-      expect(await (await fetch(`http://127.0.0.1:${member.ports.metrics}/metrics`)).text()).toContain("zabra_ready");
-    }
-    for (const path of deploymentOf(member.id).probes) {
+    expect(await (await fetch(`http://127.0.0.1:${member.ports.metrics}/metrics`)).text()).toContain("zabra_ready");
+    for (const path of COMPOSE.match(/(?<=8080)\/\w+/g)) {
       const url = `http://127.0.0.1:${member.ports.admin}${path}`;
       await waitFor(async () => (await fetch(url)).status === 200, url);
     }
