@@ -73,8 +73,11 @@ export class Caller {
           retries: isWrite(request.op) ? 0 : READ_RETRIES,
           onReply(code, body) {
             const missing = code === Code.NoNode && request.op === Op.exists;
-            if (code === Code.Ok || missing) resolve(decode(body, !missing));
-            else fail(errorCodeOf(code));
+            if (code !== Code.Ok && !missing) return fail(errorCodeOf(code));
+            const result = decode(body, !missing);
+            // A multi has its failure in the body of a reply that says Ok.
+            if (result instanceof ZooKeeperError) reject(result);
+            else resolve(result);
           },
           onFailure: fail,
           onOvertaken,

@@ -237,10 +237,7 @@ export class Client implements AsyncDisposable {
     operations: T,
     { signal }: Abortable = {},
   ): Promise<Results<T>> {
-    const results = await this.#multi(Op.multi, operations, signal);
-    const failure = results.find((result) => result instanceof ZooKeeperError);
-    if (failure) throw failure;
-    return results as Results<T>;
+    return (await this.#multi(Op.multi, operations, signal)) as Results<T>;
   }
 
   /** Several reads in one request. A read that fails has its error as its result. */
@@ -350,14 +347,15 @@ export class Client implements AsyncDisposable {
     op: typeof Op.multi | typeof Op.multiRead,
     operations: readonly (WriteOperation | ReadOperation)[],
     signal: AbortSignal | undefined,
-  ): Promise<unknown[]> {
+  ): Promise<unknown> {
     const parts = operations.map((operation) => multiPart(this.#chroot, operation, this.#defaultAcl));
     if (parts.some((part) => "watch" in part !== (op === Op.multiRead))) {
       throw errorOf("BadArguments", { reason: "multi takes only writes, and multiRead only reads" });
     }
-    return this.#caller.call({ op, parts }, undefined, signal, (body) =>
-      readMultiResults(body, this.#chroot, operations),
-    );
+    return this.#caller.call({ op, parts }, undefined, signal, (body) => {
+      const results = readMultiResults(body, this.#chroot, operations);
+      return op === Op.multi ? (results.find((result) => result instanceof ZooKeeperError) ?? results) : results;
+    });
   }
 
   /** A node that is made in another's place counts its versions from 0 again, so its czxid is compared too. */
