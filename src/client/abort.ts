@@ -1,3 +1,5 @@
+import type { Clock } from "../base/ports.ts";
+
 const listenersBySignal = new WeakMap<AbortSignal, Set<() => void>>();
 
 /**
@@ -32,4 +34,12 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
 /** Resolves once the signal has aborted. */
 export function aborted(signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => (signal.aborted ? resolve() : onAbort(signal, resolve)));
+}
+
+/** Rejects as soon as a signal aborts, and then leaves no timer. */
+export async function sleep(clock: Clock, delayMs: number, ...signals: (AbortSignal | undefined)[]): Promise<void> {
+  let wake = (): void => {};
+  const due = new Promise<void>((resolve) => (wake = resolve));
+  const timer = clock.after(delayMs, wake);
+  await signals.reduce(abortable, due).finally(() => timer.cancel());
 }

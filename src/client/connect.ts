@@ -1,14 +1,14 @@
 import { messageOf } from "../base/assert.ts";
 import { NodeClock, nodeRandom } from "../node/ports/clock.ts";
 import { NodeNetwork } from "../node/ports/network.ts";
-import { abortable } from "./abort.ts";
+import { abortable, sleep } from "./abort.ts";
 import type { Client } from "./client.ts";
 import { parseConnectString } from "./connect-string.ts";
 import { errorOf, ignoring } from "./errors.ts";
 import { followMembership } from "./follow-membership.ts";
 import { type RetryOptions, runSessions } from "./keep-session.ts";
 import { Names } from "./names.ts";
-import { openClient } from "./open.ts";
+import { DEFAULT_CONNECT_TIMEOUT_MS, openClient } from "./open.ts";
 import { type Credentials, Renewal } from "./renewal.ts";
 import type { KerberosOptions, SessionOptions } from "./types.ts";
 
@@ -62,7 +62,7 @@ export async function connect(first: string | ConnectOptions = {}, second: Conne
 async function open(connectString: string, options: ConnectOptions): Promise<Client> {
   const { credentials, signal } = options;
   const renew = credentials && (async (): Promise<Credentials> => ({ ...options, ...(await credentials()) }));
-  const renewal = new Renewal(renew ? await abortable(renew(), signal) : options, renew);
+  const renewal = new Renewal(renew ? await inTime(renew(), options) : options, renew);
   const { tls, sasl } = renewal.current;
   if (options.kerberos && sasl) throw errorOf("BadArguments", { reason: "give sasl or kerberos, not both" });
   const kerberos = options.kerberos && new (await import("./kerberos.ts")).KerberosLogins(options.kerberos);
@@ -86,6 +86,17 @@ async function open(connectString: string, options: ConnectOptions): Promise<Cli
     void zk.close();
     throw error;
   }
+}
+
+async function inTime(
+  credentials: Promise<Credentials>,
+  { connectTimeoutMs = DEFAULT_CONNECT_TIMEOUT_MS, signal }: ConnectOptions,
+): Promise<Credentials> {
+  const done = new AbortController();
+  const overdue = sleep(new NodeClock(), connectTimeoutMs, done.signal).then(() => {
+    throw errorOf("ConnectionLoss", { reason: `\`credentials\` gave no answer in ${connectTimeoutMs} ms` });
+  });
+  return await abortable(Promise.race([credentials, overdue]), signal).finally(() => done.abort());
 }
 
 type Work = (zk: Client) => unknown;

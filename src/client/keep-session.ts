@@ -1,15 +1,18 @@
+import { messageOf } from "../base/assert.ts";
 import type { Timer } from "../base/ports.ts";
-import { aborted, onAbort } from "./abort.ts";
+import { aborted, onAbort, sleep } from "./abort.ts";
 import { Client } from "./client.ts";
 import { errorOf, hasCode, ignoring, isInterruption, type ZooKeeperError } from "./errors.ts";
 import type { SessionOptions } from "./types.ts";
 
 export interface RetryOptions {
-  /** Hears why no new session could be had, once every `connectTimeoutMs`. Default: a process warning. */
+  /** Hears why each attempt at a new session has failed. Default: a process warning. */
   readonly onRetry?: (error: ZooKeeperError) => void;
   /** How long work that was told to stop keeps its locks. Default: the session's timeout. */
   readonly stopTimeoutMs?: number;
 }
+
+const RETRY_PAUSE_MS = 1000;
 
 const tasksByClient = new WeakMap<Client, Set<Promise<void>>>();
 
@@ -97,10 +100,15 @@ async function replace<Options extends SessionOptions & RetryOptions>(
       if (!survivor) return await open({ ...options, session: undefined });
       await survivor.close();
     } catch (error) {
-      if (!hasCode(error, "ConnectionLoss", "SessionExpired")) throw error;
       options.signal?.throwIfAborted();
-      if (options.onRetry) options.onRetry(error);
-      else process.emitWarning(error);
+      if (hasCode(error, "AuthFailed", "SessionClosedRequireAuth")) throw error;
+      const report = options.onRetry ?? process.emitWarning;
+      if (hasCode(error, "ConnectionLoss", "SessionExpired")) report(error);
+      else {
+        // These options have worked before, so a profile or a `credentials` function fails only for now.
+        report(errorOf("ConnectionLoss", { reason: messageOf(error) }));
+        await sleep(Client.portsOf(old).clock, RETRY_PAUSE_MS, options.signal);
+      }
     }
   }
 }

@@ -9,7 +9,7 @@ import { Session } from "./session.ts";
 import type { SessionOptions } from "./types.ts";
 
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
-const DEFAULT_CONNECT_TIMEOUT_MS = 10_000;
+export const DEFAULT_CONNECT_TIMEOUT_MS = 10_000;
 
 /** `connect` on the given ports. All time, chance and traffic go through them, so the simulator can run a whole client. */
 export async function openClient(

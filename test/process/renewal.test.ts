@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { connect } from "../../src/client/index.ts";
+import { aborted } from "../../src/client/abort.ts";
+import { type Client, connect, keepSession } from "../../src/client/index.ts";
 import { prepareEnsemble } from "../support/ensembles.ts";
 import { scratchDirectory } from "../support/run.ts";
 
@@ -30,6 +31,33 @@ test("`credentials` is asked for each connection, and one failure of it costs on
   onTestFinished(() => void vi.unstubAllEnvs());
   const other = await connect();
   expect(await other.children("/").finally(() => other.close())).toEqual(["zookeeper"]);
+});
+
+test("keepSession outlives `credentials` that throw or hang after an expiry", async () => {
+  const server = (await prepareEnsemble({ servers: 1 })).member(1);
+  await server.start();
+  const troubles: (() => Promise<never>)[] = [];
+  const causes: string[] = [];
+  let sessions = 0;
+  const work = async (zk: Client) => {
+    if (++sessions > 1) return;
+    await (await connect(server.address, { session: { id: zk.sessionId, password: zk.sessionPassword } })).close();
+    await aborted(zk.signal);
+    troubles.push(
+      () => Promise.reject(new Error("the vault is sealed")),
+      () => new Promise(() => {}),
+    );
+  };
+  await keepSession(server.address, work, {
+    connectTimeoutMs: 1500,
+    credentials: () => troubles.shift()?.() ?? {},
+    onRetry: ({ message }) => causes.push(message),
+  });
+  expect([sessions, ...causes.slice(0, 2)]).toEqual([
+    2,
+    expect.stringContaining("the vault is sealed"),
+    expect.stringContaining("no answer in 1500 ms"),
+  ]);
 });
 
 test.each([

@@ -5,7 +5,7 @@
  */
 
 import type { Clock } from "../../base/ports.ts";
-import { abortable, onAbort } from "../abort.ts";
+import { onAbort, sleep } from "../abort.ts";
 import { Client } from "../client.ts";
 import { errorOf } from "../errors.ts";
 import { retrying } from "../retrying.ts";
@@ -144,9 +144,6 @@ class Limiter implements RateLimit {
   private async sleepUntil(dueMs: number): Promise<void> {
     const delayMs = dueMs - this.clock.monotonicMs();
     if (delayMs <= 0) return;
-    let wake = (): void => {};
-    const due = new Promise<void>((resolve) => (wake = resolve));
-    const timer = this.clock.after(delayMs, wake);
-    await abortable(abortable(due, this.zk.signal), this.closed.signal).finally(() => timer.cancel());
+    await sleep(this.clock, delayMs, this.zk.signal, this.closed.signal);
   }
 }
