@@ -109,8 +109,8 @@ export async function watchService(
     }
     return parsed.get(node) as ServiceInstance[];
   };
-  const list = () => cache.children(service).flatMap(instanceAt);
-  return new LiveValue(list(), viewsOf(cache, list), () => cache.close());
+  const lists = viewsOf(cache, () => cache.children(service).flatMap(instanceAt));
+  return new LiveValue((await lists.next()).value as ServiceInstance[], lists, () => cache.close());
 }
 
 function parseInstance(path: string, data: Buffer): ServiceInstance[] {

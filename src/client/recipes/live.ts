@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/assert.ts";
 import { hasCode } from "../errors.ts";
 import type { Abortable } from "../types.ts";
@@ -58,7 +57,7 @@ export class LiveValue<T> implements Live<T> {
 
   private async follow(updates: AsyncIterable<T>): Promise<void> {
     for await (const value of updates) {
-      if (this.ending || isDeepStrictEqual(value, this.value)) continue;
+      if (this.ending) continue;
       this.value = value;
       this.wakeReaders();
     }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/assert.ts";
 import type { Client } from "../client.ts";
 import { errorOf, hasCode, ignoring } from "../errors.ts";
@@ -32,11 +33,16 @@ export async function watchValue<T>(
   const events = await zk.watch(path, { signal });
   /** Every txn up to here is in what was last read. */
   let readZxid = 0n;
+  let good: { data: Buffer | undefined; value: T } | undefined;
   const read = async (): Promise<T> => {
     const node = await retrying(() => zk.get(path, { signal }), signal).catch(ignoring("NoNode"));
     signal?.throwIfAborted();
     readZxid = node?.stat.mzxid ?? readZxid;
-    return await validate(path, schema, node?.data);
+    // The bytes are compared, since what a schema makes of them may hide its contents in private fields.
+    if (!good || !isDeepStrictEqual(node?.data, good.data)) {
+      good = { data: node?.data, value: await validate(path, schema, node?.data) };
+    }
+    return good.value;
   };
   async function* updates(): AsyncGenerator<T> {
     for await (const event of events) {

@@ -118,6 +118,22 @@ export function testServiceRecipes(fixture: Fixture) {
     expect(seen).toEqual([0, 1, 2]);
   });
 
+  test("a typed value follows its node when the schema makes objects with private fields", async () => {
+    const { zk } = await fixture.scene();
+    class Box {
+      readonly #json: unknown;
+      constructor(json) {
+        this.#json = json;
+      }
+      open() {
+        return this.#json;
+      }
+    }
+    const box = await watchValue(zk, "/v", { "~standard": { validate: (json) => ({ value: new Box(json) }) } });
+    await zk.put("/v", "1");
+    await until(() => box.value.open()).toBe(1);
+  });
+
   test("an instance is listed again after a deletion, and a bad node is left out", async () => {
     const { zk, another } = await fixture.scene();
     const errors: Error[] = [];
@@ -253,6 +269,8 @@ export function testServiceRecipes(fixture: Fixture) {
     const who = { sessionId: cutOff.sessionId, server: relay.address };
     const error = await cutOff.get("/none").catch((error) => error);
     expect(calls).toEqual([{ ...who, op: "getData", path: "/none", error, durationMs: expect.any(Number) }]);
+    const refusal = await cutOff.multi([{ op: "check", path: "/none" }]).catch((error) => error);
+    expect([refusal.code, calls[1].error]).toEqual(["NoNode", refusal]);
     await acquireLock(cutOff, "/l");
     expect(locks).toMatchObject([{ path: "/l", error: undefined }]);
     relay.refusing = true;
