@@ -12,7 +12,7 @@
 import { childOf } from "../../protocol/paths.ts";
 import type { Stat } from "../../protocol/records.ts";
 import type { Client } from "../client.ts";
-import { ignoring } from "../errors.ts";
+import { errorOf, ignoring } from "../errors.ts";
 import { retrying } from "../retrying.ts";
 import type { WriteOperation } from "../types.ts";
 
@@ -50,6 +50,12 @@ export class QueueNodes {
   /** None is a container, since a node that is made anew would count from 0 again. */
   async create(signal?: AbortSignal): Promise<void> {
     const { zk } = this;
+    const look = () => Promise.all([zk.exists(this.claims, { signal }), zk.exists(this.jobs, { signal })]);
+    const [claims, jobs] = await retrying(look, signal);
+    if (!jobs && claims?.cversion) {
+      const reason = "it was deleted alone, so no worker would get the next jobs: delete the whole queue";
+      throw errorOf("DataInconsistency", { path: this.jobs, reason });
+    }
     for (const path of [this.jobs, this.claims, this.workers, this.failed]) {
       const create = async () =>
         (await zk.exists(path, { signal })) ?? zk.create(path, "", { recursive: true, signal });

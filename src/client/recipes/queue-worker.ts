@@ -59,8 +59,11 @@ export async function work(nodes: QueueNodes, handler: Worker["handler"], option
   const serve = ({ path, fence, signal: lost }: Lock) =>
     Tasks.run([lost, signal], async (tasks) => {
       const worker = { nodes, path, fence, handler, returns, maxAttempts, onError, signal: tasks.signal };
-      for (let index = 0; index < concurrency; index++) tasks.start(() => new Slot(worker, index).run());
-      await watchOverWorkers(nodes, path, maxAttempts, tasks.signal);
+      const slots = Array.from({ length: concurrency }, (_, index) => tasks.start(() => new Slot(worker, index).run()));
+      // While this worker is the oldest no other returns jobs, so it does that until its last handler has ended.
+      const ended = new AbortController();
+      void Promise.all(slots).then(() => ended.abort(tasks.signal.reason));
+      await watchOverWorkers(nodes, path, maxAttempts, ended.signal);
     });
   await keepHoldingUntil(zk, signal, () => join(nodes, signal), serve);
 }

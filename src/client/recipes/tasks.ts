@@ -21,7 +21,8 @@ export class Tasks {
     if (tasks.failure) throw tasks.failure.error;
   }
 
-  start(task: () => Promise<void>): void {
+  /** Resolves when the task has ended, in whatever way. */
+  start(task: () => Promise<void>): Promise<unknown> {
     const running: Promise<unknown> = task()
       .catch((error) => {
         if (!isInterruption(error, this.signal)) this.failure ??= { error };
@@ -29,6 +30,7 @@ export class Tasks {
       })
       .finally(() => this.running.delete(running));
     this.running.add(running);
+    return running;
   }
 }
 

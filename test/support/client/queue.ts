@@ -108,6 +108,40 @@ export function testQueue(fixture: Fixture) {
     expect(seen.slice(2)).toEqual(["left 1"]);
   });
 
+  test("a dead worker's job returns while the oldest worker is still ending its own", async () => {
+    const { zk, another } = await fixture.scene();
+    const queue = await openQueue(zk, "/q");
+    const [seen, finish, dying] = [[] as string[], new AbortController(), await another()];
+    onTestFinished(() => finish.abort());
+    const handler = ({ data }: Job) => seen.push(`${data}`) < 3 && aborted(finish.signal);
+    await Promise.all([queue.push("long"), queue.push("orphan")]);
+    const stop = await startWorker(zk, handler);
+    await waitFor(() => seen.length === 1);
+    await startWorker(dying, handler);
+    await waitFor(() => seen.length === 2);
+    await startWorker(zk, handler);
+    const stopped = stop();
+    await dying.close();
+    await waitFor(() => seen.length === 3);
+    finish.abort();
+    await stopped;
+    expect(seen.slice(0, 3)).toEqual(["long", "orphan", "orphan"]);
+  });
+
+  test("a queue that has lost only its jobs is refused, since no worker would take the first new ones", async () => {
+    const { zk } = await fixture.scene();
+    await (await openQueue(zk, "/q")).push("a");
+    const stop = await startWorker(zk, () => {});
+    await untilChildren(zk, "/q/jobs", 0);
+    await stop();
+    await zk.delete("/q/jobs", { recursive: true });
+    await expect(openQueue(zk, "/q")).rejects.toThrow("delete the whole queue");
+    await zk.delete("/q", { recursive: true });
+    await (await openQueue(zk, "/q")).push("b");
+    await startWorker(zk, () => {});
+    await untilChildren(zk, "/q/jobs", 0);
+  });
+
   test.each(["loseReplyWith", "loseRequestWith"] as const)("a push and a finish happen once: %s", async (trap) => {
     const { zk, relayed } = await fixture.scene();
     const { relay, cutOff } = await relayed();
