@@ -75,7 +75,7 @@ export async function startKafka(connectString: string, isSecured: boolean) {
       "ended brokers": sum(brokers, (broker) => broker.exits),
       "failed calls": await workload.ask("failures"),
     }),
-    notices: () => ({ "lost connections": count(LOST_CONNECTION) }),
+    notices: () => ({ "connections lost or refused": count(LOST_CONNECTION) }),
 
     /** Returns the seconds from the next controller's election until it has read and mended every partition's state. */
     async timeTakeover(removeController: () => Promise<unknown>) {
