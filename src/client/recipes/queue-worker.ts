@@ -1,4 +1,4 @@
-import { messageOf } from "../../base/assert.ts";
+import { format } from "node:util";
 import { childOf, nameOf } from "../../protocol/paths.ts";
 import { abortable } from "../abort.ts";
 import { Client } from "../client.ts";
@@ -161,7 +161,9 @@ class Slot {
       isOver = true;
     }
     if (!failure || isInterruption(failure.error, signal)) return;
-    if (this.claim === claim) await this.fail(path, record, messageOf(failure.error));
+    // A handler may throw anything, and `String` fails on some objects.
+    const message = format("%s", Object(failure.error).message ?? failure.error);
+    if (this.claim === claim) await this.fail(path, record, message);
     onError(failure.error, job);
   }
 

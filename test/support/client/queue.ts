@@ -67,6 +67,19 @@ export function testQueue(fixture: Fixture) {
     await expect.poll(() => attempts, { timeout: 30_000 }).toEqual(["0:1", "0:2", "0:3", "3:1"]);
   });
 
+  test("whatever a handler throws counts as a failure", async () => {
+    const { zk } = await fixture.scene();
+    await (await openQueue(zk, "/q")).push("a");
+    const odd = [
+      Object.create(null),
+      null,
+      ...[undefined, {}].map((message) => Object.assign(new Error(), { message })),
+    ];
+    await startWorker(zk, () => Promise.reject(odd.pop()), { maxAttempts: odd.length, onError() {} });
+    await untilChildren(zk, "/q/failed", 1);
+    expect(odd).toEqual([]);
+  });
+
   test("a dead worker's jobs return, and only one that it had started counts as an attempt", async () => {
     const { zk, relayed } = await fixture.scene();
     const { relay, cutOff } = await relayed();
