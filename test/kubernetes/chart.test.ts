@@ -87,6 +87,16 @@ describe("with no values", () => {
     await synced;
     await release.settles(3);
     await client.expectUnharmed();
+
+    // While a member that stays is down, the quorum needs the one that is to go.
+    const mend = release.breakPod(1);
+    const logged = [0, 2].map((number) => release.log(number).length);
+    await succeeds(release.helm("upgrade", "replicas=2"));
+    await until("a refusal", () => [0, 2].some((number, at) => release.log(number).includes("Refused:", logged[at])));
+    await client.expectUnharmed();
+    mend();
+    await release.settles(2);
+    await client.expectUnharmed();
   });
 
   test("an upgrade and a drain wait while a member is down", async () => {
@@ -96,9 +106,14 @@ describe("with no values", () => {
       const { status } = await api("GET", `/apis/policy/v1/namespaces/${release.namespace}/poddisruptionbudgets/zabra`);
       return status.currentHealthy === 2;
     });
-    const { nodeName } = (await release.api("GET", "pods/zabra-1")).spec;
-    const drain = `drain ${nodeName} --pod-selector app.kubernetes.io/name=zabra --delete-emptydir-data`;
-    expect((await release.kubectl(`${drain} --timeout 20s`)).stderr).toContain("disruption budget");
+    const drain = async (timeout) => {
+      const { nodeName } = (await release.api("GET", "pods/zabra-1")).spec;
+      const flags = `--pod-selector app.kubernetes.io/name=zabra --delete-emptydir-data --timeout ${timeout}`;
+      const result = await release.kubectl(`drain ${nodeName} ${flags}`);
+      await succeeds(release.kubectl(`uncordon ${nodeName}`));
+      return result;
+    };
+    expect((await drain("15s")).stderr).toContain("disruption budget");
 
     const needed = [release.container(1), release.container(2)];
     const waits = release.logs(2, "which is no quorum");
@@ -109,7 +124,8 @@ describe("with no values", () => {
     mend();
     await release.settles(3);
     expect(needed.map(({ isRunning }) => isRunning)).toEqual([false, false]);
-    await succeeds(release.kubectl(`uncordon ${nodeName}`));
+    expect(await succeeds(drain("200s"))).toContain("pod/zabra-1 evicted");
+    await release.settles(3);
 
     // Deleted all at once, they take turns.
     let fewest = 3;
@@ -261,7 +277,7 @@ test("the volumes of a ZooKeeper laid out as by Bitnami's chart are taken over",
   const client = await release.startClient();
 
   await succeeds(
-    release.kubectl(`delete statefulset/${name} service/${name} service/${name}-headless --cascade foreground`),
+    release.kubectl(`delete statefulset/${name} service/${name} service/${name}-headless --cascade=foreground`),
   );
   await succeeds(release.helm("install", `name=${name}`, "plainClients=true", "settings.requireGrants=false"));
   await release.settles(3);
