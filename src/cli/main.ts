@@ -43,7 +43,7 @@ const COMMANDS: Readonly<Record<string, Entry>> = {
   dashboard: { summary: "open the dashboard, logged in", load: () => import("./dashboard/dashboard.ts") },
   top: { summary: "show the busiest clients and paths", load: () => import("./ensemble/top.ts") },
   member: { summary: "list, add, remove or replace members", load: () => import("./members/member.ts") },
-  pod: { summary: "what the Helm chart runs in its pods", load: () => import("./pod/pod.ts") },
+  pod: { summary: "write the files of the Helm chart's jobs", load: () => import("./pod/pod.ts") },
   "end-session": { summary: "end a client's session", load: () => import("./ensemble/end-session.ts") },
   trace: { summary: "send one write and show its way through the servers", load: () => import("./trace/trace.ts") },
 };

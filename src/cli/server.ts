@@ -5,7 +5,6 @@ import { type Command, Option } from "commander";
 import { FatalError } from "../base/assert.ts";
 import type { Log, LogFields } from "../base/ports.ts";
 import { VERSION } from "../base/version.ts";
-import type { Replica } from "../core/server/replica.ts";
 import { loadHostConfig } from "../node/config-scripts.ts";
 import { prepareImageConfig, ROOT_USERS_FILE } from "../node/image/config.ts";
 import { createLog, LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from "../node/log.ts";
@@ -21,34 +20,22 @@ interface Options {
   readonly logFormat: LogFormat;
   readonly logLevel: LogLevel;
   readonly stopWithStdin?: boolean;
-}
-
-/** The place where a server runs, such as a pod, which gives it its config and has a say in when it stops. */
-export interface ServerHost {
-  /** Resolves with the config file, once the server may start. */
-  prepare(): Promise<string | undefined>;
-  /** Without this, a signal stops the server at once. */
-  attend?(replica: Replica, signalled: AbortSignal, stop: () => Promise<void>): Promise<void>;
+  readonly pod?: string;
 }
 
 export function define(command: Command): void {
-  addServerOptions(command)
-    .argument("[zoo.cfg]", "the config file; without one, a standalone server on 127.0.0.1:2181")
-    .action((file: string | undefined, options: Options) =>
-      runServer((log) => ({ prepare: async () => prepareImageConfig(file, process.env, log.warn) }), options),
-    );
-}
-
-export function addServerOptions(command: Command): Command {
   const choice = (flags: string, text: string, choices: readonly string[], usual: string, variable: string) =>
     new Option(flags, text).choices(choices).default(usual).env(variable);
-  return command
+  command
+    .argument("[zoo.cfg]", "the config file; without one, a standalone server on 127.0.0.1:2181")
     .addOption(choice("--log-format <format>", "how the log is written", LOG_FORMATS, "text", "ZABRA_LOG_FORMAT"))
     .addOption(choice("--log-level <level>", "the least level logged", LOG_LEVELS, "info", "ZABRA_LOG_LEVEL"))
-    .option("--stop-with-stdin", "stop when standard input closes, so as not to outlive the parent");
+    .option("--stop-with-stdin", "stop when standard input closes, so as not to outlive the parent")
+    .option("--pod <name>", "be the member in this pod of the Helm chart, which writes its own config")
+    .action(runServer);
 }
 
-export async function runServer(hostOf: (log: Log) => ServerHost, options: Options): Promise<void> {
+async function runServer(file: string | undefined, options: Options): Promise<void> {
   // Node's stream is used only for its descriptor, which it sets not to block.
   const output = new LogOutput(process.stdout.fd);
   const log = createLog(options.logFormat, options.logLevel, output);
@@ -69,8 +56,10 @@ export async function runServer(hostOf: (log: Log) => ServerHost, options: Optio
   handleSignals(log, { stop: () => stop(), state: () => state() });
   if (options.stopWithStdin) process.stdin.on("close", () => stop()).resume();
 
-  const host = hostOf(log);
-  const { config, warnings } = loadHostConfig(await host.prepare());
+  const pod = options.pod ? new (await import("./pod/member.ts")).PodMember(options.pod, log) : undefined;
+  const { config, warnings } = loadHostConfig(
+    pod ? await pod.prepare() : prepareImageConfig(file, process.env, log.warn),
+  );
   log.info("Starting Zabra", { version: VERSION, server: config.serverId, pid: process.pid });
   for (const warning of warnings) log.warn(warning);
   const rootUsers = join(config.dataDir, ROOT_USERS_FILE);
@@ -88,7 +77,7 @@ export async function runServer(hostOf: (log: Log) => ServerHost, options: Optio
     await server.stop();
     log.info("Stopped");
   };
-  await (host.attend?.(server.replica, stopping.signal, stopServer) ?? once(stopping.signal, "abort").then(stopServer));
+  await (pod?.attend(server.replica, stopping.signal, stopServer) ?? once(stopping.signal, "abort").then(stopServer));
   // Lets the last replies leave, but waits for no client to hang up.
   setTimeout(() => process.exit(0), LAST_REPLIES_MS).unref();
   process.stdin.destroy();

@@ -290,6 +290,6 @@ test("the volumes of a ZooKeeper laid out as by Bitnami's chart are taken over",
     release.container(number).kill("SIGKILL");
     await refused;
   };
-  await expectRefusal(0, "echo 7 > myid", "its volume is that of server 7");
+  await expectRefusal(0, "echo 7 > myid", "ERROR This pod is server 1, but its volume is that of server 7");
   await expectRefusal(1, "rm zabra-pod version-2/log.*", "has snapshots, but no logs");
 });

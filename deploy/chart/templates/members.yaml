@@ -30,7 +30,7 @@ spec:
       {{- end }}
       containers:
         - name: zabra
-          command: [zabra, pod, server, $(POD_NAME)]
+          command: [zabra, server, --pod, $(POD_NAME)]
           {{- include "zabra.container" . | nindent 10 }}
           ports:
             - { name: client, containerPort: 2181 }

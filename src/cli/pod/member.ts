@@ -22,9 +22,8 @@ import { type Place, serverLineOf } from "../../node/issuing/member-folder.ts";
 import { MemberFinder } from "../ensemble/members.ts";
 import type { Look } from "../members/look.ts";
 import { MemberChanges } from "../members/steps.ts";
-import type { ServerHost } from "../server.ts";
 import { CONFIG_FILE, dataOnVolume, KEY_STORE, PodCertificate, PROFILE, type Start, writeConfig } from "./files.ts";
-import { askWanted, placeOf, placesUpTo, podOf, type Release, type Wanted } from "./release.ts";
+import { askWanted, idOf, placeOf, placesUpTo, podOf, readRelease, type Wanted } from "./release.ts";
 
 const POLL_MS = 2000;
 /** A server that has had no quorum for longer than an election takes has none to give up. */
@@ -35,7 +34,9 @@ const MAX_REPLICAS = 9;
 /** Whoever has this ephemeral node may take one member away. */
 const TURN = "/zookeeper/leaving";
 
-export class PodMember implements ServerHost {
+export class PodMember {
+  private readonly release = readRelease();
+  private readonly id: number;
   private readonly certificate: PodCertificate;
   private readonly warnings: RareWarnings;
   /** The last answer. A member serves on while the API server is away. */
@@ -46,11 +47,11 @@ export class PodMember implements ServerHost {
   private change: Promise<unknown> | undefined;
 
   constructor(
-    private readonly release: Release,
-    private readonly id: number,
+    name: string,
     private readonly log: Log,
   ) {
-    this.certificate = new PodCertificate(release, id);
+    this.id = idOf(name);
+    this.certificate = new PodCertificate(this.release, this.id);
     this.warnings = new RareWarnings(log, () => performance.now());
   }
 
@@ -75,6 +76,7 @@ export class PodMember implements ServerHost {
     return CONFIG_FILE;
   }
 
+  /** Resolves once it has stopped the server. */
   async attend(replica: Replica, signalled: AbortSignal, stop: () => Promise<void>): Promise<void> {
     for (; ; await sleep(POLL_MS)) {
       // The signal is read first, so that the answer tells of the change that caused it.

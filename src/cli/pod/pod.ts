@@ -1,16 +1,9 @@
 import type { Command } from "commander";
 import { wholeNumberFrom } from "../common/whole-number.ts";
-import { addServerOptions, runServer } from "../server.ts";
 import { PodCertificate, writeConfig } from "./files.ts";
-import { PodMember } from "./member.ts";
 import { placesUpTo, readRelease } from "./release.ts";
 
 export function define(pod: Command): void {
-  addServerOptions(pod.command("server").description("run the member of a pod"))
-    .argument("<name>", "the pod's name, which ends in its number")
-    .action((name: string, options) =>
-      runServer((log) => new PodMember(readRelease(), Number(name.split("-").at(-1)) + 1, log), options),
-    );
   pod
     .command("profile")
     .description("write the operator's profile, for a backup")

@@ -40,6 +40,10 @@ export function podOf({ name }: Release, id: number): string {
   return `${name}-${id - 1}`;
 }
 
+export function idOf(pod: string): number {
+  return Number(pod.split("-").at(-1)) + 1;
+}
+
 export function placeOf(release: Release, id: number): Place {
   const { name, namespace, clusterDomain } = release;
   return parsePlace(id, `${podOf(release, id)}.${name}-members.${namespace}.svc.${clusterDomain}`);
