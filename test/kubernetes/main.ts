@@ -19,6 +19,9 @@ const CONTROLLERS = [
 const NODE_COUNT = 6;
 
 await inNetwork(HOST_COUNT, async ({ hub }) => {
+  // A variable left over from another run could make this process think that it is in the hub.
+  if (execFileSync("ip", ["netns", "identify"], { encoding: "utf8" }).trim() !== hub.namespace)
+    throw new Error(`This process is not in the network namespace ${hub.namespace}`);
   const directory = mkdtempSync(join(tmpdir(), "zabra-kubernetes-"));
   const file = (name: string, text: string): string => {
     writeFileSync(join(directory, name), text);
