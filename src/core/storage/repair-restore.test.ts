@@ -58,6 +58,26 @@ describe("repair", () => {
     expect(rig.boot().storage.repairing).toBe(false);
   });
 
+  test.each(["refused", "restored", "recovering"])(
+    "the epoch of a member that is %s goes too, at any crash",
+    (note) => {
+      for (let calls = 0, isWhole = false; !isWhole; calls++) {
+        const rig = usedMember(calls);
+        rig.directory.writeText(rig.path(note), "so it is\n");
+        rig.disk.crashAfter(calls);
+        try {
+          beginRepair(rig.directory);
+          isWhole = true;
+        } catch (error) {
+          if (!rig.disk.crashed) throw error;
+        }
+        rig.disk.losePower();
+        const { storage } = rig.boot();
+        expect(storage.acceptedEpoch).toBe(storage.repairing ? 0 : 5);
+      }
+    },
+  );
+
   test("an unreadable acceptedEpoch is set aside too", () => {
     const rig = usedMember().edit("acceptedEpoch", () => Buffer.from("?"));
     beginRepair(rig.directory);

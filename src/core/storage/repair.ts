@@ -8,9 +8,11 @@ import { readTextFile } from "../config/files.ts";
 import type { DataDirectory } from "./directory.ts";
 import { readEpoch } from "./epochs.ts";
 import { DamageError } from "./errors.ts";
-import { NOTE_NAMES } from "./notes.ts";
+import { NOTE_NAMES, type NoteName } from "./notes.ts";
 
 const HISTORY_NAME = /^(log\.|snapshot\.|damaged-|currentEpoch)/;
+/** With one of these, the member's epoch is not its ensemble's. It may be so far ahead that no leader would take it in. */
+const FOREIGN_EPOCH_NOTES: readonly NoteName[] = ["refused", "restored", "recovering"];
 const RESYNC_NAME = "diverged";
 const MOVING = /^moving to (set-aside-\d+|diverged)$/;
 
@@ -66,7 +68,10 @@ function unusedName(directory: DataDirectory): string {
 
 function setAside(directory: DataDirectory, name: string): string[] {
   const { disk } = directory;
-  const keepsAccepted = hasReadableAcceptedEpoch(directory);
+  // A move that was cut short may have taken the note already.
+  const hasNote = (note: NoteName): boolean =>
+    ["", name].some((place) => disk.exists(join(directory.snapshotDir, place, note)));
+  const keepsAccepted = hasReadableAcceptedEpoch(directory) && !FOREIGN_EPOCH_NOTES.some(hasNote);
   const isHistory = (file: string): boolean =>
     HISTORY_NAME.test(file) || NOTE_NAMES.some((note) => note === file) || (file === "acceptedEpoch" && !keepsAccepted);
   const targets = directory.all.map((source) => {
