@@ -31,8 +31,8 @@ async function restore(file: string, configFile: string, options: { epoch?: numb
   const running = await firstThatAnswers([...ownAddresses(config), ...members.flatMap(memberAddresses)]);
   if (running) {
     throw new FatalError(
-      `A server answers on ${formatAddress(running)}. A restored member would win the next election and erase the ` +
-        "others' data, so stop every member first. To mend one member of a running ensemble, use zabra repair",
+      `A server answers on ${formatAddress(running)}. A restore replaces the whole ensemble's data, ` +
+        "so stop every member first. To mend one member of a running ensemble, use zabra repair",
     );
   }
   const directory = new DataDirectory(config, nodeDisk);

@@ -1,5 +1,6 @@
 /** `zabra restore` on disk. Every member that is given the same backup and epoch ends with the same tree. */
 
+import { createHash } from "node:crypto";
 import { FatalError } from "../../base/assert.ts";
 import { withFile } from "../../base/files.ts";
 import type { Disk, Log } from "../../base/ports.ts";
@@ -10,6 +11,7 @@ import type { Config } from "../config/config.ts";
 import { KEYED_AT_ONCE } from "../sessions/passwords.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import type { Tree } from "../state/tree/tree.ts";
+import { type EnsembleId, ensembleIdText } from "../zab/extras/ensemble-id.ts";
 import { clockEpoch, FIRST_CLOCK_EPOCH } from "./clock-epoch.ts";
 import type { DataDirectory } from "./directory.ts";
 import { epochPath, MAX_EPOCH, readEpoch, writeEpoch } from "./epochs.ts";
@@ -77,6 +79,7 @@ export function restoreTree(
   if (epoch < least || epoch >= MAX_EPOCH) {
     throw new FatalError(`The new epoch must be from ${least} to ${MAX_EPOCH - 1}, not ${epoch}. Set it with --epoch`);
   }
+  const id = idOf(tree, epoch);
   endSessions(tree, makeZxid(epoch, 0));
 
   directory.prepare();
@@ -84,6 +87,7 @@ export function restoreTree(
   notes.clear();
   notes.set("sessionPasswords", KEYED_AT_ONCE);
   if (config.membership) {
+    notes.set("ensembleId", ensembleIdText(id));
     notes.set("restored", "has the data of a backup, and has not served it yet");
     writeEpoch(directory, "acceptedEpoch", Math.max(accepted, epoch));
     writeEpoch(directory, "currentEpoch", epoch);
@@ -94,6 +98,15 @@ export function restoreTree(
   writeSnapshotNow(directory, config, tree);
   // If every member waited for a leader that the others follow, there would never be one.
   endRepair(directory);
+}
+
+/**
+ * Members that are given the same backup and epoch are of one ensemble, and any other data is foreign to them. So
+ * neither overwrites the other. The digest is left out, because one member's config may turn it off.
+ */
+function idOf({ lastZxid, nodeCount, approximateDataBytes }: Tree, epoch: number): EnsembleId {
+  const hash = createHash("sha256").update(`${lastZxid} ${nodeCount} ${approximateDataBytes} ${epoch}`);
+  return { token: hash.digest("hex").slice(0, 16), epoch, witnesses: [] };
 }
 
 /** Moves the tree on to `zxid`, where it has no sessions. */

@@ -41,6 +41,12 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/leader/discovery.js", "(identity.isRecovering ||", "(identity.isRestored ||"]],
   },
   {
+    name: "a restored member has no ensemble id",
+    scenario: "restored-beside-data",
+    rule: "two histories stay apart",
+    edits: [["core/storage/restore.js", 'notes.set("ensembleId", ensembleIdText(id));', ""]],
+  },
+  {
     name: "empty members do not give way to a restored one",
     scenario: "restored-on-one",
     rule: "progress",

@@ -1,6 +1,8 @@
 /** An operator's ordinary day: a volume is replaced, and the list of members is edited. */
 
 import type { Tree } from "../../../src/core/state/tree/tree.ts";
+import { DataDirectory } from "../../../src/core/storage/directory.ts";
+import { Notes } from "../../../src/core/storage/notes.ts";
 import { Op } from "../../../src/protocol/codes.ts";
 import { SUPER_USER } from "../checks/access.ts";
 import { backupOf, restore } from "../restores.ts";
@@ -105,6 +107,10 @@ export const MEMBERS: readonly Scenario[] = [
       for (const id of upTo(3)) {
         stage.server(id).install(upTo(3).map((voter) => memberLine(voter, "participant")));
         restore(stage.server(id), backup, 0);
+        // An earlier release restores without an id, which would keep the two out by itself.
+        const notes = new Notes(new DataDirectory(stage.server(id).readConfig(), stage.server(id).disk));
+        notes.load();
+        notes.set("ensembleId", undefined);
         stage.start(id);
       }
       stage.until("the three serve", () => upTo(3).every((id) => stage.server(id).isInQuorum));

@@ -18,6 +18,12 @@ function disaster(stage: Stage, ids: readonly number[]): Buffer {
   return backup;
 }
 
+function earlyBackup(stage: Stage): Buffer {
+  stage.serve(1, 2, 3);
+  stage.write(1);
+  return backupOf(stage.server(1).replica?.tree as Tree);
+}
+
 function untilAllServe(stage: Stage, ids: readonly number[], digest: bigint | undefined): void {
   stage.until(`${ids} serve`, () => ids.every((id) => stage.server(id).isInQuorum));
   const differing = ids.filter((id) => stage.server(id).replica?.tree.digest !== digest);
@@ -66,10 +72,47 @@ function onOneMember(name: string, reconfig: boolean, orders: readonly number[][
   };
 }
 
+/** All start together, so that the election decides. Neither history may take the other's place. */
+function expectBothKept(stage: Stage, restoredDigest: bigint, othersDigest: bigint | undefined): void {
+  stage.server(1).excuses.push(/kept out/);
+  stage.start(1, 2, 3);
+  stage.wait(30_000);
+  const digests = [1, 2, 3].map((id) => stage.server(id).replica?.tree.digest);
+  const areKept = `${digests}` === `${[restoredDigest, othersDigest, othersDigest]}`;
+  check(areKept && !stage.server(1).isInQuorum, "two histories stay apart", () => stage.world.describeServers());
+  stage.kill(1);
+  repair(stage.server(1));
+  stage.start(1);
+  untilAllServe(stage, [1, 2, 3], othersDigest);
+}
+
 export const RESTORES: readonly Scenario[] = [
   onOneMember("restored-on-one", false, ordersOf([1, 2, 3])),
   onOneMember("restored-with-reconfig", true, ordersOf([1, 2, 3])),
   onOneMember("restored-on-one-of-five", true, [[5, 4, 3, 1, 2]]),
+  {
+    name: "restored-beside-data",
+    what: "one member is restored, and the others have acknowledged writes that the backup lacks",
+    play(stage) {
+      const backup = earlyBackup(stage);
+      disaster(stage, [1, 2, 3]);
+      stage.start(2, 3);
+      stage.until("s2 serves", () => stage.server(2).isInQuorum);
+      const digest = stage.server(2).replica?.tree.digest;
+      stage.kill(2, 3);
+      expectBothKept(stage, restore(stage.server(1), backup, 0), digest);
+    },
+  },
+  {
+    name: "restored-from-two-files",
+    what: "one member is given another backup than the rest, of the same epoch",
+    play(stage) {
+      const early = earlyBackup(stage);
+      const late = disaster(stage, [1, 2, 3]);
+      const [digest] = [2, 3].map((id) => restore(stage.server(id), late, 0));
+      expectBothKept(stage, restore(stage.server(1), early, 0), digest);
+    },
+  },
   {
     name: "restored-late",
     what: "all are restored, but one starts only when the others have served, and one is down and one empty",

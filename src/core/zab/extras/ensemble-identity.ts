@@ -68,9 +68,7 @@ export class EnsembleIdentity {
 
   get learnerExtension(): LearnerExtension {
     const { currentEpoch, loggedZxid, tree, notes } = this.context.history;
-    // No ensemble gives way to an empty backup, so its leader must not wait for that.
-    const isRecovering = this.isRecovering || (this.isRestored && !tree.isPristine);
-    const own = { ensembleId: notes.get("ensembleId"), isRecovering };
+    const own = { ensembleId: notes.get("ensembleId"), isRecovering: this.isRecovering };
     const last = { lastZxid: String(loggedZxid), lastTxn: this.fingerprint(loggedZxid) };
     return { ...own, currentEpoch, isPristine: tree.isPristine, ...last };
   }
