@@ -101,7 +101,14 @@ test("--keep removes old backups, but not the last of a history, and nothing els
   await server.start();
   const emptied = [await take(), await take(), await take()];
   expect(readdirSync(directory).sort()).toEqual([...foreign, good[1], ...emptied.slice(1)]);
-  expect((await zabra(["check", directory])).stdout).toContain(`${emptied[2]} restores 5 nodes`);
+
+  // The newest is of the emptied server, and must not pass for the good one.
+  await server.stop();
+  empty();
+  const restore = () => zabra(["restore", directory, server.configFile]);
+  expect(await restore()).toMatchObject({ code: 1, stderr: expect.stringContaining(good[1]) });
+  for (const name of emptied.slice(1)) rmSync(join(directory, name));
+  expect((await restore()).stdout).toContain("Restored 6 nodes");
 });
 
 test("a scheduled backup, on one member of a new locked ensemble, brings back the nodes and the users", async () => {

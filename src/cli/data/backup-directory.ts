@@ -2,8 +2,9 @@
 
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf, orFatal } from "../../base/assert.ts";
+import { FatalError, messageOf, orFatal } from "../../base/assert.ts";
 import type { Zxid } from "../../base/zxid.ts";
+import { DamageError, withFatalErrors } from "../../core/storage/errors.ts";
 import { TIMED_NAME } from "../../node/backups.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { whyNotLater, zxidOf } from "./backup-history.ts";
@@ -19,6 +20,34 @@ export function backupsIn(directory: string): string[] {
     .filter((entry) => entry.isFile() && TIMED_NAME.test(entry.name))
     .map(({ name }) => join(directory, name))
     .sort();
+}
+
+/**
+ * The newest by name, if it continues all the others. It may be of an ensemble that has started again empty, or be
+ * named by a wrong clock, and then only the operator can choose.
+ */
+export function newestBackupIn(directory: string): string {
+  const disk = withFatalErrors(nodeDisk);
+  const [newest, ...others] = backupsIn(directory).reverse();
+  if (newest === undefined) throw new FatalError(`${directory} holds no backup`);
+  const zxid = zxidOf(disk, newest) ?? -1n;
+  for (const other of others) {
+    if (!whyNotLater(disk, other, newest, zxid) || !isWhole(other)) continue;
+    throw new FatalError(
+      `${newest} is the newest, but does not continue the history of ${other}. Name the file that you want, ` +
+        "or move the unwanted ones away. zabra check FILE tells what each holds",
+    );
+  }
+  return newest;
+}
+
+function isWhole(path: string): boolean {
+  try {
+    return zxidOf(nodeDisk, path) !== undefined;
+  } catch (error) {
+    if (error instanceof DamageError) return false;
+    throw error;
+  }
 }
 
 /**

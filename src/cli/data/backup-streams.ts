@@ -3,7 +3,6 @@
 import { existsSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { adler32 } from "../../base/adler32.ts";
-import { FatalError } from "../../base/assert.ts";
 import { withFile } from "../../base/files.ts";
 import type { Disk, DiskFile } from "../../base/ports.ts";
 import type { Zxid } from "../../base/zxid.ts";
@@ -15,7 +14,7 @@ import { compressionOf } from "../../core/storage/snapshot/compression.ts";
 import { SEAL_BYTES, SNAPSHOT_HEADER } from "../../core/storage/snapshot/format.ts";
 import { nodeDisk } from "../../node/ports/disk.ts";
 import { Writer } from "../../protocol/jute.ts";
-import { backupsIn, isDirectory } from "./backup-directory.ts";
+import { backupsIn, isDirectory, newestBackupIn } from "./backup-directory.ts";
 import { logAsNotes } from "./notes.ts";
 import { diskWithProgress } from "./progress.ts";
 
@@ -67,8 +66,7 @@ export function namesBackup(source: string): boolean {
 /** From a file, the newest in a directory, or standard input. */
 export async function loadBackup(source: string, config: Config): Promise<{ tree: Tree; name: string }> {
   const isPiped = source === STANDARD_STREAM;
-  const name = isPiped ? "standard input" : isDirectory(source) ? backupsIn(source).at(-1) : source;
-  if (name === undefined) throw new FatalError(`${source} holds no backup`);
+  const name = isPiped ? "standard input" : isDirectory(source) ? newestBackupIn(source) : source;
   const disk = isPiped ? diskOf(await buffer(process.stdin)) : diskWithProgress();
   return { tree: readBackup(disk, name, config, logAsNotes(console.error)), name };
 }
