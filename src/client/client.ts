@@ -65,7 +65,7 @@ export class Client implements AsyncDisposable {
   readonly #chroot: Chroot;
   readonly #defaultAcl: readonly Acl[];
   readonly #listeners = new Set<StateListener>();
-  readonly #updates = new Turns();
+  readonly #updates: Turns;
   readonly #ended = new AbortController();
   #closed: Promise<void> | undefined;
 
@@ -100,6 +100,7 @@ export class Client implements AsyncDisposable {
   constructor(session: Session, chroot: string, options: SessionOptions, ports: ClientPorts) {
     this.#session = session;
     this.#ports = ports;
+    this.#updates = new Turns(ports.clock);
     this.#chroot = new Chroot(chroot);
     this.#caller = new Caller(session, this.#chroot, options.maxRequestBytes ?? DEFAULT_MAX_PACKET_BYTES, ports.clock);
     this.#defaultAcl = options.defaultAcl ?? [acl.anyone()];

@@ -182,7 +182,7 @@ export function testQueue(fixture: Fixture) {
     await expect.poll(() => seen, { timeout: 30_000 }).toEqual(["running", "kept"]);
   });
 
-  test("a job costs one read and one write behind a backlog, and wakes one of many idle workers", async () => {
+  test("a job costs one read and one write behind a backlog, and wakes one of 200 idle workers", async () => {
     const { zk, another } = await fixture.scene();
     const queue = await openQueue(zk, "/q");
     const calls = listen("zabra:call");
@@ -190,16 +190,16 @@ export function testQueue(fixture: Fixture) {
     expect(calls.filter(({ op }) => op === "multi")).toHaveLength(2);
     let done = 0;
     const first = await another({ sessionTimeoutMs: 60_000 });
-    await startWorker(first, () => done++, { concurrency: 50 });
+    await startWorker(first, () => done++, { concurrency: 180 });
     await untilChildren(zk, "/q/jobs", 0);
     expect(done).toBe(1500);
-    expect(calls.filter(({ sessionId }) => sessionId === first.sessionId).length).toBeLessThan(2 * 1500 + 6 * 50);
+    expect(calls.filter(({ sessionId }) => sessionId === first.sessionId).length).toBeLessThan(2 * 1500 + 6 * 180);
 
     for (let count = 0; count < 20; count++) await startWorker(await another(), () => done++);
-    await untilChildren(zk, "/q/claims", 70);
+    await untilChildren(zk, "/q/claims", 200);
     const readers = () =>
       new Set(calls.flatMap(({ path, sessionId }) => (path?.startsWith("/q/jobs/") ? [sessionId] : [])));
-    await waitFor(() => calls.filter(({ op, path }) => op === "exists" && path.startsWith("/q/jobs/")).length === 70);
+    await waitFor(() => calls.filter(({ op, path }) => op === "exists" && path.startsWith("/q/jobs/")).length === 200);
     calls.length = 0;
     await queue.push("");
     await waitFor(() => done === 1501);

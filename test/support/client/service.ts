@@ -45,6 +45,15 @@ export function testServiceRecipes(fixture: Fixture) {
     expect([attempts, `${(await zk.get("/n")).data}`]).toEqual([300, "300"]);
   });
 
+  test("an update may wait for another of the same node", async () => {
+    const { zk } = await fixture.scene();
+    const { data } = await zk.update("/n", async (old) => {
+      if (!old) await zk.update("/n", () => "inner");
+      return `${old} outer`;
+    });
+    expect(`${data}`).toBe("inner outer");
+  });
+
   test("a counter gives each addition its own value, and joins a client's additions into one write", async () => {
     const { zk, another } = await fixture.scene();
     const counters = [await openCounter(zk, "/a/c"), await openCounter(await another(), "/a/c")];
