@@ -36,12 +36,7 @@ const curl = (release, line) =>
 describe("with no values", () => {
   test("three locked members have metrics, take plain clients by one value, and go at an uninstall", async () => {
     const release = await emptyNamespace("default");
-    // The first pod is restarted before there has been a quorum.
-    const late = [1, 2].map((number) => release.breakPod(number));
     await succeeds(release.helm("install"));
-    await until("the first member", () => release.log(0).includes("Listening"));
-    release.container(0).kill("SIGKILL");
-    for (const mend of late) mend();
     await release.settles(3);
     const client = await release.startClient(await release.addUser());
     const plainly = (line) =>
@@ -97,6 +92,27 @@ describe("with no values", () => {
     mend();
     await release.settles(2);
     await client.expectUnharmed();
+  });
+
+  test("no empty ensemble is founded while a pod that may have data is down", async () => {
+    const release = await emptyNamespace("empty");
+    await succeeds(release.helm("install"));
+    // The first pod is restarted before there has been a quorum.
+    await until("the first member", () => release.log(0).includes("Listening"));
+    const late = [0, 1, 2].map((number) => release.breakPod(number));
+    for (const mend of late) mend();
+    await release.settles(3);
+
+    const mend = release.breakPod(2);
+    await succeeds(release.kubectl("delete pvc data-zabra-0 data-zabra-1 --wait=false"));
+    const waits = [release.logs(0, "and zabra-2 may have some"), release.logs(1, "no other member answers")];
+    await succeeds(release.kubectl("delete pod zabra-0 zabra-1 --force --grace-period 0"));
+    await Promise.all(waits);
+    const started = [0, 1].map((number) => release.logs(number, "Listening"));
+    mend();
+    await Promise.all(started);
+    for (const number of [0, 1])
+      expect(await succeeds(release.container(number).exec(["cat", "/conf/zoo.cfg"]))).toContain("db.autocreate=false");
   });
 
   test("an upgrade and a drain wait while a member is down", async () => {
@@ -196,6 +212,26 @@ test("a scheduled backup starts a new release, after the old one is destroyed", 
   await release.settles(3);
   await client.expectKept(known);
   await (await release.startClient(await release.addUser("set"))).expectUnharmed();
+});
+
+test("an upgrade after a failed restore starts no empty ensemble", async () => {
+  const release = await emptyNamespace("failed");
+  const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+  await release.api("POST", "persistentvolumeclaims", { metadata: { name: "backups" }, spec });
+  expect((await release.helm("install", "backup.claim=backups", "backup.restore=mistyped")).code).not.toBe(0);
+  expect((await release.helm("upgrade", "backup.restore=newest")).stderr).toContain("zabra-restore did not finish");
+});
+
+test("values stay text", async () => {
+  const release = await emptyNamespace("text");
+  expect((await release.helm("install", 'clusterDomain=a"b')).stderr).toContain("clusterDomain");
+  const text = '$$ $(POD_NAME) "a": b';
+  await succeeds(release.helm("install", `settings.note=${text}`, "nodeSelector.on=none"));
+  const { spec } = await api("GET", `/apis/apps/v1/namespaces/${release.namespace}/statefulsets/zabra`);
+  const [{ value }] = spec.template.spec.containers[0].env;
+  // A real kubelet would expand it.
+  expect(value).not.toContain("$");
+  expect(JSON.parse(value).settings).toEqual({ note: text });
 });
 
 test("a renewed certificate in the user's Secret is taken up with no restart", async () => {

@@ -25,7 +25,7 @@ securityContext:
   seccompProfile: { type: RuntimeDefault }
 {{- end }}
 
-{{- /* `replicas` is not in here, or a change of it would restart every member. */}}
+{{- /* `replicas` is not in here, or a change of it would restart every member. The kubelet would expand a `$`. */}}
 {{- define "zabra.container" -}}
 {{- $release := dict "name" (include "zabra.name" .) "namespace" .Release.Namespace -}}
 image: {{ .Values.image | quote }}
@@ -35,7 +35,7 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: { drop: [ALL] }
 env:
-  - { name: ZABRA_RELEASE, value: {{ merge $release (pick .Values "clusterDomain" "plainClients" "settings") | toJson | quote }} }
+  - { name: ZABRA_RELEASE, value: {{ merge $release (pick .Values "clusterDomain" "plainClients" "settings") | toJson | replace "$" `\u0024` | quote }} }
   - { name: ZABRA_PROFILE, value: /conf/admin.cfg }
   - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
 {{- end }}

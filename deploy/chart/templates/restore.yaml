@@ -2,6 +2,10 @@
 {{- with .Values.backup.restore }}
 {{- $name := include "zabra.name" $ }}
 {{- $file := eq . "newest" | ternary "/backups" (printf "/backups/%s" .) }}
+{{- /* An upgrade of a failed install would skip the hooks, and start an empty ensemble. */}}
+{{- if and $.Release.IsUpgrade (lookup "batch/v1" "Job" $.Release.Namespace (printf "%s-restore" $name)) }}
+{{- fail (printf "The job %s-restore did not finish in the install. Uninstall, delete the claim data-%s-0, and install again" $name $name) }}
+{{- end }}
 {{- range until 9 }}
 {{- if and $.Release.IsInstall (lookup "v1" "PersistentVolumeClaim" $.Release.Namespace (printf "data-%s-%d" $name .)) }}
 {{- fail (printf "backup.restore is for a release with no volumes, but data-%s-%d exists" $name .) }}

@@ -5,8 +5,10 @@
 
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer } from "node:https";
+import { createServer, get } from "node:https";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ConnectionOptions } from "node:tls";
 import { messageOf } from "../../base/assert.ts";
 import type { Log } from "../../base/ports.ts";
 import { RareWarnings } from "../../base/rare-warnings.ts";
@@ -29,10 +31,13 @@ const POLL_MS = 2000;
 /** A server that has had no quorum for longer than an election takes has none to give up. */
 const NO_QUORUM_MS = 20_000;
 const CLOSE_MS = 5000;
+const ASK_MS = 5000;
 /** The chart's limit. So many pods are asked, since some may still be members after `replicas` has gone down. */
 const MAX_REPLICAS = 9;
 /** Whoever has this ephemeral node may take one member away. */
 const TURN = "/zookeeper/leaving";
+/** Why an empty pod waits. The first pod reads it from the others' readiness probes. */
+const NO_DATA = "it has no data, and no other member answers";
 
 export class PodMember {
   private readonly release = readRelease();
@@ -115,8 +120,8 @@ export class PodMember {
   }
 
   /**
-   * Text says why the server must wait. Without data, only the first pod makes up a list. Otherwise
-   * new pods could found an ensemble of their own while the old ones are down.
+   * Text says why the server must wait. Without data, only the first pod makes up a list, and only when all are empty.
+   * Otherwise empty pods could found an ensemble of their own while those with the data are down.
    */
   private async planStart(all: readonly Place[]): Promise<Start | string> {
     const data = dataOnVolume();
@@ -127,7 +132,24 @@ export class PodMember {
       return { places: this.placesIn(others.membership), mustSync };
     }
     if (!this.wanted) return "Kubernetes has not said how many members there are";
-    return data || this.id === 1 ? { places: all } : "it has no data, and no other member answers";
+    if (this.id > this.wanted.replicas) return "its StatefulSet no longer asks for it";
+    if (data) return { places: all };
+    if (this.id !== 1) return NO_DATA;
+    const causes = await Promise.all(all.slice(1).map((place) => this.askWhyWaiting(place).catch(messageOf)));
+    const unheard = all.slice(1).filter((_, index) => causes[index] !== NO_DATA);
+    if (unheard.length === 0) return { places: all };
+    return `it has no data, and ${unheard.map(({ id }) => podOf(this.release, id)).join(" or ")} may have some`;
+  }
+
+  private askWhyWaiting({ host, ports }: Place): Promise<string> {
+    const options = {
+      ...(readProfile(PROFILE).tls as ConnectionOptions),
+      agent: false,
+      signal: AbortSignal.timeout(ASK_MS),
+    };
+    return new Promise((resolve, reject) =>
+      get(`https://${host}:${ports.admin}/readyz`, options, (response) => resolve(text(response))).on("error", reject),
+    );
   }
 
   private placesIn(membership: Membership): Place[] {
