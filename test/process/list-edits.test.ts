@@ -77,7 +77,8 @@ test("four empty servers with a list of seven found no second ensemble, and the 
   for (const server of old) {
     giveList(ensemble, ensemble.members, [server]);
     await server.restart();
-    await ensemble.waitForLeader(old);
+    // The list may take effect as the leader stops, and one of the new voters then leads.
+    await waitFor(async () => ["leader", "follower"].includes(await server.mode()), `server ${server.id} to serve`);
   }
   await expectVoters(ensemble, ensemble.members);
 });
