@@ -5,7 +5,7 @@
 
 import { hex } from "../../src/base/zxid.ts";
 import { recoverSurvivor } from "../../src/core/server/recover.ts";
-import { ensembleIdText, makeEnsembleId } from "../../src/core/zab/extras/ensemble-id.ts";
+import { ensembleIdText, makeEnsembleId } from "../../src/core/storage/ensemble-id.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
 import type { Machine } from "./machine.ts";

@@ -8,11 +8,11 @@ import { keptMembersText } from "../config/kept-members.ts";
 import { proposedMembershipFile } from "../config/membership-files.ts";
 import { clockEpoch } from "../storage/clock-epoch.ts";
 import { DataDirectory } from "../storage/directory.ts";
+import { ensembleIdText, makeEnsembleId, parseEnsembleId } from "../storage/ensemble-id.ts";
 import { MAX_EPOCH, writeEpoch } from "../storage/epochs.ts";
 import { EPOCH_LEAP, endSessions, refuseUnknownTtlNodes } from "../storage/restore.ts";
 import { writeSnapshotNow } from "../storage/snapshot/writer.ts";
 import { Storage } from "../storage/storage.ts";
-import { ensembleIdText, makeEnsembleId, parseEnsembleId } from "../zab/extras/ensemble-id.ts";
 
 export interface Recovered {
   /** The last txn that the survivor had. */

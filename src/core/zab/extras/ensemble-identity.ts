@@ -1,12 +1,12 @@
 import type { Ports } from "../../../base/ports.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import type { Config } from "../../config/config.ts";
+import { areForeign, type EnsembleId, ensembleIdText, parseEnsembleId } from "../../storage/ensemble-id.ts";
 import type { Candidate, Vote } from "../election/vote.ts";
 import type { Health } from "../health.ts";
 import type { History } from "../history.ts";
 import type { Roster } from "../roster.ts";
 import type { LeaderExtension, LearnerExtension, VoteExtension } from "../wire/extension.ts";
-import { areForeign, type EnsembleId, ensembleIdText, parseEnsembleId } from "./ensemble-id.ts";
 
 /** The part of a `Context` that exists before the rest. */
 export interface MemberParts {

@@ -1,6 +1,6 @@
+import { type EnsembleId, ensembleIdText, makeEnsembleId } from "../../storage/ensemble-id.ts";
 import type { Leadership, LearnerHandler } from "../leader/learner-handler.ts";
 import { NO_ZXID, Packet } from "../wire/packets.ts";
-import { type EnsembleId, ensembleIdText, makeEnsembleId } from "./ensemble-id.ts";
 
 /**
  * An established leader gives its ensemble an id, if it has none. Two members of one ensemble must never hold

@@ -1,10 +1,10 @@
 import { epochOf, hex, type Zxid } from "../../../base/zxid.ts";
+import { parseEnsembleId } from "../../storage/ensemble-id.ts";
 import type { Context } from "../context.ts";
 import type { Leadership, LearnerInfo } from "../leader/learner-handler.ts";
 import type { Channel } from "../wire/channel.ts";
 import { type LearnerExtension, MAX_CAUSE_LENGTH } from "../wire/extension.ts";
 import { Packet } from "../wire/packets.ts";
-import { parseEnsembleId } from "./ensemble-id.ts";
 import type { ReadBarriers } from "./read-barriers.ts";
 
 /** What a learner says of its history. */

@@ -1,9 +1,9 @@
 import { assert } from "../../../base/assert.ts";
 import type { Stream, Timer } from "../../../base/ports.ts";
 import { repeat } from "../../../base/turn.ts";
+import { parseEnsembleId } from "../../storage/ensemble-id.ts";
 import type { Context, RoleListener } from "../context.ts";
 import { DigestCheck } from "../extras/digest-check.ts";
-import { parseEnsembleId } from "../extras/ensemble-id.ts";
 import { receiveRefusal } from "../extras/join-check.ts";
 import { TransferRequest } from "../extras/leader-transfer.ts";
 import { sendList } from "../extras/list-edits.ts";

@@ -4,7 +4,7 @@
  * `IdAssignment` says when a leader makes one.
  */
 
-import type { Random } from "../../../base/ports.ts";
+import type { Random } from "../../base/ports.ts";
 
 export interface EnsembleId {
   readonly token: string;
