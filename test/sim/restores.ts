@@ -32,7 +32,8 @@ export function restoreRepeatedly(world: World): void {
     timeline.count("paths", "restore");
     const digests: bigint[] = [];
     const first = random.pick(members.filter(({ id }) => before.roster?.committed.canLead(id) ?? true));
-    const isEverywhere = random.chance(0.5);
+    // ZooKeeper cannot say that it was restored, nor hear it, so the manual has the file on every member then.
+    const isEverywhere = random.chance(0.5) || members.some(({ featuresVersion }) => featuresVersion === 0);
     for (const machine of random.shuffled([...members])) {
       passedMs += random.scaled(10_000, 1e8);
       for (const { clock } of members) clock.wallOffsetMs = passedMs;
