@@ -4,8 +4,8 @@
  */
 
 import { hex } from "../../src/base/zxid.ts";
+import { ensembleIdText, makeEnsembleId } from "../../src/core/config/ensemble-id.ts";
 import { recoverSurvivor } from "../../src/core/server/recover.ts";
-import { ensembleIdText, makeEnsembleId } from "../../src/core/storage/ensemble-id.ts";
 import { Op } from "../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../src/protocol/jute.ts";
 import type { Machine } from "./machine.ts";

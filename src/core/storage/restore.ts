@@ -8,12 +8,12 @@ import { epochOf, makeZxid, type SessionId, type Zxid } from "../../base/zxid.ts
 import { Op } from "../../protocol/codes.ts";
 import { Reader, Writer } from "../../protocol/jute.ts";
 import type { Config } from "../config/config.ts";
+import { type EnsembleId, ensembleIdText } from "../config/ensemble-id.ts";
 import { KEYED_AT_ONCE } from "../sessions/passwords.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import { clockEpoch, FIRST_CLOCK_EPOCH } from "./clock-epoch.ts";
 import type { DataDirectory } from "./directory.ts";
-import { type EnsembleId, ensembleIdText } from "./ensemble-id.ts";
 import { epochPath, MAX_EPOCH, readEpoch, writeEpoch } from "./epochs.ts";
 import { withFatalErrors } from "./errors.ts";
 import { Notes } from "./notes.ts";

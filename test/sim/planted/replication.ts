@@ -66,7 +66,7 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
   {
     name: "ensemble ids are not compared",
     rule: "strangers stay out",
-    edits: [["core/storage/ensemble-id.js", "a.id.token === b.id.token", "true"]],
+    edits: [["core/config/ensemble-id.js", "a.id.token === b.id.token", "true"]],
   },
   {
     name: "a leader admits a standalone server's data",

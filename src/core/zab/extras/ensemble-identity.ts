@@ -1,7 +1,7 @@
 import type { Ports } from "../../../base/ports.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import type { Config } from "../../config/config.ts";
-import { areForeign, type EnsembleId, ensembleIdText, parseEnsembleId } from "../../storage/ensemble-id.ts";
+import { areForeign, type EnsembleId, ensembleIdText, parseEnsembleId } from "../../config/ensemble-id.ts";
 import type { Candidate, Vote } from "../election/vote.ts";
 import type { Health } from "../health.ts";
 import type { History } from "../history.ts";

@@ -1,4 +1,4 @@
-import { type EnsembleId, ensembleIdText, makeEnsembleId } from "../../storage/ensemble-id.ts";
+import { type EnsembleId, ensembleIdText, makeEnsembleId } from "../../config/ensemble-id.ts";
 import type { Leadership, LearnerHandler } from "../leader/learner-handler.ts";
 import { NO_ZXID, Packet } from "../wire/packets.ts";
 

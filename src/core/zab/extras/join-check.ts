@@ -1,5 +1,5 @@
 import { epochOf, hex, type Zxid } from "../../../base/zxid.ts";
-import { parseEnsembleId } from "../../storage/ensemble-id.ts";
+import { parseEnsembleId } from "../../config/ensemble-id.ts";
 import type { Context } from "../context.ts";
 import type { Leadership, LearnerInfo } from "../leader/learner-handler.ts";
 import type { Channel } from "../wire/channel.ts";

@@ -1,7 +1,7 @@
 import { assert } from "../../../base/assert.ts";
 import type { Stream, Timer } from "../../../base/ports.ts";
 import { repeat } from "../../../base/turn.ts";
-import { parseEnsembleId } from "../../storage/ensemble-id.ts";
+import { parseEnsembleId } from "../../config/ensemble-id.ts";
 import type { Context, RoleListener } from "../context.ts";
 import { DigestCheck } from "../extras/digest-check.ts";
 import { receiveRefusal } from "../extras/join-check.ts";
