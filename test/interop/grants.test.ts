@@ -86,5 +86,6 @@ test.for(["apache", "released"] as const)("there are no grants beside a member t
   old.kind = kind;
   old.spawn();
   await logged(leader, 'Refused a learner server=2 cause="it runs ZooKeeper or an older Zabra');
-  expect(await old.mode()).toBe("looking");
+  // ZooKeeper closes every connection each time that it is refused, also one that asks for its mode.
+  await expect.poll(() => old.mode(), { timeout: 30_000 }).toBe("looking");
 });

@@ -35,7 +35,9 @@ export class Fixture {
       const { directory, members } = this.servers;
       const jaas = join(directory, "server.jaas");
       writeFileSync(jaas, `Server { ${DIGEST_MODULE} required user_ann="secret"; };`);
-      for (const member of members) member.jvmFlags = [...FLAGS, `-Djava.security.auth.login.config=${jaas}`];
+      // ZooKeeper 3.9.6 takes no DIGEST-MD5 in FIPS mode, which is its default.
+      const sasl = [`-Djava.security.auth.login.config=${jaas}`, "-Dzookeeper.fips-mode=false"];
+      for (const member of members) member.jvmFlags = [...FLAGS, ...sasl];
       const own = makeCertificate("server", { issuer: this.authority, names: ["127.0.0.1"] });
       this.servers.member(1).configure({
         secureClientPort: this.servers.member(1).ports.secure,
