@@ -43,5 +43,5 @@ backup:
   schedule: ""
   keep: 24
   # A new release starts from this file of the claim, or with "newest" from the last one. `helm upgrade` ignores it,
-  # but a tool that only renders the chart needs it taken out again.
+  # and a tool that only renders the chart is refused.
   restore: ""

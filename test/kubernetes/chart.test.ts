@@ -216,6 +216,8 @@ test("a scheduled backup starts a new release, after the old one is destroyed", 
 
 test("an upgrade after a failed restore starts no empty ensemble", async () => {
   const release = await emptyNamespace("failed");
+  const unseen = await release.helm("install", "backup.claim=backups", "backup.restore=newest");
+  expect(unseen.stderr).toContain("must name a claim that exists");
   const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
   await release.api("POST", "persistentvolumeclaims", { metadata: { name: "backups" }, spec });
   expect((await release.helm("install", "backup.claim=backups", "backup.restore=mistyped")).code).not.toBe(0);
@@ -315,6 +317,7 @@ test("the volumes of a ZooKeeper laid out as by Bitnami's chart are taken over",
   await succeeds(
     release.kubectl(`delete statefulset/${name} service/${name} service/${name}-headless --cascade=foreground`),
   );
+  expect((await release.helm("install", `name=${name}`, "replicas=1")).stderr).toContain(`data-${name}-1 exists`);
   await succeeds(release.helm("install", `name=${name}`, "plainClients=true", "settings.requireGrants=false"));
   await release.settles(3);
   await client.expectKept();

@@ -1,4 +1,9 @@
 {{- $name := include "zabra.name" . -}}
+{{- /* ZooKeeper's data does not say who its members were, and too few of them may lack acknowledged writes. */ -}}
+{{- $surplus := printf "data-%s-%d" $name (int .Values.replicas) -}}
+{{- if and .Release.IsInstall (lookup "v1" "PersistentVolumeClaim" .Release.Namespace $surplus) -}}
+{{- fail (printf "The claim %s exists. Raise replicas to include it, or delete it if its member was removed" $surplus) -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

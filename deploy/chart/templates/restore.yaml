@@ -2,6 +2,10 @@
 {{- with .Values.backup.restore }}
 {{- $name := include "zabra.name" $ }}
 {{- $file := eq . "newest" | ternary "/backups" (printf "/backups/%s" .) }}
+{{- /* A tool that only renders the chart sees no claim. It would run the hooks again, on the live data. */}}
+{{- if and $.Release.IsInstall (not (lookup "v1" "PersistentVolumeClaim" $.Release.Namespace ($.Values.backup.claim | default "none"))) }}
+{{- fail "backup.restore works only in helm install, and backup.claim must name a claim that exists" }}
+{{- end }}
 {{- /* An upgrade of a failed install would skip the hooks, and start an empty ensemble. */}}
 {{- if and $.Release.IsUpgrade (lookup "batch/v1" "Job" $.Release.Namespace (printf "%s-restore" $name)) }}
 {{- fail (printf "The job %s-restore did not finish in the install. Uninstall, delete the claim data-%s-0, and install again" $name $name) }}
