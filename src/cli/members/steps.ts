@@ -10,7 +10,7 @@ import { counted } from "../../base/counted.ts";
 import type { Client } from "../../client/client.ts";
 import { connect } from "../../client/connect.ts";
 import { addressText } from "../../client/connect-string.ts";
-import { ZooKeeperError } from "../../client/errors.ts";
+import { ignoring, ZooKeeperError } from "../../client/errors.ts";
 import { type Member, memberText } from "../../core/config/member.ts";
 import { Membership } from "../../core/config/membership.ts";
 import type { MemberFinder } from "../ensemble/members.ts";
@@ -213,10 +213,4 @@ function progressOf(now: Look, id: number): string {
   if (status.role === "down") return `Waiting for server ${id} to be started at ${status.server} (${status.note})`;
   if (status.lag) return `Server ${id} is ${counted(status.lag, "txn")} behind`;
   return `Waiting for server ${id}. ${status.standing?.progress ?? status.trouble ?? "It is joining the leader."}`;
-}
-
-function ignoring(code: string): (error: unknown) => undefined {
-  return (error) => {
-    if (!(error instanceof ZooKeeperError && error.code === code)) throw error;
-  };
 }

@@ -6,6 +6,7 @@ import { FatalError } from "../../base/assert.ts";
 import { readProfile } from "../../client/profile.ts";
 import { ANYONE, ISSUED_UNIT, identityText, LIMIT_NAMES, type User } from "../../core/auth/users.ts";
 import { type Authority, authorityOf } from "../../node/issuing/authority.ts";
+import { newPassword } from "../../node/issuing/ensemble-files.ts";
 import { writeProfile } from "../../node/issuing/profile-file.ts";
 import { hashPassword } from "../../protocol/digest-md5.ts";
 import type { Identity } from "../../protocol/records.ts";
@@ -69,7 +70,7 @@ async function write(name: string, options: Options, done: string, start: (old?:
   const { out, days } = options;
   const issuer = out === undefined ? undefined : issuerFor(out, options);
   // Nobody chooses it, so it cannot be guessed from its hash.
-  const password = options.password ? randomBytes(24).toString("hex") : undefined;
+  const password = options.password ? newPassword() : undefined;
   let pem = issuer?.authority.trustPem ?? "";
   await asOperator(options, (zk) =>
     changeUser(zk, options, name, (old) => {

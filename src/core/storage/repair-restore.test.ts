@@ -18,19 +18,26 @@ function usedMember(seed = 1) {
   return rig;
 }
 
+/** The disk crashes after so many calls, and then loses power. True if the repair had ended by then. */
+function repairUntilCrash(rig, calls) {
+  rig.disk.crashAfter(calls);
+  let isWhole = false;
+  try {
+    beginRepair(rig.directory);
+    isWhole = true;
+  } catch (error) {
+    if (!rig.disk.crashed) throw error;
+  }
+  rig.disk.losePower();
+  return isWhole;
+}
+
 describe("repair", () => {
   test("a crash at any step leaves the member as it was, or marked and empty with nothing deleted", () => {
     let marked = 0;
     for (let calls = 0, isWhole = false; !isWhole; calls++) {
       const rig = usedMember(calls);
-      rig.disk.crashAfter(calls);
-      try {
-        beginRepair(rig.directory);
-        isWhole = true;
-      } catch (error) {
-        if (!rig.disk.crashed) throw error;
-      }
-      rig.disk.losePower();
+      isWhole = repairUntilCrash(rig, calls);
       const { storage } = rig.boot();
       const state = [storage.acceptedEpoch, storage.currentEpoch, storage.loggedZxid];
       expect(state).toEqual(storage.repairing ? [5, 0, 0n] : [5, 4, makeZxid(4, 4)]);
@@ -64,14 +71,7 @@ describe("repair", () => {
       for (let calls = 0, isWhole = false; !isWhole; calls++) {
         const rig = usedMember(calls);
         rig.directory.writeText(rig.path(note), "so it is\n");
-        rig.disk.crashAfter(calls);
-        try {
-          beginRepair(rig.directory);
-          isWhole = true;
-        } catch (error) {
-          if (!rig.disk.crashed) throw error;
-        }
-        rig.disk.losePower();
+        isWhole = repairUntilCrash(rig, calls);
         const { storage } = rig.boot();
         expect(storage.acceptedEpoch).toBe(storage.repairing ? 0 : 5);
       }
