@@ -101,9 +101,9 @@ export function checkPath(path: string): void {
   if (reason) throw errorOf("BadArguments", { path, reason });
 }
 
-export function checkCount(path: string, name: string, value: number, most: number): void {
-  if (Number.isInteger(value) && value >= 1 && value <= most) return;
-  throw errorOf("BadArguments", { path, reason: `${name} must be a whole number from 1 to ${most}` });
+export function checkCount(path: string, name: string, value: number, most: number, least = 1): void {
+  if (Number.isInteger(value) && value >= least && value <= most) return;
+  throw errorOf("BadArguments", { path, reason: `${name} must be a whole number from ${least} to ${most}` });
 }
 
 export function enterLine(zk: Client, path: string, kind: ContenderKind, data: Data | undefined): Promise<OwnedNode> {

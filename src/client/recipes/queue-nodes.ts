@@ -5,6 +5,7 @@
  *     jobs/<n>                     a line of JSON, and the job's data. An empty node is a blank, which is no job
  *     claims/<worker>_<slot>_<n>   persistent, so that a dead worker's claims show which jobs to return
  *     workers/<worker>             ephemeral
+ *     delayed/<ms>_<n>             the jobs that have failed, and wait this long for their next attempt
  *     failed/<n>                   the jobs that were set aside
  *     receipts/<id>                ephemeral, one for each handle that pushes
  */
@@ -33,6 +34,7 @@ export class QueueNodes {
   readonly jobs: string;
   readonly claims: string;
   readonly workers: string;
+  readonly delayed: string;
   readonly failed: string;
   readonly receipts: string;
 
@@ -43,6 +45,7 @@ export class QueueNodes {
     this.jobs = childOf(path, "jobs");
     this.claims = childOf(path, "claims");
     this.workers = childOf(path, "workers");
+    this.delayed = childOf(path, "delayed");
     this.failed = childOf(path, "failed");
     this.receipts = childOf(path, "receipts");
   }
@@ -56,7 +59,7 @@ export class QueueNodes {
       const reason = "it was deleted alone, so no worker would get the next jobs: delete the whole queue";
       throw errorOf("DataInconsistency", { path: this.jobs, reason });
     }
-    for (const path of [this.jobs, this.claims, this.workers, this.failed]) {
+    for (const path of [this.jobs, this.claims, this.workers, this.delayed, this.failed]) {
       const create = async () =>
         (await zk.exists(path, { signal })) ?? zk.create(path, "", { recursive: true, signal });
       await retrying(create, signal).catch(ignoring("NodeExists"));
@@ -67,8 +70,8 @@ export class QueueNodes {
     return `${this.jobs}/${claim.slice(-DIGITS)}`;
   }
 
-  append(parent: string, data: Buffer | ""): WriteOperation & { op: "create" } {
-    return { op: "create", path: `${parent}/`, data, sequential: true };
+  append(parent: string, data: Buffer | "", prefix = ""): WriteOperation & { op: "create" } {
+    return { op: "create", path: `${parent}/${prefix}`, data, sequential: true };
   }
 
   async statOfJobs(signal?: AbortSignal): Promise<Stat> {

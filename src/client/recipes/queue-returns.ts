@@ -4,42 +4,60 @@ import { childOf, nameOf } from "../../protocol/paths.ts";
 import { ignoring } from "../errors.ts";
 import { retrying } from "../retrying.ts";
 import { pipelined } from "../subtree.ts";
-import type { WriteOperation } from "../types.ts";
+import type { ReadOptions, WriteOperation } from "../types.ts";
 import { blockerOf, lineOf } from "./line.ts";
+import { releaseDelayed } from "./queue-delays.ts";
 import { decodeJob, encodeJob, type JobRecord, nextNumberIn, numberOf, type QueueNodes } from "./queue-nodes.ts";
+import { Tasks } from "./tasks.ts";
 import { changeAfter } from "./views.ts";
 
 const MAX_ERROR_CHARACTERS = 500;
-const MAX_BLANKS_AT_ONCE = 500;
+/** A few kilobytes, which fit under a lowered `jute.maxbuffer` too. */
+const MAX_BLANKS_AT_ONCE = 50;
 
-/** Puts the job at the end of the queue, or sets it aside. Without an error the attempt does not count. */
-export function requeue(nodes: QueueNodes, job: JobRecord, maxAttempts: number, error?: string): WriteOperation {
+/** Puts the job at the end of the queue, now or later, or sets it aside. Without an error the attempt does not count. */
+export function requeue(
+  nodes: QueueNodes,
+  job: JobRecord,
+  maxAttempts: number,
+  error?: string,
+  delayMs = 0,
+): WriteOperation {
   if (error === undefined) return nodes.append(nodes.jobs, encodeJob(job));
-  const failed = { ...job, attempts: job.attempts + 1, error: error.slice(0, MAX_ERROR_CHARACTERS) };
-  return nodes.append(failed.attempts < maxAttempts ? nodes.jobs : nodes.failed, encodeJob(failed));
+  const data = encodeJob({ ...job, attempts: job.attempts + 1, error: error.slice(0, MAX_ERROR_CHARACTERS) });
+  if (job.attempts + 1 >= maxAttempts) return nodes.append(nodes.failed, data);
+  return delayMs > 0 ? nodes.append(nodes.delayed, data, `${delayMs}_`) : nodes.append(nodes.jobs, data);
 }
 
-/** The oldest worker returns the claims of those that go. Each of the others watches only the one before it. */
+/**
+ * The oldest worker returns the claims of those that go, and the delayed jobs. Each of the others watches only the one
+ * before it.
+ */
 export async function watchOverWorkers(
   nodes: QueueNodes,
   self: string,
   maxAttempts: number,
   signal: AbortSignal,
-): Promise<never> {
+): Promise<void> {
   const { zk, workers } = nodes;
   for (;;) {
     const ahead = blockerOf(lineOf(await retrying(() => zk.children(workers, { signal }), signal)), nameOf(self));
-    await changeAfter(async (options) => {
-      if (ahead) return await zk.get(childOf(workers, ahead), options).catch(ignoring("NoNode"));
-      await zk.children(workers, options);
-      // A worker is older than its claims, so one that is missing from the later list has gone.
-      const claims = await zk.children(nodes.claims);
-      const alive = new Set(await zk.children(workers));
-      const orphans = claims.filter((claim) => !alive.has(workerOf(claim)));
-      await returnClaims(nodes, orphans, maxAttempts, "its worker died, or lost its session");
-      return true;
-    }, signal);
+    if (!ahead) break;
+    await changeAfter((options) => zk.get(childOf(workers, ahead), options).catch(ignoring("NoNode")), signal);
   }
+  const returnOrphans = async (options: ReadOptions): Promise<boolean> => {
+    await zk.children(workers, options);
+    // A worker is older than its claims, so one that is missing from the later list has gone.
+    const claims = await zk.children(nodes.claims);
+    const alive = new Set(await zk.children(workers));
+    const orphans = claims.filter((claim) => !alive.has(workerOf(claim)));
+    await returnClaims(nodes, orphans, maxAttempts, "its worker died, or lost its session");
+    return true;
+  };
+  await Tasks.run([signal], async (tasks) => {
+    tasks.start(() => releaseDelayed(nodes, tasks));
+    for (;;) await changeAfter(returnOrphans, tasks.signal);
+  });
 }
 
 function workerOf(claim: string): string {

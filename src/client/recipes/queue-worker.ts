@@ -16,6 +16,7 @@ import { keepHoldingUntil, Tasks } from "./tasks.ts";
 import { changeAfter } from "./views.ts";
 
 const MAX_CONCURRENCY = 1000;
+const MAX_RETRY_DELAY_MS = 3_600_000;
 
 export interface Job {
   /** The same in each attempt, and no other job of the queue has it. */
@@ -34,6 +35,8 @@ export interface WorkOptions extends Abortable {
   readonly concurrency?: number;
   /** After this many failures a job is set aside. Default 5. */
   readonly maxAttempts?: number;
+  /** How long a job waits after its first failure. Each further one doubles that, up to an hour. Default 1000. */
+  readonly retryDelayMs?: number;
   /** Hears what the handler throws. Default: a process warning. */
   readonly onError?: (error: unknown, job: Job) => void;
 }
@@ -50,15 +53,16 @@ interface Worker extends Required<Omit<WorkOptions, "concurrency">> {
 
 export async function work(nodes: QueueNodes, handler: Worker["handler"], options: WorkOptions = {}): Promise<void> {
   const { zk } = nodes;
-  const { concurrency = 1, maxAttempts = 5, onError = warn, signal } = options;
+  const { concurrency = 1, maxAttempts = 5, retryDelayMs = 1000, onError = warn, signal } = options;
   checkCount(nodes.jobs, "concurrency", concurrency, MAX_CONCURRENCY);
   checkCount(nodes.jobs, "maxAttempts", maxAttempts, Number.MAX_SAFE_INTEGER);
+  checkCount(nodes.jobs, "retryDelayMs", retryDelayMs, MAX_RETRY_DELAY_MS, 0);
   const returns = new Batcher<string, void>(Client.portsOf(zk).clock, (claims) =>
     returnClaims(nodes, claims, maxAttempts).then(() => []),
   );
   const serve = ({ path, fence, signal: lost }: Lock) =>
     Tasks.run([lost, signal], async (tasks) => {
-      const worker = { nodes, path, fence, handler, returns, maxAttempts, onError, signal: tasks.signal };
+      const worker = { nodes, path, fence, handler, returns, maxAttempts, retryDelayMs, onError, signal: tasks.signal };
       const slots = Array.from({ length: concurrency }, (_, index) => tasks.start(() => new Slot(worker, index).run()));
       // While this worker is the oldest no other returns jobs, so it does that until its last handler has ended.
       const ended = new AbortController();
@@ -168,9 +172,10 @@ class Slot {
   }
 
   private async fail(path: string, record: JobRecord, error: string): Promise<void> {
-    const { nodes, maxAttempts } = this.worker;
+    const { nodes, maxAttempts, retryDelayMs } = this.worker;
+    const delayMs = retryDelayMs && Math.min(retryDelayMs * 2 ** record.attempts, MAX_RETRY_DELAY_MS);
     try {
-      await this.advance([{ op: "delete", path }, requeue(nodes, record, maxAttempts, error)]);
+      await this.advance([{ op: "delete", path }, requeue(nodes, record, maxAttempts, error, delayMs)]);
     } catch (error) {
       if (!hasCode(error, "NoNode") || error.path !== path) throw error;
       await this.advance([]);

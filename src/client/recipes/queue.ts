@@ -36,7 +36,7 @@ export interface WorkQueue extends AsyncDisposable {
   /** The same as an operation, for a `multi` or another job's `finish`. */
   pushing(data: Data): Create;
   /**
-   * Runs the handler for one job after another. A job is finished when it returns, and is tried again if it throws.
+   * Runs the handler for one job after another. A job is finished when it returns, and is tried again later if it throws.
    * This resolves once the signal has aborted or the client is closed, and the handlers have ended.
    */
   work(handler: (job: Job) => unknown, options?: WorkOptions): Promise<void>;
@@ -78,7 +78,16 @@ export async function openQueue(zk: Client, path: string, { signal }: Abortable 
     pushing,
     push: async (data, { fence, signal } = {}) => await pushes.add({ create: pushing(data), fence }, signal),
     work: (handler, options) => work(nodes, handler, options),
-    size: async ({ signal } = {}) => (await confirmed(zk, () => nodes.statOfJobs(signal), signal)).value.numChildren,
+    async size({ signal } = {}) {
+      // One request, since jobs move between the two.
+      const reads = [nodes.jobs, nodes.delayed].map((path) => ({ op: "get", path }) as const);
+      let size = 0;
+      for (const node of (await confirmed(zk, () => zk.multiRead(reads, { signal }), signal)).value) {
+        if (node instanceof Error) throw node;
+        size += node.stat.numChildren;
+      }
+      return size;
+    },
     async *failed({ signal } = {}) {
       for (const name of (await confirmed(zk, () => zk.children(nodes.failed, { signal }), signal)).value) {
         const path = childOf(nodes.failed, name);
