@@ -63,6 +63,9 @@ export class Caller {
       const reason = `the request has ${size} bytes and the limit is ${this.maxRequestBytes} (maxRequestBytes here, jute.maxbuffer on the servers)`;
       throw errorOf("TooLarge", { path, reason });
     }
+    const { oversize } = this.session;
+    const refusal = oversize.refusal(bytes.length);
+    if (refusal) throw errorOf("TooLarge", { path, reason: refusal });
     let stopListening: (() => void) | undefined;
     try {
       return await new Promise<T>((resolve, reject) => {
@@ -72,6 +75,7 @@ export class Caller {
           czxidCheck,
           retries: isWrite(request.op) ? 0 : READ_RETRIES,
           onReply(code, body) {
+            oversize.noteAnswer(bytes.length);
             const missing = code === Code.NoNode && request.op === Op.exists;
             if (code !== Code.Ok && !missing) return fail(errorCodeOf(code));
             const result = decode(body, !missing);

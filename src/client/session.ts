@@ -7,6 +7,7 @@ import { addressText } from "./connect-string.ts";
 import { type Ending, type ErrorCode, errorCodeOf, errorOf } from "./errors.ts";
 import { type Call, type ClientPorts, chore, encodeRequest, Link } from "./link.ts";
 import { type Credentials, logIn } from "./login.ts";
+import { Oversize } from "./oversize.ts";
 import type { SessionState, StateChange } from "./types.ts";
 import { WatchTable } from "./watch-table.ts";
 import { failWrites, WritesInDoubt } from "./writes-in-doubt.ts";
@@ -33,6 +34,7 @@ export class Session {
   /** What `addAuth` has added. */
   readonly addedAuth: Credentials["packets"] = [];
   readonly watches = new WatchTable((call) => this.submit(call));
+  readonly oversize = new Oversize();
   readonly settings: SessionSettings;
   state: SessionState = "disconnected";
   /** Why no more calls are taken. */
@@ -334,6 +336,7 @@ export class Session {
     // This link carried no call of the program's.
     if (this.doubts) return;
     const sent = link.unanswered();
+    this.oversize.noteLoss(sent);
     const reason = `the connection to ${addressText(link.address)} was lost before the reply (${cause})`;
     this.doubts = link.grant && WritesInDoubt.among(sent, link.grant.serverId, link.throughZxid, reason);
     if (!this.doubts) this.waiting = [...failWrites(sent, link.throughZxid, reason), ...this.waiting];

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/ports.ts";
 import { Queue } from "../../base/queue.ts";
 import { abortable } from "../abort.ts";
-import { errorOf } from "../errors.ts";
+import { errorOf, hasCode } from "../errors.ts";
 
 const MAX_WAITING_CALLS = 1_000_000;
 
@@ -14,8 +14,10 @@ interface Waiter<Item, Result> {
 
 /** Serves one batch of calls at a time. The calls that come meanwhile make up the next, and so share one write. */
 export class Batcher<Item, Result> {
-  private readonly waiting = new Queue<Waiter<Item, Result>>();
+  private waiting = new Queue<Waiter<Item, Result>>();
   private serving: Promise<void> | undefined;
+  /** What the shares of a batch may add up to. It shrinks when a batch is too large for the servers. */
+  private room = 1;
 
   /** `serve` gives a result for each item. The items' shares of a batch add up to at most 1, unless there is only one. */
   constructor(
@@ -49,17 +51,26 @@ export class Batcher<Item, Result> {
         const results = await this.serve(batch.map(({ item }) => item));
         for (const [index, { resolve }] of batch.entries()) resolve(results[index] as Result);
       } catch (error) {
-        for (const { reject } of batch) reject(error);
+        const share = batch.reduce((sum, { item }) => sum + this.shareOf(item), 0);
+        if (hasCode(error, "TooLarge") && batch.length > 1 && share > 0) this.putBack(batch, share / 4);
+        else for (const { reject } of batch) reject(error);
       }
     }
     this.serving = undefined;
+  }
+
+  private putBack(batch: readonly Waiter<Item, Result>[], room: number): void {
+    const all = [...batch, ...this.waiting];
+    this.room = room;
+    this.waiting = new Queue();
+    for (const waiter of all) this.waiting.push(waiter);
   }
 
   private nextBatch(): Waiter<Item, Result>[] {
     const batch: Waiter<Item, Result>[] = [];
     for (let share = 0, next = this.waiting.peek(); next; next = this.waiting.peek()) {
       share += this.shareOf(next.item);
-      if (share > 1 && batch.length > 0) break;
+      if (share > this.room && batch.length > 0) break;
       this.waiting.shift();
       if (!next.signal?.aborted) batch.push(next);
     }

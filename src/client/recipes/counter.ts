@@ -32,7 +32,8 @@ export interface Ids extends AsyncDisposable {
 /** Rejects if the node holds something else than a counter. */
 export async function openCounter(zk: Client, path: string, options: Abortable = {}): Promise<Counter> {
   checkPath(path);
-  const receipt = new Receipt(zk, path);
+  // Curator reads an empty node as 0 too, but its `compareAndSet` compares the bytes.
+  const receipt = new Receipt(zk, path, encode(path, 0n));
   const read = (signal?: AbortSignal) => retrying(() => zk.get(path, { signal }), signal).catch(ignoring("NoNode"));
   let known: NodeData | undefined;
 

@@ -2,7 +2,7 @@ import { childOf } from "../../protocol/paths.ts";
 import { Client } from "../client.ts";
 import { hasCode, ignoring, ZooKeeperError } from "../errors.ts";
 import { retrying } from "../retrying.ts";
-import type { WriteOperation } from "../types.ts";
+import type { Data, WriteOperation } from "../types.ts";
 import { newUuid } from "./line.ts";
 
 /**
@@ -15,6 +15,7 @@ export class Receipt {
   constructor(
     private readonly zk: Client,
     private readonly parent: string,
+    private readonly parentData: Data = "",
   ) {}
 
   get isOpen(): boolean {
@@ -23,8 +24,15 @@ export class Receipt {
 
   /** The parent is made too, and cannot be deleted while the receipt is there. */
   async open(): Promise<void> {
-    const path = childOf(this.parent, newUuid(Client.portsOf(this.zk).random));
-    await retrying(() => this.zk.create(path, "", { ephemeral: true, recursive: true })).catch(ignoring("NodeExists"));
+    const { zk, parent } = this;
+    const path = childOf(parent, newUuid(Client.portsOf(zk).random));
+    const create = () => zk.create(path, "", { ephemeral: true });
+    const createBoth = async (error: unknown) => {
+      if (!hasCode(error, "NoNode")) throw error;
+      await zk.create(parent, this.parentData, { recursive: true }).catch(ignoring("NodeExists"));
+      return await create();
+    };
+    await retrying(() => create().catch(createBoth)).catch(ignoring("NodeExists"));
     this.node = { path, version: 0 };
   }
 
@@ -44,6 +52,10 @@ export class Receipt {
           loss = error;
           continue;
         }
+        if (hasCode(error, "TooLarge")) {
+          if (loss && (await this.wasStamped(node, loss))) break;
+          throw error;
+        }
         void this.close();
         if (!loss && hasCode(error, "NoNode", "BadVersion")) return false;
         throw loss && !this.zk.signal.aborted ? loss : error;
@@ -51,6 +63,13 @@ export class Receipt {
     }
     node.version = (node.version + 1) | 0;
     return true;
+  }
+
+  /** For a write that was lost and cannot be sent again. */
+  private async wasStamped({ path, version }: NonNullable<Receipt["node"]>, loss: unknown): Promise<boolean> {
+    const [, stat] = await retrying(() => Promise.all([this.zk.sync(), this.zk.exists(path)]));
+    if (!stat) throw loss;
+    return stat.version !== version;
   }
 
   /** A node that cannot be deleted now goes with its session. */

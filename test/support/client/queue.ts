@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { aborted } from "../../../src/client/abort.ts";
-import type { Client } from "../../../src/client/index.ts";
+import { type Client, connect } from "../../../src/client/index.ts";
 import { acquireLock, type Job, openQueue, type WorkOptions } from "../../../src/client/recipes/index.ts";
+import { type Kind, startServers } from "../servers.ts";
 import { waitFor } from "../wait.ts";
 import { type Fixture, listen, untilChildren } from "./fixture.ts";
 
@@ -58,13 +59,55 @@ export function testQueue(fixture: Fixture) {
     };
     const errors: unknown[] = [];
     await queue.push("bad");
-    await startWorker(zk, handler, { maxAttempts: 3, onError: (error) => errors.push(error) });
+    await startWorker(zk, handler, { maxAttempts: 3, retryDelayMs: 1, onError: (error) => errors.push(error) });
     await waitFor(() => errors.length === 3);
     for await (const job of queue.failed()) {
       expect(job).toMatchObject({ attempts: 3, error: "failure 3", data: Buffer.from("bad") });
       await zk.multi([{ op: "delete", path: job.path }, queue.pushing(job.data)]);
     }
     await expect.poll(() => attempts, { timeout: 30_000 }).toEqual(["0:1", "0:2", "0:3", "3:1"]);
+  });
+
+  test("a failed job waits longer each time, and holds up no other", async () => {
+    const { zk } = await fixture.scene();
+    const queue = await openQueue(zk, "/q");
+    await Promise.all([queue.push("bad"), queue.push("good")]);
+    const seen: { text: string; atMs: number }[] = [];
+    const handler = ({ data }: Job) => {
+      seen.push({ text: `${data}`, atMs: performance.now() });
+      if (`${data}` === "bad") throw new Error("no");
+    };
+    await startWorker(zk, handler, { maxAttempts: 3, retryDelayMs: 100, onError() {} });
+    await untilChildren(zk, "/q/failed", 1);
+    expect(seen.map(({ text }) => text)).toEqual(["bad", "good", "bad", "bad"]);
+    // The leader's clock counts whole milliseconds.
+    expect(seen[2].atMs - seen[0].atMs).toBeGreaterThan(98);
+    expect(seen[3].atMs - seen[2].atMs).toBeGreaterThan(198);
+  });
+
+  test("a delayed job is counted, and outlasts the worker that it failed on", async () => {
+    const { zk, another } = await fixture.scene();
+    const [queue, dying] = [await openQueue(zk, "/q"), await another()];
+    await queue.push("a");
+    await startWorker(dying, () => Promise.reject(new Error("no")), { onError: () => dying.close() });
+    await aborted(dying.signal);
+    expect([await queue.size(), await zk.children("/q/delayed")]).toEqual([1, ["1000_0000000000"]]);
+    const seen: string[] = [];
+    await startWorker(zk, ({ id, data, attempt }) => seen.push(`${Number(id)} ${data} ${attempt}`));
+    await waitFor(async () => (await queue.size()) === 0);
+    expect(seen).toEqual(["0 a 2"]);
+  });
+
+  test("pushes that fit under maxRequestBytes go through in order, and one that does not fails alone", async () => {
+    const zk = await (await fixture.scene()).another({ maxRequestBytes: 4096 });
+    const queue = await openQueue(zk, "/q");
+    const sizes = [1500, 1501, 1502, 5000, 1503, 1504];
+    const pushes = await Promise.all(sizes.map((size) => queue.push("x".repeat(size)).catch(({ code }) => code)));
+    expect(pushes).toEqual(sizes.map((size) => (size > 4096 ? "TooLarge" : undefined)));
+    const seen: number[] = [];
+    await startWorker(zk, ({ data }) => seen.push(data.length));
+    await untilChildren(zk, "/q/jobs", 0);
+    expect(seen).toEqual(sizes.filter((size) => size <= 4096));
   });
 
   test("whatever a handler throws counts as a failure", async () => {
@@ -75,7 +118,7 @@ export function testQueue(fixture: Fixture) {
       null,
       ...[undefined, {}].map((message) => Object.assign(new Error(), { message })),
     ];
-    await startWorker(zk, () => Promise.reject(odd.pop()), { maxAttempts: odd.length, onError() {} });
+    await startWorker(zk, () => Promise.reject(odd.pop()), { maxAttempts: odd.length, retryDelayMs: 0, onError() {} });
     await untilChildren(zk, "/q/failed", 1);
     expect(odd).toEqual([]);
   });
@@ -224,7 +267,35 @@ export function testQueue(fixture: Fixture) {
     await expect(queue.push(Buffer.alloc(512 * 1024 + 1))).rejects.toMatchObject({ code: "TooLarge" });
     await expect(queue.push({} as string)).rejects.toMatchObject({ code: "BadArguments" });
     await expect(queue.work(() => {}, { concurrency: 0 })).rejects.toThrow("concurrency must be");
+    await expect(queue.work(() => {}, { retryDelayMs: -1 })).rejects.toThrow("retryDelayMs must be");
     await Promise.all([1, 2, 3].map(() => queue.push(Buffer.alloc(512 * 1024))));
     expect(await queue.size()).toBe(3);
+  });
+}
+
+export function testLoweredLimit(kind: Kind) {
+  test("a batch is split, and what cannot fit fails", async () => {
+    const servers = await startServers({ servers: [kind], jvmFlags: ["-Djute.maxbuffer=65536"] });
+    onTestFinished(() => servers.stop());
+    const open = async (path: string) => {
+      const zk = await connect(servers.connectString);
+      onTestFinished(() => zk.close());
+      return await openQueue(zk, path);
+    };
+    const [many, one, finishing] = [await open("/many"), await open("/one"), await open("/finishing")];
+    const huge = Buffer.alloc(70_000);
+    const errors: unknown[] = [];
+    const stop = new AbortController();
+    const onError = (error: unknown) => stop.abort(errors.push(error));
+    await finishing.push("");
+    await Promise.all([
+      ...Array.from({ length: 100 }, () => many.push(Buffer.alloc(1000))),
+      one.push(huge).catch((error) => errors.push(error)),
+      finishing.work((job) => job.finish([{ op: "create", path: "/n", data: huge }]), { onError, signal: stop.signal }),
+    ]);
+    await one.push("small");
+    const tooLarge = { code: "TooLarge", message: expect.stringContaining("jute.maxbuffer") };
+    expect(errors).toMatchObject([tooLarge, tooLarge]);
+    expect([await many.size(), await one.size(), await finishing.size()]).toEqual([100, 1, 1]);
   });
 }

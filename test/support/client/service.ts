@@ -71,6 +71,12 @@ export function testServiceRecipes(fixture: Fixture) {
     await expect(openCounter(zk, "/a/c")).rejects.toThrow("8 bytes");
   });
 
+  test("a counter's node has its eight bytes from the start", async () => {
+    const { zk } = await fixture.scene();
+    await expect((await openCounter(zk, "/a/c")).add(2n ** 63n)).rejects.toThrow("64 bits");
+    expect((await zk.get("/a/c")).data).toEqual(Buffer.alloc(8));
+  });
+
   test.each(["loseReplyWith", "loseRequestWith"] as const)("a counter is exact: %s", async (trap) => {
     const { relay, cutOff } = await (await fixture.scene()).relayed();
     const counter = await openCounter(cutOff, "/c");

@@ -5,7 +5,7 @@ import { testFailures } from "./failures.ts";
 import { Fixture } from "./fixture.ts";
 import { testMembership } from "./membership.ts";
 import { testOperations } from "./operations.ts";
-import { testQueue } from "./queue.ts";
+import { testLoweredLimit, testQueue } from "./queue.ts";
 import { testLocks, testViews } from "./recipes.ts";
 import { testSecurity } from "./security.ts";
 import { testServiceRecipes } from "./service.ts";
@@ -19,6 +19,7 @@ export function describeClient(kind: Kind) {
     describe("locks", () => testLocks(fixture));
     describe("election, group and cache", () => testViews(fixture));
     describe("the work queue", () => testQueue(fixture));
+    describe("a lowered jute.maxbuffer", () => testLoweredLimit(kind));
     describe("what a service needs", () => testServiceRecipes(fixture));
     describe("everyday needs", () => testEveryday(fixture));
     describe("TLS and SASL", () => testSecurity(fixture));
