@@ -121,7 +121,7 @@ export class Rig {
 
   /** Runs load.c, which fails if any reply is out of order, an error or wrong. */
   async load(
-    mode: "fill" | "ops" | "synced" | "fanout" | "reconnect",
+    mode: "fill" | "ops" | "synced" | "fanout" | "changes" | "reconnect",
     servers: readonly Server[],
     options: LoadOptions = {},
   ): Promise<LoadResult> {

@@ -49,14 +49,14 @@ public class WithCurator {
 
   public static void main(String[] args) throws Exception {
     var input = new BufferedReader(new InputStreamReader(System.in));
-    for (String line; (line = input.readLine()) != null; ) System.out.println(new WithCurator().run(args[0], line.split(" ")));
+    for (String line; (line = input.readLine()) != null; ) System.out.println(new WithCurator().run(args[0].split(","), line.split(" ")));
   }
 
-  double run(String servers, String[] order) throws Exception {
+  double run(String[] servers, String[] order) throws Exception {
     path = order[1];
     callers = Integer.parseInt(order[3]);
     for (int count = Integer.parseInt(order[2]); count > 0; count--) {
-      var session = CuratorFrameworkFactory.newClient(servers, AT_ONCE);
+      var session = CuratorFrameworkFactory.newClient(servers[sessions.size() % servers.length], AT_ONCE);
       session.start();
       session.blockUntilConnected();
       sessions.add(session);

@@ -107,9 +107,10 @@ const RECIPES = {
   },
 };
 
+const servers = process.argv[2].split(",");
 for await (const order of createInterface(process.stdin)) {
   const [recipe, path, sessionCount, callers, seconds] = order.split(" ");
-  const sessions = await Promise.all(times(Number(sessionCount), () => connect(process.argv[2])));
+  const sessions = await Promise.all(times(Number(sessionCount), (index) => connect(servers[index % servers.length])));
   const operations = await RECIPES[recipe](sessions, path, Number(callers));
   let isOver = false;
   const [startMs, doneBefore] = [performance.now(), done];

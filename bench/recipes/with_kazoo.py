@@ -190,7 +190,8 @@ def shards(sessions, path, _callers):
 
 
 def run(recipe, path, session_count, callers, seconds):
-    sessions = [KazooClient(sys.argv[1], timeout=30, command_retry=AT_ONCE) for _ in range(int(session_count))]
+    servers = itertools.cycle(sys.argv[1].split(","))
+    sessions = [KazooClient(next(servers), timeout=30, command_retry=AT_ONCE) for _ in range(int(session_count))]
     for zk in sessions:
         zk.start()
     sessions[0].create(path)
