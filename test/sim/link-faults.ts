@@ -1,6 +1,6 @@
 /** A byte that changes between two members, as when a router's memory fails and TCP's checksum misses it. */
 
-import { agreeFeatures } from "../../src/core/zab/wire/features.ts";
+import { agreeFeatures, type Features } from "../../src/core/zab/wire/features.ts";
 import { endsHandshake } from "./checks/peer-link.ts";
 import type { Machine } from "./machine.ts";
 import type { SimRandom } from "./random.ts";
@@ -21,8 +21,8 @@ const PACKET_LENGTH = 12;
 const PARTS = ["frame", "handshake", "greeting", "vote", "snapshot", "txn's type"] as const;
 export type Part = (typeof PARTS)[number];
 
-export function hasFrames(one: Machine, other: Machine): boolean {
-  return agreeFeatures(one.featuresVersion, { version: other.featuresVersion }).frames;
+export function featuresBetween(one: Machine, other: Machine): Features {
+  return agreeFeatures(one.featuresVersion, { version: other.featuresVersion });
 }
 
 export function linkFaults({ byteChanges }: World): Record<string, (target: Machine) => boolean> {

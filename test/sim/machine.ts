@@ -107,7 +107,7 @@ export class Machine {
   /** Older dialects vote also when they are empty. So does a spare beside them, which their leaders sync unasked. */
   get trustsEmptyVolume(): boolean {
     const { featuresVersions, voters, observers } = this.world.setup;
-    return this.featuresVersion < FEATURES_VERSION || (featuresVersions.length > 0 && this.id > voters + observers);
+    return this.featuresVersion < 2 || (featuresVersions.length > 0 && this.id > voters + observers);
   }
 
   get isInQuorum(): boolean {

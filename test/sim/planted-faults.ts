@@ -2,6 +2,7 @@
 
 import { CLIENT_FAULTS } from "./planted/clients.ts";
 import type { PlantedFault } from "./planted/fault.ts";
+import { FOLLOWER_COMMIT_FAULTS } from "./planted/follower-commits.ts";
 import { GRANT_FAULTS } from "./planted/grants.ts";
 import { HOLDING_FAULTS } from "./planted/holding.ts";
 import { LIVENESS_FAULTS } from "./planted/liveness.ts";
@@ -21,6 +22,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
   ...STORAGE_FAULTS,
   ...HOLDING_FAULTS,
   ...REPLICATION_FAULTS,
+  ...FOLLOWER_COMMIT_FAULTS,
   ...RESUME_FAULTS,
   ...SESSION_FAULTS,
   {
@@ -124,7 +126,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     name: "a leader answers sync alone",
     scenario: "ZOOKEEPER-1675",
     rule: "sync",
-    edits: [["core/zab/extras/read-barriers.js", " && this.confirmedRound >= round", ""]],
+    edits: [["core/zab/extras/read-barriers.js", " && this.isConfirmed(barrier)", ""]],
   },
   {
     name: "a write's version is not checked",

@@ -36,7 +36,7 @@ export interface Setup {
   readonly enforceQuota: boolean;
   /** A member that is down may be started as ZooKeeper for a moment, which snapshots txns that are not committed. */
   readonly runsZooKeeper: boolean;
-  /** Of each server in turn: 0 speaks only ZooKeeper's dialect, and 1 that of Zabra 0.2. The rest speak today's. */
+  /** Of each server in turn: 0 speaks only ZooKeeper's dialect, 1 that of Zabra 0.2, and so on. The rest speak today's. */
   readonly featuresVersions: readonly number[];
   /** 0 for never. zoo.cfg cannot ask for less than an hour. */
   readonly purgeEveryMs: number;
@@ -124,7 +124,7 @@ export function pickSetup(random: SimRandom): Setup {
 
 /** A migration from ZooKeeper, an upgrade, or both at once. There is one for each machine that a setup can have. */
 function pickFeaturesVersions(random: SimRandom): number[] {
-  const versions = [...random.pick([[0], [0], [1], [0, 1]]), FEATURES_VERSION];
+  const versions = [...random.pick([[0], [0], [1], [0, 1], [2]]), FEATURES_VERSION];
   return Array.from({ length: 8 }, () => random.pick(versions));
 }
 

@@ -9,7 +9,7 @@ import { SessionChecks } from "./checks/sessions.ts";
 import { Visits } from "./checks/visits.ts";
 import { SimClient } from "./client.ts";
 import { Scheduler } from "./clock.ts";
-import { ByteChanges, hasFrames } from "./link-faults.ts";
+import { ByteChanges, featuresBetween } from "./link-faults.ts";
 import { Machine } from "./machine.ts";
 import { SimNetwork } from "./network.ts";
 import type { SimRandom } from "./random.ts";
@@ -104,7 +104,7 @@ export class World {
     const [from, to] = [dialer, acceptor].map((end) => this.machines.find(({ host }) => host === end.host));
     if (!from || !to) return;
     if (acceptor.local.port === QUORUM_PORT) this.checkQuorumLink(dialer, acceptor, from, to);
-    if (!hasFrames(from, to)) return;
+    if (!featuresBetween(from, to).frames) return;
     this.byteChanges.watch(dialer, from, to);
     this.byteChanges.watch(acceptor, to, from);
   }
@@ -113,7 +113,7 @@ export class World {
     const reports = this.sessions.link(learner, leader);
     const checks = new PeerLinkChecks(
       `${leader.name} with ${learner.name}`,
-      hasFrames(leader, learner),
+      featuresBetween(leader, learner),
       (name, isFromLeader) => {
         const [from, to] = isFromLeader ? [leader, learner] : [learner, leader];
         if (name === "ping" && !isFromLeader) reports.pinged();

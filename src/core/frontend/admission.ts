@@ -1,5 +1,5 @@
 import type { Ports, Stream } from "../../base/ports.ts";
-import { hex, later, type SessionId } from "../../base/zxid.ts";
+import { hex, later, type SessionId, type Zxid } from "../../base/zxid.ts";
 import { type ConnectRequest, type ConnectResponse, writeConnectResponse } from "../../protocol/handshake.ts";
 import { type Grant, MAX_RESUMING_SERVER_ID, resumeRecord } from "../../protocol/resumption.ts";
 import { ENDING_TIMEOUT_MS } from "../../protocol/txn-header.ts";
@@ -33,9 +33,12 @@ export class Admission {
     const { sessionId } = request;
     const isBarred = this.admits?.(connection.stream) === false;
     const isWelcome = route.isHeld || (route.isServing && (route.leader || request.readOnly));
-    if (isBarred || !isWelcome || route.isDraining || (!route.isHeld && this.isAhead(connection, request))) {
+    const hasPassword = sessionId === 0n || passwords.matches(sessionId, request.password);
+    if (isBarred || !isWelcome || route.isDraining) {
       connection.close();
-    } else if (sessionId !== 0n && !passwords.matches(sessionId, request.password)) {
+    } else if (!hasPassword && !route.isHeld && request.lastZxidSeen > this.lastZxid) {
+      this.turnAway(connection, request);
+    } else if (!hasPassword) {
       const fields = { client: connection.stream.remote.host, session: hex(sessionId) };
       this.ports.log.warn("A client gave a wrong session password", fields);
       // A read-only server may never have had a leader, and so may lack the ensemble's key.
@@ -49,12 +52,16 @@ export class Admission {
   }
 
   /** Starts the opening of a session, or starts it again under a new leader. */
-  proceed(session: Session): void {
+  proceed(session: Session, hasSynced = false): void {
+    const { leader } = this.parts.route;
     const request = this.opening.get(session);
     if (!request) return;
     session.replies.isZabraClient = request.wantsGrant === true;
     session.isGranted = request.wantsGrant === true && this.canGrant;
-    if (this.isAhead(session.connection, request)) session.connection.close();
+    // Another server may have committed a txn before this one, even if this one leads. A sync brings it.
+    const isAhead = request.lastZxidSeen > this.lastZxid;
+    if (isAhead && leader && !hasSynced) leader.sync(0n, () => this.proceed(session, true));
+    else if (isAhead) this.turnAway(session.connection, request);
     else if (request.sessionId === 0n) this.create(session);
     else this.resume(session, request);
   }
@@ -72,11 +79,14 @@ export class Admission {
     return logsResumes === true && config.serverId >= 0 && config.serverId <= MAX_RESUMING_SERVER_ID;
   }
 
-  private isAhead(connection: Connection, { lastZxidSeen }: ConnectRequest): boolean {
-    const zxid = later(this.parts.state.tree.lastZxid, this.parts.route.epochZxid);
-    if (lastZxidSeen <= zxid) return false;
-    connection.warn("Turned away a client that has seen a later txn", { seen: hex(lastZxidSeen), zxid: hex(zxid) });
-    return true;
+  private get lastZxid(): Zxid {
+    return later(this.parts.state.tree.lastZxid, this.parts.route.epochZxid);
+  }
+
+  private turnAway(connection: Connection, { lastZxidSeen }: ConnectRequest): void {
+    const fields = { seen: hex(lastZxidSeen), zxid: hex(this.lastZxid) };
+    connection.warn("Turned away a client that has seen a later txn", fields);
+    connection.close();
   }
 
   private newId(): SessionId {

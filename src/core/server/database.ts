@@ -16,6 +16,9 @@ import type { Events } from "../zab/events.ts";
 import type { History, StateReceiver } from "../zab/history.ts";
 import { type Cursor, TxnWindow } from "../zab/window.ts";
 
+/** A follower may be ahead of its leader by what is committed during one crossing of their link. */
+const KEPT_ACL_DIGESTS = 16_384;
+
 export interface DatabaseOwner {
   readonly clients: Pick<Clients, "admission" | "audit" | "route" | "deadlines">;
   /** Called each time that `applyThrough` has finished. */
@@ -33,6 +36,9 @@ export class Database extends Storage implements History {
   window: TxnWindow;
   private unapplied: Cursor;
   private readonly reply = new Writer();
+  /** The tree's digest of ACLs before each of the txns that were applied to it last. */
+  private readonly aclDigests = new Int32Array(KEPT_ACL_DIGESTS);
+  private appliedTxns = 0;
 
   constructor(
     config: Config,
@@ -55,8 +61,11 @@ export class Database extends Storage implements History {
     return this.config.digestEnabled ? this.tree.digest : undefined;
   }
 
-  get aclDigest(): number | undefined {
-    return this.config.digestEnabled ? this.tree.store.aclDigest : undefined;
+  aclDigestAt(zxid: Zxid): number | undefined {
+    const txnsAgo = Number(this.appliedZxid - zxid);
+    if (!this.config.digestEnabled || txnsAgo < 0 || txnsAgo > Math.min(this.appliedTxns, KEPT_ACL_DIGESTS))
+      return undefined;
+    return txnsAgo === 0 ? this.tree.store.aclDigest : this.aclDigests[(this.appliedTxns - txnsAgo) % KEPT_ACL_DIGESTS];
   }
 
   get hasSuspectSnapshot(): boolean {
@@ -104,6 +113,7 @@ export class Database extends Storage implements History {
     try {
       for (let txn = unapplied.next(); txn; txn = unapplied.next()) {
         events.applying?.(txn);
+        this.aclDigests[this.appliedTxns++ % KEPT_ACL_DIGESTS] = this.tree.store.aclDigest;
         this.apply(txn);
         events.applied?.(txn);
       }
@@ -190,6 +200,7 @@ export class Database extends Storage implements History {
   private adopt(tree: Tree, window: TxnWindow | undefined): void {
     tree.digestMismatches += this.tree.digestMismatches;
     this.tree = tree;
+    this.appliedTxns = 0;
     this.window = window ?? new TxnWindow(tree.lastZxid, this.tuning.windowBytes);
     this.unapplied = this.window.cursorAfter(tree.lastZxid);
     this.events.loaded?.();

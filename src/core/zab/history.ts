@@ -87,9 +87,10 @@ export interface History {
     endFuzziness(): void;
     freeze(): StateImage;
   };
-  /** ZooKeeper's digest of the nodes, and Zabra's of their ACLs. Undefined if digests are off. */
+  /** ZooKeeper's digest of the nodes. Undefined if digests are off. */
   readonly digest: bigint | undefined;
-  readonly aclDigest: number | undefined;
+  /** Zabra's digest of their ACLs, also as of a few txns ago. Undefined if digests are off, or it is not known. */
+  aclDigestAt(zxid: Zxid): number | undefined;
   /** The leader's tree has this digest at this zxid. */
   compareDigest(zxid: Zxid, digest: bigint | undefined): void;
   /** The tree came as a snapshot that nothing has vouched for, and it fails a digest that can be trusted. */

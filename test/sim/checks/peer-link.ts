@@ -1,4 +1,5 @@
 import { counterOf, hex, type Zxid } from "../../../src/base/zxid.ts";
+import type { Features } from "../../../src/core/zab/wire/features.ts";
 import { FRAME_HEADER_BYTES } from "../../../src/core/zab/wire/frames.ts";
 import { Packet, SNAP_SIGNATURE } from "../../../src/core/zab/wire/packets.ts";
 import { Reader } from "../../../src/protocol/jute.ts";
@@ -13,7 +14,7 @@ const PACKET_HEADER_BYTES = 16;
 
 type Found = (part: "snapshot" | "txn", start: number, end: number) => void;
 
-/** Reads one link between a leader and a learner, and holds both to the order that a Java peer insists on. */
+/** Reads one link between a leader and a learner, and holds both to the order that a Java peer insists on, or Zabra. */
 export class PeerLinkChecks {
   private readonly uncommitted: Zxid[] = [];
   private lastAcked = 0n;
@@ -23,14 +24,14 @@ export class PeerLinkChecks {
 
   constructor(
     private readonly name: string,
-    private readonly hasFrames: boolean,
+    private readonly features: Features,
     private readonly saw: (packet: PacketName, isFromLeader: boolean) => void,
   ) {}
 
   /** On a link without frames, `onFound` hears where each txn and each piece of a snapshot lies. */
   fromLeader(bytes: Buffer, onFound: Found): void {
     const reader = this.packetsIn(bytes, "leader");
-    const found = this.hasFrames ? () => undefined : onFound;
+    const found = this.features.frames ? () => undefined : onFound;
     while (this.skipSnapshot(reader, found) && reader.remaining > 0) {
       const start = reader.offset + PACKET_HEADER_BYTES;
       const [packet, zxid] = readPacket(reader);
@@ -38,7 +39,11 @@ export class PeerLinkChecks {
       if (packet === "proposal") {
         this.uncommitted.push(zxid);
       } else if (packet === "commit" || packet === "commitAndActivate") {
-        check(this.uncommitted.shift() === zxid, RULE, () => `${this.name}: COMMIT ${hex(zxid)} is out of turn`);
+        const count = this.features.cumulative ? this.uncommitted.indexOf(zxid) + 1 : 1;
+        const isInTurn = this.uncommitted.splice(0, count).at(-1) === zxid;
+        check(isInTurn, RULE, () => `${this.name}: COMMIT ${hex(zxid)} is out of turn`);
+      } else if (packet === "durable") {
+        check(this.features.followerCommits, RULE, () => `${this.name}: an older learner is sent ${packet}`);
       } else if (packet === "newLeader" || packet === "upToDate") {
         check(this.uncommitted.length === 0, RULE, () => `${this.name}: an open proposal comes before ${packet}`);
       }
@@ -57,7 +62,8 @@ export class PeerLinkChecks {
       check(isInTurn, RULE, () => `${this.name}: ${packet} ${hex(zxid)} overtakes the ack of NEWLEADER`);
       this.awaitsNewLeaderAck = packet === "ackEpoch";
       if (isTxnAck) {
-        const isNext = this.lastAcked === 0n || zxid === this.lastAcked + 1n;
+        const isNext =
+          this.lastAcked === 0n || this.features.cumulative ? zxid > this.lastAcked : zxid === this.lastAcked + 1n;
         check(isNext, RULE, () => `${this.name}: ACK ${hex(zxid)} follows ACK ${hex(this.lastAcked)}`);
         this.lastAcked = zxid;
       }
@@ -67,7 +73,7 @@ export class PeerLinkChecks {
 
   /** After the handshake, each write is of whole frames. */
   private packetsIn(bytes: Buffer, sender: "leader" | "learner"): Reader {
-    const isFramed = this.hasFrames && this.isPastHandshake[sender];
+    const isFramed = this.features.frames && this.isPastHandshake[sender];
     this.isPastHandshake[sender] ||= endsHandshake(bytes);
     const input = new Reader(bytes);
     if (!isFramed) return input;

@@ -1,5 +1,5 @@
 import { hex, type SessionId } from "../../../src/base/zxid.ts";
-import { FEATURES_VERSION } from "../../../src/core/zab/wire/features.ts";
+import { ownFeatures } from "../../../src/core/zab/wire/features.ts";
 import type { Machine } from "../machine.ts";
 import { check } from "../timeline.ts";
 import type { World } from "../world.ts";
@@ -40,7 +40,7 @@ export class Renewals {
     if (leader && processor && processor !== this.leadership?.processor) this.changeTo(leader);
     const isAtWork = ({ isInQuorum, clock, replica }: Machine) =>
       isInQuorum && !clock.paused && replica?.database.currentEpoch === this.leadership?.epoch;
-    const sharesDeadlines = setup.featuresVersions.every((version) => version === FEATURES_VERSION);
+    const sharesDeadlines = setup.featuresVersions.every((version) => ownFeatures(version).sessionSharing);
     if (!processor || !isLeaderSteady || !sharesDeadlines || !members.every(isAtWork)) {
       // The end of the calm may have come before anyone noticed.
       for (const each of this.gone.values()) each.calmMs -= Math.min(this.calmMs, this.graceMs);

@@ -10,8 +10,8 @@ export const REPLICATION_FAULTS: readonly PlantedFault[] = [
     edits: [
       [
         "core/zab/learner/broadcast.js",
-        "acks.through(zxid);",
-        "acks.through(zxid); if (this.context.application.leader && !this.context.roster.proposed) this.context.history.applyThrough(zxid);",
+        "this.ackedZxid = zxid;",
+        "this.ackedZxid = zxid; if (!this.context.roster.proposed) this.leadersDurableZxid = zxid;",
       ],
     ],
   },

@@ -1,4 +1,5 @@
 import { GRANTS_LEASE_MS } from "../../../src/core/auth/users.ts";
+import { FEATURES_VERSION } from "../../../src/core/zab/wire/features.ts";
 import { Code, CreateMode, Op } from "../../../src/protocol/codes.ts";
 import { SUPER_USER } from "../checks/access.ts";
 import { GRANTS_PATH } from "../checks/grants.ts";
@@ -21,7 +22,7 @@ function clientAs(stage: Stage, user: string, id: number): SimClient {
 /** Server 3 has the latest history and the highest id, so an election would choose it. */
 function downgrade(stage: Stage): void {
   stage.kill(1, 2, 3);
-  Object.assign(stage.world.setup, { featuresVersions: [2, 2, 1] });
+  Object.assign(stage.world.setup, { featuresVersions: [FEATURES_VERSION, FEATURES_VERSION, 1] });
   stage.start(1, 2, 3);
   Object.defineProperty(stage.server(3).replica?.tree, "grants", { value: undefined });
 }

@@ -1,5 +1,6 @@
 /** The ways in which holding a client through an election could tell it something false. */
 
+import { FEATURES_VERSION } from "../../../src/core/zab/wire/features.ts";
 import { Op } from "../../../src/protocol/codes.ts";
 import { QUORUM_PORT } from "../setup.ts";
 import { check } from "../timeline.ts";
@@ -8,10 +9,6 @@ import { create, type Scenario, type Stage } from "./stage.ts";
 /** Long enough to sit through all that a scenario does. */
 const PATIENT_MS = 20_000;
 const PATIENT = { settings: { maxSessionTimeout: PATIENT_MS } };
-
-function block(stage: Stage, from: number, to: number): void {
-  stage.world.network.block(stage.server(from).host, stage.server(to).host);
-}
 
 function untilProposed(stage: Stage, id: number, send: () => unknown): void {
   const logged = () => stage.server(id).replica?.database.durableZxid ?? 0n;
@@ -29,12 +26,14 @@ export const HOLDING: readonly Scenario[] = [
       stage.serve(1, 2, 3);
       const client = stage.client(1, PATIENT_MS);
       stage.wait(20);
-      block(stage, 3, 1);
-      block(stage, 2, 3);
+      stage.block(3, 1);
+      stage.block(2, 3);
+      // Otherwise s2 would commit the write, with the leader's disk.
+      stage.slowDisk(3);
       untilProposed(stage, 2, () => client.send(create()));
       stage.kill(3);
       stage.untilSent("diff", 2);
-      block(stage, 1, 2);
+      stage.block(1, 2);
       stage.untilPhase(1, "synced");
       stage.wait(100);
       stage.world.network.heal();
@@ -75,7 +74,7 @@ export const HOLDING: readonly Scenario[] = [
       stage.serve(1, 2, 3);
       const client = stage.client(1, PATIENT_MS);
       stage.wait(20);
-      block(stage, 3, 1);
+      stage.block(3, 1);
       stage.server(2).disk.syncMs = () => 300;
       untilProposed(stage, 3, () => client.send(create()));
       [...stage.server(1).host.streams].find(({ remote }) => remote.port === QUORUM_PORT)?.reset();
@@ -109,7 +108,7 @@ export const HOLDING: readonly Scenario[] = [
       stage.serve(1, 2, 3);
       const client = stage.client(1, PATIENT_MS);
       stage.wait(20);
-      block(stage, 3, 1);
+      stage.block(3, 1);
       untilProposed(stage, 2, () => client.send(create()));
       stage.write(2, 20);
       stage.until("s1 has lost its leader", () => !stage.server(1).isInQuorum);
@@ -154,7 +153,7 @@ export const HOLDING: readonly Scenario[] = [
     // A close from the server that the client has left counts only if that server is ZooKeeper.
     setup: {
       ...PATIENT,
-      featuresVersions: [2, 0, 2],
+      featuresVersions: [FEATURES_VERSION, 0],
     },
     play(stage) {
       const { network, proposals } = stage.world;
@@ -164,7 +163,7 @@ export const HOLDING: readonly Scenario[] = [
       stage.wait(20);
       network.block(client.host, stage.server(2).host);
       client.send({ op: Op.closeSession });
-      block(stage, 3, 1);
+      stage.block(3, 1);
       untilProposed(stage, 3, () => client.connect("s1"));
       network.unblock(client.host, stage.server(2).host);
       stage.until("the session is closed", () => !proposals.last.step.sessions.has(sessionId));
@@ -185,7 +184,7 @@ export const HOLDING: readonly Scenario[] = [
       const sessionId = client.session?.id;
       const { replica, clock } = stage.server(3);
       client.wantsGrant = true;
-      block(stage, 1, 3);
+      stage.block(1, 3);
       clock.run(() => replica?.peer?.requestTransfer(1, (cause) => stage.expect(`none says "${cause}"`, false)));
       client.connect("s3");
       stage.until("the handshake is answered", () => client.state !== "opening");

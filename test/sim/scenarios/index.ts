@@ -7,6 +7,7 @@ import { CLIENT_BOUNDS } from "./client-bounds.ts";
 import { DIVERGENCE } from "./divergence.ts";
 import { DURABILITY } from "./durability.ts";
 import { EDGES } from "./edges.ts";
+import { FOLLOWER_COMMITS } from "./follower-commits.ts";
 import { GRANTS } from "./grants.ts";
 import { HOLDING } from "./holding.ts";
 import { LIVENESS } from "./liveness.ts";
@@ -18,6 +19,7 @@ import { type Scenario, Stage } from "./stage.ts";
 
 export const SCENARIOS: readonly Scenario[] = [
   ...DURABILITY,
+  ...FOLLOWER_COMMITS,
   ...DIVERGENCE,
   ...EDGES,
   ...MEMBERS,

@@ -160,7 +160,8 @@ export const MEMBERS: readonly Scenario[] = [
       first.send(remove("4"));
       stage.until("s1 and s2 have the first change", () => rosterOf(1)?.proposed && rosterOf(2)?.proposed);
       const version = rosterOf(1)?.proposed?.version;
-      // The acks and the second request then reach the leader in one turn.
+      // The acks and the second request then reach the leader in one turn, and whole.
+      stage.world.network.splitChance = 0;
       const { clock } = stage.server(3);
       clock.pause();
       stage.wait(30);

@@ -1,5 +1,6 @@
 /** Sessions through changes of leader: their timeouts, their deadlines and their end. */
 
+import { FEATURES_VERSION } from "../../../src/core/zab/wire/features.ts";
 import { CreateMode, Op } from "../../../src/protocol/codes.ts";
 import type { SimClient } from "../client.ts";
 import type { Machine } from "../machine.ts";
@@ -67,7 +68,7 @@ export const SESSIONS: readonly Scenario[] = [
   {
     name: "cut-off-from-zookeeper",
     what: "a follower is cut off from a leader that speaks ZooKeeper's dialect, for less than syncLimit",
-    setup: { tickMs: 2000, featuresVersions: [2, 2, 0] },
+    setup: { tickMs: 2000, featuresVersions: [FEATURES_VERSION, FEATURES_VERSION, 0] },
     play(stage) {
       stage.serve(1, 2, 3);
       stage.expectLeader(3);

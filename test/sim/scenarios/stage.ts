@@ -63,10 +63,12 @@ export class Stage {
   }
 
   untilPhase(id: number, phase: Learner["step"]): void {
-    this.until(`s${id} is ${phase}`, () => {
-      const role = this.server(id).replica?.peer?.role;
-      return role instanceof Learner && role.step === phase;
-    });
+    this.until(`s${id} is ${phase}`, () => this.phaseOf(id) === phase);
+  }
+
+  phaseOf(id: number): Learner["step"] | undefined {
+    const role = this.server(id).replica?.peer?.role;
+    return role instanceof Learner ? role.step : undefined;
   }
 
   start(...ids: number[]): void {
@@ -98,6 +100,11 @@ export class Stage {
   untilVoters(ids: readonly number[]): void {
     const knows = (id: number): boolean => `${this.server(id).replica?.roster?.committed.voters}` === `${ids}`;
     this.until(`the voters are ${ids}`, () => ids.every((id) => knows(id) && this.server(id).isInQuorum));
+  }
+
+  /** Holds up what goes one way. */
+  block(from: number, to: number): void {
+    this.world.network.block(this.server(from).host, this.server(to).host);
   }
 
   partition(side: readonly number[], otherSide: readonly number[]): void {

@@ -33,11 +33,12 @@ export class DigestCheck {
 
   /** After each run of commits. */
   check(): void {
-    const { history, divergence } = this.context;
+    const { history, divergence, application } = this.context;
     const { agrees } = this;
     if (agrees === this.mayServe || !this.link.channel.isOpen) return;
     if (this.link.features.digestChecks) {
       divergence.isDisputed = !agrees;
+      if (!agrees) application.dropUnsent();
       this.link.end(agrees ? "its tree agrees with the leader's again" : "its tree differs from the leader's");
     } else if (history.hasSuspectSnapshot) {
       this.link.end("the snapshot that it was sent does not match the leader's digests");
@@ -68,11 +69,11 @@ export class DigestCheck {
 
   /** An answer has the number of its question in place of a zxid. */
   private compareAcls(isQuestion: boolean): void {
-    const { aclDigest, appliedZxid } = this.context.history;
     const { channel } = this.link;
+    const aclDigest = this.context.history.aclDigestAt(channel.zxid);
     const leaders = channel.data.int();
     // Digests may be off, or a restart may have left this tree further on than the packet's zxid.
-    if (aclDigest === undefined || channel.zxid !== appliedZxid) return;
+    if (aclDigest === undefined) return;
     this.aclDifference = (aclDigest - leaders) | 0;
     if (!isQuestion) return;
     channel.send(Packet.aclDigest, channel.data.long(), new Writer().longNumber(this.aclDifference).written());

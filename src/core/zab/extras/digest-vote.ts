@@ -60,9 +60,11 @@ export class DigestVote {
     }
   }
 
-  /** Only of a learner that has been sent every commit, and so reads the question at the zxid of this tree. */
+  /** Only of a learner that has been sent every commit, and so has reached the zxid of this tree. */
   private askAboutAcls({ catchUp, channel }: LearnerHandler): void {
-    const { appliedZxid, aclDigest } = this.leader.context.history;
+    const { history } = this.leader.context;
+    const { appliedZxid } = history;
+    const aclDigest = history.aclDigestAt(appliedZxid);
     if (aclDigest === undefined || !catchUp || catchUp.commits.through(appliedZxid).peek()) return;
     channel.send(Packet.aclDigest, appliedZxid, new Writer().int(aclDigest).long(this.aclRound).written());
   }
@@ -96,7 +98,8 @@ export class DigestVote {
 
 /** For a synchronization that ends at `zxid`. The result sends the digests of that moment, however late it is called. */
 export function digestsAt({ history }: Context, { channel, features }: LearnerHandler, zxid: Zxid): () => void {
-  const { digest, aclDigest } = history.appliedZxid === zxid ? history : { digest: undefined, aclDigest: undefined };
+  const digest = history.appliedZxid === zxid ? history.digest : undefined;
+  const aclDigest = history.aclDigestAt(zxid);
   return () => {
     if (!features.digestChecks) return;
     channel.send(Packet.digest, zxid, digest === undefined ? null : new Writer().long(digest).written());

@@ -3,11 +3,13 @@ import { Queue } from "../../../base/queue.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import type { Leadership, LearnerHandler, ReadBarrier } from "../leader/learner-handler.ts";
 import { NO_ZXID, Packet } from "../wire/packets.ts";
+import { makesQuorum } from "./follower-commits.ts";
 
 /**
  * Decides when a client's `sync` may be answered. A leader may have been deposed without knowing it, so it must not
  * answer alone (ZOOKEEPER-1675). Its pings are counted in rounds, and a quorum's answers to a round that was sent after
- * the request prove that it still led then. So does the commit of a later txn.
+ * the request prove that it still led then. So does the commit of a later txn. A follower that makes a quorum with the
+ * leader needs no round, since it reads the answer only while it has promised no later epoch either.
  */
 export class ReadBarriers {
   /** Those of the leader's own clients. A learner's wait in its handler. */
@@ -20,10 +22,12 @@ export class ReadBarriers {
 
   constructor(private readonly leader: Leadership) {}
 
-  create(): ReadBarrier {
-    this.wantedRound = this.sentRound + 1;
+  /** It covers all that is logged, and not only what is committed here, since a follower may have answered more. */
+  create(asker?: LearnerHandler): ReadBarrier {
+    const round = asker && makesQuorum(this.leader, asker) ? 0 : this.sentRound + 1;
+    this.wantedRound = Math.max(this.wantedRound, round);
     this.leader.flushSoon();
-    return { zxid: this.leader.context.history.loggedZxid, round: this.wantedRound };
+    return { zxid: this.leader.context.history.loggedZxid, round };
   }
 
   sync(done: () => void): void {
@@ -31,8 +35,8 @@ export class ReadBarriers {
   }
 
   /** As `sync`, but it waits only for the pings, and for no txn. */
-  confirm(done: () => void): void {
-    this.confirmations.push({ round: this.create().round, done });
+  confirm(done: () => void, asker?: LearnerHandler): void {
+    this.confirmations.push({ round: this.create(asker).round, done });
   }
 
   /** A learner asks that, one question at a time, before it tells a client that its session lives. */
@@ -44,7 +48,7 @@ export class ReadBarriers {
       this.confirming.delete(learner);
       channel.send(Packet.confirm, NO_ZXID);
       channel.flush();
-    });
+    }, learner);
   }
 
   beginRound(): void {
@@ -73,8 +77,12 @@ export class ReadBarriers {
     this.countAnswers();
   }
 
-  isDue({ zxid, round }: ReadBarrier, committedZxid: Zxid): boolean {
-    return committedZxid > zxid || (committedZxid === zxid && this.confirmedRound >= round);
+  isConfirmed({ round }: ReadBarrier): boolean {
+    return this.confirmedRound >= round;
+  }
+
+  isDue(barrier: ReadBarrier, committedZxid: Zxid): boolean {
+    return committedZxid > barrier.zxid || (committedZxid === barrier.zxid && this.isConfirmed(barrier));
   }
 
   answerDue(committedZxid: Zxid): void {

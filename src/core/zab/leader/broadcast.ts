@@ -14,6 +14,7 @@ import type { ReconfigRequest } from "../../../protocol/requests.ts";
 import { txnCounter, txnEpoch, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import type { Membership } from "../../config/membership.ts";
 import type { Context, Proposer, RequestProcessor } from "../context.ts";
+import type { FollowerCommits } from "../extras/follower-commits.ts";
 import type { LeaderTransfer } from "../extras/leader-transfer.ts";
 import type { ListEdits } from "../extras/list-edits.ts";
 import type { ReadBarriers } from "../extras/read-barriers.ts";
@@ -28,6 +29,7 @@ const MAX_WAITING_SYNCS = 1_000_000;
 
 interface Extras {
   readonly barriers: ReadBarriers;
+  readonly followerCommits: FollowerCommits;
   readonly transfer: LeaderTransfer;
   readonly lists: ListEdits;
   readonly sessions: SessionSharing;
@@ -107,11 +109,13 @@ export class Broadcast implements Proposer {
     }
     if (channel.isFull) {
       this.leader.flushSoon();
-    } else if (!learner.hasCaughtUp) {
-      this.extras.sessions.welcome(learner);
-      learner.hasCaughtUp = true;
-      if (learner.features.heartbeats) channel.send(Packet.caughtUp, NO_ZXID);
+      return;
     }
+    this.extras.followerCommits.tellDurable(learner, this.committedZxid);
+    if (learner.hasCaughtUp) return;
+    this.extras.sessions.welcome(learner);
+    learner.hasCaughtUp = true;
+    if (learner.features.heartbeats) channel.send(Packet.caughtUp, NO_ZXID);
   }
 
   /**
@@ -148,8 +152,7 @@ export class Broadcast implements Proposer {
   /** The end of the leader's own fsync is its ack. */
   private onDurable(): void {
     this.context.events.acknowledged?.(this.context.history.durableZxid);
-    for (const id of this.leader.learners.keys())
-      if (!this.context.roster.committed.canLead(id)) this.leader.flushSoon();
+    this.leader.flushSoon();
     this.commitWhatIsAcknowledged();
   }
 
@@ -203,16 +206,25 @@ export class Broadcast implements Proposer {
     history.applyThrough(zxid);
   }
 
-  /** COMMIT, one for each proposal that the follower has been sent, and in their order. Java exits on any other. */
+  /**
+   * COMMIT, for the proposals that the follower has been sent. Java exits unless it gets one for each, in their order.
+   * Zabra needs only the last, and none if it commits that txn by itself.
+   */
   private sendCommits(learner: LearnerHandler, commits: Cursor, proposals: Cursor): void {
+    const { channel, features, ackedZxid, toldZxid } = learner;
     do {
+      let lastCounter = 0;
       commits.through(this.commitLimit(learner));
       while (commits.position < proposals.position) {
         const txn = commits.next();
         if (!txn) break;
+        lastCounter = 0;
         if (txnOp(txn) === Op.reconfig) this.sendActivation(learner, Packet.commitAndActivate, txn);
-        else learner.channel.sendAbout(Packet.commit, txn);
+        else if (features.cumulative) lastCounter = txnCounter(txn);
+        else channel.sendAbout(Packet.commit, txn);
       }
+      const zxid = makeZxid(this.epoch, lastCounter);
+      if (lastCounter > 0 && zxid > earlier(ackedZxid, toldZxid)) channel.send(Packet.commit, zxid);
     } while (this.sendSync(learner, commits));
   }
 
@@ -286,7 +298,7 @@ export class Broadcast implements Proposer {
   private queueSync(learner: LearnerHandler, sessionId: SessionId): void {
     this.processor.touchFor(learner.id, sessionId);
     if (learner.syncs.length >= MAX_WAITING_SYNCS) throw new DecodeError("too many syncs are waiting");
-    learner.syncs.push(this.extras.barriers.create());
+    learner.syncs.push(this.extras.barriers.create(learner));
   }
 
   /** Java matches SYNC replies and commits to one queue of requests, so no later commit may pass a reply. */
@@ -294,12 +306,18 @@ export class Broadcast implements Proposer {
     return earlier(this.committedZxid, syncs.peek()?.zxid ?? this.committedZxid);
   }
 
-  /** SYNC answers the learner's oldest `sync`, behind the commits that it must see. False if that is not yet due. */
-  private sendSync({ syncs, channel }: LearnerHandler, commits: Cursor): boolean {
+  /**
+   * SYNC answers the learner's oldest `sync`, behind the commits that it must see. False if that is not yet due.
+   * A learner that can wait for the rest of them by itself is told at once which txn is the last.
+   */
+  private sendSync({ syncs, channel, features }: LearnerHandler, commits: Cursor): boolean {
+    const { barriers } = this.extras;
     const barrier = syncs.peek();
-    if (!barrier || !this.extras.barriers.isDue(barrier, this.committedZxid) || commits.peek()) return false;
+    if (!barrier || commits.peek()) return false;
+    const isDue = barriers.isDue(barrier, this.committedZxid);
+    if (!isDue && !(features.followerCommits && barriers.isConfirmed(barrier))) return false;
     syncs.shift();
-    channel.send(Packet.sync, 0n);
+    channel.send(Packet.sync, isDue ? 0n : barrier.zxid);
     return true;
   }
 

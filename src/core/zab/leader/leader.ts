@@ -4,6 +4,7 @@ import { oncePerTurn, repeat } from "../../../base/turn.ts";
 import type { Zxid } from "../../../base/zxid.ts";
 import type { Context, RoleListener } from "../context.ts";
 import { DigestVote } from "../extras/digest-vote.ts";
+import { FollowerCommits } from "../extras/follower-commits.ts";
 import { IdAssignment } from "../extras/id-assignment.ts";
 import { JoinCheck } from "../extras/join-check.ts";
 import { LeaderTransfer } from "../extras/leader-transfer.ts";
@@ -36,6 +37,7 @@ export class Leader implements Leadership {
   private broadcast: Broadcast | undefined;
 
   readonly barriers: ReadBarriers;
+  readonly followerCommits: FollowerCommits;
   readonly transfer: LeaderTransfer;
   readonly lists: ListEdits;
   readonly sessions: SessionSharing;
@@ -60,6 +62,7 @@ export class Leader implements Leadership {
     this.discovery = new Discovery(this);
     this.synchronization = new Synchronization(this);
     this.barriers = new ReadBarriers(this);
+    this.followerCommits = new FollowerCommits(this);
     this.sessions = new SessionSharing(this);
     this.transfer = new LeaderTransfer(this, this.barriers, this.sessions);
     this.lists = new ListEdits(this, this.barriers);
@@ -229,6 +232,7 @@ export class Leader implements Leadership {
     if (!discovery.isDone) return;
     for (const learner of this.learners.values()) {
       if (learner.step !== "epochAcknowledged") continue;
+      if (!this.followerCommits.maySynchronize(learner, this.committedZxid)) continue;
       this.sessions.sendKey(learner);
       synchronization.begin(learner, this.committedZxid);
     }
@@ -273,6 +277,7 @@ export class Leader implements Leadership {
         this.drop(learner, IGNORES_GRANTS);
         continue;
       }
+      if (learner.step === "epochAcknowledged" && this.isEstablished) this.advance();
       this.sendSlice(learner);
       const lagBytes = history.window.endPosition - learner.unreadPosition;
       if (lagBytes > tuning.maxLagBytes) this.drop(learner, "it fell too far behind");

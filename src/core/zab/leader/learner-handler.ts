@@ -55,7 +55,7 @@ export interface CatchUp {
 /** A `sync` request. It is due once `zxid` is committed and the leader is known to have led since it came. */
 export interface ReadBarrier {
   readonly zxid: Zxid;
-  /** The first round of pings sent after it came. */
+  /** The first round of pings sent after it came, or 0 if it needs none. */
   readonly round: number;
 }
 
@@ -81,6 +81,8 @@ export class LearnerHandler {
 
   /** A follower logs in order, so an ack covers all before it. */
   ackedZxid = NO_ZXID;
+  /** How far it has been told that the leader's log is durable. See `FollowerCommits`. */
+  toldZxid = NO_ZXID;
   /** The highest counter that it has acknowledged in the input that is being read. */
   newlyAckedCounter = 0;
   /** The ack that it owes, and for how long it has. */

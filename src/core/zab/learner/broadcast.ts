@@ -42,8 +42,11 @@ export class Broadcast implements LeaderRoute {
   committedZxid = NO_ZXID;
   /** Proposals up to here are in our log already. They are acknowledged, but not appended again. */
   alreadyLoggedZxid: Zxid | undefined;
-  /** Stands before the first txn that a follower has yet to acknowledge. */
+  /** Stands before the first txn that a follower has yet to acknowledge, if the leader wants an ack for each. */
   acks: Cursor | undefined;
+  private ackedZxid = NO_ZXID;
+  /** See `FollowerCommits`. */
+  private leadersDurableZxid = NO_ZXID;
   /** The halves of the last zxid that the leader has sent or is known to share with us. Halves spare a BigInt for each txn. */
   private receivedEpoch: number;
   private receivedCounter: number;
@@ -58,6 +61,8 @@ export class Broadcast implements LeaderRoute {
 
   /** The leader's answers have no id, and come in the order asked. */
   private readonly syncs = new Queue<() => void>();
+  /** Those that the leader has answered, each with the last txn that it must see. */
+  private readonly answeredSyncs = new Queue<{ readonly zxid: Zxid; readonly done: () => void }>();
   private readonly revalidations = new Queue<{ readonly sessionId: SessionId; done(isLive: boolean): void }>();
   private confirmed: (() => void) | undefined;
   private readonly touched = new Map<SessionId, number>();
@@ -83,7 +88,6 @@ export class Broadcast implements LeaderRoute {
   start(): void {
     if (this.resumesLoggedAfter === undefined) this.pingedMs = this.context.ports.clock.monotonicMs();
     this.link.flushSoon();
-    this.sendAcks();
   }
 
   /** REQUEST carries a client's write to the leader. It comes back as a txn. */
@@ -140,27 +144,25 @@ export class Broadcast implements LeaderRoute {
   /** At NEWLEADER. Acks start after the last commit. If the window starts later, the first ack covers the txns before it. */
   startAcks(): void {
     const { window } = this.context.history;
-    if (!this.link.isObserver) this.acks = window.cursorAfter(later(this.committedZxid, window.baseZxid));
+    this.ackedZxid = this.committedZxid;
+    if (this.link.isObserver || this.link.features.cumulative) return;
+    this.acks = window.cursorAfter(later(this.committedZxid, window.baseZxid));
   }
 
   /**
    * ACK. `Learner` calls it at the end of each fsync. Java wants one for each proposal, in order, even for one that is
-   * already committed.
+   * already committed. Zabra needs only the last.
    */
   sendAcks(): void {
     const { acks } = this;
-    const { channel, epoch } = this.link;
+    const { channel, epoch, isObserver } = this.link;
     const { history, events } = this.context;
-    if (!acks || !channel.isOpen) return;
+    if (isObserver || !channel.isOpen) return;
     assert(history.acceptedEpoch === epoch, "a follower acknowledges nothing once it has promised a later epoch");
-    // A reconfig txn that the leader sends again is in the log already, ahead of its membership's file.
-    if (!history.configWrites.areDone) {
-      history.whenDurable(() => this.sendAcks());
-      return;
-    }
     const zxid = earlier(history.durableZxid, this.receivedZxid);
-    acks.through(zxid);
-    for (let txn = acks.next(); txn; txn = acks.next()) channel.sendAbout(Packet.ack, txn);
+    if (acks) for (let txn = acks.through(zxid).next(); txn; txn = acks.next()) channel.sendAbout(Packet.ack, txn);
+    else if (zxid > this.ackedZxid) channel.send(Packet.ack, zxid);
+    this.ackedZxid = zxid;
     events.acknowledged?.(zxid);
     channel.flush();
   }
@@ -171,8 +173,23 @@ export class Broadcast implements LeaderRoute {
     this.commitCounter = this.link.channel.counter;
   }
 
-  /** `Learner` calls it at the end of a run of packets about txns. That may be before this server's own fsync. */
+  receiveDurable(): void {
+    const { channel, epoch } = this.link;
+    if (channel.epoch !== epoch) throw new DecodeError(`${hex(channel.zxid)} is not of the leader's epoch`);
+    this.leadersDurableZxid = channel.zxid;
+  }
+
+  /**
+   * `Learner` calls it at the end of each fsync, and of each run of packets about txns. A txn is committed if the leader
+   * says so, which may be before this server's own fsync, or if the two have it on disk and are a quorum.
+   */
   applyCommits(): void {
+    const { events, roster } = this.context;
+    const onBothDisks = earlier(this.leadersDurableZxid, this.ackedZxid);
+    if (onBothDisks > this.committedZxid) {
+      events.committed?.(onBothDisks, [this.link.leaderId, roster.selfId]);
+      this.commit(onBothDisks);
+    }
     if (this.commitEpoch < 0) return;
     const zxid = makeZxid(this.commitEpoch, this.commitCounter);
     this.commitEpoch = -1;
@@ -242,7 +259,18 @@ export class Broadcast implements LeaderRoute {
   receiveSync(): void {
     const done = this.syncs.shift();
     if (!done) throw new DecodeError("it answered a sync that was not sent");
-    done();
+    this.answeredSyncs.push({ zxid: this.link.features.followerCommits ? this.link.channel.zxid : NO_ZXID, done });
+    this.finishSyncs();
+  }
+
+  /** `Learner` calls it after `applyCommits`. */
+  finishSyncs(): void {
+    const { answeredSyncs, link } = this;
+    for (let sync = answeredSyncs.peek(); sync && sync.zxid <= this.committedZxid; sync = answeredSyncs.peek()) {
+      if (!link.channel.isOpen) return;
+      answeredSyncs.shift();
+      sync.done();
+    }
   }
 
   revalidate(sessionId: SessionId, timeoutMs: number, done: (isLive: boolean) => void): void {

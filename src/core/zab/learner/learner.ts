@@ -111,8 +111,18 @@ export class Learner implements ChannelListener, Role {
   };
 
   private onDurable(): void {
-    if (this.step === "upToDate") this.broadcast.sendAcks();
+    this.acknowledge();
     this.pauseIfBusy();
+  }
+
+  /** Its own ack may be what commits a txn here. */
+  private acknowledge(): void {
+    const { history } = this.context;
+    if (this.step !== "upToDate" || this.hasEnded) return;
+    // A reconfig txn that the leader sends again is in the log already, ahead of its membership's file.
+    if (history.configWrites.areDone) this.broadcast.sendAcks();
+    else history.whenDurable(() => this.acknowledge());
+    this.afterTxns();
   }
 
   drained(): void {}
@@ -140,7 +150,7 @@ export class Learner implements ChannelListener, Role {
       this.askForSnapshot(link, error.message);
     }
     // No fsync will end for txns that the leader has sent again.
-    if (this.step === "upToDate" && this.broadcast.alreadyLoggedZxid !== undefined) this.broadcast.sendAcks();
+    if (this.step === "upToDate" && this.broadcast.alreadyLoggedZxid !== undefined) this.acknowledge();
     this.pauseIfBusy();
   }
 
@@ -200,6 +210,10 @@ export class Learner implements ChannelListener, Role {
         this.broadcast.receiveRevalidate();
         break;
 
+      case Packet.durable:
+        if (this.upToDate.link.features.followerCommits) this.broadcast.receiveDurable();
+        else channel.unexpected("from a leader that has not offered it");
+        break;
       case Packet.confirm:
         this.broadcast.receiveConfirm();
         break;
@@ -277,6 +291,7 @@ export class Learner implements ChannelListener, Role {
     digestCheck.start();
     sendList(this.context, link);
     this.broadcast.start();
+    this.acknowledge();
   }
 
   /** Applies what has been committed, and lets clients in once the tree is fit for them. */
@@ -293,6 +308,7 @@ export class Learner implements ChannelListener, Role {
       return;
     }
     digestCheck.check();
+    broadcast.finishSyncs();
     if (this.isServing || this.awaitsBacklog || !link.channel.isOpen) return;
     // A restart applies the whole log, so the tree may be ahead of what this leader has committed.
     if (history.appliedZxid > broadcast.committedZxid) return;
@@ -348,6 +364,7 @@ function isAboutTxn(type: number): boolean {
   return (
     type === Packet.proposal ||
     type === Packet.commit ||
+    type === Packet.durable ||
     type === Packet.inform ||
     type === Packet.commitAndActivate ||
     type === Packet.informAndActivate

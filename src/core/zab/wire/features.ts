@@ -3,7 +3,7 @@
  * features in the handshake, and the link has those of the lower one. ZooKeeper states none, which is version 0.
  */
 
-export const FEATURES_VERSION = 2;
+export const FEATURES_VERSION = 3;
 
 /** The version that brought each feature. */
 const SINCE = {
@@ -27,6 +27,10 @@ const SINCE = {
   sessionSharing: 2,
   /** The member holds its clients to their grants. */
   grants: 2,
+  /** One ACK or COMMIT stands for all before it. */
+  cumulative: 3,
+  /** A follower commits what it and the leader have on disk, and waits by itself for what a `sync` must see. */
+  followerCommits: 3,
 } as const;
 
 /** Why two members do not work together. */

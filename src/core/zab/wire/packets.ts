@@ -34,6 +34,8 @@ export const Packet = {
   // The rest pass only between Zabra members. Most are handled in extras/.
   /** From a learner that has had nothing else to send: "I am still here." */
   heartbeat: 110,
+  /** From the leader: "my log is on disk up to here, and you and I are a quorum." See `FollowerCommits`. */
+  durable: 130,
   /** "Do you still have a quorum?", and the answer once that is proved. See `ReadBarriers`. */
   confirm: 100,
   /** In place of LEADERINFO. See `JoinCheck`. */
