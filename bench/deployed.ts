@@ -1,17 +1,15 @@
 /** What production has and loopback lacks: TLS, grants, and distance between the members. */
 
-import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LOOPBACK } from "../src/testing/free-ports.ts";
 import type { Settings } from "../src/testing/local-ensemble.ts";
 import { makeAuthority, makeCertificate, writeStores } from "../test/support/certificates.ts";
+import { DISTANCE_SCENARIOS } from "./distance.ts";
 import { READ_GRANTED } from "./grants.ts";
 import type { Ensemble, Figures, LoadOptions, Rig, Scenario } from "./rig.ts";
-import { ONE_AT_A_TIME, PIPELINED, rates } from "./scenarios.ts";
+import { PIPELINED, rates } from "./scenarios.ts";
 import type { Server } from "./servers.ts";
-
-const ONE_WAY_DELAY_MS = 1;
 
 /** Three servers with mutual TLS for clients and between members. `use` is given the file of a client's key. */
 function withTls(rig: Rig, use: (ensemble: Ensemble, tls: string) => Promise<Figures>): Promise<Figures> {
@@ -68,34 +66,10 @@ function reconnect(rig: Rig, connections: number): Promise<Figures> {
   });
 }
 
-/** Each member finds the others' quorum ports behind delay.c, which listens on their spare ports. */
-function writeDelay(rig: Rig): Promise<Figures> {
-  const settingsOf = (member: Server, members: readonly Server[]): Settings => {
-    const others = members.filter((other) => other !== member);
-    return Object.fromEntries(
-      others.map(({ id, ports }) => [`server.${id}`, `${LOOPBACK}:${ports.spare}:${ports.election}`]),
-    );
-  };
-  return rig.withEnsemble({ servers: 3, settingsOf }, async (ensemble) => {
-    const routes = ensemble.members.map(({ ports }) => `${ports.spare}:${ports.quorum}`);
-    const words = [String(1000 * ONE_WAY_DELAY_MS), ...routes];
-    const relay = spawn(join(rig.programs, "delay"), words, { stdio: ["pipe", "inherit", "inherit"] });
-    try {
-      const figures = await rates(rig, ensemble, ONE_AT_A_TIME);
-      const { leader } = await ensemble.settle();
-      const lone = await rig.load("ops", [leader], { connections: 1, depth: 1, seconds: 1 });
-      if (lone.p50_ms < 2 * ONE_WAY_DELAY_MS) throw new Error("writes went round the relay");
-      return { ...figures, "lone write at leader p50 ms": lone.p50_ms };
-    } finally {
-      relay.kill();
-    }
-  });
-}
-
 export const DEPLOYED_SCENARIOS: Readonly<Record<string, Scenario>> = {
   "write-tls": tlsThroughput(PIPELINED),
   "read-tls": tlsThroughput({ ...PIPELINED, "read-percent": 100 }),
   "read-granted": READ_GRANTED,
   reconnect: { size: { of: "clients", usual: 5000 }, run: reconnect },
-  "write-delay": { run: writeDelay },
+  ...DISTANCE_SCENARIOS,
 };

@@ -18,6 +18,7 @@ import { SATURATION } from "./saturation.ts";
 import { SPEED_SCENARIOS } from "./scenarios.ts";
 import { SHARED_WORK } from "./shared-work.ts";
 import { markdownOf } from "./table.ts";
+import { OTHER_WORK } from "./workloads.ts";
 
 interface Options extends Durations, Choice {
   readonly rounds: number;
@@ -29,7 +30,7 @@ interface Options extends Durations, Choice {
 
 const FAULT_SCENARIOS = { "leader-change": LEADER_CHANGE, saturation: SATURATION };
 const GROUPED = {
-  speed: SPEED_SCENARIOS,
+  speed: { ...SPEED_SCENARIOS, workloads: OTHER_WORK },
   deployed: DEPLOYED_SCENARIOS,
   etcd: { "shared-work": SHARED_WORK },
   growth: { ...GROWTH_SCENARIOS, pauses: PAUSES },

@@ -47,22 +47,31 @@ const atLeast = (ratio: number): Target => ({ is: "at least", ratio });
 const atMost = (ratio: number): Target => ({ is: "at most", ratio });
 
 const TARGETS: Readonly<Record<string, Readonly<Record<string, Target>>>> = {
-  write: { "ops/s": atLeast(4.5) },
-  "write-1k": { "ops/s": atLeast(3) },
+  write: { "ops/s": atLeast(6) },
+  "write-1k": { "ops/s": atLeast(4) },
   read: { "ops/s": atLeast(8) },
   mixed: { "ops/s": atLeast(5) },
   "write-sync": { "ops/s": atLeast(1.5) },
   "read-sync": { "ops/s": atLeast(1.5) },
-  latency: { "write at follower p50 ms": atMost(0.8), "write at follower p99 ms": atMost(0.8) },
+  latency: {
+    "write at follower p50 ms": atMost(0.7),
+    "write at follower p99 ms": atMost(0.8),
+    "watch p50 ms": atMost(0.7),
+  },
   failover: { "median ms": atMost(0.25) },
   startup: { "3 servers ms": atMost(0.25) },
   "idle-memory": { "member of 3 RSS MiB": atMost(1) },
-  "big-tree": { "filled RSS MiB": atMost(0.25), "write max ms": atMost(0.2), "restart ms": atMost(0.2) },
+  "big-tree": { "filled RSS MiB": atMost(0.22), "write max ms": atMost(0.2), "restart ms": atMost(0.2) },
   fanout: { "median ms": atMost(0.5) },
   "write-tls": { "ops/s": atLeast(3) },
   "read-tls": { "ops/s": atLeast(8) },
   reconnect: { "all served ms": atMost(0.5) },
-  "write-delay": { "ops/s": atLeast(1.2) },
+  "write-delay": { "ops/s": atLeast(2.2), "lone write at follower p50 ms": atMost(0.55) },
+  workloads: {
+    "a short session with an ephemeral: server CPU us": atMost(0.4),
+    "passing on a lock: server CPU us": atMost(0.4),
+    "a write of 300 kB: server CPU us": atMost(0.4),
+  },
 };
 
 export function median(values: readonly number[]): number {

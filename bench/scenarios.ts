@@ -55,7 +55,9 @@ function latency(rig: Rig): Promise<Figures> {
       figures[`${name} p99 ms`] = result.p99_ms;
       figures[`${name} CPU us/op`] = cpuUs / result.ops;
     }
-    return figures;
+    const watch = (rounds: number) => rig.load("fanout", [leader, ...follower], { connections: 1, depth: 1, rounds });
+    await watch(100 * Math.min(2, warmup));
+    return { ...figures, "watch p50 ms": (await watch(100 * seconds)).p50_ms };
   });
 }
 

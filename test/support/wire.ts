@@ -48,6 +48,7 @@ export class WireClient {
   readonly socket: Socket;
   readonly closed: Promise<void>;
   private readonly waiting: { resolve(frame: Reader): void; reject(error: Error): void }[] = [];
+  private wake = () => {};
   private greeted = false;
   private nextXid = 1;
   private pinger: NodeJS.Timeout | undefined;
@@ -80,6 +81,7 @@ export class WireClient {
       socket.on("close", () => {
         clearInterval(this.pinger);
         for (const call of this.waiting.splice(0)) call.reject(new WireError(Code.ConnectionLoss));
+        this.wake();
         resolve();
       });
     });
@@ -143,6 +145,15 @@ export class WireClient {
     await this.ok({ op: Op.auth, scheme, credential: Buffer.from(credential) });
   }
 
+  /** Takes the oldest of `events`, as soon as there is one. */
+  async nextEvent() {
+    while (this.events.length === 0) {
+      if (this.socket.destroyed) throw new WireError(Code.ConnectionLoss);
+      await new Promise<void>((resolve) => (this.wake = resolve));
+    }
+    return this.events.shift();
+  }
+
   /** Ends the session, if the connection still stands. */
   async close() {
     await this.call({ op: Op.closeSession }).catch(() => undefined);
@@ -169,6 +180,7 @@ export class WireClient {
     if (xid === Xid.notification) {
       const [, zxid, , type] = [frame.int(), frame.long(), frame.int(), frame.int(), frame.int()];
       this.events.push({ type, path: frame.string(), zxid });
+      this.wake();
     } else if (xid !== Xid.ping) {
       this.waiting.shift()?.resolve(frame);
     }
