@@ -13,13 +13,14 @@ fi
 # The settings may be written in terms of these two.
 ZOOBINDIR=${ZOOBINDIR:-$ZOOCFGDIR/../bin}
 ZOOKEEPER_PREFIX=$ZOOCFGDIR/..
-zabra_home=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+zabra_home=$(readlink -f "${BASH_SOURCE[0]}")
+zabra_home=${zabra_home%/*/*}
 
 # A script that cannot be read or parsed does not stop a client. A server sees that this is empty, and refuses to start.
 zabra_sourced=$(CDPATH= cd "$ZOOCFGDIR" 2>/dev/null && pwd -P)
 zabra_debian=
 zabra_scripts=("$ZOOCFGDIR"/{zookeeper-env.sh,java.env})
-if grep -qs ^ZOOMAIN= "$ZOOCFGDIR/environment"; then
+if [[ -f $ZOOCFGDIR/environment ]] && grep -qs ^ZOOMAIN= "$ZOOCFGDIR/environment"; then
   # Debian's package keeps the server's flags in JAVA_OPTS.
   zabra_debian=yes
   zabra_scripts=("$ZOOCFGDIR/environment" /etc/default/zookeeper "${zabra_scripts[@]}")

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
 import { VERSION } from "../base/version.ts";
+import { runToEnd } from "./common/exit-status.ts";
 
 interface Entry {
   readonly summary: string;
@@ -64,21 +65,25 @@ process.on("uncaughtException", (error) => {
   process.exit(1);
 });
 
-const program = new Command("zabra")
-  .description("A coordination service that replaces Apache ZooKeeper")
-  .version(VERSION)
-  .enablePositionalOptions();
-const named = process.argv[2] === "help" ? process.argv[3] : process.argv[2];
-let words = process.argv;
-for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
-  const command = program.command(name).description(summary);
-  if (name !== named) continue;
-  (await load()).define(command);
-  command.addHelpText("after", () => manualOn(name));
-  // zkCli's long flags have one dash, so every command takes `-server` for `--server`.
-  const end = words.includes("--") ? words.indexOf("--") : words.length;
-  words = words.map((word, at) =>
-    at < end && command.options.some(({ long }) => long === `-${word}`) ? `-${word}` : word,
-  );
+runToEnd(run());
+
+async function run(): Promise<void> {
+  const program = new Command("zabra")
+    .description("A coordination service that replaces Apache ZooKeeper")
+    .version(VERSION)
+    .enablePositionalOptions();
+  const named = process.argv[2] === "help" ? process.argv[3] : process.argv[2];
+  let words = process.argv;
+  for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
+    const command = program.command(name).description(summary);
+    if (name !== named) continue;
+    (await load()).define(command);
+    command.addHelpText("after", () => manualOn(name));
+    // zkCli's long flags have one dash, so every command takes `-server` for `--server`.
+    const end = words.includes("--") ? words.indexOf("--") : words.length;
+    words = words.map((word, at) =>
+      at < end && command.options.some(({ long }) => long === `-${word}`) ? `-${word}` : word,
+    );
+  }
+  await program.parseAsync(words);
 }
-await program.parseAsync(words);

@@ -2,12 +2,15 @@
 
 import { Command } from "commander";
 import { FatalError } from "../base/assert.ts";
+import { runToEnd } from "./common/exit-status.ts";
 import { define } from "./shell/cli.ts";
 import { LIKE_ZOOKEEPER } from "./shell/manners.ts";
 
 const command = new Command("zkCli.sh");
 define(command, LIKE_ZOOKEEPER, process.argv.slice(2));
-await command.parseAsync().catch((error) => {
-  console.error(error instanceof FatalError ? error.message : error);
-  process.exit(1);
-});
+runToEnd(
+  command.parseAsync().catch((error) => {
+    console.error(error instanceof FatalError ? error.message : error);
+    process.exit(1);
+  }),
+);

@@ -10,6 +10,7 @@ import { loadDirectories } from "../core/config/load.ts";
 import { DataDirectory } from "../core/storage/directory.ts";
 import { filesToPurge } from "../core/storage/purger.ts";
 import { nodeDisk } from "../node/ports/disk.ts";
+import { runToEnd } from "./common/exit-status.ts";
 import { wholeNumberFrom } from "./common/whole-number.ts";
 import { withDirectoriesLocked } from "./data/stopped.ts";
 
@@ -27,12 +28,12 @@ const command =
         .option("--myid <id>", "the server's id", wholeNumberFrom(0))
         .option("--force", "delete the data that is there")
         .action(initialize);
-try {
-  await command.parseAsync(args, { from: "user" });
-} catch (error) {
-  console.error(messageOf(error));
-  process.exitCode = 1;
-}
+runToEnd(
+  command.parseAsync(args, { from: "user" }).catch((error) => {
+    console.error(messageOf(error));
+    process.exitCode = 1;
+  }),
+);
 
 /** This takes no lock: it runs beside a server, and removes only what the newest snapshots have replaced. */
 function cleanUp(snapDir: string | undefined, options: { n: number }): void {

@@ -19,6 +19,7 @@ import { nodeDisk } from "../node/ports/disk.ts";
 import { surveyOne } from "../node/survey.ts";
 import { ZABRA_BIN } from "../testing/member.ts";
 import { poll } from "../testing/wait.ts";
+import { runToEnd } from "./common/exit-status.ts";
 import { clientSettings } from "./shell/settings.ts";
 
 const START_TIMEOUT_MS = 600_000;
@@ -27,8 +28,14 @@ const PROBE_TIMEOUT_MS = 2000;
 /** Scripts look for these words, which ZooKeeper prints for a member without a quorum too. */
 const NOT_RUNNING = "Error contacting service. It is probably not running.";
 
-try {
-  const [verb, file = ""] = process.argv.slice(2);
+runToEnd(
+  run(...process.argv.slice(2)).catch((error) => {
+    console.error(messageOf(error));
+    process.exitCode = 1;
+  }),
+);
+
+async function run(verb?: string, file = ""): Promise<void> {
   if (verb === "version") {
     console.log(`Apache ZooKeeper, version ${FULL_VERSION.replace(", built on", "")}`);
   } else if (verb === "stop") {
@@ -41,9 +48,6 @@ try {
     if (verb === "restart") await stop(config.dataDir);
     await start(config);
   }
-} catch (error) {
-  console.error(messageOf(error));
-  process.exitCode = 1;
 }
 
 /** Returns once the server has loaded its data and answers, with a quorum or without. */

@@ -13,7 +13,7 @@ interface Planted {
   edits: [file: string, right: string | RegExp, wrong: string][];
 }
 
-const SERVER = "cli/server.js";
+const SERVER = "cli/server.mjs";
 
 export const PLANTED: Planted[] = [
   {

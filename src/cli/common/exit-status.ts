@@ -9,3 +9,15 @@ export const INCOMPLETE = 2;
 export function statusAfter(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
+
+/**
+ * Stands for a top-level `await`, which CommonJS lacks. If Node runs out of things to wait for before the work has
+ * ended, the exit status is the one that Node would give, and not 0.
+ */
+export function runToEnd(work: Promise<unknown>): void {
+  const cutShort = (): void => {
+    process.exitCode ??= 13;
+  };
+  process.once("beforeExit", cutShort);
+  void work.finally(() => process.off("beforeExit", cutShort));
+}
