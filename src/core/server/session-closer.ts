@@ -4,7 +4,7 @@ import type { Write } from "../../protocol/write.ts";
 import type { Tree } from "../state/tree/tree.ts";
 
 /** A slice's txn lists the path of each node, and a closeSession does not. So a slice takes fewer nodes. */
-const SLICES_PER_CLOSE = 10;
+const SLICES_PER_CLOSE = 25;
 
 /** A client's closeSession, and the server that it came through. */
 export interface CloseRequest {
@@ -23,7 +23,7 @@ export interface CloserOwner {
  * Ends sessions without holding up the servers. A closeSession txn deletes all of a session's ephemerals in one turn of
  * every server, and a member that is silent for that long is given up. So only so many nodes are on their way out at a
  * time. A session that would exceed that is first marked in the log as ending, after which no leader lets it be used.
- * It then waits for its turn, loses its nodes in slices until the rest fits one txn, and is closed.
+ * It then waits for its turn, and is closed: with all its nodes if they fit one txn, or else once slices have taken them.
  */
 export class SessionCloser {
   /** The sessions that are marked, oldest first, each with its client's request to close it, if one has come. */
@@ -31,6 +31,9 @@ export class SessionCloser {
   /** The txns up to this one have deleted `nodesInFlight` nodes, or marked a session. */
   private awaitedZxid: Zxid = 0n;
   private nodesInFlight = 0;
+  /** It has lost some of its nodes already, so nothing is gained by deleting the rest at once. */
+  private sliced: SessionId | undefined;
+  private readonly sliceNodes: number;
   private timer: Timer | undefined;
 
   constructor(
@@ -38,7 +41,9 @@ export class SessionCloser {
     private readonly clock: Clock,
     private readonly maxNodes: number,
     private readonly owner: CloserOwner,
-  ) {}
+  ) {
+    this.sliceNodes = Math.ceil(maxNodes / SLICES_PER_CLOSE);
+  }
 
   has(sessionId: SessionId): boolean {
     return this.ending.size > 0 && this.ending.has(sessionId);
@@ -78,8 +83,9 @@ export class SessionCloser {
     if (this.tree.lastZxid < this.awaitedZxid) return;
     for (const [sessionId, request] of this.ending) {
       if (!this.closeIfItFits(sessionId, request)) {
-        const count = Math.ceil(this.maxNodes / SLICES_PER_CLOSE);
-        if (this.nodesInFlight === 0) this.await(this.owner.deleteEphemerals(sessionId, count), count);
+        if (this.nodesInFlight > 0) return;
+        this.sliced = sessionId;
+        this.await(this.owner.deleteEphemerals(sessionId, this.sliceNodes), this.sliceNodes);
         return;
       }
       this.ending.delete(sessionId);
@@ -87,7 +93,7 @@ export class SessionCloser {
   }
 
   private closeIfItFits(sessionId: SessionId, request: CloseRequest | undefined): boolean {
-    const room = Math.max(0, this.maxNodes - this.nodesInFlight);
+    const room = Math.max(0, (sessionId === this.sliced ? this.sliceNodes : this.maxNodes) - this.nodesInFlight);
     const count = this.tree.store.ephemerals.newestOf(sessionId, room + 1).length;
     if (count > room) return false;
     const zxid = this.owner.close(sessionId, request);
