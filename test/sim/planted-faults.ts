@@ -134,7 +134,7 @@ export const PLANTED_FAULTS: readonly PlantedFault[] = [
     edits: [
       [
         "core/state/prepare/node-writes.js",
-        /(?<=QuotaExceeded;\s+)if \(!isExpected\(node\.stat\.version, version\)\)/,
+        /(?<=QuotaExceeded;[^;]+;\s+)if \(!isExpected\(stat\.version, version\)\)/,
         "if (false)",
       ],
     ],

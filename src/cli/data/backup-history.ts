@@ -63,7 +63,7 @@ class FactParser implements BodyParser<true> {
   private left = 0;
   private readonly record = new Reader();
   private readonly field = new Span();
-  private readonly stat = new StoredStat(true).point(new Reader(Buffer.alloc(STAT_BYTES)), 0);
+  private readonly stat = new StoredStat(true);
 
   constructor(private readonly visit: Visit) {}
 

@@ -10,7 +10,7 @@ import type { Config } from "../../config/config.ts";
 import { AccessList, decodeAcl, OPEN_ACL } from "../tree/acl-table.ts";
 import { NO_NODE } from "../tree/records.ts";
 import { SiblingPaths } from "../tree/sibling-paths.ts";
-import { Kind, MAX_TTL_MS } from "../tree/stat.ts";
+import { Kind, MAX_TTL_MS, type StoredStat } from "../tree/stat.ts";
 import { GRANTS_ACCESS, type Store } from "../tree/store.ts";
 import { CONFIG_PATH, SYSTEM_PATHS } from "../tree/tree.ts";
 import type { Draft } from "./draft.ts";
@@ -22,6 +22,7 @@ import type { QuotaCheck } from "./quota-check.ts";
 import { isReapable } from "./reaper.ts";
 
 const UNDELETABLE = ["/", ...SYSTEM_PATHS].map(Span.of);
+const SYSTEM_ROOT = Span.of("/zookeeper");
 const CONFIG = Span.of(CONFIG_PATH);
 const ANY_VERSION = -1;
 
@@ -84,7 +85,7 @@ export class NodeWrites {
 
   /**
    * Records the deletion of all the session's ephemerals, and appends nothing. Those that an unapplied txn has looked
-   * at may have gone or changed hands. The rest are as the store has them, and go without a PendingNode each.
+   * at may have gone or changed hands. The rest are as the store has them, and go without a row each.
    */
   deleteEphemerals({ nodes: stored, ephemerals }: Store, onDeleted: (path: Span) => void): void {
     const { nodes, sessions } = this;
@@ -103,8 +104,10 @@ export class NodeWrites {
       if (parent === undefined || stored.parent(node) !== parentId) {
         parent = this.parentOf(path);
         parentId = stored.parent(node);
+        this.loseChild(parent);
+      } else {
+        nodes.addChildren(parent, -1);
       }
-      this.loseChild(parent);
       nodes.removeUnseen(node);
       onDeleted(path);
     }
@@ -117,7 +120,7 @@ export class NodeWrites {
 
   checkConfigAccess(): number {
     const node = this.nodes.look(CONFIG);
-    if (!node.exists) return Code.NoNode;
+    if (!this.nodes.exists(node)) return Code.NoNode;
     return this.allows(node, Permission.write) ? Code.Ok : Code.NoAuth;
   }
 
@@ -126,23 +129,25 @@ export class NodeWrites {
   }
 
   private setData({ path, data, version, czxid }: NodeRequest): number {
+    const { nodes } = this;
     if (!path.isValidPath()) return Code.BadArguments;
-    const node = this.nodes.look(path);
-    if (!node.exists) return Code.NoNode;
+    const node = nodes.look(path);
+    if (!nodes.exists(node)) return Code.NoNode;
     if (!this.allows(node, Permission.write)) return Code.NoAuth;
-    if (!this.quotas.allows(path, 0, data.length - node.dataLength)) return Code.QuotaExceeded;
-    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
-    if (isAnother(node, czxid)) return Code.BadVersion;
-    return this.replaceData(node, path, data, (node.stat.version + 1) | 0);
+    if (!this.quotas.allows(path, 0, data.length - nodes.dataLength(node))) return Code.QuotaExceeded;
+    const stat = nodes.stat(node);
+    if (!isExpected(stat.version, version)) return Code.BadVersion;
+    if (isAnother(stat, czxid)) return Code.BadVersion;
+    return this.replaceData(node, path, data, (stat.version + 1) | 0);
   }
 
   private replaceData(node: PendingNode, path: Span, data: Span, version: number): number {
     const { draft, nodes } = this;
     data.write(path.write(draft.out)).int(version);
     if (draft.isTooLarge) return Code.BadArguments;
-    node.stat.dataSet(draft, version);
-    nodes.setData(node, data);
-    nodes.seal(node);
+    nodes.stat(node).dataSet(draft, version);
+    nodes.setData(node, path, data);
+    nodes.seal(node, path);
     return Code.Ok;
   }
 
@@ -153,32 +158,30 @@ export class NodeWrites {
     const acl = path.equals(GRANTS_NODE) ? GRANTS_ACCESS : this.resolve(request.acl);
     if (acl === undefined) return Code.InvalidACL;
     const parent = this.parentOf(path);
-    if (!parent.exists) return Code.NoNode;
+    if (!nodes.exists(parent)) return Code.NoNode;
     if (!this.allows(parent, Permission.create)) return Code.NoAuth;
-    if (request.isSequential) this.appendNumber(path, parent.stat.cversion);
+    if (request.isSequential) this.appendNumber(path, nodes.stat(parent).cversion);
     if (!path.isValidPath()) return Code.BadArguments;
     const node = nodes.look(path);
-    if (node.exists) return Code.NodeExists;
+    if (nodes.exists(node)) return Code.NodeExists;
     if (this.grants.levelAt(path) < Level.write) return Code.NoAuth;
-    if (parent.stat.kind === Kind.ephemeral) return Code.NoChildrenForEphemerals;
+    if (nodes.stat(parent).kind === Kind.ephemeral) return Code.NoChildrenForEphemerals;
     if (!this.quotas.allows(path, 1, data.length)) return Code.QuotaExceeded;
 
-    const cversion = (parent.stat.cversion + 1) | 0;
+    const cversion = (nodes.stat(parent).cversion + 1) | 0;
     const out = acl.write(data.write(path.write(draft.out)));
     if (op === Op.create || op === Op.create2) out.boolean(request.isEphemeral);
     out.int(cversion);
     if (op === Op.createTTL) out.longNumber(request.ttlMs);
     if (draft.isTooLarge) return Code.BadArguments;
 
-    parent.childCount++;
-    parent.stat.childCreated(draft, cversion);
-    nodes.seal(parent);
-    node.exists = true;
-    node.childCount = 0;
-    node.acl = acl;
-    node.stat.created(draft, op, request.isEphemeral, request.ttlMs);
-    nodes.setData(node, data);
-    nodes.seal(node);
+    nodes.addChildren(parent, 1);
+    nodes.stat(parent).childCreated(draft, cversion);
+    nodes.seal(parent, this.parentPath);
+    nodes.create(node, acl);
+    nodes.stat(node).created(draft, op, request.isEphemeral, request.ttlMs);
+    nodes.setData(node, path, data);
+    nodes.seal(node, path);
     if (request.isEphemeral) this.sessions.addEphemeral(draft.sessionId, draft.zxid, path.toString());
     return Code.Ok;
   }
@@ -202,83 +205,97 @@ export class NodeWrites {
   }
 
   private delete({ path, version, czxid }: NodeRequest): number {
+    const { nodes } = this;
     if (!isDeletable(path)) return Code.BadArguments;
     const parent = this.parentOf(path);
-    if (!parent.exists) return Code.NoNode;
+    if (!nodes.exists(parent)) return Code.NoNode;
     if (!this.allows(parent, Permission.delete)) return Code.NoAuth;
-    const node = this.nodes.look(path);
-    if (!node.exists) return Code.NoNode;
-    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
-    if (isAnother(node, czxid)) return Code.BadVersion;
-    if (node.childCount > 0) return Code.NotEmpty;
+    const node = nodes.look(path);
+    if (!nodes.exists(node)) return Code.NoNode;
+    const stat = nodes.stat(node);
+    if (!isExpected(stat.version, version)) return Code.BadVersion;
+    if (isAnother(stat, czxid)) return Code.BadVersion;
+    if (nodes.childCount(node) > 0) return Code.NotEmpty;
     path.write(this.draft.out);
     this.remove(node, parent);
     return Code.Ok;
   }
 
   private reap(path: Span): number {
+    const { nodes } = this;
     if (!isDeletable(path)) return Code.BadArguments;
-    const node = this.nodes.look(path);
-    if (!node.exists) return Code.NoNode;
-    if (node.childCount > 0) return Code.NotEmpty;
+    const node = nodes.look(path);
+    if (!nodes.exists(node)) return Code.NoNode;
+    if (nodes.childCount(node) > 0) return Code.NotEmpty;
     // The reaper saw the applied tree. A write in flight may have renewed the node, or put another in its place.
-    if (!isReapable(node.stat, this.draft.timeMs, this.config)) return Code.BadVersion;
+    if (!isReapable(nodes.stat(node), this.draft.timeMs, this.config)) return Code.BadVersion;
     path.write(this.draft.out);
-    this.remove(node);
+    this.remove(node, this.parentOf(path));
     return Code.Ok;
   }
 
   deleteIfOwned(path: Span): boolean {
-    const node = this.nodes.look(path);
-    if (!node.exists || node.stat.kind !== Kind.ephemeral || node.stat.owner !== this.draft.sessionId) return false;
-    this.remove(node);
+    const { nodes } = this;
+    const node = nodes.look(path);
+    if (
+      !nodes.exists(node) ||
+      nodes.stat(node).kind !== Kind.ephemeral ||
+      nodes.stat(node).owner !== this.draft.sessionId
+    )
+      return false;
+    this.remove(node, this.parentOf(path));
     return true;
   }
 
-  private remove(node: PendingNode, parent = this.parentOf(node.path)): void {
+  private remove(node: PendingNode, parent: PendingNode): void {
     this.loseChild(parent);
     this.nodes.remove(node);
   }
 
+  /** `parentOf` must have just given the parent. */
   private loseChild(parent: PendingNode): void {
-    parent.childCount--;
-    if (parent.stat.childDeleted(this.draft)) this.nodes.seal(parent);
+    const { nodes } = this;
+    nodes.addChildren(parent, -1);
+    if (nodes.stat(parent).childDeleted(this.draft)) nodes.seal(parent, this.parentPath);
   }
 
   private setAcl(request: NodeRequest): number {
+    const { nodes } = this;
     const { path } = request;
     if (!path.isValidPath()) return Code.BadArguments;
     const acl = this.resolve(request.acl);
     if (acl === undefined) return Code.InvalidACL;
-    const node = this.nodes.look(path);
-    if (!node.exists) return Code.NoNode;
+    const node = nodes.look(path);
+    if (!nodes.exists(node)) return Code.NoNode;
     if (!this.allows(node, Permission.admin)) return Code.NoAuth;
-    if (!isExpected(node.stat.aversion, request.version)) return Code.BadVersion;
-    const aversion = (node.stat.aversion + 1) | 0;
+    if (!isExpected(nodes.stat(node).aversion, request.version)) return Code.BadVersion;
+    const aversion = (nodes.stat(node).aversion + 1) | 0;
     acl.write(path.write(this.draft.out)).int(aversion);
     if (this.draft.isTooLarge) return Code.BadArguments;
-    node.acl = acl;
-    node.stat.aversion = aversion;
-    this.nodes.seal(node);
+    nodes.setAcl(node, acl);
+    nodes.stat(node).aversion = aversion;
+    nodes.seal(node, path);
     return Code.Ok;
   }
 
   private check({ path, version }: NodeRequest): number {
+    const { nodes } = this;
     if (!path.isValidPath()) return Code.BadArguments;
-    const node = this.nodes.look(path);
-    if (!node.exists) return Code.NoNode;
+    const node = nodes.look(path);
+    if (!nodes.exists(node)) return Code.NoNode;
     if (!this.allows(node, Permission.read)) return Code.NoAuth;
-    if (!isExpected(node.stat.version, version)) return Code.BadVersion;
-    path.write(this.draft.out).int(node.stat.version + 1);
+    if (!isExpected(nodes.stat(node).version, version)) return Code.BadVersion;
+    path.write(this.draft.out).int(nodes.stat(node).version + 1);
     return Code.Ok;
   }
 
+  /** Also aims `parentPath`. */
   private parentOf(path: Span): PendingNode {
     return this.nodes.look(this.parentPath.point(path, path.start, path.lastSlash()));
   }
 
   private allows(node: PendingNode, permission: number): boolean {
-    return this.config.skipAcl || node.acl.allows(permission, this.draft.identities, this.config.security);
+    return this.config.skipAcl || this.nodes.acl(node).allows(permission, this.draft.identities, this.config.security);
   }
 
   private resolve(encoded: Span): AccessList | undefined {
@@ -292,11 +309,12 @@ function isExpected(version: number, expected: number): boolean {
   return expected === ANY_VERSION || expected === version;
 }
 
-function isAnother(node: PendingNode, czxid: Zxid | undefined): boolean {
-  return czxid !== undefined && czxid !== node.stat.czxid;
+function isAnother(stat: StoredStat, czxid: Zxid | undefined): boolean {
+  return czxid !== undefined && czxid !== stat.czxid;
 }
 
 function isDeletable(path: Span): boolean {
-  for (const system of UNDELETABLE) if (path.equals(system)) return false;
+  const mayBeSystem = path.length === 1 || path.startsWith(SYSTEM_ROOT);
+  if (mayBeSystem && UNDELETABLE.some((system) => path.equals(system))) return false;
   return path.lastSlash() >= 0 && !path.hasNul();
 }

@@ -1,81 +1,80 @@
 import { Queue } from "../../../base/queue.ts";
 import type { SessionId, Zxid } from "../../../base/zxid.ts";
-import { copyBytes, Writer } from "../../../protocol/jute.ts";
+import { copyBytes } from "../../../protocol/jute.ts";
 import { SLASH, Span } from "../../../protocol/span.ts";
 import { type AccessList, OPEN_ACL } from "../tree/acl-table.ts";
 import { Digest } from "../tree/digest.ts";
 import { hashBytes } from "../tree/hash.ts";
-import { CONTENT_CRC, CRC, NO_NODE, type NodeId } from "../tree/records.ts";
+import { NameIndex } from "../tree/name-index.ts";
+import * as Stored from "../tree/records.ts";
+import { Rows } from "../tree/rows.ts";
+import { Slabs } from "../tree/slabs.ts";
 import { Kind, STAT_BYTES, StoredStat } from "../tree/stat.ts";
 import type { Store } from "../tree/store.ts";
 
-/** Making a PendingNode costs as much as the rest of a write, so this many are kept for reuse, unless they have grown. */
-const MAX_SPARES = 8192;
-const MAX_SPARE_BYTES = 512;
+/** The number of the row that says what a path will hold once every prepared txn is applied. */
+export type PendingNode = number & { readonly isPending: true };
 
-/** What a path will hold once every prepared txn is applied. */
-export class PendingNode {
-  exists = false;
-  childCount = 0;
-  dataLength = 0;
-  acl: AccessList = OPEN_ACL;
-  contentCrc = 0;
-  crc = 0;
-  readonly stat: StoredStat;
-  /** Empty for the root. */
-  readonly path = new Span();
-  /** The Stat, then the path. */
-  readonly memory = new Writer();
+const NONE = 0 as PendingNode;
 
-  hash = 0;
-  sameHash: PendingNode | undefined;
-  /** The number of the last txn that looked at it, and how many unapplied txns did. */
-  lastTxn = 0;
-  txnCount = 0;
+/** A row starts with the Stat. */
+const EXISTS = STAT_BYTES / 4;
+const CHILD_COUNT = EXISTS + 1;
+const DATA_LENGTH = EXISTS + 2;
+const CONTENT_CRC = EXISTS + 3;
+const CRC = EXISTS + 4;
+/** The words before this one are those that a write changes. */
+const HASH = EXISTS + 5;
+const PATH_SLOT = EXISTS + 6;
+const PATH_LENGTH = EXISTS + 7;
+/** The number of the last txn that looked at it, and how many unapplied txns did. */
+const LAST_TXN = EXISTS + 8;
+const TXN_COUNT = EXISTS + 9;
+const ROW_WORDS = EXISTS + 10;
 
-  constructor(extendedTypesEnabled: boolean) {
-    this.stat = new StoredStat(extendedTypesEnabled);
-  }
+/** Memory for more rows than this is let go once every txn is applied. */
+const MAX_KEPT_ROWS = 8192;
 
-  /** Returns a function that brings back the present state. */
-  checkpoint(): () => void {
-    const { exists, childCount, dataLength, acl, contentCrc, crc } = this;
-    const stat = Buffer.from(this.memory.bytes.subarray(0, STAT_BYTES));
-    return () => {
-      Object.assign(this, { exists, childCount, dataLength, acl, contentCrc, crc });
-      this.memory.bytes.set(stat);
-    };
-  }
-}
-
-/** The tree as it will be: a layer over the store that holds every path which an unapplied txn has looked at. */
+/**
+ * The tree as it will be: a layer over the store that holds every path which an unapplied txn has looked at. It lies
+ * outside the heap, since an object for each path would be most of the cost of a large multi.
+ */
 export class PendingNodes {
   readonly digest: Digest;
-  private readonly byHash = new Map<number, PendingNode>();
-  /** In step: one item for each node that each txn looked at. */
-  private readonly looked = new Queue<PendingNode>();
-  private readonly lookedAt = new Queue<Zxid>();
-  private readonly spares: PendingNode[] = [];
+  private rows = new Rows(ROW_WORDS);
+  private paths = new Slabs();
+  private index = new NameIndex();
+  private acls: AccessList[] = [OPEN_ACL];
+  /** For each txn that looked at a node: NONE, and then the nodes. */
+  private looked = new Queue<PendingNode>();
+  /** The zxids of those txns. */
+  private lookedAt = new Queue<Zxid>();
+  private lastLookedAt: Zxid = 0n;
   /** Sessions whose closeSession is unapplied, in order, with its zxid. Their stored ephemerals count as gone. */
   private readonly closing = new Map<SessionId, Zxid>();
   private txnNumber = 0;
   private zxid: Zxid = 0n;
+  private hasLooked = false;
   private undo: (() => void)[] | undefined;
   /** Those that this txn was the first to look at. The store has their state before it, so they need no checkpoint. */
   private loaded: PendingNode[] = [];
   private readonly key = new Span();
+  private readonly lentPath = new Span();
+  private readonly lentStat: StoredStat;
 
   constructor(
     private readonly store: Store,
-    private readonly extendedTypesEnabled: boolean,
+    extendedTypesEnabled: boolean,
   ) {
     this.digest = new Digest(store.digest.isEnabled);
+    this.lentStat = new StoredStat(extendedTypesEnabled);
   }
 
   begin(zxid: Zxid): void {
     if (this.looked.length === 0) this.digest.copyFrom(this.store.digest);
-    this.txnNumber++;
+    this.txnNumber = (this.txnNumber + 1) | 0;
     this.zxid = zxid;
+    this.hasLooked = false;
     this.undo = undefined;
   }
 
@@ -88,7 +87,7 @@ export class PendingNodes {
     this.undo = [
       () => {
         this.digest.copyFrom(digest);
-        for (const node of loaded) this.readStored(node);
+        for (const node of loaded) this.readStored(node, this.path(node));
       },
     ];
   }
@@ -103,36 +102,87 @@ export class PendingNodes {
     const isRoot = path.length === 1 && path.bytes[path.start] === SLASH;
     const key = isRoot ? this.key.point(path, path.start, path.start) : path;
     const hash = hashBytes(0, key.bytes, key.start, key.end);
-    const first = this.byHash.get(hash);
-    let node = withPath(first, key);
-    if (node === undefined) {
-      node = this.load(key);
-      node.hash = hash;
-      node.sameHash = first;
-      this.byHash.set(hash, node);
-    }
-    if (node.lastTxn !== this.txnNumber) {
-      node.lastTxn = this.txnNumber;
-      node.txnCount++;
-      this.looked.push(node);
+    const node = this.find(key, hash) || this.load(key, hash);
+    const words = this.rows.pageOf(node);
+    const at = this.rows.startOf(node);
+    if (words[at + LAST_TXN] === this.txnNumber) return node;
+    words[at + LAST_TXN] = this.txnNumber;
+    const isFirst = (words[at + TXN_COUNT] as number)++ === 0;
+    if (!this.hasLooked) {
+      this.hasLooked = true;
+      this.lastLookedAt = this.zxid;
       this.lookedAt.push(this.zxid);
-      if (this.undo && node.txnCount === 1) this.loaded.push(node);
-      else this.undo?.push(node.checkpoint());
+      this.looked.push(NONE);
     }
+    this.looked.push(node);
+    if (this.undo && isFirst) this.loaded.push(node);
+    else this.undo?.push(this.checkpoint(node));
     return node;
   }
 
   /** Whether an unapplied txn has looked at this path, which is not the root's. */
   has(path: Span): boolean {
-    return withPath(this.byHash.get(hashBytes(0, path.bytes, path.start, path.end)), path) !== undefined;
+    return this.find(path, hashBytes(0, path.bytes, path.start, path.end)) !== NONE;
+  }
+
+  exists(node: PendingNode): boolean {
+    return this.rows.get(node, EXISTS) !== 0;
+  }
+
+  childCount(node: PendingNode): number {
+    return this.rows.get(node, CHILD_COUNT);
+  }
+
+  dataLength(node: PendingNode): number {
+    return this.rows.get(node, DATA_LENGTH);
+  }
+
+  acl(node: PendingNode): AccessList {
+    return this.acls[node] as AccessList;
+  }
+
+  /** Lent until the next call of any method. It is the node's own, not a copy. */
+  stat(node: PendingNode): StoredStat {
+    const { rows } = this;
+    return this.lentStat.point(rows.pageOf(node), rows.viewOf(node), 4 * rows.startOf(node));
+  }
+
+  /** The caller fills in the Stat and the data. */
+  create(node: PendingNode, acl: AccessList): void {
+    this.rows.set(node, EXISTS, 1);
+    this.rows.set(node, CHILD_COUNT, 0);
+    this.setAcl(node, acl);
+  }
+
+  setAcl(node: PendingNode, acl: AccessList): void {
+    this.acls[node] = acl;
+  }
+
+  addChildren(node: PendingNode, count: number): void {
+    this.rows.set(node, CHILD_COUNT, this.childCount(node) + count);
+  }
+
+  /** This and the next take the node's path, which their callers have at hand. */
+  setData(node: PendingNode, path: Span, data: Span): void {
+    this.rows.set(node, DATA_LENGTH, data.length);
+    this.rows.set(node, CONTENT_CRC, this.digest.contentCrc(path, data));
+  }
+
+  seal(node: PendingNode, path: Span): void {
+    this.setCrc(node, this.digest.covers(path) ? this.stat(node).crc(this.rows.get(node, CONTENT_CRC)) : 0);
+  }
+
+  remove(node: PendingNode): void {
+    this.rows.set(node, EXISTS, 0);
+    this.setCrc(node, 0);
   }
 
   /**
    * Removes a stored ephemeral that no unapplied txn has looked at, for a session that this txn closes. It gets no
-   * PendingNode, which is most of the cost of a large session: `close` hides it. The caller sees to its parent.
+   * row, which is most of the cost of a large session: `close` hides it. The caller sees to its parent.
    */
-  removeUnseen(node: NodeId): void {
-    this.digest.replace(this.store.nodes.records.get(node, CRC), 0);
+  removeUnseen(node: Stored.NodeId): void {
+    this.digest.replace(this.store.nodes.records.get(node, Stored.CRC), 0);
   }
 
   /** Call it once this txn has removed all of the session's ephemerals, if there were any in the store. */
@@ -144,25 +194,13 @@ export class PendingNodes {
     return this.closing.has(session);
   }
 
-  setData(node: PendingNode, data: Span): void {
-    node.dataLength = data.length;
-    node.contentCrc = this.digest.contentCrc(node.path, data);
-  }
-
-  seal(node: PendingNode): void {
-    this.setCrc(node, this.digest.covers(node.path) ? node.stat.crc(node.contentCrc) : 0);
-  }
-
-  remove(node: PendingNode): void {
-    node.exists = false;
-    this.setCrc(node, 0);
-  }
-
   forgetUpTo(applied: Zxid): void {
-    while (this.looked.length > 0 && (this.lookedAt.peek() as Zxid) <= applied) {
-      this.lookedAt.shift();
-      const node = this.looked.shift() as PendingNode;
-      if (--node.txnCount === 0) this.drop(node);
+    if (this.rows.limit > MAX_KEPT_ROWS && this.lastLookedAt <= applied) this.forgetAll();
+    const { looked, lookedAt } = this;
+    while (lookedAt.length > 0 && (lookedAt.peek() as Zxid) <= applied) {
+      lookedAt.shift();
+      looked.shift();
+      while (looked.peek()) this.release(looked.shift() as PendingNode);
     }
     if (this.closing.size === 0) return;
     for (const [session, zxid] of this.closing) {
@@ -171,62 +209,90 @@ export class PendingNodes {
     }
   }
 
-  private setCrc(node: PendingNode, crc: number): void {
-    this.digest.replace(node.crc, crc);
-    node.crc = crc;
+  private forgetAll(): void {
+    this.rows = new Rows(ROW_WORDS);
+    this.paths = new Slabs();
+    this.index = new NameIndex();
+    this.acls = [OPEN_ACL];
+    this.looked = new Queue();
+    this.lookedAt = new Queue();
   }
 
-  private load(path: Span): PendingNode {
-    const node = this.spares.pop() ?? new PendingNode(this.extendedTypesEnabled);
-    const { memory } = node;
-    memory.length = 0;
-    memory.reserve(STAT_BYTES + path.length);
-    copyBytes(path, path.start, memory, STAT_BYTES, path.length);
-    node.path.point(memory, STAT_BYTES, memory.length);
-    node.stat.point(memory, 0);
-    this.readStored(node);
+  /** Empty for the root. Lent until the next call. */
+  private path(node: PendingNode): Span {
+    return this.paths.locate(this.rows.get(node, PATH_SLOT), this.rows.get(node, PATH_LENGTH), this.lentPath);
+  }
+
+  private find(path: Span, hash: number): PendingNode {
+    let node = this.index.first(hash) as PendingNode;
+    while (node !== NONE && !this.path(node).equals(path)) node = this.index.next(hash) as PendingNode;
     return node;
   }
 
-  private readStored(node: PendingNode): void {
-    const { nodes } = this.store;
-    const stored = nodes.find(node.path);
-    node.exists = stored !== NO_NODE && !this.isOfClosingSession(stored);
-    node.crc = 0;
-    if (!node.exists) return;
-    const stat = nodes.stat(stored);
-    copyBytes(stat, stat.at, node.memory, 0, STAT_BYTES);
-    node.childCount = nodes.childCount(stored);
-    node.dataLength = nodes.dataLength(stored);
-    node.acl = this.store.acl(stored);
-    node.contentCrc = nodes.records.get(stored, CONTENT_CRC);
-    node.crc = nodes.records.get(stored, CRC);
+  private setCrc(node: PendingNode, crc: number): void {
+    this.digest.replace(this.rows.get(node, CRC), crc);
+    this.rows.set(node, CRC, crc);
   }
 
-  private isOfClosingSession(stored: NodeId): boolean {
-    if (this.closing.size === 0) return false;
-    const stat = this.store.nodes.stat(stored);
-    return stat.kind === Kind.ephemeral && this.closing.has(stat.owner);
+  /** Returns a function that brings back the present state. */
+  private checkpoint(node: PendingNode): () => void {
+    const words = this.rows.pageOf(node);
+    const at = this.rows.startOf(node);
+    const saved: number[] = [];
+    for (let word = 0; word < HASH; word++) saved.push(words[at + word] as number);
+    const acl = this.acl(node);
+    return () => {
+      words.set(saved, at);
+      this.setAcl(node, acl);
+    };
   }
 
-  private drop(node: PendingNode): void {
-    let before = this.byHash.get(node.hash) as PendingNode;
-    if (before !== node) {
-      while (before.sameHash !== node) before = before.sameHash as PendingNode;
-      before.sameHash = node.sameHash;
-    } else if (node.sameHash) {
-      this.byHash.set(node.hash, node.sameHash);
-    } else {
-      this.byHash.delete(node.hash);
-    }
-    node.acl = OPEN_ACL;
-    node.sameHash = undefined;
-    if (this.spares.length < MAX_SPARES && node.memory.bytes.length <= MAX_SPARE_BYTES) this.spares.push(node);
+  private load(path: Span, hash: number): PendingNode {
+    const { rows, paths } = this;
+    const node = rows.allocate() as PendingNode;
+    const words = rows.pageOf(node);
+    const at = rows.startOf(node);
+    const { length } = path;
+    const slot = paths.allocate(length);
+    const copy = paths.locate(slot, length, this.lentPath);
+    copyBytes(path, path.start, copy, copy.start, length);
+    words[at + HASH] = hash;
+    words[at + PATH_SLOT] = slot;
+    words[at + PATH_LENGTH] = length;
+    words[at + LAST_TXN] = ~this.txnNumber;
+    this.index.add(hash, node);
+    this.readStored(node, path);
+    return node;
   }
-}
 
-function withPath(first: PendingNode | undefined, path: Span): PendingNode | undefined {
-  let node = first;
-  while (node !== undefined && !node.path.equals(path)) node = node.sameHash;
-  return node;
+  private readStored(node: PendingNode, path: Span): void {
+    const { store } = this;
+    const { nodes } = store;
+    const words = this.rows.pageOf(node);
+    const at = this.rows.startOf(node);
+    const stored = nodes.find(path);
+    const exists =
+      stored !== Stored.NO_NODE && !this.isOfClosingSession(nodes.records.readStat(stored, this.stat(node)));
+    words[at + EXISTS] = exists ? 1 : 0;
+    words[at + CRC] = exists ? nodes.records.get(stored, Stored.CRC) : 0;
+    this.setAcl(node, exists ? store.acl(stored) : OPEN_ACL);
+    if (!exists) return;
+    words[at + CHILD_COUNT] = nodes.childCount(stored);
+    words[at + DATA_LENGTH] = nodes.dataLength(stored);
+    words[at + CONTENT_CRC] = nodes.records.get(stored, Stored.CONTENT_CRC);
+  }
+
+  private isOfClosingSession(stat: StoredStat): boolean {
+    return this.closing.size > 0 && stat.kind === Kind.ephemeral && this.closing.has(stat.owner);
+  }
+
+  private release(node: PendingNode): void {
+    const words = this.rows.pageOf(node);
+    const at = this.rows.startOf(node);
+    if (--(words[at + TXN_COUNT] as number) > 0) return;
+    this.index.remove(words[at + HASH] as number, node);
+    this.paths.free(words[at + PATH_SLOT] as number, words[at + PATH_LENGTH] as number);
+    this.setAcl(node, OPEN_ACL);
+    this.rows.free(node);
+  }
 }

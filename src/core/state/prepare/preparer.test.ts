@@ -87,6 +87,22 @@ test("a failed multi leaves no trace for the writes behind it", () => {
   expect([...rig.tree.children("/p")]).toEqual(["s-0000000000"]);
 });
 
+test("the writes behind a large multi see it, before it is applied and after", () => {
+  const rig = new Rig().must(create("/p"));
+  const paths = Array.from({ length: 9000 }, (_, index) => `/p/${index}`);
+  rig.prepare(multi(...paths.map((path) => create(path))));
+  rig.prepare(set("/p/0", "a", 0));
+  rig.commit(1);
+  rig.prepare(set("/p/0", "b", 1));
+  rig.prepare(multi(...paths.map((path) => remove(path)), remove("/none")));
+  rig.prepare(remove("/p"));
+  expect(codesOf(rig)).toEqual(["Ok", "Ok", "Ok", "NotEmpty"]);
+  expect(rig.preparer.nodes.rows.limit).toBe(1);
+  rig.prepare(multi(...paths.map((path) => remove(path))));
+  rig.prepare(remove("/p"));
+  expect(codesOf(rig)).toEqual(["Ok", "Ok"]);
+});
+
 test("a truncated or mutated body gives one txn that applies", () => {
   const random = new SimRandom(5);
   const requests = new RandomRequests(random);
@@ -168,7 +184,7 @@ describe("sessions", () => {
     const rig = new Rig().must(create("/p"));
     for (let index = 0; index < 100; index++) rig.must(create("/p/e-", "", { flags: 3 }));
     rig.prepare({ op: Op.closeSession });
-    expect(rig.preparer.nodes.looked.length).toBe(1);
+    expect([...rig.preparer.nodes.looked].filter(Boolean)).toHaveLength(1);
     rig.commit();
     expect(rig.tree.stat("/p")).toMatchObject({ numChildren: 0, pzxid: rig.tree.lastZxid });
   });

@@ -14,6 +14,7 @@ import type { Nodes } from "./nodes.ts";
 import type { Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId } from "./records.ts";
 import { SiblingPaths } from "./sibling-paths.ts";
+import type { StoredStat } from "./stat.ts";
 import type { Store } from "./store.ts";
 
 export interface TreeListener {
@@ -37,16 +38,20 @@ export class Applier {
   private readonly path = new Span();
   private readonly parentPath = new Span();
   private readonly fields = new Fields();
+  /** This txn has deleted a child of this node, so more deletes leave its Stat as it is. */
+  private lastDeletedUnder = NO_NODE;
 
   constructor(
     private readonly store: Store,
     private readonly quotas: Quotas,
+    private readonly newStat: StoredStat,
   ) {
     this.nodes = store.nodes;
   }
 
   apply(txn: Reader, reply: Writer | undefined, journal?: Journal): number {
     this.journal = journal;
+    this.lastDeletedUnder = NO_NODE;
     const body = this.body.point(txn, txn.offset, txn.end);
     this.header.point(txn, body.skip(TXN_HEADER_BYTES), body.offset);
     return this.applyBody(txnOp(txn), body, reply);
@@ -69,9 +74,10 @@ export class Applier {
     const node = nodes.find(path);
     if (node === NO_NODE) return Code.NoNode;
     const growth = data.length - nodes.dataLength(node);
-    store.edit(node).dataSet(this.header, version);
+    const stat = store.edit(node);
+    stat.dataSet(this.header, version);
     store.setData(node, path, data);
-    store.seal(node, path);
+    store.seal(node, path, stat);
     if (reply) nodes.showStat(node, op === Op.reconfig ? data.write(reply) : reply);
     this.quotas.changed(path, 0, growth);
     store.namespaces.written(path, data.length);
@@ -85,8 +91,9 @@ export class Applier {
     const parent = this.findParent(path);
     if (parent === NO_NODE) return Code.NoNode;
 
-    store.edit(parent).childCreated(this.header, parentCversion);
-    store.seal(parent, this.parentPath);
+    const parentStat = store.edit(parent);
+    parentStat.childCreated(this.header, parentCversion);
+    store.seal(parent, this.parentPath, parentStat);
     const aclId = store.acls.acquire(acl);
     const existing = nodes.child(parent, path, this.parentPath.end + 1, path.end);
     if (existing !== NO_NODE) {
@@ -95,9 +102,8 @@ export class Applier {
       store.setAcl(existing, aclId);
       return Code.NodeExists;
     }
-    const node = store.add(parent, path, data, aclId);
-    nodes.stat(node).created(this.header, op, ephemeral, Math.max(ttlMs, 0));
-    store.admit(node, path);
+    this.newStat.created(this.header, op, ephemeral, Math.max(ttlMs, 0));
+    const node = store.add(parent, path, this.parentPath.end + 1, data, aclId, this.newStat);
     if (reply) {
       path.write(reply);
       if (op !== Op.create) nodes.showStat(node, reply);
@@ -119,7 +125,11 @@ export class Applier {
   private deleteChild(parent: NodeId, node: NodeId, path: Span): number {
     const { store, nodes } = this;
     // Also when a fuzzy snapshot has missed the child (ZOOKEEPER-3125).
-    if (store.edit(parent).childDeleted(this.header)) store.seal(parent, this.parentPath);
+    if (parent !== this.lastDeletedUnder) {
+      const stat = store.edit(parent);
+      if (stat.childDeleted(this.header)) store.seal(parent, this.parentPath, stat);
+      this.lastDeletedUnder = parent;
+    }
     if (node === NO_NODE) return Code.NoNode;
     if (nodes.childCount(node) > 0) this.dropDescendants(node);
     store.namespaces.deleted(path);
@@ -149,9 +159,10 @@ export class Applier {
     const { store, nodes } = this;
     const node = nodes.find(path);
     if (node === NO_NODE) return Code.NoNode;
-    store.edit(node).aversion = version;
+    const stat = store.edit(node);
+    stat.aversion = version;
     store.setAcl(node, store.acls.acquire(acl));
-    store.seal(node, path);
+    store.seal(node, path, stat);
     if (reply) nodes.showStat(node, reply);
     return Code.Ok;
   }

@@ -3,7 +3,6 @@ import type { Reader, Writer } from "../../../protocol/jute.ts";
 import { Span } from "../../../protocol/span.ts";
 
 const UNCOVERED = Span.of("/zookeeper/");
-const HALF = 2 ** 32;
 
 /** ZooKeeper's tree digest: the 64-bit sum of one CRC-32 per node, kept in halves because BigInt is slow. */
 export class Digest {
@@ -28,10 +27,15 @@ export class Digest {
     return crc32(data.view, data.start, data.end, pathCrc);
   }
 
+  /** The borrow and the carry are found from the top bits, since an unsigned number may not fit V8's small integers. */
   replace(oldCrc: number, newCrc: number): void {
-    const low = (this.low >>> 0) - (oldCrc >>> 0) + (newCrc >>> 0);
-    this.high = (this.high + (low < 0 ? -1 : low >= HALF ? 1 : 0)) | 0;
-    this.low = low | 0;
+    const { low } = this;
+    const less = (low - oldCrc) | 0;
+    const borrow = ((~low & oldCrc) | (~(low ^ oldCrc) & less)) >>> 31;
+    const more = (less + newCrc) | 0;
+    const carry = ((less & newCrc) | ((less | newCrc) & ~more)) >>> 31;
+    this.high = (this.high + carry - borrow) | 0;
+    this.low = more;
   }
 
   copyFrom(other: Digest): void {

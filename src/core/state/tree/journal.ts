@@ -42,8 +42,11 @@ export class Ring {
   begin(txn: Reader): Writer {
     if (this.last.records.length >= this.segmentBytes) this.rotate();
     const { records } = this.last;
-    this.last.lastAt = records.beginSized();
-    return records.int(txn.view.getInt32(txn.offset + ZXID_AT)).int(txn.view.getInt32(txn.offset + ZXID_AT + 4));
+    const at = records.reserve(12);
+    this.last.lastAt = at;
+    records.view.setInt32(at + 4, txn.view.getInt32(txn.offset + ZXID_AT));
+    records.view.setInt32(at + 8, txn.view.getInt32(txn.offset + ZXID_AT + 4));
+    return records;
   }
 
   end(): void {

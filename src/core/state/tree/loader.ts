@@ -5,8 +5,9 @@ import { javaBufferLimit } from "../../../protocol/txns.ts";
 import type { Config } from "../../config/config.ts";
 import { OPEN_ACL_ID, worldAcl } from "./acl-table.ts";
 import { SAVED_OPEN_ACL_ID } from "./frozen.ts";
+import { IndexBatch } from "./index-batch.ts";
 import { NO_NODE, type NodeId } from "./records.ts";
-import { STAT_BYTES } from "./stat.ts";
+import { STAT_BYTES, StoredStat } from "./stat.ts";
 import { Store } from "./store.ts";
 import { Tree } from "./tree.ts";
 
@@ -24,12 +25,20 @@ export class TreeLoader {
   private readonly record = new Reader();
   private readonly path = new Span();
   private readonly data = new Span();
+  private readonly stat: StoredStat;
+  private readonly batch: IndexBatch;
 
   constructor(
     private readonly config: Config,
     private readonly log: Log,
   ) {
     this.store = new Store(config);
+    const { nodes } = this.store;
+    this.batch = nodes.batch = new IndexBatch(nodes.index, (node, other) => {
+      if (!nodes.haveOnePath(node, other)) return;
+      throw new DecodeError(`the snapshot holds ${quoted(this.store.pathText(node))} twice`);
+    });
+    this.stat = new StoredStat(config.extendedTypesEnabled);
     this.maxFieldBytes = javaBufferLimit(config.maxPacketBytes);
   }
 
@@ -47,6 +56,8 @@ export class TreeLoader {
       return undefined;
     }
     input.offset = record.offset;
+    this.batch.enterAll();
+    this.store.nodes.batch = undefined;
     for (const id of this.aclIds.values()) this.store.acls.release(id);
     return new Tree(this.config, this.log, this.store);
   }
@@ -91,27 +102,35 @@ export class TreeLoader {
       return false;
     }
     const data = this.readField(record, this.data);
-    const savedAclId = this.aclIds.get(record.longNumber());
-    const stat = record.skip(STAT_BYTES);
+    const savedAclId = record.longNumber();
+    const stat = this.stat.load(record, record.skip(STAT_BYTES));
 
-    const parent = store.nodes.count === 0 && path.length === 0 ? NO_NODE : this.parentOfNew(path);
-    const aclId = savedAclId === undefined ? store.acls.acquire(UNKNOWN_ACL.encoded) : store.acls.retain(savedAclId);
-    const node = store.add(parent, path, data, aclId);
-    store.nodes.stat(node).load(record, stat);
-    store.admit(node, path);
+    const slash = path.lastSlash();
+    const parent = store.nodes.count === 0 && path.length === 0 ? NO_NODE : this.parentOfNew(path, slash);
+    store.add(parent, path, Math.max(slash + 1, path.start), data, this.acquireAcl(savedAclId), stat);
     return true;
   }
 
-  private parentOfNew(path: Span): NodeId {
+  private acquireAcl(savedId: number): number {
+    if (savedId === SAVED_OPEN_ACL_ID) return OPEN_ACL_ID;
+    const id = this.aclIds.get(savedId);
+    return id === undefined ? this.store.acls.acquire(UNKNOWN_ACL.encoded) : this.store.acls.retain(id);
+  }
+
+  private parentOfNew(path: Span, slash: number): NodeId {
     const { nodes } = this.store;
-    const slash = path.lastSlash();
     const isWellFormed = slash >= 0 && slash !== path.start + 1 && slash < path.end - 1 && nodes.count > 0;
-    const parent = isWellFormed ? nodes.findParent(path, slash) : NO_NODE;
-    if (parent === NO_NODE) throw new DecodeError(`the snapshot holds ${quoted(path)} without its parent`);
-    if (nodes.child(parent, path, slash + 1, path.end) !== NO_NODE) {
-      throw new DecodeError(`the snapshot holds ${quoted(path)} twice`);
-    }
+    const parent = isWellFormed ? nodes.findParent(path, slash) || this.findParentInBatch(path, slash) : NO_NODE;
+    if (parent === NO_NODE) throw new DecodeError(`the snapshot holds ${quoted(path.toString())} without its parent`);
     return parent;
+  }
+
+  /** A first child mostly comes straight after its parent, and in ZooKeeper's snapshots always. */
+  private findParentInBatch(path: Span, slash: number): NodeId {
+    const { nodes } = this.store;
+    this.batch.enterNewest();
+    if (nodes.findParent(path, slash) === NO_NODE) this.batch.enterAll();
+    return nodes.findParent(path, slash);
   }
 
   /** A false length is refused at once, so that the caller never gathers bytes for it. */
@@ -133,6 +152,6 @@ function readCount(record: Reader): number {
   return count;
 }
 
-function quoted(path: Span): string {
-  return JSON.stringify(path.toString().slice(0, 200));
+function quoted(path: string): string {
+  return JSON.stringify(path.slice(0, 200));
 }

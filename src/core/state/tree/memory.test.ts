@@ -2,9 +2,11 @@ import { expect, test } from "vitest";
 import { SimRandom } from "../../../../test/sim/random.ts";
 import { create, Rig, remove, set } from "../../../../test/support/store-rig.ts";
 import { Span } from "../../../protocol/span.ts";
+import { Digest } from "./digest.ts";
 import { NameIndex } from "./name-index.ts";
-import { NO_NODE } from "./records.ts";
+import { EXTRA, NO_EXTRA, NO_NODE, Records } from "./records.ts";
 import { Slabs } from "./slabs.ts";
+import { StoredStat } from "./stat.ts";
 
 test("slots of any size never overlap, and emptied pages are given back", () => {
   const random = new SimRandom(1);
@@ -55,6 +57,40 @@ test("the index finds every node through growth, removal and equal hashes", () =
   }
   expect([...hashes].filter(([node, hash]) => !has(node, hash))).toEqual([]);
   expect([...removed].filter(([node, hash]) => has(node, hash))).toEqual([]);
+});
+
+test("a record gives back any Stat, and only an unusual one takes an extra row", () => {
+  const random = new SimRandom(3);
+  const records = new Records();
+  const [given, taken] = [new StoredStat(true), new StoredStat(true)];
+  const node = records.allocate();
+  given.words.set([1, 2, 3, 4, 1, 2, 5, 6, 7, 8, 9]);
+  records.writeStat(node, given);
+  expect([records.readStat(node, taken).words, records.get(node, EXTRA)]).toEqual([given.words, NO_EXTRA]);
+  for (let round = 0; round < 300; round++) {
+    const fresh = records.allocate();
+    const words = [1, 2, 3, 4, 1, 2, 5, 6, 7, 8, 9, 0, 0, 0, 0];
+    // It changes one word, and then changes it back.
+    for (const stat of [words.with(round % 15, random.bytes(4).readInt32BE()), words]) {
+      given.words.set(stat);
+      records.writeStat(fresh, given);
+      expect([...records.readStat(fresh, taken).words]).toEqual(stat);
+    }
+    if (random.chance(0.5)) records.remove(fresh);
+  }
+});
+
+test("the digest carries and borrows between its halves", () => {
+  const random = new SimRandom(4);
+  const digest = new Digest(true);
+  const pick = () => random.pick([0, 1, -1, 2 ** 31 - 1, -(2 ** 31), random.bytes(4).readInt32BE()]);
+  let sum = 0n;
+  for (let round = 0; round < 2000; round++) {
+    const [old, crc] = [pick(), pick()];
+    digest.replace(old, crc);
+    sum += BigInt(crc >>> 0) - BigInt(old >>> 0);
+    expect(digest.value).toBe(sum);
+  }
 });
 
 test("churn with new names, sizes and ACLs leaves memory flat", () => {

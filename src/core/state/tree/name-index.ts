@@ -49,6 +49,9 @@ export class NameIndex {
   /** By the top `depth` bits of a hash. */
   private directory: Segment[] = new Array(2).fill(new Segment(0));
   private depth = 1;
+  /** No segment has a lower depth. */
+  private leastDepth = 0;
+  private count = 0;
   private searched = this.segmentOf(0);
   private position = 0;
 
@@ -69,13 +72,25 @@ export class NameIndex {
     return NO_NODE;
   }
 
+  /** Splits ahead for so many more nodes, while the segments have few to move. */
+  reserve(count: number): void {
+    for (; this.count + count > MAX_ENTRIES * 2 ** this.leastDepth; this.leastDepth++) {
+      for (let prefix = 0; prefix < 2 ** this.leastDepth; prefix++) {
+        const hash = prefix << (32 - this.leastDepth);
+        if (this.segmentOf(hash).depth === this.leastDepth) this.split(hash);
+      }
+    }
+  }
+
   add(hash: number, node: NodeId): void {
     while (this.segmentOf(hash).count >= MAX_ENTRIES) this.split(hash);
     this.segmentOf(hash).add(hash, node);
+    this.count++;
   }
 
   remove(hash: number, node: NodeId): void {
     this.segmentOf(hash).remove(hash, node);
+    this.count--;
   }
 
   private segmentOf(hash: number): Segment {
@@ -91,6 +106,7 @@ export class NameIndex {
     const half = 1 << (this.depth - ++full.depth);
     const upperStart = ((hash >>> (32 - this.depth)) & ~(half - 1)) | half;
     this.directory.fill(new Segment(full.depth), upperStart, upperStart + half);
+    if (full.count === 0) return;
     ENTRIES_IN_MOVE.set(full.words);
     full.words.fill(0);
     full.count = 0;

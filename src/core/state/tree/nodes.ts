@@ -1,10 +1,12 @@
 import { copyBytes, type Memory, Writer } from "../../../protocol/jute.ts";
 import { isSameBytes, SLASH, Span } from "../../../protocol/span.ts";
 import { hashBytes } from "./hash.ts";
+import type { IndexBatch } from "./index-batch.ts";
 import { NameIndex } from "./name-index.ts";
 import {
   CHILD_COUNT,
   DATA_LENGTH,
+  EXTRA,
   FIRST_CHILD,
   NAME_LENGTH,
   NEXT_SIBLING,
@@ -27,19 +29,21 @@ export class Nodes {
   readonly records = new Records();
   count = 0;
   private readonly slabs = new Slabs();
-  private readonly index = new NameIndex();
+  readonly index = new NameIndex();
   private readonly content = new Span();
   private readonly movedContent = new Span();
   private readonly lentStat: StoredStat;
   private readonly lastParentPath = new Writer();
   private lastParent = ROOT;
+  /** While a snapshot is loaded, new nodes wait here, and cannot be found yet. */
+  batch: IndexBatch | undefined;
 
   constructor(extendedTypesEnabled: boolean) {
     this.lentStat = new StoredStat(extendedTypesEnabled);
   }
 
   get reservedBytes(): number {
-    return this.records.reservedBytes + this.slabs.reservedBytes;
+    return this.records.reservedBytes + this.records.extras.reservedBytes + this.slabs.reservedBytes;
   }
 
   /** The root answers to the empty path too, as in ZooKeeper. */
@@ -74,12 +78,14 @@ export class Nodes {
 
   child(parent: NodeId, name: Memory, start: number, end: number): NodeId {
     const hash = hashBytes(parent, name.bytes, start, end);
-    for (let node = this.index.first(hash); node !== NO_NODE; node = this.index.next(hash)) {
-      if (this.parent(node) !== parent) continue;
-      const own = this.name(node);
-      if (own.length === end - start && isSameBytes(own, own.start, name, start, end - start)) return node;
-    }
-    return NO_NODE;
+    let node = this.index.first(hash);
+    while (node !== NO_NODE && !this.isChild(node, parent, name, start, end)) node = this.index.next(hash);
+    return node;
+  }
+
+  haveOnePath(node: NodeId, other: NodeId): boolean {
+    const name = this.locate(node, this.movedContent);
+    return this.isChild(other, this.parent(node), name, name.start, name.start + this.records.get(node, NAME_LENGTH));
   }
 
   parent(node: NodeId): NodeId {
@@ -87,7 +93,7 @@ export class Nodes {
   }
 
   firstChild(node: NodeId): NodeId {
-    return this.records.get(node, FIRST_CHILD);
+    return this.records.extras.get(this.records.get(node, EXTRA), FIRST_CHILD);
   }
 
   nextSibling(node: NodeId): NodeId {
@@ -99,7 +105,7 @@ export class Nodes {
   }
 
   childCount(node: NodeId): number {
-    return this.records.get(node, CHILD_COUNT);
+    return this.records.extras.get(this.records.get(node, EXTRA), CHILD_COUNT);
   }
 
   /** The node after this one in a walk of `top` and all below it, parents first. */
@@ -128,8 +134,9 @@ export class Nodes {
     return data;
   }
 
+  /** A copy. */
   stat(node: NodeId): StoredStat {
-    return this.records.locateStat(node, this.lentStat);
+    return this.records.readStat(node, this.lentStat);
   }
 
   /** Appends the Stat that clients see. */
@@ -172,22 +179,26 @@ export class Nodes {
     return out;
   }
 
-  /** Adds a node with a zero Stat. Its name is the end of `path`. The first node is the root, with NO_NODE for parent. */
+  /** Adds a node with no Stat yet. Its name is the end of `path`. The first node is the root, with NO_NODE for parent. */
   add(parent: NodeId, path: Span, nameStart: number, data: Span): NodeId {
-    const { records } = this;
+    const { records, slabs } = this;
     const node = records.allocate();
+    const words = records.pageOf(node);
+    const at = records.startOf(node);
     const nameLength = path.end - nameStart;
-    records.set(node, NAME_LENGTH, nameLength);
-    records.set(node, DATA_LENGTH, data.encodedLength);
-    records.set(node, SLOT, this.slabs.allocate(nameLength + data.length));
-    const content = this.locate(node, this.content);
+    const size = nameLength + data.length;
+    const slot = slabs.allocate(size);
+    words[at + PARENT] = parent;
+    words[at + SLOT] = slot;
+    words[at + NAME_LENGTH] = nameLength;
+    words[at + DATA_LENGTH] = data.encodedLength;
+    const content = slabs.locate(slot, size, this.content);
     copyBytes(path, nameStart, content, content.start, nameLength);
-    copyBytes(data, data.start, content, content.start + nameLength, data.length);
+    copyBytes(data, data.start, content, content.start + nameLength, size - nameLength);
     this.count++;
-    if (parent !== NO_NODE) {
-      this.index.add(hashBytes(parent, path.bytes, nameStart, path.end), node);
-      this.link(parent, node);
-    }
+    if (parent === NO_NODE) return node;
+    (this.batch ?? this.index).add(hashBytes(parent, path.bytes, nameStart, path.end), node);
+    this.link(parent, node);
     return node;
   }
 
@@ -201,7 +212,7 @@ export class Nodes {
     this.index.remove(hashBytes(this.parent(node), name.bytes, name.start, name.end), node);
     this.unlink(node);
     this.slabs.free(this.records.get(node, SLOT), this.contentLength(node));
-    this.records.free(node);
+    this.records.remove(node);
     this.count--;
   }
 
@@ -223,39 +234,51 @@ export class Nodes {
     records.set(node, DATA_LENGTH, data.encodedLength);
   }
 
+  private isChild(node: NodeId, parent: NodeId, name: Memory, start: number, end: number): boolean {
+    const words = this.records.pageOf(node);
+    const at = this.records.startOf(node);
+    if (words[at + PARENT] !== parent || words[at + NAME_LENGTH] !== end - start) return false;
+    const own = this.locate(node, this.content);
+    return isSameBytes(own, own.start, name, start, end - start);
+  }
+
   private contentLength(node: NodeId): number {
     return this.records.get(node, NAME_LENGTH) + this.dataLength(node);
   }
 
   private locate(node: NodeId, into: Span): Span {
-    return this.slabs.locate(this.records.get(node, SLOT), this.contentLength(node), into);
+    const words = this.records.pageOf(node);
+    const at = this.records.startOf(node);
+    const size = (words[at + NAME_LENGTH] as number) + Math.max(0, words[at + DATA_LENGTH] as number);
+    return this.slabs.locate(words[at + SLOT] as number, size, into);
   }
 
   private link(parent: NodeId, node: NodeId): void {
     const { records } = this;
-    const first = this.firstChild(parent);
-    if (first === NO_NODE) {
-      records.set(parent, FIRST_CHILD, node);
-      records.set(node, PREVIOUS_SIBLING, node);
-    } else {
+    const extra = records.extraOf(parent);
+    const family = records.extras.pageOf(extra);
+    const at = records.extras.startOf(extra);
+    if ((family[at + CHILD_COUNT] as number)++ === 0) family[at + FIRST_CHILD] = node;
+    const first = family[at + FIRST_CHILD] as number;
+    if (first !== node) {
       const last = records.get(first, PREVIOUS_SIBLING);
       records.set(last, NEXT_SIBLING, node);
       records.set(node, PREVIOUS_SIBLING, last);
-      records.set(first, PREVIOUS_SIBLING, node);
     }
-    records.set(node, PARENT, parent);
-    records.set(parent, CHILD_COUNT, this.childCount(parent) + 1);
+    records.set(first, PREVIOUS_SIBLING, node);
   }
 
   private unlink(node: NodeId): void {
     const { records } = this;
-    const parent = this.parent(node);
-    const first = this.firstChild(parent);
+    const extra = records.get(this.parent(node), EXTRA);
+    const family = records.extras.pageOf(extra);
+    const at = records.extras.startOf(extra);
+    const first = family[at + FIRST_CHILD] as number;
     const previous = records.get(node, PREVIOUS_SIBLING);
-    const next = this.nextSibling(node);
-    if (node === first) records.set(parent, FIRST_CHILD, next);
+    const next = records.get(node, NEXT_SIBLING);
+    if (node === first) family[at + FIRST_CHILD] = next;
     else records.set(previous, NEXT_SIBLING, next);
     records.set(next === NO_NODE ? first : next, PREVIOUS_SIBLING, previous);
-    records.set(parent, CHILD_COUNT, this.childCount(parent) - 1);
+    (family[at + CHILD_COUNT] as number)--;
   }
 }

@@ -55,7 +55,7 @@ class Slab {
   }
 
   allocate(): number {
-    const page = this.withRoom.at(-1) ?? this.addPage();
+    const page = this.withRoom.length > 0 ? (this.withRoom[this.withRoom.length - 1] as Page) : this.addPage();
     let index = page.freed;
     if (index === NO_SLOT) index = page.untouched++;
     else page.freed = page.view.getInt32(index * this.slotBytes, true);

@@ -102,10 +102,23 @@ describe("the loader", () => {
     return out.string("/").written();
   };
 
+  const many = Array.from({ length: 6000 }, (_, index) => `/n${index}`);
+
+  test("finds each parent, whether it came just before its child or long before", () => {
+    const late = many.filter((_, index) => index % 3 === 0).map((path) => `${path}/late`);
+    const nested = many.flatMap((path) => [`${path}/a`, `${path}/a/b`]);
+    const paths = [...many, ...nested, ...late, "/n1/a/b/c"];
+    const loaded = load(snapshotOf("", ...paths));
+    expect(paths.filter((path) => loaded.store.pathText(loaded.store.find(path) || 1) !== path)).toEqual([]);
+    expect(loaded.stat("/n3")?.numChildren).toBe(2);
+  });
+
   test.each([
     ["no root", snapshotOf(), /no root/],
     ["a child before its parent", snapshotOf("", "/a/b", "/a"), /"\/a\/b" without its parent/],
     ["a node twice", snapshotOf("", "/a", "/a"), /"\/a" twice/],
+    ["a node twice, far apart", snapshotOf("", ...many, "/n7", "/z"), /"\/n7" twice/],
+    ["a node twice, with a child of each", snapshotOf("", "/a", "/a/b", "/a", "/a/c"), /"\/a" twice/],
     ["the root twice", snapshotOf("", ""), /without its parent/],
     ["a length past the limit", new Writer().int(0).int(0).int(0).int(3_000_000).written(), /jute.maxbuffer/],
   ])("refuses %s", (_, bytes, message) => {

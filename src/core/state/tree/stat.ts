@@ -6,7 +6,7 @@
 import { crc32 } from "../../../base/crc32.ts";
 import type { SessionId } from "../../../base/zxid.ts";
 import { Op } from "../../../protocol/codes.ts";
-import { copyBytes, type Memory, Reader, type Writer } from "../../../protocol/jute.ts";
+import type { Memory, Writer } from "../../../protocol/jute.ts";
 import type { NodeKind } from "../../../protocol/node-kind.ts";
 
 export const STAT_BYTES = 60;
@@ -40,12 +40,11 @@ export interface Header {
   readonly offset: number;
 }
 
-const NOWHERE: Memory = new Reader();
-
-/** A cursor on one Stat. */
-export class StoredStat implements Memory {
-  bytes = NOWHERE.bytes;
-  view = NOWHERE.view;
+/** A cursor on one Stat, which at first is one of its own. */
+export class StoredStat {
+  /** The same memory as `view`. */
+  words: Int32Array = new Int32Array(new ArrayBuffer(STAT_BYTES));
+  view: DataView = new DataView(this.words.buffer);
   at = 0;
   private readonly hasTtls: boolean;
 
@@ -54,9 +53,9 @@ export class StoredStat implements Memory {
     this.hasTtls = extendedTypesEnabled;
   }
 
-  point(memory: Memory, at: number): this {
-    this.bytes = memory.bytes;
-    this.view = memory.view;
+  point(words: Int32Array, view: DataView, at: number): this {
+    this.words = words;
+    this.view = view;
     this.at = at;
     return this;
   }
@@ -155,10 +154,14 @@ export class StoredStat implements Memory {
   }
 
   /** Reads the form that snapshots hold, where pzxid comes last. */
-  load(from: Memory, start: number): void {
-    copyBytes(from, start, this, this.at, PZXID);
-    copyBytes(from, start + PZXID, this, this.at + CTIME, STAT_BYTES - CTIME);
-    copyLong(from.view, start + STAT_BYTES - 8, this.view, this.at + PZXID);
+  load({ view: from }: Memory, start: number): this {
+    const { view, at } = this;
+    for (let field = CZXID; field < PZXID; field += 8) copyLong(from, start + field, view, at + field);
+    for (let field = CTIME; field < STAT_BYTES; field += 4) {
+      view.setInt32(at + field, from.getInt32(start + field - 8, true), true);
+    }
+    copyLong(from, start + STAT_BYTES - 8, view, at + PZXID);
+    return this;
   }
 
   save(out: Writer): void {

@@ -9,8 +9,8 @@ import { Digest } from "./digest.ts";
 import { Ephemerals } from "./ephemerals.ts";
 import { Namespaces } from "./namespaces.ts";
 import { Nodes } from "./nodes.ts";
-import { ACL, CONTENT_CRC, CRC, NO_NODE, type NodeId } from "./records.ts";
-import { Kind, type StoredStat } from "./stat.ts";
+import { ACL, CONTENT_CRC, CRC, EXTRA, NO_EXTRA, type NodeId } from "./records.ts";
+import { Kind, StoredStat } from "./stat.ts";
 
 export const GRANTS_ACCESS = new AccessList(GRANTS_ACL);
 
@@ -24,7 +24,7 @@ export interface ChangeObserver {
 
 /**
  * All that a snapshot holds, and the steps that change it. They keep the digest, the counts and open snapshots right.
- * A change of a node starts with `edit` and ends with `seal`; a new one starts with `add` and ends with `admit`.
+ * A change of a node starts with `edit`, which lends a copy of its Stat, and ends with `seal`, which stores that.
  */
 export class Store {
   readonly nodes: Nodes;
@@ -49,9 +49,11 @@ export class Store {
   /** What holds while there is no list of users. */
   readonly defaultGrants: Grants | undefined;
   private readonly pathBytes = new Writer();
+  private readonly edited: StoredStat;
 
   constructor(config: Config) {
     this.nodes = new Nodes(config.extendedTypesEnabled);
+    this.edited = new StoredStat(config.extendedTypesEnabled);
     this.digest = new Digest(config.digestEnabled);
     this.grants = this.defaultGrants = config.security.requireGrants ? new Grants([]) : undefined;
   }
@@ -75,27 +77,24 @@ export class Store {
     return this.acls.get(this.nodes.records.get(node, ACL));
   }
 
-  /** Takes over one use of the ACL. The caller fills in the Stat. */
-  add(parent: NodeId, path: Span, data: Span, aclId: number): NodeId {
-    const node = this.nodes.add(parent, path, parent === NO_NODE ? path.end : path.lastSlash() + 1, data);
-    this.nodes.records.set(node, ACL, aclId);
-    this.nodes.records.set(node, CONTENT_CRC, this.digest.contentCrc(path, data));
+  /** Takes over one use of the ACL. */
+  add(parent: NodeId, path: Span, nameStart: number, data: Span, aclId: number, stat: StoredStat): NodeId {
+    const { nodes, observers } = this;
+    const node = nodes.add(parent, path, nameStart, data);
+    nodes.records.set(node, ACL, aclId);
+    nodes.records.set(node, CONTENT_CRC, this.digest.contentCrc(path, data));
     this.contentBytes += path.length + data.length;
-    for (const observer of this.observers) observer.added?.(node);
-    return node;
-  }
-
-  admit(node: NodeId, path: Span): void {
-    const stat = this.nodes.stat(node);
+    if (observers.length > 0) for (const observer of observers) observer.added?.(node);
     const { kind } = stat;
     if (kind === Kind.ephemeral) this.ephemerals.add(stat.owner, node);
     else if (kind !== Kind.persistent) this.reapableCount++;
-    this.seal(node, path);
+    this.seal(node, path, stat);
+    return node;
   }
 
   edit(node: NodeId): StoredStat {
-    for (const observer of this.observers) observer.beforeChange?.(node);
-    return this.nodes.stat(node);
+    if (this.observers.length > 0) for (const observer of this.observers) observer.beforeChange?.(node);
+    return this.nodes.records.readStat(node, this.edited);
   }
 
   setData(node: NodeId, path: Span, data: Span): void {
@@ -114,29 +113,39 @@ export class Store {
     this.addToAclDigest(node, crc);
   }
 
-  seal(node: NodeId, path: Span): void {
-    if (path.equals(GRANTS_NODE)) this.readGrants(node);
-    if (!this.digest.covers(path)) return;
+  seal(node: NodeId, path: Span, stat: StoredStat): void {
     const { records } = this.nodes;
-    const crc = this.nodes.stat(node).crc(records.get(node, CONTENT_CRC));
-    this.digest.replace(records.get(node, CRC), crc);
-    this.addToAclDigest(node, (crc - records.get(node, CRC)) | 0);
-    records.set(node, CRC, crc);
+    records.writeStat(node, stat);
+    if (path.equals(GRANTS_NODE)) this.readGrants(node);
+    if (this.digest.covers(path)) this.setCrc(node, stat.crc(records.get(node, CONTENT_CRC)));
   }
 
   /** The node must have no children. */
   remove(node: NodeId, path: Span): void {
-    for (const observer of this.observers) observer.beforeRemove?.(node);
+    const { nodes, observers } = this;
+    if (observers.length > 0) {
+      for (const observer of observers) observer.beforeRemove?.(node);
+      this.edit(node);
+    }
     if (path.equals(GRANTS_NODE)) this.grants = this.defaultGrants;
-    const stat = this.edit(node);
-    const { kind } = stat;
-    if (kind === Kind.ephemeral) this.ephemerals.remove(stat, node);
-    else if (kind !== Kind.persistent) this.reapableCount--;
-    this.digest.replace(this.nodes.records.get(node, CRC), 0);
-    this.addToAclDigest(node, -this.nodes.records.get(node, CRC) | 0);
-    this.acls.release(this.nodes.records.get(node, ACL));
-    this.contentBytes -= path.length + this.nodes.dataLength(node);
-    this.nodes.remove(node);
+    if (nodes.records.get(node, EXTRA) !== NO_EXTRA) {
+      const stat = nodes.stat(node);
+      const { kind } = stat;
+      if (kind === Kind.ephemeral) this.ephemerals.remove(stat, node);
+      else if (kind !== Kind.persistent) this.reapableCount--;
+    }
+    this.setCrc(node, 0);
+    this.acls.release(nodes.records.get(node, ACL));
+    this.contentBytes -= path.length + nodes.dataLength(node);
+    nodes.remove(node);
+  }
+
+  private setCrc(node: NodeId, crc: number): void {
+    const { records } = this.nodes;
+    const old = records.get(node, CRC);
+    records.set(node, CRC, crc);
+    this.digest.replace(old, crc);
+    this.addToAclDigest(node, (crc - old) | 0);
   }
 
   /** A list that cannot be read leaves only the operators. */

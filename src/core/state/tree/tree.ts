@@ -18,6 +18,7 @@ import type { Journal } from "./journal.ts";
 import { Quotas } from "./quotas.ts";
 import { NO_NODE, type NodeId, ROOT } from "./records.ts";
 import { SiblingPaths } from "./sibling-paths.ts";
+import { StoredStat } from "./stat.ts";
 import { Store } from "./store.ts";
 
 export type { FrozenTree, TreeListener };
@@ -63,7 +64,7 @@ export class Tree {
   ) {
     this.store = loaded ?? new Store(config);
     this.quotas = new Quotas(this.store);
-    this.applier = new Applier(this.store, this.quotas);
+    this.applier = new Applier(this.store, this.quotas, new StoredStat(config.extendedTypesEnabled));
     if (loaded) {
       this.fuzzy = true;
       this.quotas.discover();
@@ -236,9 +237,10 @@ export class Tree {
     const path = Span.of(text);
     const isConfig = text === CONFIG_PATH;
     const aclId = store.acls.acquire((isConfig ? CONFIG_ACL : OPEN_ACL).encoded);
-    const node = store.add(text === "" ? NO_NODE : store.find(parentOf(text)), path, Span.of(""), aclId);
-    if (isConfig) store.nodes.stat(node).aversion = -1;
-    store.admit(node, path);
+    const stat = new StoredStat(false);
+    if (isConfig) stat.aversion = -1;
+    const parent = text === "" ? NO_NODE : store.find(parentOf(text));
+    store.add(parent, path, path.lastSlash() + 1, Span.of(""), aclId, stat);
   }
 
   private logDigest(zxid: Zxid): void {
