@@ -20,7 +20,7 @@ const NO_BYTES: Buffer = Buffer.alloc(0);
 const NO_VIEW = viewOf(NO_BYTES);
 
 /** Below this a loop beats the fixed cost of making a subarray for `set`. */
-const SHORT_COPY_BYTES = 208;
+const SHORT_COPY_BYTES = 128;
 
 export function viewOf(bytes: Buffer): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
@@ -28,11 +28,12 @@ export function viewOf(bytes: Buffer): DataView {
 
 /** The ranges must not overlap. */
 export function copyBytes(from: Memory, start: number, to: Memory, at: number, count: number): void {
+  const source = from.view;
   if (count > SHORT_COPY_BYTES) {
-    to.bytes.set(new Uint8Array(from.bytes.buffer, from.bytes.byteOffset + start, count), at);
+    // A Buffer's `buffer` is a call into the runtime, and a DataView's is not.
+    to.bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, count), at);
     return;
   }
-  const source = from.view;
   const target = to.view;
   let done = 0;
   // V8 checks both views anew on each round of a loop.
