@@ -5,22 +5,14 @@ import { type Acl, readStat, type Stat } from "../protocol/records.ts";
 import { encodeCzxidCheck } from "../protocol/resumption.ts";
 import { acl } from "./acl.ts";
 import { Caller } from "./caller.ts";
+import { readNames } from "./child-names.ts";
 import { Chroot } from "./chroot.ts";
 import { parseConnectString } from "./connect-string.ts";
 import { failedConnects, states } from "./diagnostics.ts";
 import { errorOf, hasCode, ignoring, ZooKeeperError } from "./errors.ts";
 import type { ClientPorts } from "./link.ts";
 import { readAclReply } from "./node-kind.ts";
-import {
-  asRead,
-  bytesOf,
-  createRequest,
-  multiPart,
-  readMultiResults,
-  readNames,
-  readNodeData,
-  versionOf,
-} from "./operations.ts";
+import { asRead, bytesOf, createRequest, multiPart, readMultiResults, readNodeData, versionOf } from "./operations.ts";
 import { retrying } from "./retrying.ts";
 import type { Session } from "./session.ts";
 import { deleteDescendants } from "./subtree.ts";

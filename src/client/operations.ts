@@ -3,8 +3,9 @@
 import { types } from "node:util";
 import { Code, CreateMode, Op } from "../protocol/codes.ts";
 import { DecodeError, type Reader } from "../protocol/jute.ts";
-import { type Acl, readStat, readString } from "../protocol/records.ts";
+import { type Acl, readStat } from "../protocol/records.ts";
 import { type CreateRequest, type MultiPart, readMultiHeader } from "../protocol/requests.ts";
+import { readNames } from "./child-names.ts";
 import type { Chroot } from "./chroot.ts";
 import { errorCodeOf, errorOf, type ZooKeeperError } from "./errors.ts";
 import type { Data, NodeData, NodeOptions, ReadOperation, WriteOperation } from "./types.ts";
@@ -92,11 +93,6 @@ export function asRead(bytes: Buffer | null): Buffer {
 
 export function readNodeData(body: Reader): NodeData {
   return { data: asRead(body.buffer()), stat: readStat(body) };
-}
-
-/** Sorted, because the server's order is that of a hash table. */
-export function readNames(body: Reader): string[] {
-  return body.vector(readString).sort();
 }
 
 /** A part that failed gives its error. In a failed multi, the parts before that one give undefined. */
