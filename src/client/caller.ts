@@ -1,7 +1,9 @@
 import type { Clock } from "../base/ports.ts";
 import { Code, Op, opName } from "../protocol/codes.ts";
 import type { Reader } from "../protocol/jute.ts";
+import { Outbox } from "../protocol/outbox.ts";
 import type { Request, WatchableRequest } from "../protocol/requests.ts";
+import { giveBack } from "../protocol/spares.ts";
 import { onAbort } from "./abort.ts";
 import type { Chroot } from "./chroot.ts";
 import { calls, timed } from "./diagnostics.ts";
@@ -57,7 +59,8 @@ export class Caller {
     { onOvertaken, czxidCheck }: Extras = {},
   ): Promise<T> {
     signal?.throwIfAborted();
-    const bytes = encodeRequest(request);
+    const memory = new Outbox();
+    const bytes = encodeRequest(request, memory);
     const size = XID_BYTES + bytes.length + (czxidCheck?.length ?? 0);
     if (size > this.maxRequestBytes) {
       const reason = `the request has ${size} bytes and the limit is ${this.maxRequestBytes} (maxRequestBytes here, jute.maxbuffer on the servers)`;
@@ -68,7 +71,7 @@ export class Caller {
     if (refusal) throw errorOf("TooLarge", { path, reason: refusal });
     let stopListening: (() => void) | undefined;
     try {
-      return await new Promise<T>((resolve, reject) => {
+      const result = await new Promise<T>((resolve, reject) => {
         const fail = (code: ErrorCode, reason = this.chroot.explain(code)) => reject(errorOf(code, { path, reason }));
         const call: Call = {
           bytes,
@@ -78,10 +81,10 @@ export class Caller {
             oversize.noteAnswer(bytes.length);
             const missing = code === Code.NoNode && request.op === Op.exists;
             if (code !== Code.Ok && !missing) return fail(errorCodeOf(code));
-            const result = decode(body, !missing);
+            const value = decode(body, !missing);
             // A multi has its failure in the body of a reply that says Ok.
-            if (result instanceof ZooKeeperError) reject(result);
-            else resolve(result);
+            if (value instanceof ZooKeeperError) reject(value);
+            else resolve(value);
           },
           onFailure: fail,
           onOvertaken,
@@ -94,6 +97,9 @@ export class Caller {
           });
         this.session.submit(call);
       });
+      // A call that has failed may only have been aborted, and still be sent or read.
+      giveBack(memory);
+      return result;
     } catch (error) {
       // The error was made in a socket callback. Taken here, the stack leads to the code that awaits the call.
       if (error instanceof ZooKeeperError) Error.captureStackTrace(error);

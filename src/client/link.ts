@@ -10,6 +10,7 @@ import {
 } from "../protocol/handshake.ts";
 import { FrameTooLargeError, Inbox } from "../protocol/inbox.ts";
 import { DecodeError, type Reader, Writer } from "../protocol/jute.ts";
+import { Outbox } from "../protocol/outbox.ts";
 import { type Request, writeRequest } from "../protocol/requests.ts";
 import type { Grant } from "../protocol/resumption.ts";
 import type { ErrorCode } from "./errors.ts";
@@ -65,8 +66,8 @@ export interface LinkListener {
   onDrop(cause: string): void;
 }
 
-export function encodeRequest(request: Request): Buffer {
-  return writeRequest(new Writer().int(request.op), request).written();
+export function encodeRequest(request: Request, out = new Writer()): Buffer {
+  return writeRequest(out.int(request.op), request).written();
 }
 
 /** A request of the client's own, which no caller waits for. A new connection starts afresh, so it is never repeated. */
@@ -86,7 +87,7 @@ export class Link {
   private readonly clock: Clock;
   private readonly listener: LinkListener;
   private readonly inbox = new Inbox();
-  private readonly out = new Writer();
+  private readonly out = new Outbox();
   private readonly sent = new Queue<Call>();
   /** Auth packets have no xid of their own. */
   private readonly sentAuth = new Queue<Call>();
@@ -168,8 +169,7 @@ export class Link {
   }
 
   private flush(): void {
-    if (this.phase !== "destroyed") this.stream?.write(this.out.written());
-    this.out.release();
+    if (this.phase !== "destroyed" && this.stream) this.out.flushTo(this.stream);
   }
 
   private receive(bytes: Buffer): void {
