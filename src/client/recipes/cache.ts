@@ -32,7 +32,7 @@ export class Cache implements SubtreeCache {
   /** Rises with each batch of changes. */
   revision = 0;
   private readonly nodes = new Map<string, NodeData>();
-  private readonly names = new Map<string, Set<string>>();
+  private readonly byParent = new Map<string, Map<string, NodeData>>();
   private readonly readers = new Set<EventStream<CacheEvent>>();
   /** With the zxid of the deletion, if that was the path's last event. */
   private dirty = new Map<string, bigint | undefined>();
@@ -71,7 +71,12 @@ export class Cache implements SubtreeCache {
   }
 
   children(path: string): string[] {
-    return [...(this.names.get(path) ?? [])].sort();
+    return [...this.below(path).keys()].sort();
+  }
+
+  /** The node's children by name, in no order. */
+  below(path: string): ReadonlyMap<string, NodeData> {
+    return this.byParent.get(path) ?? new Map();
   }
 
   entries(): IterableIterator<[string, NodeData]> {
@@ -118,15 +123,20 @@ export class Cache implements SubtreeCache {
       const { dirty } = this;
       this.dirty = new Map();
       let paths = [...dirty.keys()];
+      const walked = new Map<string, NodeData | undefined>();
       if (this.allDirty) {
         this.allDirty = false;
         dirty.clear();
-        const present = await listSubtree(this.root, (path) => read(() => zk.children(path, { signal })));
+        const present = await listSubtree(this.root, async (path) => {
+          const node = await read(() => zk.get(path, { signal }));
+          walked.set(path, node);
+          return node?.stat.numChildren ? await read(() => zk.children(path, { signal })) : undefined;
+        });
         paths = [...new Set([...this.nodes.keys(), ...present])];
       }
       const isGone = (path: string) => (dirty.get(path) ?? 0n) > (this.nodes.get(path)?.stat.mzxid ?? 0n);
       const fresh = await pipelined(paths.sort(), async (path) =>
-        isGone(path) ? undefined : read(() => zk.get(path, { signal })),
+        walked.has(path) || isGone(path) ? walked.get(path) : read(() => zk.get(path, { signal })),
       );
       // The signal's reason may be a NoNode, which must not be taken for a deletion.
       signal?.throwIfAborted();
@@ -149,9 +159,9 @@ export class Cache implements SubtreeCache {
   }
 
   private remove(path: string, node: NodeData): void {
-    const siblings = this.names.get(parentOf(path));
+    const siblings = this.byParent.get(parentOf(path));
     siblings?.delete(nameOf(path));
-    if (siblings?.size === 0) this.names.delete(parentOf(path));
+    if (siblings?.size === 0) this.byParent.delete(parentOf(path));
     this.nodes.delete(path);
     this.announce({ type: "deleted", path, node });
   }
@@ -160,7 +170,8 @@ export class Cache implements SubtreeCache {
     const old = this.nodes.get(path);
     this.nodes.set(path, node);
     if (path !== this.root) {
-      this.names.set(parentOf(path), (this.names.get(parentOf(path)) ?? new Set<string>()).add(nameOf(path)));
+      const parent = parentOf(path);
+      this.byParent.set(parent, (this.byParent.get(parent) ?? new Map()).set(nameOf(path), node));
     }
     if (old?.stat.mzxid !== node.stat.mzxid) this.announce({ type: old ? "changed" : "created", path, node });
   }

@@ -13,7 +13,7 @@ import { type Live, type LiveOptions, LiveValue, warn } from "./live.ts";
 import { checkCount, checkPath } from "./lock.ts";
 import { deleteOwned } from "./owned-node.ts";
 import { parseJson } from "./value.ts";
-import { changeAfter, viewsOf } from "./views.ts";
+import { changeAfter, NO_LONGER_WANTED, viewsOf } from "./views.ts";
 
 export interface ServiceInstance {
   readonly id: string;
@@ -58,7 +58,7 @@ export async function registerService(
   // A process that is stopping leaves the list at once, so that it gets no new requests while it ends its work.
   const noteLeft = Client.noteHolding(zk);
   const remove = (): Promise<void> => {
-    left.abort();
+    left.abort(NO_LONGER_WANTED);
     stopListening();
     removal ??= listing
       .then(
@@ -97,35 +97,36 @@ export async function watchService(
   { signal, onError = warn }: LiveOptions = {},
 ): Promise<Live<readonly ServiceInstance[]>> {
   const cache = await Cache.open(zk, service, signal);
-  const parsed = new WeakMap<NodeData, ServiceInstance[]>();
-  const instanceAt = (id: string): ServiceInstance[] => {
-    const path = childOf(service, id);
-    const node = cache.get(path) as NodeData;
-    try {
-      if (!parsed.has(node)) parsed.set(node, parseInstance(path, node.data));
-    } catch (error) {
-      parsed.set(node, []);
-      queueMicrotask(() => onError(error as Error));
+  const parsed = new WeakMap<NodeData, ServiceInstance | undefined>();
+  const listInstances = (): ServiceInstance[] => {
+    const instances: ServiceInstance[] = [];
+    for (const [id, node] of cache.below(service)) {
+      try {
+        if (!parsed.has(node)) parsed.set(node, parseInstance(childOf(service, id), node.data));
+      } catch (error) {
+        parsed.set(node, undefined);
+        queueMicrotask(() => onError(error as Error));
+      }
+      const instance = parsed.get(node);
+      if (instance) instances.push(instance);
     }
-    return parsed.get(node) as ServiceInstance[];
+    return instances.sort((a, b) => (a.id < b.id ? -1 : 1));
   };
-  const lists = viewsOf(cache, () => cache.children(service).flatMap(instanceAt));
+  const lists = viewsOf(cache, listInstances);
   return new LiveValue((await lists.next()).value as ServiceInstance[], lists, () => cache.close());
 }
 
-function parseInstance(path: string, data: Buffer): ServiceInstance[] {
+function parseInstance(path: string, data: Buffer): ServiceInstance | undefined {
   const { address, port, sslPort, payload, enabled } = Object(parseJson(path, data));
   if (typeof address !== "string" || ![port, sslPort].every((each) => Number.isInteger(each ?? 0))) {
     throw errorOf("MarshallingError", { path, reason: "an instance needs an address, and whole numbers as ports" });
   }
-  if (enabled === false) return [];
-  return [
-    {
-      id: nameOf(path),
-      address,
-      port: port ?? undefined,
-      sslPort: sslPort ?? undefined,
-      payload: payload ?? undefined,
-    },
-  ];
+  if (enabled === false) return undefined;
+  return {
+    id: nameOf(path),
+    address,
+    port: port ?? undefined,
+    sslPort: sslPort ?? undefined,
+    payload: payload ?? undefined,
+  };
 }

@@ -1,5 +1,6 @@
 /** What locks, permits, leaderships and memberships share: an ephemeral node that is held under a lease. */
 
+import type { Timer } from "../../base/ports.ts";
 import { abortable, aborted } from "../abort.ts";
 import { Client } from "../client.ts";
 import { errorOf, isInterruption } from "../errors.ts";
@@ -88,14 +89,14 @@ export function hold(
 
 /** Waits for a removal until the grace has passed or the signal aborts. */
 export async function waitBriefly(zk: Client, removal: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
-  const grace = new AbortController();
-  const timer = Client.portsOf(zk).clock.after(RELEASE_GRACE_MS, () => grace.abort());
+  let timer: Timer | undefined;
+  const grace = new Promise<void>((resolve) => (timer = Client.portsOf(zk).clock.after(RELEASE_GRACE_MS, resolve)));
   try {
-    await abortable(Promise.race([removal, aborted(grace.signal)]), signal);
+    await abortable(Promise.race([removal, grace]), signal);
   } catch (error) {
     if (!signal?.aborted) throw error;
   } finally {
-    timer.cancel();
+    timer?.cancel();
   }
 }
 

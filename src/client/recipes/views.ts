@@ -5,6 +5,9 @@ import { retrying } from "../retrying.ts";
 import type { ChangeEvent, ReadOptions } from "../types.ts";
 import { Cache, type SubtreeCache } from "./cache.ts";
 
+/** For an abort that no caller sees. Without a reason, each would make an error with a stack. */
+export const NO_LONGER_WANTED = new Error("it is no longer wanted");
+
 /** Yields a view of the subtree now and whenever it differs. A slow reader gets the newest and skips the rest. */
 export async function* watchView<T>(
   zk: Client,
@@ -51,5 +54,5 @@ export async function changeAfter(
     const reading = retrying(() => read({ signal: watching.signal, onChange: resolve }));
     reading.then((mustWait) => mustWait || resolve(undefined), reject);
   });
-  return await abortable(change, signal).finally(() => watching.abort());
+  return await abortable(change, signal).finally(() => watching.abort(NO_LONGER_WANTED));
 }
