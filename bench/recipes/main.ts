@@ -4,14 +4,14 @@
  * a follower, the leader and the other follower in turn, since a session's server decides much of its speed.
  */
 
-import { execFileSync, spawn } from "node:child_process";
-import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { spawn } from "node:child_process";
+import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { apacheClasspath, CURATOR_VERSION, curatorClasspath } from "../../test/support/java.ts";
+import { projectWith } from "../packed.ts";
 import { numberText } from "../results.ts";
 import { type LoadOptions, type MakeServer, Rig } from "../rig.ts";
 import { type Server, tiedLaunch, ZabraServer, ZooKeeperServer } from "../servers.ts";
@@ -92,15 +92,10 @@ if (!(seconds > 0 && warmup >= 0) || positionals.some((name) => !Object.hasOwn(R
 /** In the order in which sessions take them. */
 let servers: Server[] = [];
 const here = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
-const scratch = mkdtempSync(join(tmpdir(), "zabra-bench-"));
-process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+const { scratch, run } = projectWith();
 
-/** Returns each client's command. Ours runs on the packed package, as a user's program would. */
+/** Returns each client's command. */
 function install(): Record<string, string[]> {
-  const run = (command: string, ...args: string[]) => execFileSync(command, args, { cwd: scratch, encoding: "utf8" });
-  writeFileSync(join(scratch, "package.json"), "{}");
-  const tarball = run("npm", "pack", "--silent", "--ignore-scripts", here("../..")).trim().split("\n").at(-1);
-  run("npm", "install", "--silent", "--prefer-offline", "--no-audit", "--omit=optional", `./${tarball}`);
   run("pip3", "install", "--quiet", "--quiet", "--target", ".", `kazoo==${KAZOO_VERSION}`);
   for (const name of ["with-zabra.mjs", "with_kazoo.py"]) copyFileSync(here(name), join(scratch, name));
   run("cc", "-O2", "-o", "load", here("../load.c"), "-lssl", "-lcrypto");
