@@ -75,18 +75,21 @@ export class TlsContext {
       this.log.warn("A trusted certificate has expired, and vouches for nobody", fields);
     }
     return orFatal(`${file} (${prefix}.keyStore.location): cannot be used`, () => {
+      // Of an authority's old and renewed certificates, the later one counts.
+      const [anchor] = trusted
+        .filter((each) => each.ca && chain.at(-1)?.checkIssued(each) && chain.at(-1)?.verify(each.publicKey))
+        .sort((a, b) => Date.parse(b.validTo) - Date.parse(a.validTo));
+      const isAlone = anchor && chain.length === 1 && !certificate.checkIssued(certificate);
       const context = createSecureContext({
         // Without a trust store ZooKeeper takes no client's certificate, not even a public authority's.
         ...(prefix !== "ssl.quorum" && { ca: [] }),
         ...options,
+        // OpenSSL sends a lone certificate's issuer too, but finds and verifies it anew in each handshake.
+        ...(isAlone && { cert: `${certificate}${anchor}` }),
         // A resumed session would skip the check of a certificate that has expired since.
         secureOptions: constants.SSL_OP_NO_TICKET | constants.SSL_OP_NO_RENEGOTIATION,
         sessionIdContext: prefix,
       });
-      // Of an authority's old and renewed certificates, the later one counts.
-      const [anchor] = trusted
-        .filter((each) => each.ca && chain.at(-1)?.checkIssued(each))
-        .sort((a, b) => Date.parse(b.validTo) - Date.parse(a.validTo));
       return { context, certificate, trusted, authorities: [...chain.slice(1), ...(anchor ? [anchor] : [])] };
     });
   }

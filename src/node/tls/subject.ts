@@ -22,14 +22,10 @@ const KEYWORDS: Readonly<Record<string, string>> = {
 };
 
 /** By tag: UTF8String, PrintableString, T61String, IA5String, GeneralString and BMPString. */
-const ENCODINGS: Readonly<Record<number, string>> = {
-  12: "utf-8",
-  19: "latin1",
-  20: "latin1",
-  22: "latin1",
-  27: "latin1",
-  30: "utf-16be",
-};
+const ENCODINGS = { 12: "utf-8", 19: "latin1", 20: "latin1", 22: "latin1", 27: "latin1", 30: "utf-16be" };
+const DECODERS = new Map(
+  Object.entries(ENCODINGS).map(([tag, encoding]) => [Number(tag), new TextDecoder(encoding, { ignoreBOM: true })]),
+);
 
 const VERSION_TAG = 0xa0;
 /** After the serial number, algorithm, issuer and validity. */
@@ -48,9 +44,9 @@ function formatAttribute(attribute: Element): string {
   if (!type || !value) throw malformed();
   const oid = formatOid(type.content);
   const keyword = KEYWORDS[oid];
-  const encoding = ENCODINGS[value.tag];
-  if (!keyword || !encoding) return `${keyword ?? oid}=#${value.whole.toString("hex")}`;
-  const text = new TextDecoder(encoding, { ignoreBOM: true }).decode(value.content);
+  const decoder = DECODERS.get(value.tag);
+  if (!keyword || !decoder) return `${keyword ?? oid}=#${value.whole.toString("hex")}`;
+  const text = decoder.decode(value.content);
   const escaped = text.replace(/[,=+<>#;"\\]|(?<=^[ \r]*)[ \r]|[ \r](?=[ \r]*$)/g, "\\$&");
   return `${keyword}=${escaped.replaceAll("\0", "\\00")}`;
 }

@@ -94,6 +94,17 @@ describe.each(["TLSv1.2", "TLSv1.3"])("the secure client port, with %s", (maxVer
     );
   });
 
+  test("sends its issuer's certificate, and not that of an authority of the same name", async () => {
+    const { port } = await serve("secureClient", {
+      trusted: [makeAuthority("Root"), root],
+      tls: { clientAuth: "none" },
+    });
+    const socket = connectTls({ host: "127.0.0.1", port, ca: [], rejectUnauthorized: false, maxVersion });
+    onTestFinished(() => socket.destroy());
+    await once(socket, "secureConnect");
+    expect(String(socket.getPeerX509Certificate().issuerCertificate)).toBe(root.cert);
+  });
+
   test.each([
     ["no certificate", undefined, /did not return a certificate/],
     ["an expired certificate", signed("old", { expired: true }), /CN=old is not trusted: certificate has expired/],
