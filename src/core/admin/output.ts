@@ -6,8 +6,10 @@ const SLICE_PIECES = 2048;
 /** A long computation. Each empty piece is a chance to pause. */
 export type Work<Result> = Generator<"", Result>;
 
+type Scalar = null | boolean | number | bigint | string;
+
 /** In a list, or among the entries of a LazyObject, undefined is left out and is a chance to pause. */
-export type Json = null | boolean | number | bigint | string | Iterable<Json | undefined> | LazyObject | JsonObject;
+export type Json = Scalar | Iterable<Json | undefined> | LazyObject | JsonObject;
 
 /** Undefined leaves the key out. */
 export interface JsonObject {
@@ -35,37 +37,36 @@ export function* slices(pieces: Iterable<string>): Generator<string, string> {
 }
 
 /** Laid out as Jackson does it, since probes grep for `"error" : null`. Longs keep all their digits. */
-export function* jsonPieces(value: Json, indent = ""): Generator<string> {
-  if (typeof value === "bigint") {
-    yield String(value);
-  } else if (value === null || typeof value !== "object") {
-    yield JSON.stringify(value);
-  } else if (Symbol.iterator in value) {
+export function* jsonPieces(value: Exclude<Json, Scalar>, indent = ""): Generator<string> {
+  if (Symbol.iterator in value) {
     let separator = "[ ";
     for (const item of value as Iterable<Json | undefined>) {
-      if (item === undefined) {
-        yield "";
-        continue;
-      }
-      yield separator;
-      yield* jsonPieces(item, indent);
-      separator = ", ";
+      yield item === undefined ? "" : separator + scalarText(item);
+      if (isNested(item)) yield* jsonPieces(item, indent);
+      if (item !== undefined) separator = ", ";
     }
     yield separator === ", " ? " ]" : "[ ]";
   } else {
+    const inner = `${indent}  `;
     let separator = "{";
     for (const entry of value instanceof LazyObject ? value.entries : Object.entries(value)) {
-      const [key, item] = entry ?? [];
-      if (item === undefined) {
-        yield "";
-        continue;
-      }
-      yield `${separator}\n${indent}  ${JSON.stringify(String(key))} : `;
-      yield* jsonPieces(item, `${indent}  `);
-      separator = ",";
+      const item = entry?.[1];
+      yield item === undefined ? "" : `${separator}\n${inner}${JSON.stringify(`${entry?.[0]}`)} : ${scalarText(item)}`;
+      if (isNested(item)) yield* jsonPieces(item, inner);
+      if (item !== undefined) separator = ",";
     }
     yield separator === "," ? `\n${indent}}` : "{ }";
   }
+}
+
+function isNested(value: Json | undefined): value is Exclude<Json, Scalar> {
+  return typeof value === "object" && value !== null;
+}
+
+/** Empty for a list or an object. A generator for each scalar would be most of a long answer's cost. */
+function scalarText(value: Json): string {
+  if (isNested(value)) return "";
+  return typeof value === "bigint" ? String(value) : JSON.stringify(value);
 }
 
 export function* mapLazily<Item, Result>(items: Iterable<Item>, change: (item: Item) => Result): Generator<Result> {

@@ -9,15 +9,8 @@ import { reportedPath, reportedPaths } from "./views/public-paths.ts";
 export function* watchSummary(
   replica: Replica,
 ): Work<Record<"num_connections" | "num_paths" | "num_total_watches", number>> {
-  const summary = { num_connections: replica.clients.watches.watcherCount, num_paths: 0, num_total_watches: 0 };
-  for (const entry of replica.clients.watches.byPath()) {
-    if (entry) {
-      summary.num_paths++;
-      summary.num_total_watches += entry[1].length;
-    }
-    yield "";
-  }
-  return summary;
+  const { paths, watches } = yield* replica.clients.watches.totals();
+  return { num_connections: replica.clients.watches.watcherCount, num_paths: paths, num_total_watches: watches };
 }
 
 /** Paths that are cut to the same text make one entry, at the end. */

@@ -86,13 +86,14 @@ class Call {
 }
 
 /** Undefined is for a `path` that cannot be shown. */
-type Route = (call: Call) => object | undefined | Promise<object | undefined>;
+type Route = (call: Call, visit: Visit, peers: Peers) => object | undefined | Promise<object | undefined>;
+type Routes = Readonly<Record<string, Route>>;
 
 export function dashboardApi(subject: Subject): Handler {
   const peers = new Peers(subject);
   return async (url, request, response, visit) => {
     const name = url.pathname.startsWith(API) ? url.pathname.slice(API.length) : "";
-    const [open, guarded] = [openRoutes(visit, peers), treeRoutes(visit, peers)].map((routes) =>
+    const [open, guarded] = [OPEN_ROUTES, TREE_ROUTES].map((routes) =>
       Object.hasOwn(routes, name) ? routes[name] : undefined,
     );
     const route = open ?? guarded;
@@ -102,7 +103,7 @@ export function dashboardApi(subject: Subject): Handler {
       if (visit.mayBeRevoked && !ABOUT_THE_SERVER.includes(name))
         throw new Refusal(503, "This server cannot tell your grants without a quorum.");
       if (guarded) checkTreeAccess(visit, request);
-      const answer = await route(call);
+      const answer = await route(call, visit, peers);
       if (!answer) throw new Refusal(...ABSENCES[absenceOf(visit, call.text("path")) ?? "missing"]);
       response.setHeader("Server-Timing", `work;dur=${call.workMs.toFixed(1)}`);
       if (!Buffer.isBuffer(answer)) return send(response, 200, "application/json", JSON.stringify(answer));
@@ -114,76 +115,71 @@ export function dashboardApi(subject: Subject): Handler {
   };
 }
 
-function openRoutes(visit: Visit, peers: Peers): Record<string, Route> {
-  const { replica } = visit;
-  return {
-    overview: () => overview(visit, visit.isProxied),
-    members: () => peers.members(),
-    commands: (): CommandList => ({
-      url: replica.config.admin.commandUrl,
-      commands: JSON_COMMANDS.filter((command) => mayRun(visit, command)),
-    }),
-    users: () => userList(visit),
-    async sessions(call) {
-      const { connections, silent } = await peers.census();
-      const page = await call.finish(sessionPage(visit, call.text("contains"), call.text("after"), connections));
-      return { ...page, silent };
-    },
-    async session(call) {
-      const session = call.timed(() => sessionRow(replica, call.session));
-      if (session.timeoutMs === undefined) throw new Refusal(404, "There is no such session.");
-      await checkSessionAccess(visit, peers, call.session);
-      return peers.located({ session }, [session]);
-    },
-    async "session-end"(call): Promise<SessionEnd> {
-      const view = await call.finish(sessionEndView(replica, call.session));
-      if (!view.found) return view;
-      const operator = replica.clients.endedByOperators.get(call.session);
-      // Whose session it was is no longer known for sure, so a user is not told where it came from.
-      const client = isConfined(visit) ? null : await pastClientOf(replica, hex(call.session), view.found.timeMs);
-      return { ...view, found: { ...view.found, operator, client } };
-    },
-  };
+const OPEN_ROUTES: Routes = {
+  overview: (_, visit) => overview(visit, visit.isProxied),
+  members: (_call, _visit, peers) => peers.members(),
+  commands: (_, visit): CommandList => ({
+    url: visit.replica.config.admin.commandUrl,
+    commands: JSON_COMMANDS.filter((command) => mayRun(visit, command)),
+  }),
+  users: (_, visit) => userList(visit),
+  async sessions(call, visit, peers) {
+    const { connections, silent } = await peers.census();
+    const page = await call.finish(sessionPage(visit, call.text("contains"), call.text("after"), connections));
+    return { ...page, silent };
+  },
+  async session(call, visit, peers) {
+    const session = call.timed(() => sessionRow(visit.replica, call.session));
+    if (session.timeoutMs === undefined) throw new Refusal(404, "There is no such session.");
+    await checkSessionAccess(visit, peers, call.session);
+    return peers.located({ session }, [session]);
+  },
+  async "session-end"(call, visit): Promise<SessionEnd> {
+    const { replica } = visit;
+    const view = await call.finish(sessionEndView(replica, call.session));
+    if (!view.found) return view;
+    const operator = replica.clients.endedByOperators.get(call.session);
+    // Whose session it was is no longer known for sure, so a user is not told where it came from.
+    const client = isConfined(visit) ? null : await pastClientOf(replica, hex(call.session), view.found.timeMs);
+    return { ...view, found: { ...view.found, operator, client } };
+  },
+};
+
+const TREE_ROUTES: Routes = {
+  "ephemeral-page": ephemerals,
+  ephemerals: async (call, visit, peers) => (await ephemerals(call, visit, peers)).paths,
+  async node(call, visit, peers) {
+    const node = await call.finish(nodeView(visit, call.text("path"), call.text("contains"), call.text("after")));
+    return node && peers.located(node, [node.owner, ...node.children.map((child) => child.owner)]);
+  },
+  usage: (call, visit) => call.finish(usageView(visit, call.text("path"))),
+  async changes(call, visit, peers) {
+    const view = await call.finish(changesView(visit, call.text("path")));
+    return view && { ...view, changes: await Promise.all(view.changes.map((each) => withClient(each, visit, peers))) };
+  },
+  async deletion(call, visit, peers) {
+    const view = await call.finish(deletionView(visit, call.text("path")));
+    if (!view?.found) return view;
+    const last = await withClient(view.found.last, visit, peers);
+    const client = last.client ?? (await pastClientOf(visit.replica, last.session, last.timeMs));
+    return { ...view, found: { ...view.found, last: { ...last, client } } };
+  },
+  busiest: (_, visit, peers) => peers.busiest(visit),
+  data(call, visit) {
+    const path = call.text("path");
+    return absenceOf(visit, path) ? undefined : Buffer.from(visit.replica.tree.data(path) ?? []);
+  },
+};
+
+async function ephemerals(call: Call, visit: Visit, peers: Peers): Promise<ReturnType<typeof ephemeralPage>> {
+  await checkSessionAccess(visit, peers, call.session);
+  return call.timed(() => ephemeralPage(visit, call.session, Math.max(0, Number.parseInt(call.text("skip"), 10) || 0)));
 }
 
-function treeRoutes(visit: Visit, peers: Peers): Record<string, Route> {
-  const { replica } = visit;
-  const ephemerals = async (call: Call) => {
-    await checkSessionAccess(visit, peers, call.session);
-    return call.timed(() =>
-      ephemeralPage(visit, call.session, Math.max(0, Number.parseInt(call.text("skip"), 10) || 0)),
-    );
-  };
-  const withClient = async (change: ChangeView): Promise<ChangeView> => {
-    const { connection } = sessionView(replica, BigInt.asIntN(64, BigInt(change.session)));
-    const found = connection ?? (await peers.census()).connections.get(change.session);
-    return { ...change, client: found ? clientText(found) : null };
-  };
-  return {
-    "ephemeral-page": ephemerals,
-    ephemerals: async (call) => (await ephemerals(call)).paths,
-    async node(call) {
-      const node = await call.finish(nodeView(visit, call.text("path"), call.text("contains"), call.text("after")));
-      return node && peers.located(node, [node.owner, ...node.children.map((child) => child.owner)]);
-    },
-    usage: (call) => call.finish(usageView(visit, call.text("path"))),
-    async changes(call) {
-      const view = await call.finish(changesView(visit, call.text("path")));
-      return view && { ...view, changes: await Promise.all(view.changes.map(withClient)) };
-    },
-    async deletion(call) {
-      const view = await call.finish(deletionView(visit, call.text("path")));
-      if (!view?.found) return view;
-      const last = await withClient(view.found.last);
-      const client = last.client ?? (await pastClientOf(replica, last.session, last.timeMs));
-      return { ...view, found: { ...view.found, last: { ...last, client } } };
-    },
-    busiest: () => peers.busiest(visit),
-    data(call) {
-      const path = call.text("path");
-      return absenceOf(visit, path) ? undefined : Buffer.from(replica.tree.data(path) ?? []);
-    },
-  };
+async function withClient(change: ChangeView, { replica }: Visit, peers: Peers): Promise<ChangeView> {
+  const { connection } = sessionView(replica, BigInt.asIntN(64, BigInt(change.session)));
+  const found = connection ?? (await peers.census()).connections.get(change.session);
+  return { ...change, client: found ? clientText(found) : null };
 }
 
 /** Only the session's last line is parsed, since a whole journal would hold up the server. */

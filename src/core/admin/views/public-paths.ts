@@ -1,9 +1,9 @@
 /** Paths as a caller may see them. Each ends in `/*` where a client with its identities could list no further. */
 
-import { childOf } from "../../../protocol/paths.ts";
+import { SLASH, Span } from "../../../protocol/span.ts";
 import { Level } from "../../auth/grants.ts";
 import { NO_NODE, ROOT } from "../../state/tree/records.ts";
-import { isAdmitted, isInSight, levelAt, seesAll, type Viewer } from "./access.ts";
+import { isAdmitted, isConfined, isInSight, levelAt, seesAll, type Viewer } from "./access.ts";
 
 /**
  * The name of a protected node can be listed, and those below it cannot. A name that has no node is in no listing, and
@@ -12,15 +12,17 @@ import { isAdmitted, isInSight, levelAt, seesAll, type Viewer } from "./access.t
 export function listablePartOf(viewer: Viewer, path: string, needs: "listing" | "reading" = "listing"): string {
   if (seesAll(viewer)) return path;
   if (!isAdmitted(viewer) || !path.startsWith("/")) return "/*";
-  let [reached, node] = ["/", ROOT];
-  for (const name of path.split("/").filter((name) => name !== "")) {
-    const next = childOf(reached, name);
-    const child =
-      isInSight(viewer, node) && levelAt(viewer, next) !== Level.none ? viewer.replica.tree.store.find(next) : NO_NODE;
-    if (child === NO_NODE || (needs === "reading" && !isInSight(viewer, child))) return childOf(reached, "*");
-    [reached, node] = [next, child];
+  const { nodes } = viewer.replica.tree.store;
+  const span = Span.of(path);
+  const { bytes } = span;
+  for (let node = ROOT, start = 1, end = 1; start < span.end; start = ++end) {
+    while (end < span.end && bytes[end] !== SLASH) end++;
+    const isGranted = !isConfined(viewer) || levelAt(viewer, bytes.toString("utf8", 0, end)) !== Level.none;
+    node = isGranted && isInSight(viewer, node) ? nodes.child(node, span, start, end) : NO_NODE;
+    if (node === NO_NODE || (needs === "reading" && !isInSight(viewer, node)))
+      return `${bytes.toString("utf8", 0, start)}*`;
   }
-  return reached;
+  return path;
 }
 
 /** For `dump` and the watch reports. Undefined, which is a chance to pause, stays so. */

@@ -25,6 +25,10 @@ export class Shards<Each extends Shard> {
     this.first = make();
   }
 
+  get size(): number {
+    return (this.later ?? []).reduce((sum, shard) => sum + shard.size, this.first.size);
+  }
+
   /** The shard that has the path, or else the one to add it to. */
   of(path: string): Each {
     const { first } = this;

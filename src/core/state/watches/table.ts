@@ -45,6 +45,10 @@ export class WatchTable<Watcher extends object> {
     return this.byPath.paths();
   }
 
+  get storedPathCount(): number {
+    return this.byPath.size;
+  }
+
   watchers(): Iterable<Watcher> {
     return this.byWatcher.keys();
   }

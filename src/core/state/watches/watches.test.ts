@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { allAtOnce } from "../../../base/turn.ts";
 import { EventType, Permission } from "../../../protocol/codes.ts";
 import { Reader } from "../../../protocol/jute.ts";
 import { FIRST_SHARD_PATHS } from "./shards.ts";
@@ -90,6 +91,7 @@ test("watches agree with a plain list of them", () => {
     ).toEqual(reported);
     expect(present(watches.paths()).sort()).toEqual([...new Set(model.map(({ path }) => path))].sort());
     for (const path of PATHS) expect(watches.countAt(path)).toBe(model.filter((watch) => watch.path === path).length);
+    expect(allAtOnce(watches.totals())).toEqual({ paths: present(watches.byPath()).length, watches: reported.length });
     while (clock.turn());
     expect(watches.all.reduce((sum, table) => sum + table.storedCount, 0)).toBe(model.length);
   });

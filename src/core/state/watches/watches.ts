@@ -121,18 +121,31 @@ export class Watches {
     watcher.notify(this.encode(type, path, NO_ZXID));
   }
 
-  /**
-   * For wchs and wchp. The listings are lazy, so that a long report can run in slices while watches come and go. They
-   * give undefined for each entry that they pass over, so that no step is long.
-   */
-  *byPath(): Generator<[path: string, watchers: Watcher[]] | undefined> {
-    for (const path of watchedPaths(this.reported)) {
-      if (path === undefined) yield undefined;
-      else yield [path, this.reported.map((table) => table.watchersOf(path)).reduce(join) ?? []];
+  /** For wchs. The data watches, which are the many, are counted already. The others add what those lack. */
+  *totals(): Generator<"", { paths: number; watches: number }> {
+    const { data } = this;
+    let [paths, watches] = [0, 0];
+    for (const path of watchedPaths([this.persistent, this.recursive])) {
+      if (path !== undefined) {
+        const counted = data.countAt(path);
+        if (counted === 0) paths++;
+        watches += this.reportedAt(path).length - counted;
+      }
+      yield "";
     }
+    while (data.sweepOne()) yield "";
+    return { paths: paths + data.storedPathCount, watches: watches + data.count };
   }
 
-  /** For wchs and wchc. As in ZooKeeper, a watcher whose watches have all fired is listed with no paths. */
+  /**
+   * For wchp. The listings are lazy, so that a long report can run in slices while watches come and go. They give
+   * undefined for each entry that they pass over, so that no step is long.
+   */
+  *byPath(): Generator<[path: string, watchers: Watcher[]] | undefined> {
+    for (const path of watchedPaths(this.reported)) yield path === undefined ? path : [path, this.reportedAt(path)];
+  }
+
+  /** For wchc. As in ZooKeeper, a watcher whose watches have all fired is listed with no paths. */
   *byWatcher(): Generator<[watcher: Watcher, paths: Iterable<string | undefined>]> {
     for (const watcher of distinct(this.reported.map((table) => table.watchers()))) {
       yield [watcher, pathsWatchedBy(watcher, this.reported)];
@@ -154,6 +167,12 @@ export class Watches {
 
   paths(): Iterable<string | undefined> {
     return watchedPaths(this.all);
+  }
+
+  private reportedAt(path: string): Watcher[] {
+    return (
+      join(join(this.data.watchersOf(path), this.persistent.watchersOf(path)), this.recursive.watchersOf(path)) ?? []
+    );
   }
 
   private hasRoomFor(path: string): boolean {
