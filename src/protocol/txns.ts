@@ -50,7 +50,8 @@ export function decodeTxn(txn: Reader): Txn {
   const reader = new Reader().point(txn, txn.offset, txn.end);
   const header = { sessionId: reader.long(), cxid: reader.int(), zxid: reader.long(), timeMs: reader.longNumber() };
   const body = readBody(reader.int(), reader);
-  return { ...header, ...body, digest: enterDigest(reader) ? reader.long() : undefined };
+  // V8 takes ten times as long to spread two objects into one.
+  return Object.assign(header, body, { digest: enterDigest(reader) ? reader.long() : undefined });
 }
 
 /** After a txn's body: true, with the reader at the digest's value, if there is one that we can compare. */

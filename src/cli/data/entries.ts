@@ -6,6 +6,7 @@ import { hex } from "../../base/zxid.ts";
 import { GRANTS_PATH } from "../../core/auth/users.ts";
 import { defaultConfig } from "../../core/config/config.ts";
 import { TreeLoader } from "../../core/state/tree/loader.ts";
+import { NO_NODE, type NodeId, ROOT } from "../../core/state/tree/records.ts";
 import { Kind } from "../../core/state/tree/stat.ts";
 import type { Tree } from "../../core/state/tree/tree.ts";
 import { DamageError } from "../../core/storage/errors.ts";
@@ -13,8 +14,8 @@ import { LogReader } from "../../core/storage/log/reader.ts";
 import { readSnapshot } from "../../core/storage/snapshot/reader.ts";
 import { timeText } from "../../node/history/moment.ts";
 import { codeName, opName } from "../../protocol/codes.ts";
-import { DecodeError } from "../../protocol/jute.ts";
-import type { Stat } from "../../protocol/records.ts";
+import { DecodeError, Reader, Writer } from "../../protocol/jute.ts";
+import { readStat } from "../../protocol/records.ts";
 import { txnResumedAt } from "../../protocol/txn-header.ts";
 import { decodeTxn, type TxnBody } from "../../protocol/txns.ts";
 import { aclText } from "../shell/format.ts";
@@ -38,11 +39,12 @@ export function* logEntries(file: DiskFile, path: string): Generator<Entry> {
   let txns = 0;
   try {
     for (let bytes = reader.next(); bytes; bytes = reader.next()) {
-      const { zxid, timeMs, sessionId, cxid, digest, ...body } = decodeTxn(bytes);
-      const header = { zxid: hex(zxid), time: timeText(timeMs), session: hex(sessionId), cxid };
+      const txn = decodeTxn(bytes);
+      const { zxid, timeMs, sessionId, cxid, digest } = txn;
+      const entry: Entry = { type: "txn", zxid: hex(zxid), time: timeText(timeMs), session: hex(sessionId), cxid };
       const server = txnResumedAt(bytes);
-      const fields = server === undefined ? bodyFields(body) : { op: "resume", server };
-      yield { type: "txn", ...header, ...fields, digest: digest?.toString() };
+      const fields = server === undefined ? bodyFields(txn) : { op: "resume", server };
+      yield Object.assign(entry, fields, { digest: digest?.toString() });
       txns++;
     }
   } catch (error) {
@@ -56,7 +58,7 @@ export function* snapshotEntries(file: DiskFile, path: string): Generator<Entry>
   const loader = new TreeLoader(ANY_SERVER, logAsNotes(console.error));
   const { body: tree, digest, endZxid } = readSnapshot(file, path, loader);
   for (const [session, timeoutMs] of tree.sessions) yield { type: "session", session: hex(session), timeoutMs };
-  for (const nodePath of tree.paths()) yield nodeEntry(tree, nodePath);
+  for (let node = ROOT; node !== NO_NODE; node = tree.store.nodes.nextBelow(ROOT, node)) yield nodeEntry(tree, node);
   yield {
     type: "summary",
     nodes: tree.nodeCount,
@@ -69,14 +71,26 @@ export function* snapshotEntries(file: DiskFile, path: string): Generator<Entry>
   };
 }
 
-function nodeEntry(tree: Tree, path: string): Entry {
-  const stat = tree.stat(path) as Stat;
-  const { kind, ttlMs } = tree.store.nodes.stat(tree.store.find(path));
+const shownStat = new Writer();
+
+function nodeEntry({ store }: Tree, node: NodeId): Entry {
+  const path = store.pathText(node);
+  shownStat.length = 0;
+  store.nodes.showStat(node, shownStat);
+  const stat = readStat(new Reader().point(shownStat, 0, shownStat.length));
+  const { kind, ttlMs } = store.nodes.stat(node);
+  const value = store.nodes.data(node);
+  const { data, dataBase64, dataLength } = dataFields(
+    path,
+    value.isNull ? null : value.bytes.subarray(value.start, value.end),
+  );
   return {
     type: "node",
-    path: path || "/",
-    ...dataFields(path, tree.data(path) ?? null),
-    acl: tree.acl(path)?.map(aclText),
+    path,
+    data,
+    dataBase64,
+    dataLength,
+    acl: store.acl(node).entries.map(aclText),
     czxid: hex(stat.czxid),
     mzxid: hex(stat.mzxid),
     pzxid: hex(stat.pzxid),
@@ -93,19 +107,18 @@ function nodeEntry(tree: Tree, path: string): Entry {
 }
 
 function bodyFields(body: TxnBody): Fields {
-  return {
-    op: opName(body.op),
-    ...("path" in body && { path: body.path }),
-    ...("data" in body && dataFields(body.path, body.data)),
-    ...("acl" in body && { acl: body.acl.map(aclText) }),
-    ...("ephemeral" in body && { ephemeral: body.ephemeral, parentCversion: body.parentCversion }),
-    ...("ttlMs" in body && { ttlMs: Number(body.ttlMs) }),
-    ...("version" in body && { version: body.version }),
-    ...("timeoutMs" in body && { timeoutMs: body.timeoutMs }),
-    ...("paths" in body && { paths: body.paths }),
-    ...("code" in body && { code: codeName(body.code) }),
-    ...("parts" in body && { parts: body.parts.map(bodyFields) }),
-  };
+  const fields: Record<string, Value> = { op: opName(body.op) };
+  if ("path" in body) fields.path = body.path;
+  if ("data" in body) Object.assign(fields, dataFields(body.path, body.data));
+  if ("acl" in body) fields.acl = body.acl.map(aclText);
+  if ("ephemeral" in body) Object.assign(fields, { ephemeral: body.ephemeral, parentCversion: body.parentCversion });
+  if ("ttlMs" in body) fields.ttlMs = Number(body.ttlMs);
+  if ("version" in body) fields.version = body.version;
+  if ("timeoutMs" in body) fields.timeoutMs = body.timeoutMs;
+  if ("paths" in body) fields.paths = body.paths;
+  if ("code" in body) fields.code = codeName(body.code);
+  if ("parts" in body) fields.parts = body.parts.map(bodyFields);
+  return fields;
 }
 
 function dataFields(path: string, data: Buffer | null): Fields {

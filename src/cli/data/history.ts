@@ -50,9 +50,9 @@ async function showHistory(command: Command): Promise<void> {
   if (problem) throw new FatalError(problem);
   const after = since && justBefore(since);
   const all = entriesOf(await (configFile ? fromFiles(configFile, top, after) : fromMembers(command, top, after)));
+  const line = (entry: Entry): string => `${json ? jsonLine(entry) : printable(entryText(entry))}\n`;
   async function* lines(): AsyncGenerator<string> {
-    for await (const entry of summary ? await summarize(all) : all)
-      yield `${json ? jsonLine(entry) : printable(entryText(entry))}\n`;
+    for await (const entries of summary ? summarize(all) : all) yield entries.map(line).join("");
   }
   await printAll(lines());
 }
@@ -71,29 +71,29 @@ async function fromMembers(command: Command, top: string, after?: Moment): Promi
   return { slices: askHistory(members[0], top, after), journals };
 }
 
-async function* entriesOf({ slices, journals }: Source): AsyncGenerator<Entry> {
+async function* entriesOf({ slices, journals }: Source): AsyncGenerator<Entry[]> {
   const clients = new SessionClients(journals);
+  const entryOf = ({ time, zxid, op, path, cause, session }: LoggedChange): Entry => {
+    const { client = null, user = null } = clients.at(session, Date.parse(time)) ?? {};
+    return { time, zxid, op, path, cause, session, server: Number(BigInt(session) >> 56n), client, user };
+  };
   for await (const slice of slices) {
-    for (const item of slice) {
-      if (typeof item === "string") {
-        console.error(item);
-        continue;
-      }
-      const { client = null, user = null } = clients.at(item.session, Date.parse(item.time)) ?? {};
-      yield { ...item, server: Number(BigInt(item.session) >> 56n), client, user };
-    }
+    yield slice.filter((item) => typeof item !== "string").map(entryOf);
+    for (const item of slice) if (typeof item === "string") console.error(item);
   }
 }
 
-async function summarize(entries: AsyncIterable<Entry>): Promise<Iterable<Entry>> {
+async function* summarize(slices: AsyncIterable<Entry[]>): AsyncGenerator<Entry[]> {
   const firsts = new Map<string, Entry>();
-  for await (const entry of entries) {
-    const key = `${entry.session} ${entry.op} ${entry.cause}`;
-    const first = firsts.get(key) ?? entry;
-    first.count = (first.count ?? 0) + 1;
-    firsts.set(key, first);
+  for await (const entries of slices) {
+    for (const entry of entries) {
+      const key = `${entry.session} ${entry.op} ${entry.cause}`;
+      const first = firsts.get(key) ?? entry;
+      first.count = (first.count ?? 0) + 1;
+      firsts.set(key, first);
+    }
   }
-  return firsts.values();
+  for (const first of firsts.values()) yield [first];
 }
 
 function entryText({ time, zxid, op, path, cause, session, server, client, user, count = 1 }: Entry): string {

@@ -48,15 +48,19 @@ function entriesOf(file: DiskFile, path: string): Iterable<Entry> {
 }
 
 /** One line, with only the start of long data. */
-function entryText({ type, ...fields }: Entry): string {
-  return printable(`${type} ${fieldsText(fields)}`);
+function entryText(entry: Entry): string {
+  return printable(entry.type + fieldsText(entry));
 }
 
+/** Each field comes after a blank. */
 function fieldsText(fields: Fields): string {
-  return Object.entries(fields)
-    .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => `${name}=${valueText(name.startsWith("data") ? shortened(value) : value)}`)
-    .join(" ");
+  let text = "";
+  for (const name in fields) {
+    const value = fields[name];
+    if (value === undefined || name === "type") continue;
+    text += ` ${name}=${valueText(name.startsWith("data") ? shortened(value) : value)}`;
+  }
+  return text;
 }
 
 function shortened(value: Value): Value {
@@ -66,6 +70,6 @@ function shortened(value: Value): Value {
 
 function valueText(value: Value): string {
   if (Array.isArray(value)) return `[${value.map(valueText).join(", ")}]`;
-  if (typeof value === "object" && value !== null) return `{${fieldsText(value as Fields)}}`;
+  if (typeof value === "object" && value !== null) return `{${fieldsText(value as Fields).slice(1)}}`;
   return typeof value === "string" && NEEDS_QUOTES.test(value) ? JSON.stringify(value) : String(value);
 }

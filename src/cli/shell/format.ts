@@ -72,7 +72,9 @@ export function watcherText(state: string, event?: NodeEvent): string {
 }
 
 export function lettersOf(perms: number): string {
-  return [...PERMISSION_LETTERS].flatMap(([letter, permission]) => (perms & permission ? letter : [])).join("");
+  let letters = "";
+  for (const [letter, permission] of PERMISSION_LETTERS) if (perms & permission) letters += letter;
+  return letters;
 }
 
 export function listText(items: readonly string[]): string {
@@ -109,9 +111,13 @@ export function hexDump(data: Buffer): string {
   return [...lines, rule].join("\n");
 }
 
+/** Making one costs more than a request does. */
+let withZone: Intl.DateTimeFormat | undefined;
+
 function javaDate(ms: number): string {
   const date = new Date(ms);
-  const zone = date.toLocaleTimeString("en-US", { timeZoneName: "short" }).split(" ").at(-1);
+  withZone ??= new Intl.DateTimeFormat("en-US", { timeZoneName: "short" });
+  const zone = Number.isNaN(date.getTime()) ? "" : withZone.format(date).split(" ").at(-1);
   return `${date.toDateString().slice(0, 10)} ${date.toTimeString().slice(0, 8)} ${zone} ${date.getFullYear()}`;
 }
 

@@ -44,10 +44,10 @@ export function* changesUnder(top: string, directory: DataDirectory, after?: Mom
       }
       first ??= txn;
       last = txn;
-      for (const change of changesOf(txn)) {
-        if (change.path !== top && !change.path.startsWith(below)) continue;
+      for (const { op, path, cause } of changesOf(txn)) {
+        if (path !== top && !path.startsWith(below)) continue;
         count++;
-        slice.push({ time: timeText(txn.timeMs), zxid: hex(txn.zxid), ...change, session: hex(txn.sessionId) });
+        slice.push({ time: timeText(txn.timeMs), zxid: hex(txn.zxid), op, path, cause, session: hex(txn.sessionId) });
       }
     }
   } catch (error) {

@@ -18,6 +18,11 @@ export function momentText(moment: Moment): string {
   return "zxid" in moment ? `zxid ${hex(moment.zxid)}` : new Date(moment.timeMs).toISOString();
 }
 
+/** Neighbours in a log or a snapshot are mostly of the same second, and a Date is slow to print. */
+let last = { second: Number.NaN, text: "" };
+
 export function timeText(ms: number): string {
-  return new Date(ms).toJSON() ?? String(ms);
+  const second = Math.floor(ms / 1000);
+  if (second !== last.second) last = { second, text: new Date(1000 * second).toJSON()?.slice(0, -"000Z".length) ?? "" };
+  return last.text ? `${last.text}${String(ms - 1000 * second).padStart(3, "0")}Z` : String(ms);
 }
