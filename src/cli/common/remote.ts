@@ -58,14 +58,25 @@ export async function withClient<T>(
   options: ClientOptions,
   use: (zk: Client) => Promise<T>,
 ): Promise<T> {
-  const settings = await connectOptionsOf(options);
+  return withSession(servers, await connectOptionsOf(options), async (zk) => {
+    await zk.sync();
+    return use(zk);
+  });
+}
+
+/** `failureOf` turns a server's refusal, or the want of a server, into the command's failure. */
+export async function withSession<T>(
+  servers: string,
+  settings: ConnectOptions,
+  use: (zk: Client) => Promise<T>,
+  failureOf = (cause: ZooKeeperError): Error => new FatalError(cause.message, { cause }),
+): Promise<T> {
   let zk: Client | undefined;
   try {
     zk = await connect(servers, settings);
-    await zk.sync();
     return await use(zk);
   } catch (error) {
-    throw error instanceof ZooKeeperError ? new FatalError(error.message, { cause: error }) : error;
+    throw error instanceof ZooKeeperError ? failureOf(error) : error;
   } finally {
     await zk?.close();
   }

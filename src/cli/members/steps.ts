@@ -8,11 +8,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FatalError } from "../../base/assert.ts";
 import { counted } from "../../base/counted.ts";
 import type { Client } from "../../client/client.ts";
-import { connect } from "../../client/connect.ts";
 import { addressText } from "../../client/connect-string.ts";
-import { ignoring, ZooKeeperError } from "../../client/errors.ts";
+import { ignoring } from "../../client/errors.ts";
 import { type Member, memberText } from "../../core/config/member.ts";
 import { Membership } from "../../core/config/membership.ts";
+import { withSession } from "../common/remote.ts";
 import type { MemberFinder } from "../ensemble/members.ts";
 import { type Look, look } from "./look.ts";
 
@@ -182,17 +182,10 @@ export class MemberChanges {
     if (!now.leader) throw new FatalError(`Refused: ${now.whyUnsettled}`);
     const staying = now.found.filter(({ id = -1 }) => now.isInStep(id) && !leaving.includes(id));
     const servers = (staying.length > 0 ? staying : now.found).map(({ address }) => addressText(address));
-    let zk: Client | undefined;
-    try {
-      zk = await connect(servers.join(), this.finder.options);
-      return await use(zk);
-    } catch (error) {
-      if (!(error instanceof ZooKeeperError)) throw error;
-      const Kind = PASSING_CODES.includes(error.code) ? PassingError : FatalError;
-      throw new Kind([error.message, ADVICE[error.code] ?? []].flat().join(". "));
-    } finally {
-      await zk?.close();
-    }
+    return withSession(servers.join(), this.finder.options, use, ({ code, message }) => {
+      const Kind = PASSING_CODES.includes(code) ? PassingError : FatalError;
+      return new Kind([message, ADVICE[code] ?? []].flat().join(". "));
+    });
   }
 }
 
