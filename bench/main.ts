@@ -12,6 +12,7 @@ import { DEPLOYED_SCENARIOS } from "./deployed.ts";
 import { GROWTH_SCENARIOS } from "./growth.ts";
 import { LEADER_CHANGE } from "./leader-change.ts";
 import { PAUSES } from "./pauses.ts";
+import { OTHER_REQUESTS } from "./requests.ts";
 import { type Run, rowsOf, type ScenarioResult, STOLEN_CPU } from "./results.ts";
 import { type Durations, type Figures, Rig, type Scenario, SHORT_WARMUP, warmupOf } from "./rig.ts";
 import { SATURATION } from "./saturation.ts";
@@ -30,7 +31,7 @@ interface Options extends Durations, Choice {
 
 const FAULT_SCENARIOS = { "leader-change": LEADER_CHANGE, saturation: SATURATION };
 const GROUPED = {
-  speed: { ...SPEED_SCENARIOS, workloads: OTHER_WORK },
+  speed: { ...SPEED_SCENARIOS, workloads: OTHER_WORK, requests: OTHER_REQUESTS },
   deployed: DEPLOYED_SCENARIOS,
   etcd: { "shared-work": SHARED_WORK },
   growth: { ...GROWTH_SCENARIOS, pauses: PAUSES },
