@@ -64,6 +64,12 @@ export const FOLLOWER_COMMIT_FAULTS: readonly PlantedFault[] = [
     ],
   },
   {
+    name: "a follower commits a new ensemble's first change before the leader has made its id",
+    scenario: "ahead-first-change",
+    rule: "strangers stay out",
+    edits: [[FOLLOWER_COMMITS, " || this.isFirstChangeOpen()", ""]],
+  },
+  {
     name: "a snapshot lacks a txn that its receiver has answered",
     scenario: "ahead-snapshot",
     rule: "committed txns survive",

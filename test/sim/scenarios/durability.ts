@@ -79,6 +79,7 @@ export const DURABILITY: readonly Scenario[] = [
     what: "the only follower has a proposal that is not on its disk, and the leader never returns",
     play(stage) {
       stage.leaveBehind(1);
+      stage.write(3);
       const client = stage.client(3);
       stage.wait(50);
       stage.slowDisk(2);
@@ -93,6 +94,7 @@ export const DURABILITY: readonly Scenario[] = [
     what: "the leader has a proposal that is not on its disk, and its only follower never returns",
     play(stage) {
       stage.leaveBehind(1);
+      stage.write(3);
       const client = stage.client(3);
       stage.wait(50);
       stage.slowDisk(3);

@@ -16,6 +16,7 @@ const PATIENT = { tickMs: 2000 };
 /** Server 1 answers a write that the leader, server 3, has yet to commit. Server 2 is slow to acknowledge it. */
 function answerAheadOfLeader(stage: Stage, before: () => void = () => undefined): SimClient {
   stage.serve(1, 2, 3);
+  stage.write(3);
   const client = stage.client(1);
   before();
   stage.wait(20);
@@ -60,6 +61,7 @@ function expectCrossings(stage: Stage, what: string, expected: number, begin: ()
 function countCrossings(stage: Stage, expected: Record<"write" | "session" | "event" | "sync", number>): void {
   const { world } = stage;
   stage.serve(...world.machines.map(({ id }) => id));
+  stage.write(1);
   const [atFollower, atLeader] = [stage.client(1), stage.client(world.leader?.id ?? 0)];
   stage.expect("s1 follows", stage.server(1).mode === "follower");
   stage.call(atFollower, { op: Op.getChildren, path: "/", watch: true });
@@ -186,11 +188,25 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
     },
   },
   {
+    name: "ahead-first-change",
+    what: "the leader and one follower have a new ensemble's first node on disk, with which it gets its id",
+    setup: PATIENT,
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1);
+      stage.server(3).host.extraLatencyMs = CROSSING_MS;
+      stage.call(client, create());
+      const hasId = stage.server(3).replica?.database.notes.get("ensembleId") !== undefined;
+      check(hasId, "strangers stay out", () => "the ensemble has answered a write, and has no id");
+    },
+  },
+  {
     name: "ahead-reconfig",
     what: "the leader and one follower have a write on disk behind a change to five voters",
     setup: { ...PATIENT, observers: 2, reconfig: true },
     play(stage) {
       stage.serve(1, 2, 3, 4, 5);
+      stage.write(3);
       const [operator, client] = [stage.client(3), stage.client(1)];
       stage.wait(20);
       stage.server(2).disk.syncMs = () => 50;
@@ -245,6 +261,7 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
     play(stage) {
       const { world } = stage;
       stage.serve(1, 2, 3);
+      stage.write(3);
       const client = stage.client(1);
       stage.wait(20);
       const { replica, disk, excuses } = stage.server(1);

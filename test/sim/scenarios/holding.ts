@@ -28,7 +28,7 @@ export const HOLDING: readonly Scenario[] = [
       stage.wait(20);
       stage.block(3, 1);
       stage.block(2, 3);
-      // Otherwise s2 would commit the write, with the leader's disk.
+      // So that s2 cannot commit the write with the leader's disk.
       stage.slowDisk(3);
       untilProposed(stage, 2, () => client.send(create()));
       stage.kill(3);

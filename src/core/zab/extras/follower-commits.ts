@@ -13,7 +13,11 @@ export class FollowerCommits {
   /** What each follower was last told, on whichever link. */
   private readonly toldZxids = new Map<number, Zxid>();
 
-  constructor(private readonly leader: Leadership) {}
+  constructor(
+    private readonly leader: Leadership,
+    /** See `IdAssignment`. */
+    private readonly isFirstChangeOpen: () => boolean,
+  ) {}
 
   /** For a follower after UPTODATE that has been sent every proposal and commit, and so every change of members. */
   tellDurable(learner: LearnerHandler, committedZxid: Zxid): void {
@@ -21,7 +25,7 @@ export class FollowerCommits {
     const { durableZxid } = history;
     // An open change of members takes effect by the leader's word alone, and so does all that is behind it.
     if (durableZxid <= committedZxid || durableZxid <= learner.toldZxid || roster.proposed) return;
-    if (!makesQuorum(this.leader, learner) || this.leader.hasEnded) return;
+    if (!makesQuorum(this.leader, learner) || this.isFirstChangeOpen() || this.leader.hasEnded) return;
     learner.toldZxid = durableZxid;
     this.toldZxids.set(learner.id, durableZxid);
     learner.channel.send(Packet.durable, durableZxid);

@@ -1,6 +1,11 @@
+import { Op } from "../../../protocol/codes.ts";
+import { txnOp } from "../../../protocol/txn-header.ts";
 import { type EnsembleId, ensembleIdText, makeEnsembleId } from "../../config/ensemble-id.ts";
+import type { History } from "../history.ts";
 import type { Leadership, LearnerHandler } from "../leader/learner-handler.ts";
 import { NO_ZXID, Packet } from "../wire/packets.ts";
+
+const SESSION_OPS: readonly number[] = [Op.createSession, Op.closeSession, Op.error];
 
 /**
  * An established leader gives its ensemble an id, if it has none. Two members of one ensemble must never hold
@@ -14,6 +19,11 @@ export class IdAssignment {
   constructor(private readonly leader: Leadership) {
     const { identity, history } = leader.context;
     this.awaitsFirstChange = !identity.id && history.tree.isPristine;
+  }
+
+  /** No follower may commit the first change ahead of the leader, or it could be answered while there is no id. */
+  get isFirstChangeOpen(): boolean {
+    return this.awaitsFirstChange && !holdsOnlySessions(this.leader.context.history);
   }
 
   /** The leader has committed the ensemble's first change to the tree, which happens only once. */
@@ -44,4 +54,12 @@ export class IdAssignment {
       learner.channel.send(Packet.ensembleId, NO_ZXID, Buffer.from(ensembleIdText(id)));
     }
   }
+}
+
+/** No txn in the history, applied or not, changes the tree. */
+export function holdsOnlySessions({ tree, window, appliedZxid, loggedZxid }: History): boolean {
+  if (!tree.isPristine) return false;
+  const unapplied = window.cursorAfter(appliedZxid).through(loggedZxid);
+  for (let txn = unapplied.next(); txn; txn = unapplied.next()) if (!SESSION_OPS.includes(txnOp(txn))) return false;
+  return true;
 }

@@ -1,11 +1,10 @@
 import { counterOf, epochOf } from "../../../base/zxid.ts";
-import { Op } from "../../../protocol/codes.ts";
-import { txnOp } from "../../../protocol/txn-header.ts";
 import type { Context } from "../context.ts";
 import type { Vote } from "../election/vote.ts";
 import { membershipOf } from "../roster.ts";
 import type { VoteExtension } from "../wire/extension.ts";
 import { Founding } from "./founding.ts";
+import { holdsOnlySessions } from "./id-assignment.ts";
 
 const UNDER_REPAIR =
   "It is under repair. It does not vote until it has synced with a leader that a quorum of the others follows. " +
@@ -13,8 +12,6 @@ const UNDER_REPAIR =
 
 const RESTORED =
   "It was restored from a backup. Unless a quorum was, it waits for every voter. To go on without some, run zabra recover.";
-
-const SESSION_OPS: readonly number[] = [Op.createSession, Op.closeSession, Op.error];
 
 /**
  * Whether this member may vote. Zab takes it for granted that a server remembers what it has acknowledged. One that has
@@ -146,10 +143,8 @@ export class RightToVote {
   /** It is a member of an ensemble whose history is of sessions only. */
   private get holdsNothing(): boolean {
     const { identity, history } = this.context;
-    const { tree, window, appliedZxid, loggedZxid, repairing, isEmpty } = history;
-    if (!tree.isPristine || identity.id || repairing || isEmpty || identity.isRecovering) return false;
-    const unapplied = window.cursorAfter(appliedZxid).through(loggedZxid);
-    for (let txn = unapplied.next(); txn; txn = unapplied.next()) if (!SESSION_OPS.includes(txnOp(txn))) return false;
-    return true;
+    return (
+      !identity.id && !history.repairing && !history.isEmpty && !identity.isRecovering && holdsOnlySessions(history)
+    );
   }
 }

@@ -62,7 +62,7 @@ export class Leader implements Leadership {
     this.discovery = new Discovery(this);
     this.synchronization = new Synchronization(this);
     this.barriers = new ReadBarriers(this);
-    this.followerCommits = new FollowerCommits(this);
+    this.followerCommits = new FollowerCommits(this, () => this.idAssignment?.isFirstChangeOpen === true);
     this.sessions = new SessionSharing(this);
     this.transfer = new LeaderTransfer(this, this.barriers, this.sessions);
     this.lists = new ListEdits(this, this.barriers);
