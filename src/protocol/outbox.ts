@@ -1,5 +1,5 @@
 import type { Stream } from "../base/ports.ts";
-import { Writer } from "./jute.ts";
+import { type Memory, Writer } from "./jute.ts";
 import { giveBack, MAX_SPARE_BYTES, takeSpare } from "./spares.ts";
 
 /** An idle writer keeps this much, so that small messages need no other buffer. */
@@ -12,11 +12,21 @@ const KEPT_BYTES = 1024;
 export class Outbox extends Writer {
   /** The next burst is likely to be like the last. */
   private lastLength = 0;
+  /** The last buffer that the stream has kept. It is used again once all has left. */
+  private lent: Memory | undefined;
 
   flushTo(stream: Stream): void {
+    if (this.lent && stream.unsentBytes === 0) {
+      giveBack(this.lent);
+      this.lent = undefined;
+    }
     if (this.length === 0) return;
-    if (stream.write(this.written())) this.recycle();
-    else this.release();
+    if (stream.write(this.written())) {
+      this.recycle();
+    } else {
+      this.lent = { bytes: this.bytes, view: this.view };
+      this.release();
+    }
   }
 
   /** Empties the writer. Views of it are void. */

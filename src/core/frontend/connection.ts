@@ -209,7 +209,7 @@ export class Connection implements StreamHandler {
   }
 
   private send(): void {
-    if (this.out.length === 0 || this.owner.isCorked) return;
+    if (this.owner.isCorked) return;
     this.owner.stats.counters.bytesSent += this.out.length;
     this.out.flushTo(this.stream);
     this.unsentBytes = this.stream.unsentBytes;

@@ -1,10 +1,11 @@
 import { Code, Op, Permission } from "../../protocol/codes.ts";
 import { DecodeError, Reader, type Writer } from "../../protocol/jute.ts";
 import { writeNodeKind } from "../../protocol/node-kind.ts";
+import { operationOf } from "../../protocol/operations.ts";
 import { childOf } from "../../protocol/paths.ts";
 import { writeAcl, writeString } from "../../protocol/records.ts";
 import {
-  type MultiRequest,
+  readMultiHeader,
   readRequest,
   type SetWatchesRequest,
   type WatchRequest,
@@ -25,7 +26,6 @@ import type { Store } from "../state/tree/store.ts";
 import type { Tree } from "../state/tree/tree.ts";
 import type { Watcher, Watches } from "../state/watches/watches.ts";
 import { changeWatch, type Missed, restoreWatches, TOO_MANY_WATCHES } from "./reads-watches.ts";
-import { hasMisplacedPart } from "./request-checks.ts";
 import { type MayRead, outcomesOfWrites, replayEvents } from "./write-outcomes.ts";
 
 /**
@@ -74,8 +74,7 @@ export class Reads {
         out.vector(watcher.identities, (_, identity) => out.string(identity.scheme).string(userOf(identity)));
         return Code.Ok;
       case Op.multiRead:
-        if (hasMisplacedPart(op, body)) return Code.MarshallingError;
-        return this.multiRead(store, readRequest(op, body) as MultiRequest, watcher, out);
+        return this.multiRead(store, body, watcher, out);
       case Op.setWatches:
       case Op.setWatches2: {
         const request = readRequest(op, body) as SetWatchesRequest;
@@ -191,15 +190,18 @@ export class Reads {
   }
 
   /** Each part succeeds or fails alone. Their watch flags are ignored, as in ZooKeeper. */
-  private multiRead(store: Store, request: MultiRequest, watcher: Watcher, out: Writer): number {
+  private multiRead(store: Store, body: Reader, watcher: Watcher, out: Writer): number {
     const start = out.length;
-    for (const { op, path } of request.parts) {
+    for (let op = readMultiHeader(body); op !== undefined; op = readMultiHeader(body)) {
+      if (operationOf(op)?.partOf !== Op.multiRead) return discard(out, start, Code.MarshallingError);
+      const path = this.path.read(body);
+      body.boolean();
       const partStart = out.length;
       writeMultiHeader(out, op, Code.Ok);
       const code =
         op === Op.getData
-          ? this.getData(store, Span.of(path), false, watcher, out)
-          : this.getChildren(store, op, Span.of(path), false, watcher, out);
+          ? this.getData(store, path, false, watcher, out)
+          : this.getChildren(store, op, path, false, watcher, out);
       if (code === Code.MarshallingError || out.length - start > this.maxReplyBytes) {
         return discard(out, start, Code.MarshallingError);
       }
