@@ -44,7 +44,8 @@ export class PendingNodes {
   private rows = new Rows(ROW_WORDS);
   private paths = new Slabs();
   private index = new NameIndex();
-  private acls: AccessList[] = [OPEN_ACL];
+  /** Of the nodes that do not have the open one. */
+  private readonly acls = new Map<PendingNode, AccessList>();
   /** For each txn that looked at a node: NONE, and then the nodes. */
   private looked = new Queue<PendingNode>();
   /** The zxids of those txns. */
@@ -138,7 +139,7 @@ export class PendingNodes {
   }
 
   acl(node: PendingNode): AccessList {
-    return this.acls[node] as AccessList;
+    return (this.acls.size > 0 ? this.acls.get(node) : undefined) ?? OPEN_ACL;
   }
 
   /** Lent until the next call of any method. It is the node's own, not a copy. */
@@ -155,7 +156,8 @@ export class PendingNodes {
   }
 
   setAcl(node: PendingNode, acl: AccessList): void {
-    this.acls[node] = acl;
+    if (acl !== OPEN_ACL) this.acls.set(node, acl);
+    else if (this.acls.size > 0) this.acls.delete(node);
   }
 
   addChildren(node: PendingNode, count: number): void {
@@ -213,7 +215,7 @@ export class PendingNodes {
     this.rows = new Rows(ROW_WORDS);
     this.paths = new Slabs();
     this.index = new NameIndex();
-    this.acls = [OPEN_ACL];
+    this.acls.clear();
     this.looked = new Queue();
     this.lookedAt = new Queue();
   }

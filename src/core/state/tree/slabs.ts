@@ -97,7 +97,7 @@ class Slab {
 }
 
 export class Slabs {
-  private readonly slabs = new Array<Slab | undefined>(classOf(2 ** 32 - 1) + 1).fill(undefined);
+  private readonly slabs: (Slab | undefined)[] = [];
 
   get reservedBytes(): number {
     return this.slabs.reduce((sum, slab) => sum + (slab?.reservedBytes ?? 0), 0);
