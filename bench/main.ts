@@ -19,6 +19,7 @@ import { SATURATION } from "./saturation.ts";
 import { SPEED_SCENARIOS } from "./scenarios.ts";
 import { SHARED_WORK } from "./shared-work.ts";
 import { markdownOf } from "./table.ts";
+import { TOOL_SCENARIOS } from "./tools.ts";
 import { OTHER_WORK } from "./workloads.ts";
 
 interface Options extends Durations, Choice {
@@ -33,6 +34,7 @@ const FAULT_SCENARIOS = { "leader-change": LEADER_CHANGE, saturation: SATURATION
 const GROUPED = {
   speed: { ...SPEED_SCENARIOS, workloads: OTHER_WORK, requests: OTHER_REQUESTS },
   deployed: DEPLOYED_SCENARIOS,
+  tools: TOOL_SCENARIOS,
   etcd: { "shared-work": SHARED_WORK },
   growth: { ...GROWTH_SCENARIOS, pauses: PAUSES },
   faults: FAULT_SCENARIOS,

@@ -65,7 +65,8 @@ const TARGETS: Readonly<Record<string, Readonly<Record<string, Target>>>> = {
   fanout: { "median ms": atMost(0.5) },
   "write-tls": { "ops/s": atLeast(3) },
   "read-tls": { "ops/s": atLeast(8) },
-  reconnect: { "all served ms": atMost(0.5) },
+  reconnect: { "all served ms": atMost(0.15) },
+  shell: { "one command ms": atMost(0.15) },
   "write-delay": { "ops/s": atLeast(2.2), "lone write at follower p50 ms": atMost(0.55) },
   workloads: {
     "a short session with an ephemeral: server CPU us": atMost(0.4),

@@ -9,7 +9,7 @@ export const JVM_FLAGS = (process.env.ZK_JVM_FLAGS ?? "-Xmx2g").match(/\S+/g) ??
 const TICKS_PER_SECOND = 100;
 
 /** These would reach Zabra alone. Node parses extra certificates at every start, needed or not. */
-const ENV = { ...process.env, SERVER_JVMFLAGS: "", JVMFLAGS: "", NODE_EXTRA_CA_CERTS: undefined };
+export const ENV = { ...process.env, SERVER_JVMFLAGS: "", JVMFLAGS: "", NODE_EXTRA_CA_CERTS: undefined };
 
 /** A program that ends when the benchmark does, however that ends. */
 export function tiedLaunch(words: readonly string[], env: NodeJS.ProcessEnv = ENV): Launch {
@@ -45,30 +45,30 @@ export abstract class Server extends Member {
 }
 
 export class ZabraServer extends Server {
-  readonly #bin: string;
+  readonly bin: string;
 
   constructor(plan: MemberPlan, bin = ZABRA_BIN) {
     super(plan);
-    this.#bin = bin;
+    this.bin = bin;
   }
 
   protected override launch(): Launch {
     const { command, args } = super.launch();
-    return { command, args: args.map((word) => (word === ZABRA_BIN ? this.#bin : word)), env: ENV };
+    return { command, args: args.map((word) => (word === ZABRA_BIN ? this.bin : word)), env: ENV };
   }
 }
 
 export class ZooKeeperServer extends Server {
-  readonly #classpath: string;
+  readonly classpath: string;
 
   constructor(plan: MemberPlan, classpath: string) {
     super(plan);
-    this.#classpath = classpath;
+    this.classpath = classpath;
   }
 
   protected override launch(): Launch {
     const java = ["java", ...JVM_FLAGS, "-XX:+ExitOnOutOfMemoryError", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
     const main = ["org.apache.zookeeper.server.quorum.QuorumPeerMain", this.configFile];
-    return tiedLaunch([...java, "-cp", this.#classpath, ...main]);
+    return tiedLaunch([...java, "-cp", this.classpath, ...main]);
   }
 }
