@@ -31,10 +31,13 @@ test("shows the caller's write on every member, and none of the writes around it
   const zxid = `0x${(await bystander.exists("/data11")).czxid.toString(16)}`;
   const [applied] = /applies it; digest 0x[\da-f]+$/m.exec(stdout);
   const follows = [`logs the proposal ${zxid}`, "has it on disk, and acks", applied];
-  expect(stepsOf(stdout, `follower ${first.id}`).sort()).toEqual(
-    ["forwards the request to the leader", ...follows].sort(),
-  );
-  expect(stepsOf(stdout, `follower ${second.id}`).sort()).toEqual(follows.sort());
+  // A follower commits by itself, unless the leader's COMMIT comes first.
+  const otherStepsOf = ({ id }) =>
+    stepsOf(stdout, `follower ${id}`)
+      .filter((step) => step !== `commits, on the acks of ${[id, leader.id].sort().join(" and ")}`)
+      .sort();
+  expect(otherStepsOf(first)).toEqual(["forwards the request to the leader", ...follows].sort());
+  expect(otherStepsOf(second)).toEqual(follows.sort());
   expect(stepsOf(stdout, "observer 4")).toEqual([`is informed of ${zxid}`, applied]);
   const leads = stepsOf(stdout, `leader ${leader.id}`);
   expect(leads[0]).toBe(`proposes ${zxid}`);
