@@ -5,7 +5,7 @@ import org.apache.curator.x.discovery.ServiceDiscoveryBuilder;
 import org.apache.curator.x.discovery.ServiceInstance;
 import org.apache.curator.x.discovery.UriSpec;
 
-/** Prints the instances of "api", registers its own, adds 100 to a counter, and stays until its input ends. */
+/** Prints the instances of "api", registers its own, adds 100 to a counter, sets a fresh one, and stays until its input ends. */
 public class CuratorService {
   public static void main(String[] args) throws Exception {
     var client = CuratorFrameworkFactory.newClient(args[0], new RetryForever(100));
@@ -21,6 +21,8 @@ public class CuratorService {
     var counter = new DistributedAtomicLong(client, "/counter", new RetryForever(1));
     for (int count = 0; count < 100; count++) counter.increment();
     System.out.println("counted");
+    var fresh = new DistributedAtomicLong(client, "/fresh", new RetryForever(1));
+    System.out.println("fresh " + fresh.get().postValue() + " " + fresh.compareAndSet(0L, 1L).succeeded());
     System.in.read();
     discovery.close();
     client.close();

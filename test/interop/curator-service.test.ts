@@ -19,6 +19,8 @@ test("Curator's discovery and DistributedAtomicLong share paths with ours", asyn
   const api = await watchService(zk, "/services/api");
   const counter = await openCounter(zk, "/counter");
   await counter.add(-5);
+  // This leaves a counter's node that has never been written.
+  await expect((await openCounter(zk, "/fresh")).add(2n ** 63n)).rejects.toThrow("64 bits");
 
   const source = join(CHECKOUT, "test/interop/CuratorService.java");
   const curator = launch("java", [...SMALL_JVM, "-cp", classpath, source, ensemble.connectString]);
@@ -27,6 +29,7 @@ test("Curator's discovery and DistributedAtomicLong share paths with ours", asyn
   for (let count = 0; count < 100; count++) await counter.add();
   await curator.printed(/^counted$/m);
   expect(await counter.get()).toBe(195n);
+  await curator.printed(/^fresh 0 true$/m);
   const theirs = { id: "java", address: "10.0.0.9", sslPort: 443, payload: "text" };
   await expect.poll(() => api.value, { timeout: 30_000 }).toEqual([...ours, theirs]);
   curator.child.stdin.end();

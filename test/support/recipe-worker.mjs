@@ -8,6 +8,7 @@ const say = (kind, value) => writeSync(1, `${JSON.stringify([kind, value])}\n`);
 const NUMBER = {
   "~standard": { validate: (value) => (Number.isInteger(value) ? { value } : { issues: [{ message: "no number" }] }) },
 };
+const PLANNED = new Error("one job in ten fails once");
 const stop = new AbortController();
 process.once("SIGTERM", () => stop.abort());
 process.stdin
@@ -19,8 +20,12 @@ async function work(zk) {
   const [queue, ids] = [await openQueue(zk, "/queue"), await openIds(zk, "/ids", { blockSize: 3 })];
   const rate = await openRateLimit(zk, "/rate", { limit: Number(limit) });
   await registerService(zk, "/services/worker", { address: `${process.pid}` });
-  // A job that ran twice would leave two of these nodes.
-  const handle = (job) => job.finish([{ op: "create", path: `/done/${job.data}-`, sequential: true }]);
+  const handle = (job) => {
+    if (job.attempt === 1 && job.id.endsWith("0")) throw PLANNED;
+    // A job that ran twice would leave two of these nodes.
+    return job.finish([{ op: "create", path: `/done/${job.data}-`, sequential: true }]);
+  };
+  const onError = (error) => error === PLANNED || process.emitWarning(error);
   const serve = async ({ index, token, fence, signal }) => {
     for (;;) {
       await rate.take({ signal });
@@ -34,7 +39,7 @@ async function work(zk) {
     for await (const value of await watchValue(zk, "/value", NUMBER, { onError() {} })) say("value", value);
   };
   await Promise.all([
-    queue.work(handle, { concurrency: 50, maxAttempts: 1000 }),
+    queue.work(handle, { concurrency: 50, maxAttempts: 1000, retryDelayMs: 50, onError }),
     ownShards(zk, "/shards", Number(shards), serve),
     follow(),
   ]);
