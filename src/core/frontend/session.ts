@@ -107,6 +107,8 @@ export class Session implements RequestHandler {
 
   touch(): void {
     this.parts.deadlines.heard(this.ownClient, this.timeoutMs);
+    // Its client may yet be turned away, again and again.
+    if (!this.isOpen) return;
     (this.isLocal ? this.parts.localSessions : this.parts.route.leader)?.touch(this.sessionId, this.timeoutMs);
   }
 

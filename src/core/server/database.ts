@@ -34,6 +34,7 @@ export interface DatabaseOwner {
 export class Database extends Storage implements History {
   tree: Tree;
   window: TxnWindow;
+  onDigestMismatch: () => void = () => undefined;
   private unapplied: Cursor;
   private readonly reply = new Writer();
   /** The tree's digest of ACLs before each of the txns that were applied to it last. */
@@ -177,12 +178,14 @@ export class Database extends Storage implements History {
     }
     if (op === Op.closeSession) deadlines.sessionEnded(txnSession(txn));
     const session = admission.attached.size > 0 ? admission.attached.get(txnSession(txn)) : undefined;
-    if (session?.claim(txn)) {
-      reply.length = 0;
-      session.answerWrite(txn, tree.apply(txn, reply), reply);
+    const writer = session?.claim(txn) ? session : undefined;
+    reply.length = 0;
+    const code = tree.apply(txn, writer && reply);
+    if (tree.lastDigestAgreed === false) this.onDigestMismatch();
+    if (writer) {
+      writer.answerWrite(txn, code, reply);
       return;
     }
-    tree.apply(txn);
     const resumedAt = txnResumedAt(txn);
     if (resumedAt !== undefined && tree.sessions.has(txnSession(txn))) deadlines.sessionResumed(txnSession(txn));
     if (!session) return;

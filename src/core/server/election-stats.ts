@@ -45,7 +45,7 @@ export class ElectionStats {
     let hasVoted = false;
     let outage: { readonly cause: string; readonly sinceMs: number } | undefined;
     let sync: { readonly timings: Timings; readonly sinceMs: number } | undefined;
-    /** Only a leader commits, and it applies what it has committed at once. */
+    /** Only at a leader, whose clock the txns' times are by. It applies what it has committed at once. */
     let committedAtMs: number | undefined;
     hub.listen({
       roleEnded: (cause) => {
@@ -56,7 +56,7 @@ export class ElectionStats {
         sync = { timings: this.syncMs[asObserver ? "observer" : "follower"], sinceMs: clock.monotonicMs() };
       },
       committed: () => {
-        committedAtMs = clock.wallMs();
+        if (!sync) committedAtMs = clock.wallMs();
       },
       applying: (txn) => {
         if (committedAtMs !== undefined) this.quorumAckMs.record(Math.max(committedAtMs - txnTimeMs(txn), 0));

@@ -230,10 +230,6 @@ export class Replica implements Application, DatabaseOwner {
     this.waitingBackups.clear();
   }
 
-  dropUnsent(): void {
-    for (const connection of this.clients.connections.all) if (connection.out.length > 0) connection.abort();
-  }
-
   startedLooking(): void {
     const { config, ports, clients } = this;
     // A member may start looking again with no role in between.

@@ -115,8 +115,6 @@ export interface Application {
   follow(route: LeaderRoute): void;
   /** The role has ended, or a sync is about to change the tree. Clients are held for the next leader, or else closed. */
   standDown(): void;
-  /** The tree has turned out to be wrong. What it has answered in this turn must not leave. */
-  dropUnsent(): void;
   /** The search for a leader has begun. Until the next `standDown` the tree does not change. */
   startedLooking(): void;
 }

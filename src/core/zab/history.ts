@@ -42,6 +42,8 @@ export interface History {
   /** The role sets it. It is called when an fsync has raised `durableZxid`. */
   onDurable: () => void;
   applyThrough(zxid: Zxid): void;
+  /** The role sets it. It is called when a txn's digest is not the tree's, before that txn's client is answered. */
+  onDigestMismatch: () => void;
   /** False, with nothing changed, if a snapshot holds later txns. */
   truncate(zxid: Zxid): boolean;
   receiveState(zxid: Zxid): StateReceiver;

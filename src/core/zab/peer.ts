@@ -101,10 +101,10 @@ export class Peer implements RoleListener {
   }
 
   ended(cause: string, successor?: number, supporters?: readonly number[]): void {
-    const { ports, application, roster } = this.context;
+    const { ports, application, roster, history } = this.context;
     const { role, election } = this;
     this.role = this.leaderId = undefined;
-    this.context.history.onDurable = () => undefined;
+    history.onDurable = history.onDigestMismatch = () => undefined;
     this.pause?.cancel();
     election.suspend();
     if (role instanceof Leader && role.isUnreached) election.backOff.withdraw();

@@ -31,6 +31,10 @@ function answerAheadOfLeader(stage: Stage, before: () => void = () => undefined)
   return client;
 }
 
+function resetLink(stage: Stage, followerId: number): void {
+  [...stage.server(followerId).host.streams].find(({ remote }) => remote.port === QUORUM_PORT)?.reset();
+}
+
 /** Server 2 never gets the write. Server 1 comes back to the same leader, which then dies as soon as it can do harm. */
 function returnToLeader(stage: Stage, leave: () => void): void {
   answerAheadOfLeader(stage, () => {
@@ -168,10 +172,61 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
     what: "a follower that has answered a write loses its link, and the same leader sends it a TRUNC",
     setup: PATIENT,
     play(stage) {
-      returnToLeader(stage, () =>
-        [...stage.server(1).host.streams].find(({ remote }) => remote.port === QUORUM_PORT)?.reset(),
-      );
+      returnToLeader(stage, () => resetLink(stage, 1));
       stage.expectPath("TRUNC");
+    },
+  },
+  {
+    name: "behind-link",
+    what: "a follower that has missed what it was told comes back, and the leader needs it for a quorum",
+    setup: PATIENT,
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(3);
+      stage.block(3, 1);
+      stage.call(client, create());
+      stage.slowDisk(2);
+      const call = client.send(create());
+      stage.wait(20);
+      resetLink(stage, 1);
+      stage.world.network.heal();
+      stage.wait(200);
+      check(call.answer, "progress", () => "s1 and s3 are a quorum, and the write waits for s2");
+    },
+  },
+  {
+    name: "ahead-for-ever",
+    what: "a client that has seen more than the ensemble has keeps coming back, with a request behind its handshake",
+    play(stage) {
+      const { proposals, scheduler } = stage.world;
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, 1000);
+      const sessionId = client.session?.id ?? 0n;
+      client.seen = { ...proposals.last, zxid: proposals.last.zxid + 1000n };
+      for (const endMs = scheduler.nowMs + 2000; scheduler.nowMs < endMs; ) {
+        client.connect("s1");
+        stage.until("s1 has let it go", () => stage.server(1).replica?.clients.admission.attached.size === 0);
+        stage.until("s1 has its handshake", () => stage.server(1).replica?.clients.admission.attached.size);
+        client.send({ op: Op.ping });
+        stage.until("it is turned away", () => client.state === "closed");
+      }
+      stage.expect("it never got in", client.session?.id === sessionId);
+      check(!proposals.last.step.sessions.has(sessionId), "sessions end", () => "its session lives on");
+    },
+  },
+  {
+    name: "confirm-renews",
+    what: "a follower asks its leader before it answers a client that has long been silent, and is then cut off",
+    setup: { settings: { syncLimit: 20 } },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(1, 1500);
+      stage.wait(1210);
+      stage.call(client, { op: Op.ping });
+      stage.block(1, 3);
+      stage.wait(1000);
+      const isLive = stage.world.proposals.last.step.sessions.has(client.session?.id ?? 0n);
+      check(isLive, "sessions", () => "the session has expired while its client may trust the last answer");
     },
   },
   {
@@ -273,6 +328,7 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
       stage.server(2).disk.syncMs = () => 100;
       client.send(create());
       const read = client.send({ op: Op.getData, path: "/", watch: false });
+      client.send({ op: Op.closeSession });
       stage.until("the client is answered or sent away", () => read.answer || client.state === "closed");
     },
   },

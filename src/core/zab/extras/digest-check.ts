@@ -25,20 +25,20 @@ export class DigestCheck {
   start(): void {
     const { history, divergence } = this.context;
     history.tree.endFuzziness();
+    history.onDigestMismatch = () => this.check();
     this.mayServe = !this.link.features.digestChecks || this.agrees;
     divergence.isDisputed = !this.mayServe;
     if (this.mayServe) divergence.isProven = false;
     else this.report();
   }
 
-  /** After each run of commits. */
+  /** After each run of commits, and at a txn whose digest differs, so that its answers are held back. */
   check(): void {
-    const { history, divergence, application } = this.context;
+    const { history, divergence } = this.context;
     const { agrees } = this;
     if (agrees === this.mayServe || !this.link.channel.isOpen) return;
     if (this.link.features.digestChecks) {
       divergence.isDisputed = !agrees;
-      if (!agrees) application.dropUnsent();
       this.link.end(agrees ? "its tree agrees with the leader's again" : "its tree differs from the leader's");
     } else if (history.hasSuspectSnapshot) {
       this.link.end("the snapshot that it was sent does not match the leader's digests");

@@ -1,6 +1,6 @@
 import type { Zxid } from "../../../base/zxid.ts";
 import type { Leadership, LearnerHandler } from "../leader/learner-handler.ts";
-import { Packet } from "../wire/packets.ts";
+import { NO_ZXID, Packet } from "../wire/packets.ts";
 
 /**
  * A txn of the leader's epoch is committed once a quorum has it on disk, whoever knows that. So the leader tells each
@@ -37,7 +37,7 @@ export class FollowerCommits {
    */
   maySynchronize({ id, features, lastZxid }: LearnerHandler, committedZxid: Zxid): boolean {
     const toldZxid = this.toldZxids.get(id) ?? committedZxid;
-    return toldZxid <= committedZxid || (features.followerCommits && lastZxid >= committedZxid);
+    return toldZxid <= committedZxid || (features.followerCommits && lastZxid !== NO_ZXID);
   }
 }
 

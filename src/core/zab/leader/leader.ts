@@ -204,6 +204,7 @@ export class Leader implements Leadership {
         broadcast?.receiveTouches(learner);
         break;
       case Packet.confirm:
+        broadcast?.receiveTouches(learner);
         this.barriers.receiveConfirm(learner);
         break;
       case Packet.digest:

@@ -241,14 +241,18 @@ export class Broadcast implements LeaderRoute {
 
   /** The answer to a PING lists the sessions heard from. Java cannot read a null in place of an empty list. */
   receivePing(): void {
-    const sessions = new Writer();
-    for (const [sessionId, timeoutMs] of this.touched) sessions.long(sessionId).int(timeoutMs);
-    this.touched.clear();
-    this.link.channel.send(Packet.ping, this.link.channel.zxid, sessions.written());
+    this.link.channel.send(Packet.ping, this.link.channel.zxid, this.takeTouches());
     this.link.flushSoon();
     if (this.pingedMs === undefined) return;
     this.pingedMs = this.context.ports.clock.monotonicMs();
     this.receiveConfirm();
+  }
+
+  private takeTouches(): Buffer {
+    const sessions = new Writer();
+    for (const [sessionId, timeoutMs] of this.touched) sessions.long(sessionId).int(timeoutMs);
+    this.touched.clear();
+    return sessions.written();
   }
 
   sync(sessionId: SessionId, done: () => void): void {
@@ -290,8 +294,12 @@ export class Broadcast implements LeaderRoute {
   confirm(done: () => void): void {
     this.confirmed = done;
     if (this.pingedMs !== undefined) return;
-    this.link.channel.send(Packet.confirm, NO_ZXID);
-    this.link.flushSoon();
+    const { channel, features } = this.link;
+    // The leader may answer with no round of pings, so this turn's touches go with the question.
+    this.context.ports.clock.defer(() => {
+      channel.send(Packet.confirm, NO_ZXID, features.followerCommits ? this.takeTouches() : null);
+      channel.flush();
+    });
   }
 
   receiveConfirm(): void {
