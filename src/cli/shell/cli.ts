@@ -1,7 +1,6 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { FatalError } from "../../base/assert.ts";
-import { readProfile } from "../../client/profile.ts";
 import { statusAfter } from "../common/exit-status.ts";
 import { NOT_UTF8, utf8Line } from "../common/utf8.ts";
 import { usageText } from "./commands.ts";
@@ -9,7 +8,7 @@ import { type Manners, STRICT } from "./manners.ts";
 import { type Screen, ShellSession } from "./session.ts";
 import { clientSettings, profileOf } from "./settings.ts";
 import { Shell } from "./shell.ts";
-import { Terminal } from "./terminal.ts";
+import type { Terminal } from "./terminal.ts";
 import { CommandError, integerOf, parseArguments } from "./words.ts";
 
 const FLAGS =
@@ -58,7 +57,9 @@ async function runShell(command: Command, words: readonly string[], manners: Man
   if (flags.has("help") || flags.has("h")) command.help();
   const clientConfiguration = flags.get("client-configuration");
   const profile = profileOf({ profile: flags.get("profile") ?? process.env.ZABRA_PROFILE, clientConfiguration });
-  const servers = flags.get("server") ?? (profile ? readProfile(profile).servers : "localhost:2181");
+  const servers =
+    flags.get("server") ??
+    (profile ? (await import("../../client/profile.ts")).readProfile(profile).servers : "localhost:2181");
   const sessionTimeoutMs = integerOf(flags.get("timeout"), "-timeout") ?? DEFAULT_SESSION_TIMEOUT_MS;
   const options = {
     ...(await clientSettings(clientConfiguration, process.env, profile)),
@@ -66,7 +67,8 @@ async function runShell(command: Command, words: readonly string[], manners: Man
     connectTimeoutMs: Math.min(sessionTimeoutMs, flags.has("waitforconnection") ? Infinity : CONNECT_TIMEOUT_MS),
     readOnly: flags.has("r"),
   };
-  const terminal = operands.length === 0 && process.stdin.isTTY ? new Terminal() : undefined;
+  const terminal =
+    operands.length === 0 && process.stdin.isTTY ? new (await import("./terminal.ts")).Terminal() : undefined;
   const session = new ShellSession(servers, options, flags.has("json"), terminal ?? PIPES, manners);
   const shell = new Shell(session);
   const stopsOnError = flags.has("stop-on-error") || (manners.stopsOnError && !flags.has("keep-going"));
