@@ -33,7 +33,7 @@ export class Queue<T> {
   }
 
   private grow(): void {
-    this.ring = [...this.ring.slice(this.head), ...this.ring.slice(0, this.head), ...new Array(this.count)];
+    this.ring = this.ring.slice(this.head).concat(this.ring.slice(0, this.head), new Array(this.count));
     this.head = 0;
   }
 }

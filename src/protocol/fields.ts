@@ -75,7 +75,9 @@ export class Fields {
   read(layout: Layout, body: Reader): this {
     this.ttlMs = -1;
     this.ephemeral = false;
-    for (const field of layout) {
+    // An iterator would be most of the cost until V8 has compiled this, and a large multi may be the first to need it.
+    for (let index = 0; index < layout.length; index++) {
+      const field = layout[index] as Layout[number];
       if (field === "path") this.path.read(body);
       else if (field === "data") this.data.read(body);
       else if (field === "version") this.version = body.int();

@@ -2,7 +2,13 @@ import { CreateMode, Op } from "../../protocol/codes.ts";
 import { Fields } from "../../protocol/fields.ts";
 import { Reader } from "../../protocol/jute.ts";
 import { operationOf } from "../../protocol/operations.ts";
-import { MisplacedPartError, type Request, readRequest } from "../../protocol/requests.ts";
+import {
+  MisplacedPartError,
+  partLayoutOf,
+  type Request,
+  readMultiHeader,
+  readRequest,
+} from "../../protocol/requests.ts";
 
 const scratch = new Reader();
 const fields = new Fields();
@@ -15,7 +21,10 @@ export function peekRequest(op: number, body: Reader): Request | undefined {
 /** ZooKeeper answers a multi with a part of the wrong kind with MarshallingError. Throws DecodeError for other faults. */
 export function hasMisplacedPart(op: number, body: Reader): boolean {
   try {
-    peekRequest(op, body);
+    const parts = scratch.point(body, body.offset, body.end);
+    for (let part = readMultiHeader(parts); part !== undefined; part = readMultiHeader(parts)) {
+      fields.read(partLayoutOf(part, op), parts);
+    }
     return false;
   } catch (error) {
     if (error instanceof MisplacedPartError) return true;
