@@ -29,8 +29,11 @@ export class Span implements Memory {
   }
 
   point(memory: Memory, start: number, end: number): this {
-    this.bytes = memory.bytes;
-    this.view = memory.view;
+    // Storing a reference costs more than comparing it, and it is mostly the same.
+    if (this.view !== memory.view) {
+      this.bytes = memory.bytes;
+      this.view = memory.view;
+    }
     this.start = start;
     this.end = end;
     this.isNull = false;

@@ -203,7 +203,7 @@ class Replay {
   private apply(txn: Reader, zxid: Zxid, path: string, startsFile: boolean): void {
     const { tree } = this.base;
     const previous = this.lastZxid;
-    if (!isNextZxid(epochOf(previous), counterOf(previous), txnEpoch(txn), txnCounter(txn))) {
+    if (zxid !== previous + 1n && !isNextZxid(epochOf(previous), counterOf(previous), txnEpoch(txn), txnCounter(txn))) {
       const cause = this.uncovered[0] ? `${this.uncovered[0].cause}, and ` : "";
       throw new DamageError(`${cause}${path}: there is a gap in the txn log between ${hex(previous)} and ${hex(zxid)}`);
     }

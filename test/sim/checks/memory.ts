@@ -30,8 +30,6 @@ export function findLeak(replica: Replica): string | undefined {
     for (const [key, child] of items || Object.entries(value)) {
       if (typeof child !== "object" || child === null || ArrayBuffer.isView(child) || seen.has(child)) continue;
       seen.add(child);
-      // The preparer keeps a capped pool of objects to use again, on purpose.
-      if (key === "spares") continue;
       // The simulator's streams, files and timers lead to the rest of the world.
       if (!/^(Sim|Scheduled)/.test(child.constructor?.name)) open.push([`${path}.${key}`, child]);
     }

@@ -160,15 +160,16 @@ export class NodeWrites {
     const parent = this.parentOf(path);
     if (!nodes.exists(parent)) return Code.NoNode;
     if (!this.allows(parent, Permission.create)) return Code.NoAuth;
-    if (request.isSequential) this.appendNumber(path, nodes.stat(parent).cversion);
+    const { cversion: parentCversion, kind: parentKind } = nodes.stat(parent);
+    if (request.isSequential) this.appendNumber(path, parentCversion);
     if (!path.isValidPath()) return Code.BadArguments;
     const node = nodes.look(path);
     if (nodes.exists(node)) return Code.NodeExists;
     if (this.grants.levelAt(path) < Level.write) return Code.NoAuth;
-    if (nodes.stat(parent).kind === Kind.ephemeral) return Code.NoChildrenForEphemerals;
+    if (parentKind === Kind.ephemeral) return Code.NoChildrenForEphemerals;
     if (!this.quotas.allows(path, 1, data.length)) return Code.QuotaExceeded;
 
-    const cversion = (nodes.stat(parent).cversion + 1) | 0;
+    const cversion = (parentCversion + 1) | 0;
     const out = acl.write(data.write(path.write(draft.out)));
     if (op === Op.create || op === Op.create2) out.boolean(request.isEphemeral);
     out.int(cversion);
@@ -291,7 +292,7 @@ export class NodeWrites {
 
   /** Also aims `parentPath`. */
   private parentOf(path: Span): PendingNode {
-    return this.nodes.look(this.parentPath.point(path, path.start, path.lastSlash()));
+    return this.nodes.lookAtParent(this.parentPath.point(path, path.start, path.lastSlash()));
   }
 
   private allows(node: PendingNode, permission: number): boolean {

@@ -50,7 +50,7 @@ export class PendingNodes {
   private looked = new Queue<PendingNode>();
   /** The zxids of those txns. */
   private lookedAt = new Queue<Zxid>();
-  private lastLookedAt: Zxid = 0n;
+  private lastParent = NONE;
   /** Sessions whose closeSession is unapplied, in order, with its zxid. Their stored ephemerals count as gone. */
   private readonly closing = new Map<SessionId, Zxid>();
   private txnNumber = 0;
@@ -100,25 +100,17 @@ export class PendingNodes {
 
   /** The caller may change the result, and then calls `seal` or `remove`. */
   look(path: Span): PendingNode {
-    const isRoot = path.length === 1 && path.bytes[path.start] === SLASH;
+    const isRoot = path.end - path.start === 1 && path.bytes[path.start] === SLASH;
     const key = isRoot ? this.key.point(path, path.start, path.start) : path;
     const hash = hashBytes(0, key.bytes, key.start, key.end);
-    const node = this.find(key, hash) || this.load(key, hash);
-    const words = this.rows.pageOf(node);
-    const at = this.rows.startOf(node);
-    if (words[at + LAST_TXN] === this.txnNumber) return node;
-    words[at + LAST_TXN] = this.txnNumber;
-    const isFirst = (words[at + TXN_COUNT] as number)++ === 0;
-    if (!this.hasLooked) {
-      this.hasLooked = true;
-      this.lastLookedAt = this.zxid;
-      this.lookedAt.push(this.zxid);
-      this.looked.push(NONE);
-    }
-    this.looked.push(node);
-    if (this.undo && isFirst) this.loaded.push(node);
-    else this.undo?.push(this.checkpoint(node));
-    return node;
+    return this.note(this.find(key, hash) || this.load(key, hash));
+  }
+
+  /** As `look`. A write often follows that of a sibling, so the last answer is tried first. */
+  lookAtParent(path: Span): PendingNode {
+    const last = this.lastParent;
+    this.lastParent = last !== NONE && this.path(last).equals(path) ? this.note(last) : this.look(path);
+    return this.lastParent;
   }
 
   /** Whether an unapplied txn has looked at this path, which is not the root's. */
@@ -197,7 +189,7 @@ export class PendingNodes {
   }
 
   forgetUpTo(applied: Zxid): void {
-    if (this.rows.limit > MAX_KEPT_ROWS && this.lastLookedAt <= applied) this.forgetAll();
+    if (this.rows.limit > MAX_KEPT_ROWS && this.zxid <= applied) this.forgetAll();
     const { looked, lookedAt } = this;
     while (lookedAt.length > 0 && (lookedAt.peek() as Zxid) <= applied) {
       lookedAt.shift();
@@ -211,7 +203,26 @@ export class PendingNodes {
     }
   }
 
+  /** Keeps the row until this txn is applied. */
+  private note(node: PendingNode): PendingNode {
+    const words = this.rows.pageOf(node);
+    const at = this.rows.startOf(node);
+    if (words[at + LAST_TXN] === this.txnNumber) return node;
+    words[at + LAST_TXN] = this.txnNumber;
+    const isFirst = (words[at + TXN_COUNT] as number)++ === 0;
+    if (!this.hasLooked) {
+      this.hasLooked = true;
+      this.lookedAt.push(this.zxid);
+      this.looked.push(NONE);
+    }
+    this.looked.push(node);
+    if (this.undo && isFirst) this.loaded.push(node);
+    else this.undo?.push(this.checkpoint(node));
+    return node;
+  }
+
   private forgetAll(): void {
+    this.lastParent = NONE;
     this.rows = new Rows(ROW_WORDS);
     this.paths = new Slabs();
     this.index = new NameIndex();
@@ -232,8 +243,10 @@ export class PendingNodes {
   }
 
   private setCrc(node: PendingNode, crc: number): void {
-    this.digest.replace(this.rows.get(node, CRC), crc);
-    this.rows.set(node, CRC, crc);
+    const words = this.rows.pageOf(node);
+    const at = this.rows.startOf(node) + CRC;
+    this.digest.replace(words[at] as number, crc);
+    words[at] = crc;
   }
 
   /** Returns a function that brings back the present state. */
@@ -273,15 +286,18 @@ export class PendingNodes {
     const words = this.rows.pageOf(node);
     const at = this.rows.startOf(node);
     const stored = nodes.find(path);
-    const exists =
-      stored !== Stored.NO_NODE && !this.isOfClosingSession(nodes.records.readStat(stored, this.stat(node)));
-    words[at + EXISTS] = exists ? 1 : 0;
-    words[at + CRC] = exists ? nodes.records.get(stored, Stored.CRC) : 0;
-    this.setAcl(node, exists ? store.acl(stored) : OPEN_ACL);
-    if (!exists) return;
-    words[at + CHILD_COUNT] = nodes.childCount(stored);
-    words[at + DATA_LENGTH] = nodes.dataLength(stored);
-    words[at + CONTENT_CRC] = nodes.records.get(stored, Stored.CONTENT_CRC);
+    if (stored === Stored.NO_NODE || this.isOfClosingSession(nodes.records.readStat(stored, this.stat(node)))) {
+      words[at + EXISTS] = words[at + CRC] = 0;
+      return;
+    }
+    const record = nodes.records.pageOf(stored);
+    const from = nodes.records.startOf(stored);
+    words[at + EXISTS] = 1;
+    words[at + CHILD_COUNT] = nodes.records.extras.get(record[from + Stored.EXTRA] as number, Stored.CHILD_COUNT);
+    words[at + DATA_LENGTH] = Math.max(0, record[from + Stored.DATA_LENGTH] as number);
+    words[at + CONTENT_CRC] = record[from + Stored.CONTENT_CRC] as number;
+    words[at + CRC] = record[from + Stored.CRC] as number;
+    this.setAcl(node, store.acls.get(record[from + Stored.ACL] as number));
   }
 
   private isOfClosingSession(stat: StoredStat): boolean {
@@ -292,6 +308,7 @@ export class PendingNodes {
     const words = this.rows.pageOf(node);
     const at = this.rows.startOf(node);
     if (--(words[at + TXN_COUNT] as number) > 0) return;
+    if (node === this.lastParent) this.lastParent = NONE;
     this.index.remove(words[at + HASH] as number, node);
     this.paths.free(words[at + PATH_SLOT] as number, words[at + PATH_LENGTH] as number);
     this.setAcl(node, OPEN_ACL);

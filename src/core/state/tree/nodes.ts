@@ -208,30 +208,33 @@ export class Nodes {
       this.lastParentPath.length = 0;
       this.lastParent = ROOT;
     }
-    const name = this.name(node);
-    this.index.remove(hashBytes(this.parent(node), name.bytes, name.start, name.end), node);
+    const { records } = this;
+    const { bytes, start, end } = this.locate(node, this.content);
+    this.index.remove(hashBytes(this.parent(node), bytes, start, start + records.get(node, NAME_LENGTH)), node);
     this.unlink(node);
-    this.slabs.free(this.records.get(node, SLOT), this.contentLength(node));
-    this.records.remove(node);
+    this.slabs.free(records.get(node, SLOT), end - start);
+    records.remove(node);
     this.count--;
   }
 
   setData(node: NodeId, data: Span): void {
     const { records, slabs } = this;
-    const nameLength = records.get(node, NAME_LENGTH);
-    const oldSize = this.contentLength(node);
+    const words = records.pageOf(node);
+    const at = records.startOf(node);
+    const nameLength = words[at + NAME_LENGTH] as number;
+    const oldSize = nameLength + Math.max(0, words[at + DATA_LENGTH] as number);
     const size = nameLength + data.length;
-    let content = this.locate(node, this.content);
+    let content = slabs.locate(words[at + SLOT] as number, oldSize, this.content);
     if (!slabs.fits(oldSize, size)) {
       const slot = slabs.allocate(size);
       const moved = slabs.locate(slot, size, this.movedContent);
       copyBytes(content, content.start, moved, moved.start, nameLength);
-      slabs.free(records.get(node, SLOT), oldSize);
-      records.set(node, SLOT, slot);
+      slabs.free(words[at + SLOT] as number, oldSize);
+      words[at + SLOT] = slot;
       content = moved;
     }
     copyBytes(data, data.start, content, content.start + nameLength, data.length);
-    records.set(node, DATA_LENGTH, data.encodedLength);
+    words[at + DATA_LENGTH] = data.encodedLength;
   }
 
   private isChild(node: NodeId, parent: NodeId, name: Memory, start: number, end: number): boolean {
@@ -240,10 +243,6 @@ export class Nodes {
     if (words[at + PARENT] !== parent || words[at + NAME_LENGTH] !== end - start) return false;
     const own = this.locate(node, this.content);
     return isSameBytes(own, own.start, name, start, end - start);
-  }
-
-  private contentLength(node: NodeId): number {
-    return this.records.get(node, NAME_LENGTH) + this.dataLength(node);
   }
 
   private locate(node: NodeId, into: Span): Span {

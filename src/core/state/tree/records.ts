@@ -55,6 +55,7 @@ export class Records extends Rows {
     let extra = this.get(node, EXTRA);
     if (extra === NO_EXTRA) {
       extra = this.extras.allocate();
+      for (let word = 0; word < EXTRA_WORDS; word++) this.extras.set(extra, word, 0);
       this.set(node, EXTRA, extra);
     }
     return extra;
@@ -64,10 +65,11 @@ export class Records extends Rows {
     const words = this.pageOf(node);
     const at = this.startOf(node);
     if (words[at + EXTRA] !== NO_EXTRA) this.extras.free(words[at + EXTRA] as number);
-    words[at + PARENT] = words[at + EXTRA] = 0;
+    words[at + PARENT] = words[at + NEXT_SIBLING] = words[at + CRC] = words[at + EXTRA] = 0;
     this.free(node);
   }
 
+  /** This and the next are on the path of every request, where loops would double their cost. */
   readStat(node: NodeId, into: StoredStat): StoredStat {
     const words = this.pageOf(node);
     const at = this.startOf(node);
@@ -76,14 +78,21 @@ export class Records extends Rows {
     const restAt = this.extras.startOf(extra);
     const stat = into.words;
     const to = into.at >> 2;
-    for (let word = 0; word < 2; word++) {
-      const czxid = words[at + word] as number;
-      stat[to + word] = czxid;
-      stat[to + 2 + word] = words[at + 2 + word] as number;
-      stat[to + 4 + word] = czxid ^ (rest[restAt + word] as number);
-    }
-    for (let word = 4; word < 9; word++) stat[to + 2 + word] = words[at + word] as number;
-    for (let word = 2; word < 6; word++) stat[to + 9 + word] = rest[restAt + word] as number;
+    stat[to] = words[at] as number;
+    stat[to + 1] = words[at + 1] as number;
+    stat[to + 2] = words[at + 2] as number;
+    stat[to + 3] = words[at + 3] as number;
+    stat[to + 6] = words[at + 4] as number;
+    stat[to + 7] = words[at + 5] as number;
+    stat[to + 8] = words[at + 6] as number;
+    stat[to + 9] = words[at + 7] as number;
+    stat[to + 10] = words[at + 8] as number;
+    stat[to + 4] = (words[at] as number) ^ (rest[restAt] as number);
+    stat[to + 5] = (words[at + 1] as number) ^ (rest[restAt + 1] as number);
+    stat[to + 11] = rest[restAt + 2] as number;
+    stat[to + 12] = rest[restAt + 3] as number;
+    stat[to + 13] = rest[restAt + 4] as number;
+    stat[to + 14] = rest[restAt + 5] as number;
     return into;
   }
 
@@ -91,18 +100,28 @@ export class Records extends Rows {
     const words = this.pageOf(node);
     const at = this.startOf(node);
     const from = start >> 2;
-    for (let word = 0; word < 4; word++) words[at + word] = stat[from + word] as number;
-    for (let word = 4; word < 9; word++) words[at + word] = stat[from + 2 + word] as number;
+    words[at] = stat[from] as number;
+    words[at + 1] = stat[from + 1] as number;
+    words[at + 2] = stat[from + 2] as number;
+    words[at + 3] = stat[from + 3] as number;
+    words[at + 4] = stat[from + 6] as number;
+    words[at + 5] = stat[from + 7] as number;
+    words[at + 6] = stat[from + 8] as number;
+    words[at + 7] = stat[from + 9] as number;
+    words[at + 8] = stat[from + 10] as number;
     const pzxidHigh = (stat[from] as number) ^ (stat[from + 4] as number);
     const pzxidLow = (stat[from + 1] as number) ^ (stat[from + 5] as number);
-    let anyBits = (words[at + EXTRA] as number) | pzxidHigh | pzxidLow;
-    for (let word = 2; word < 6; word++) anyBits |= stat[from + 9 + word] as number;
-    if (anyBits === 0) return;
+    const versions = (stat[from + 11] as number) | (stat[from + 12] as number);
+    const owner = (stat[from + 13] as number) | (stat[from + 14] as number);
+    if (((words[at + EXTRA] as number) | pzxidHigh | pzxidLow | versions | owner) === 0) return;
     const extra = this.extraOf(node);
     const rest = this.extras.pageOf(extra);
     const restAt = this.extras.startOf(extra);
     rest[restAt] = pzxidHigh;
     rest[restAt + 1] = pzxidLow;
-    for (let word = 2; word < 6; word++) rest[restAt + word] = stat[from + 9 + word] as number;
+    rest[restAt + 2] = stat[from + 11] as number;
+    rest[restAt + 3] = stat[from + 12] as number;
+    rest[restAt + 4] = stat[from + 13] as number;
+    rest[restAt + 5] = stat[from + 14] as number;
   }
 }

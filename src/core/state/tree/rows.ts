@@ -37,18 +37,15 @@ export class Rows {
     return (row & PAGE_MASK) * this.width;
   }
 
-  /** The row is all zeros. */
+  /** A new row is all zeros. One that was freed is as it was left, but for its first word. */
   allocate(): number {
     const row = this.freed;
-    if (row === 0) {
-      if (this.limit >>> PAGE_BITS === this.pages.length) this.addPage();
-      return this.limit++;
+    if (row !== 0) {
+      this.freed = this.get(row, 0);
+      return row;
     }
-    const words = this.pageOf(row);
-    const start = this.startOf(row);
-    this.freed = words[start] as number;
-    for (let at = start + this.width - 1; at >= start; at--) words[at] = 0;
-    return row;
+    if (this.limit >>> PAGE_BITS === this.pages.length) this.addPage();
+    return this.limit++;
   }
 
   free(row: number): void {

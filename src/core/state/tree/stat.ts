@@ -54,8 +54,10 @@ export class StoredStat {
   }
 
   point(words: Int32Array, view: DataView, at: number): this {
-    this.words = words;
-    this.view = view;
+    if (this.words !== words) {
+      this.words = words;
+      this.view = view;
+    }
     this.at = at;
     return this;
   }

@@ -107,10 +107,11 @@ export class Store {
   setAcl(node: NodeId, aclId: number): void {
     const { records } = this.nodes;
     const crc = records.get(node, CRC);
-    this.addToAclDigest(node, -crc | 0);
-    this.acls.release(records.get(node, ACL));
+    const oldId = records.get(node, ACL);
+    this.addToAclDigest(oldId, -crc | 0);
+    this.acls.release(oldId);
     records.set(node, ACL, aclId);
-    this.addToAclDigest(node, crc);
+    this.addToAclDigest(aclId, crc);
   }
 
   seal(node: NodeId, path: Span, stat: StoredStat): void {
@@ -142,10 +143,12 @@ export class Store {
 
   private setCrc(node: NodeId, crc: number): void {
     const { records } = this.nodes;
-    const old = records.get(node, CRC);
-    records.set(node, CRC, crc);
+    const words = records.pageOf(node);
+    const at = records.startOf(node);
+    const old = words[at + CRC] as number;
+    words[at + CRC] = crc;
     this.digest.replace(old, crc);
-    this.addToAclDigest(node, (crc - old) | 0);
+    this.addToAclDigest(words[at + ACL] as number, (crc - old) | 0);
   }
 
   /** A list that cannot be read leaves only the operators. */
@@ -155,8 +158,7 @@ export class Store {
     this.grants = new Grants(typeof users === "string" ? [] : users);
   }
 
-  private addToAclDigest(node: NodeId, crcChange: number): void {
-    const weight = this.acls.weight(this.nodes.records.get(node, ACL));
-    this.aclDigest = (this.aclDigest + Math.imul(crcChange, weight)) | 0;
+  private addToAclDigest(aclId: number, crcChange: number): void {
+    this.aclDigest = (this.aclDigest + Math.imul(crcChange, this.acls.weight(aclId))) | 0;
   }
 }
