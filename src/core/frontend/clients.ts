@@ -35,6 +35,8 @@ export class Clients {
   readonly connections: Connections;
   private readonly hold: Hold;
   private reviewedGrants: Grants | undefined;
+  /** How many digests the tree had failed when this server last began to serve. */
+  private servedMismatches = 0;
   onWord: WordHandler = (call) => void call.end();
   private readonly greeter: Greeter = {
     admit: (connection, request) => this.admission.admit(connection, request),
@@ -98,11 +100,13 @@ export class Clients {
     const { tree } = this.state;
     // Only a tree that has served before has a listener.
     const isSameTree = tree.listener === this.watches;
+    const wasWrong = tree.digestMismatches > this.servedMismatches;
     tree.listener = this.watches;
+    this.servedMismatches = tree.digestMismatches;
     if (!leader) this.dismiss();
     else if (tree.journal) tree.journal.isTreeExact = true;
     this.route.open(leader, epochZxid);
-    if (leader && this.route.isHeld) this.hold.resume(leader, isSameTree);
+    if (leader && this.route.isHeld) this.hold.resume(leader, isSameTree, wasWrong);
   }
 
   /** All that the tree holds is committed, and it may have other grants than at the last call. */

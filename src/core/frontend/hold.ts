@@ -56,13 +56,15 @@ export class Hold {
     this.check = repeat(this.ports.clock, CHECK_INTERVAL_MS, () => this.closeOverdue());
   }
 
-  /** If a snapshot or a TRUNC has replaced the tree, the held clients have missed txns or seen some twice. */
-  resume(leader: LeaderRoute, isSameTree: boolean): void {
+  /**
+   * If a snapshot or a TRUNC has replaced the tree, the held clients have missed txns or seen some twice. And a tree that
+   * has failed a digest may be right again, while what it answered meanwhile is not.
+   */
+  resume(leader: LeaderRoute, isSameTree: boolean, wasWrong: boolean): void {
     const { connections } = this.parts;
-    if (isSameTree) {
-      connections.uncork();
-    } else {
-      connections.discardCorked();
+    if (isSameTree && !wasWrong) connections.uncork();
+    else connections.discardCorked();
+    if (!isSameTree) {
       for (const { isOpen, isCreating, hasSentEarly, connection } of this.sessions) {
         if (isOpen || isCreating || hasSentEarly) connection.close();
       }

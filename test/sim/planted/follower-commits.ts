@@ -88,6 +88,12 @@ export const FOLLOWER_COMMIT_FAULTS: readonly PlantedFault[] = [
     edits: [["core/server/database.js", "this.onDigestMismatch();", ";"]],
   },
   {
+    name: "what a wrong tree has answered leaves once the tree is right again",
+    scenario: "wrong-then-right",
+    rule: "model",
+    edits: [["core/frontend/hold.js", " && !wasWrong", ""]],
+  },
+  {
     name: "a follower that is only behind must wait for the leader's commit",
     scenario: "behind-link",
     rule: "progress",

@@ -31,7 +31,7 @@ export const HOLDING_FAULTS: readonly PlantedFault[] = [
     name: "a write is sent again after a snapshot",
     scenario: "held-snapshot",
     rule: "exactly once",
-    edits: [[HOLD, "if (isSameTree)", "if (true)"]],
+    edits: [["core/frontend/clients.js", "tree.listener === this.watches", "true"]],
   },
   {
     name: "a write behind a held handshake is taken after a snapshot",

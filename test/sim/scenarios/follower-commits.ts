@@ -1,7 +1,8 @@
 /** A follower commits what it and its leader have on disk, so the leader is not the first to know what is committed. */
 
+import { assert } from "../../../src/base/assert.ts";
 import { hex } from "../../../src/base/zxid.ts";
-import { Op } from "../../../src/protocol/codes.ts";
+import { CreateMode, Op } from "../../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../../src/protocol/jute.ts";
 import { SUPER_USER } from "../checks/access.ts";
 import type { SimClient } from "../client.ts";
@@ -10,6 +11,8 @@ import { check } from "../timeline.ts";
 import { create, type Scenario, type Stage } from "./stage.ts";
 
 const CROSSING_MS = 50;
+/** In a node's record. */
+const LOW_WORD_OF_CTIME = 5;
 /** No link is given up while a scenario holds it up. */
 const PATIENT = { tickMs: 2000 };
 
@@ -330,6 +333,27 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
       const read = client.send({ op: Op.getData, path: "/", watch: false });
       client.send({ op: Op.closeSession });
       stage.until("the client is answered or sent away", () => read.answer || client.state === "closed");
+    },
+  },
+  {
+    name: "wrong-then-right",
+    what: "a follower holds the answer of a wrong node, and its tree is right again once that node is deleted",
+    setup: PATIENT,
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const [client, other] = [stage.client(1), stage.client(3)];
+      stage.call(other, create(CreateMode.persistent));
+      stage.wait(20);
+      const { replica, excuses } = stage.server(1);
+      assert(replica, "s1 is up");
+      const { tree } = replica;
+      excuses.push(/Digest mismatch|set its data aside/);
+      stage.world.replicas.wrongTrees.add(tree);
+      tree.store.nodes.records.set(tree.store.find("/a"), LOW_WORD_OF_CTIME, 7);
+      const write = client.send({ op: Op.setData, path: "/a", data: Buffer.from("new"), version: -1 });
+      stage.until("s1 finds its tree wrong", () => tree.digestMismatches > 0);
+      other.send({ op: Op.delete, path: "/a", version: -1 });
+      stage.until("the client is answered or sent away", () => write.answer || client.state === "closed");
     },
   },
 ];

@@ -221,6 +221,8 @@ export class Broadcast implements LeaderRoute {
     const { roster } = this.context;
     const { type, data, zxid } = link.channel;
     this.applyCommits();
+    // A digest that differs has ended the role.
+    if (!link.channel.isOpen) return;
     const leaderId = data.longNumber();
     if (type === Packet.informAndActivate) this.receiveProposal();
     this.commit(zxid);
