@@ -4,6 +4,8 @@ import { DataDirectory } from "../../src/core/storage/directory.ts";
 import { beginRepair } from "../../src/core/storage/repair.ts";
 import { readBackup, restoreTree } from "../../src/core/storage/restore.ts";
 import { snapshotSlices } from "../../src/core/storage/snapshot/format.ts";
+import { Op } from "../../src/protocol/codes.ts";
+import { txnOp } from "../../src/protocol/txn-header.ts";
 import type { Machine } from "./machine.ts";
 import { check } from "./timeline.ts";
 import type { World } from "./world.ts";
@@ -43,6 +45,7 @@ export function restoreRepeatedly(world: World): void {
     }
     for (const machine of random.shuffled([...members])) {
       machine.start();
+      followReaper(machine, digests);
       scheduler.runFor(random.scaled(1, 1500));
     }
     const serves = scheduler.runUntil(() => members.every((machine) => machine.isInQuorum), 30_000);
@@ -50,9 +53,20 @@ export function restoreRepeatedly(world: World): void {
     for (const { name, replica } of members) {
       const epoch = replica?.database.currentEpoch ?? 0;
       check(epoch > usedEpoch, "epochs rise", () => `${name} is restored into ${epoch}, after ${usedEpoch}`);
-      check(replica?.tree.digest === digests[0], "the backup is served", () => `${name} has another tree`);
+      check(digests.includes(replica?.tree.digest ?? 0n), "the backup is served", () => `${name} has another tree`);
     }
   }
+}
+
+/** The clock has moved on, so TTL nodes expire. Adds the digests that a right tree has after each such txn. */
+function followReaper({ replica }: Machine, digests: bigint[]): void {
+  let isReapingRightTree = false;
+  replica?.hub.listen({
+    applying: (txn) => {
+      isReapingRightTree = txnOp(txn) === Op.deleteContainer && digests.includes(replica.tree.digest);
+    },
+    applied: () => isReapingRightTree && digests.push(replica.tree.digest),
+  });
 }
 
 export function backupOf(tree: Tree): Buffer {
