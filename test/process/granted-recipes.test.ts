@@ -20,6 +20,8 @@ test("every recipe works for a user who is granted only the recipe's own path", 
   expect(await (await recipes.openIds(zk, "/teams/counter")).next()).toBe(1n);
   await zk.put("/teams/value", "7");
   expect((await recipes.watchValue(zk, "/teams/value", z.number())).value).toBe(7);
+  const above = await recipes.openCache(zk, "/teams");
+  expect(above.get("/teams/value")?.data.toString()).toBe("7");
   await recipes.registerService(zk, "/teams/api", { address: "a" });
   expect((await recipes.watchService(zk, "/teams/api")).value).toMatchObject([{ address: "a" }]);
   const owned = new AbortController();

@@ -130,7 +130,8 @@ export class Cache implements SubtreeCache {
         const present = await listSubtree(this.root, async (path) => {
           const node = await read(() => zk.get(path, { signal }));
           walked.set(path, node);
-          return node?.stat.numChildren ? await read(() => zk.children(path, { signal })) : undefined;
+          // A node above the user's grants cannot be read, but lists the way to them.
+          return node?.stat.numChildren === 0 ? undefined : await read(() => zk.children(path, { signal }));
         });
         paths = [...new Set([...this.nodes.keys(), ...present])];
       }

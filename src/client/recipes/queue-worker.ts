@@ -176,8 +176,10 @@ class Slot {
     const delayMs = retryDelayMs && Math.min(retryDelayMs * 2 ** record.attempts, MAX_RETRY_DELAY_MS);
     try {
       await this.advance([{ op: "delete", path }, requeue(nodes, record, maxAttempts, error, delayMs)]);
-    } catch (error) {
-      if (!hasCode(error, "NoNode") || error.path !== path) throw error;
+    } catch (refusal) {
+      // The servers may take the job, and not the job with its error.
+      if (error && hasCode(refusal, "TooLarge")) return await this.fail(path, record, "");
+      if (!hasCode(refusal, "NoNode") || refusal.path !== path) throw refusal;
       await this.advance([]);
     }
   }

@@ -110,6 +110,15 @@ export function testQueue(fixture: Fixture) {
     expect(seen).toEqual(sizes.filter((size) => size <= 4096));
   });
 
+  test("a job that leaves no room for its error is set aside without it", async () => {
+    const zk = await (await fixture.scene()).another({ maxRequestBytes: 4096 });
+    const queue = await openQueue(zk, "/q");
+    await queue.push("x".repeat(3400));
+    await startWorker(zk, () => Promise.reject(new Error("e".repeat(500))), { maxAttempts: 1, onError() {} });
+    await untilChildren(zk, "/q/failed", 1);
+    for await (const job of queue.failed()) expect(job).toMatchObject({ attempts: 1, error: "" });
+  });
+
   test("whatever a handler throws counts as a failure", async () => {
     const { zk } = await fixture.scene();
     await (await openQueue(zk, "/q")).push("a");
