@@ -131,9 +131,10 @@ export class DataDirectory {
   /** The trimmed text of a file's first bytes. Undefined if there is no such file. */
   readText(path: string, maxBytes: number): string | undefined {
     if (!this.disk.exists(path)) return undefined;
-    const bytes = Buffer.alloc(maxBytes);
-    const count = withFile(this.disk, path, "read", (file) => file.read(bytes, 0));
-    return bytes.toString("utf8", 0, count).trim();
+    return withFile(this.disk, path, "read", (file) => {
+      const bytes = Buffer.alloc(Math.min(file.size(), maxBytes));
+      return bytes.toString("utf8", 0, file.read(bytes, 0)).trim();
+    });
   }
 
   /** The name goes at once. While the file is open its blocks stay, so they are freed off the main thread. */
