@@ -58,8 +58,12 @@ test("upgrade from the last release, then grow beside old and ZooKeeper observer
   await roll(ensemble, old, old, "zabra");
   giveList(ensemble, [...old, four], [...old, four], observers);
   await four.start();
-  await roll(ensemble, old, [...old, ...observers]);
+  await roll(ensemble, [one, two], [...old, ...observers]);
+  await three.restart();
   await expectVoters(one, "1,2,3,4");
+  // These observers follow only a leader that their own lists name.
+  const voters = [...old, four];
+  if ((await ensemble.waitForLeader(voters)) === four) await roll(ensemble, [four], voters);
   for (const server of observers) await server.waitForMode("observer");
   giveList(ensemble, [...old, four], observers, observers);
   await roll(ensemble, observers, old);
