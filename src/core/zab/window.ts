@@ -62,6 +62,15 @@ export class Cursor {
     return txn;
   }
 
+  /** As `next`, for several txns as they lie, each after its length. It takes no more once it has so many bytes. */
+  nextBatch(enoughBytes: number): Reader | undefined {
+    const first = this.next();
+    if (!first) return undefined;
+    const start = first.offset - 4;
+    while (this.offset < this.segment.length && this.offset - start < enoughBytes && this.next());
+    return this.txn.point(this.segment, start, this.offset);
+  }
+
   peek(): Reader | undefined {
     assert(!this.segment.isRecycled, "a cursor was left behind");
     while (this.offset === this.segment.length) {

@@ -4,6 +4,7 @@ import { FRAME_HEADER_BYTES } from "../../../src/core/zab/wire/frames.ts";
 import { Packet, SNAP_SIGNATURE } from "../../../src/core/zab/wire/packets.ts";
 import { Reader } from "../../../src/protocol/jute.ts";
 import { readIdentity } from "../../../src/protocol/records.ts";
+import { txnZxid } from "../../../src/protocol/txn-header.ts";
 import { check } from "../timeline.ts";
 
 export type PacketName = keyof typeof Packet;
@@ -38,8 +39,12 @@ export class PeerLinkChecks {
       if (packet === "proposal" || packet === "inform") found("txn", start, reader.offset - 4);
       if (packet === "proposal") {
         this.uncommitted.push(zxid);
+      } else if (packet === "proposals") {
+        check(this.features.batches, RULE, () => `${this.name}: an older learner is sent ${packet}`);
+        for (const batch = new Reader().point(reader, start, reader.offset - 4); batch.remaining > 0; )
+          this.uncommitted.push(txnZxid(new Reader(batch.buffer() ?? undefined)));
       } else if (packet === "commit" || packet === "commitAndActivate") {
-        const count = this.features.cumulative ? this.uncommitted.indexOf(zxid) + 1 : 1;
+        const count = this.features.batches ? this.uncommitted.indexOf(zxid) + 1 : 1;
         const isInTurn = this.uncommitted.splice(0, count).at(-1) === zxid;
         check(isInTurn, RULE, () => `${this.name}: COMMIT ${hex(zxid)} is out of turn`);
       } else if (packet === "durable") {
@@ -48,7 +53,7 @@ export class PeerLinkChecks {
         check(this.uncommitted.length === 0, RULE, () => `${this.name}: an open proposal comes before ${packet}`);
       }
       this.isInSnapshot = packet === "snap";
-      this.saw(packet, true);
+      this.saw(packet === "proposals" ? "proposal" : packet, true);
     }
   }
 
@@ -63,7 +68,7 @@ export class PeerLinkChecks {
       this.awaitsNewLeaderAck = packet === "ackEpoch";
       if (isTxnAck) {
         const isNext =
-          this.lastAcked === 0n || this.features.cumulative ? zxid > this.lastAcked : zxid === this.lastAcked + 1n;
+          this.lastAcked === 0n || this.features.batches ? zxid > this.lastAcked : zxid === this.lastAcked + 1n;
         check(isNext, RULE, () => `${this.name}: ACK ${hex(zxid)} follows ACK ${hex(this.lastAcked)}`);
         this.lastAcked = zxid;
       }

@@ -88,6 +88,12 @@ export const FOLLOWER_COMMIT_FAULTS: readonly PlantedFault[] = [
     edits: [["core/server/database.js", "this.onDigestMismatch();", ";"]],
   },
   {
+    name: "a follower that is ahead of its leader compares no ACLs",
+    scenario: "wrong-acl-ahead",
+    rule: "a wrong tree is mended",
+    edits: [["core/server/database.js", "txnsAgo < 0", "txnsAgo !== 0"]],
+  },
+  {
     name: "what a wrong tree has answered leaves once the tree is right again",
     scenario: "wrong-then-right",
     rule: "model",

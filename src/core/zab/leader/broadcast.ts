@@ -22,6 +22,7 @@ import type { SessionSharing } from "../extras/session-sharing.ts";
 import { keepsOffice, membershipIn, planReconfig } from "../reconfig.ts";
 import { tickLimit } from "../time-limits.ts";
 import type { Cursor } from "../window.ts";
+import { FULL_FRAME_BYTES } from "../wire/frames.ts";
 import { NO_ZXID, Packet } from "../wire/packets.ts";
 import type { Leadership, LearnerHandler } from "./learner-handler.ts";
 
@@ -122,14 +123,16 @@ export class Broadcast implements Proposer {
    * PROPOSAL. A follower that cannot lead, as one with no weight or one that waits to be added, is sent only what a
    * possible leader has on disk. Otherwise it could be ahead of every candidate, and block an election that needs it.
    */
-  private sendProposals({ id, channel }: LearnerHandler, proposals: Cursor): void {
+  private sendProposals({ id, channel, features }: LearnerHandler, proposals: Cursor): void {
     const { history, roster } = this.context;
     const canLead = roster.committed.canLead(id);
     proposals.through(canLead ? history.loggedZxid : later(history.durableZxid, this.committedZxid));
-    for (let txn = proposals.next(); txn; txn = proposals.next()) {
-      channel.sendTxn(Packet.proposal, txn);
-      if (channel.isFull) break;
-    }
+    do {
+      const next = features.batches ? proposals.nextBatch(FULL_FRAME_BYTES) : proposals.next();
+      if (!next) return;
+      if (features.batches) channel.sendBytes(Packet.proposals, next);
+      else channel.sendTxn(Packet.proposal, next);
+    } while (!channel.isFull);
   }
 
   /** ACK. Of those in one piece of input only the last matters, so they are counted at its end. */
@@ -220,7 +223,7 @@ export class Broadcast implements Proposer {
         if (!txn) break;
         lastCounter = 0;
         if (txnOp(txn) === Op.reconfig) this.sendActivation(learner, Packet.commitAndActivate, txn);
-        else if (features.cumulative) lastCounter = txnCounter(txn);
+        else if (features.batches) lastCounter = txnCounter(txn);
         else channel.sendAbout(Packet.commit, txn);
       }
       const zxid = makeZxid(this.epoch, lastCounter);

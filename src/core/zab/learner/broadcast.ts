@@ -19,7 +19,7 @@ import {
 import { Op } from "../../../protocol/codes.ts";
 import { DecodeError, Reader, Writer } from "../../../protocol/jute.ts";
 import { writeIdentity } from "../../../protocol/records.ts";
-import { TXN_HEADER_BYTES, txnCounter, txnEpoch, txnOp } from "../../../protocol/txn-header.ts";
+import { TXN_HEADER_BYTES, txnCounter, txnEpoch, txnOp, txnZxid } from "../../../protocol/txn-header.ts";
 import { checkTxn } from "../../../protocol/txns.ts";
 import type { Write } from "../../../protocol/write.ts";
 import type { Membership } from "../../config/membership.ts";
@@ -58,6 +58,7 @@ export class Broadcast implements LeaderRoute {
   /** The memberships of reconfig txns that are received and not yet activated. */
   private readonly changes = new Map<Zxid, Membership>();
   private readonly maxRequestBytes: number;
+  private readonly txnOfBatch = new Reader();
 
   /** The leader's answers have no id, and come in the order asked. */
   private readonly syncs = new Queue<() => void>();
@@ -103,24 +104,38 @@ export class Broadcast implements LeaderRoute {
 
   /** Step f.3.2. A PROPOSAL is appended to the history, if it is the next txn. */
   receiveProposal(): void {
-    const { channel } = this.link;
-    const { epoch, counter, data: txn } = channel;
+    const { epoch, counter, data: txn } = this.link.channel;
     if (txn.remaining < TXN_HEADER_BYTES || txnEpoch(txn) !== epoch || txnCounter(txn) !== counter) {
       throw new DecodeError("a txn does not have its packet's zxid");
     }
+    this.log(txn);
+  }
+
+  receiveProposals(): void {
+    const { data } = this.link.channel;
+    while (data.remaining > 0) {
+      const length = data.int();
+      if (length < TXN_HEADER_BYTES) throw new DecodeError(`a txn has the length ${length}`);
+      this.log(this.txnOfBatch.point(data, data.skip(length), data.offset));
+    }
+  }
+
+  private log(txn: Reader): void {
+    const epoch = txnEpoch(txn);
+    const counter = txnCounter(txn);
     this.refuseUnreadable(txn);
-    if (this.installedZxid !== undefined && channel.zxid <= this.installedZxid) {
+    if (this.installedZxid !== undefined && txnZxid(txn) <= this.installedZxid) {
       this.noteChange(txn);
       return;
     }
     this.installedZxid = undefined;
     if (epoch > this.link.epoch || !isNextZxid(this.receivedEpoch, this.receivedCounter, epoch, counter)) {
-      throw new GapError(`${hex(channel.zxid)} does not follow ${hex(this.receivedZxid)}`);
+      throw new GapError(`${hex(txnZxid(txn))} does not follow ${hex(this.receivedZxid)}`);
     }
     this.receivedEpoch = epoch;
     this.receivedCounter = counter;
     this.noteChange(txn);
-    if (this.alreadyLoggedZxid !== undefined && channel.zxid > this.alreadyLoggedZxid)
+    if (this.alreadyLoggedZxid !== undefined && txnZxid(txn) > this.alreadyLoggedZxid)
       this.alreadyLoggedZxid = undefined;
     if (this.alreadyLoggedZxid === undefined) this.context.history.append(txn);
   }
@@ -131,7 +146,7 @@ export class Broadcast implements LeaderRoute {
       checkTxn(txn);
     } catch (error) {
       if (!(error instanceof DecodeError)) throw error;
-      const cause = `the leader's txn ${hex(this.link.channel.zxid)} cannot be decoded: ${error.message}`;
+      const cause = `the leader's txn ${hex(txnZxid(txn))} cannot be decoded: ${error.message}`;
       this.context.identity.hindered(cause, false);
       throw new DecodeError(cause);
     }
@@ -145,7 +160,7 @@ export class Broadcast implements LeaderRoute {
   startAcks(): void {
     const { window } = this.context.history;
     this.ackedZxid = this.committedZxid;
-    if (this.link.isObserver || this.link.features.cumulative) return;
+    if (this.link.isObserver || this.link.features.batches) return;
     this.acks = window.cursorAfter(later(this.committedZxid, window.baseZxid));
   }
 
@@ -211,7 +226,7 @@ export class Broadcast implements LeaderRoute {
     const membership = membershipIn(txn);
     // A leader has one change open at a time, so this one proves that the one before it is committed.
     for (const before of this.changes.values()) roster.activate(before, "before the next txn");
-    this.changes.set(this.link.channel.zxid, membership);
+    this.changes.set(txnZxid(txn), membership);
     if (membership.version > roster.committed.version) roster.propose(membership, "before the next txn");
   }
 

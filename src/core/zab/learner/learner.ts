@@ -183,6 +183,9 @@ export class Learner implements ChannelListener, Role {
       case Packet.proposal:
         this.broadcast.receiveProposal();
         break;
+      case Packet.proposals:
+        this.broadcast.receiveProposals();
+        break;
       case Packet.commit:
         this.broadcast.receiveCommit();
         break;
@@ -363,6 +366,7 @@ export class Learner implements ChannelListener, Role {
 function isAboutTxn(type: number): boolean {
   return (
     type === Packet.proposal ||
+    type === Packet.proposals ||
     type === Packet.commit ||
     type === Packet.durable ||
     type === Packet.inform ||

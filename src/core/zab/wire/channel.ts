@@ -164,6 +164,11 @@ export class Channel implements StreamHandler {
     this.out.int(type).int(txnEpoch(txn)).int(txnCounter(txn)).int(txn.remaining).rest(txn).int(NULL);
   }
 
+  /** A packet with no zxid. */
+  sendBytes(type: number, data: Reader): void {
+    this.out.int(type).int(NULL).int(NULL).int(data.remaining).rest(data).int(NULL);
+  }
+
   flush(): void {
     this.sentFrames?.close(this.outbox);
     if (this.outbox.length > 0) this.hasSent = true;

@@ -27,8 +27,8 @@ const SINCE = {
   sessionSharing: 2,
   /** The member holds its clients to their grants. */
   grants: 2,
-  /** One ACK or COMMIT stands for all before it. */
-  cumulative: 3,
+  /** Proposals travel many to a packet, and one ACK or COMMIT stands for all before it. */
+  batches: 3,
   /** A follower commits what it and the leader have on disk, and waits by itself for what a `sync` must see. */
   followerCommits: 3,
 } as const;

@@ -28,6 +28,8 @@ export const Packet = {
   ping: 5,
   revalidate: 6,
   sync: 7,
+  /** In place of a run of PROPOSALs, their txns, each after its length. It needs `Features.batches`. */
+  proposals: 131,
   /** From the leader, once after UPTODATE: "you now have all that came while you were synced." */
   caughtUp: 111,
 
