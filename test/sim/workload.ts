@@ -68,9 +68,11 @@ export class Workload {
     const { client, random, world } = this;
     const isWaiting = client.state === "opening" || client.pending.length > 0;
     const waitedMs = isWaiting ? world.scheduler.nowMs - client.waitingSinceMs : 0;
+    // No server holds a handshake for a whole timeout. Longer waits could keep every client at servers that stand still.
+    const patience = client.state === "opening" ? Math.min(this.patience, 1) : this.patience;
     if (client.dialledMs > this.calmSinceMs && isWaiting) {
       check(waitedMs < CALM_PATIENCE_MS, "progress", () => `${client.name} gets no answer: ${world.describeServers()}`);
-    } else if (client.state === "closed" || waitedMs > client.timeoutMs * this.patience) {
+    } else if (client.state === "closed" || waitedMs > client.timeoutMs * patience) {
       this.move(client.state === "opening" ? client.server : undefined);
     } else if (client.state === "open" && this.isIdle) {
       client.send({ op: Op.ping });
