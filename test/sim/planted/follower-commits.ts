@@ -94,6 +94,12 @@ export const FOLLOWER_COMMIT_FAULTS: readonly PlantedFault[] = [
     edits: [["core/server/database.js", "txnsAgo < 0", "txnsAgo !== 0"]],
   },
   {
+    name: "the journal keeps what a wrong tree has answered",
+    scenario: "wrong-then-right",
+    rule: "model",
+    edits: [["core/state/tree/tree.js", "this.journal?.skip(this.lastZxid);", ""]],
+  },
+  {
     name: "what a wrong tree has answered leaves once the tree is right again",
     scenario: "wrong-then-right",
     rule: "model",

@@ -2,6 +2,7 @@
 
 import { assert } from "../../../src/base/assert.ts";
 import { hex } from "../../../src/base/zxid.ts";
+import { outcomesOfWrites } from "../../../src/core/frontend/write-outcomes.ts";
 import { CreateMode, Op } from "../../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../../src/protocol/jute.ts";
 import { SUPER_USER } from "../checks/access.ts";
@@ -352,8 +353,15 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
       tree.store.nodes.records.set(tree.store.find("/a"), LOW_WORD_OF_CTIME, 7);
       const write = client.send({ op: Op.setData, path: "/a", data: Buffer.from("new"), version: -1 });
       stage.until("s1 finds its tree wrong", () => tree.digestMismatches > 0);
+      const asked = { serverId: 1, afterZxid: tree.lastZxid - 1n };
       other.send({ op: Op.delete, path: "/a", version: -1 });
       stage.until("the client is answered or sent away", () => write.answer || client.state === "closed");
+      const recalled = tree.journal && outcomesOfWrites(tree.journal, write.sessionId, asked);
+      check(
+        recalled?.isComplete === false,
+        "model",
+        () => "s1 would tell the wrong result to a client that comes back",
+      );
     },
   },
 ];

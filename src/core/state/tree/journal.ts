@@ -122,7 +122,7 @@ export class Journal {
     return this.leaps.some(({ after, before }) => after < zxid && zxid < before);
   }
 
-  /** This txn was applied to a fuzzy tree, where its results and events mean nothing. */
+  /** This txn was applied to a fuzzy or a wrong tree, where its results and events mean nothing. */
   skip(zxid: Zxid): void {
     this.results.afterZxid = this.events.afterZxid = zxid;
   }

@@ -267,6 +267,7 @@ export class Tree {
       this.hasFuzzySnapshot = true;
       return;
     }
+    this.journal?.skip(this.lastZxid);
     const count = ++this.digestMismatches;
     // A tree that has diverged fails on every txn, so only the 1st, 2nd, 4th, 8th... are logged.
     if (!Number.isInteger(Math.log2(count))) return;
