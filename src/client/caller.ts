@@ -29,7 +29,7 @@ export class Caller {
   constructor(
     private readonly session: Session,
     private readonly chroot: Chroot,
-    private readonly maxRequestBytes: number,
+    readonly maxRequestBytes: number,
     private readonly clock: Clock,
   ) {}
 

@@ -66,6 +66,10 @@ export class Client implements AsyncDisposable {
     return client.#ports;
   }
 
+  static maxRequestBytesOf(client: Client): number {
+    return client.#caller.maxRequestBytes;
+  }
+
   /** Moves to another server if the present one has said nothing since the given time. */
   static leaveIfSilent(client: Client, sinceMs: number): void {
     const { link } = client.#session;

@@ -54,10 +54,14 @@ export async function openQueue(zk: Client, path: string, { signal }: Abortable 
   await nodes.create(signal);
   let used = nextNumberIn(await nodes.statOfJobs(signal));
 
+  // A worker puts a job back in a request that also names five nodes of the queue.
+  const roomBytes = Client.maxRequestBytesOf(zk) - 1024 - 5 * Buffer.byteLength(path);
+  const maxJobBytes = Math.min(MAX_JOB_BYTES, roomBytes);
+
   const pushing = (data: Data) => {
     const bytes = bytesOf(data) ?? Buffer.alloc(0);
-    if (bytes.length > MAX_JOB_BYTES)
-      throw errorOf("TooLarge", { path, reason: `a job has at most ${MAX_JOB_BYTES} bytes` });
+    if (bytes.length > maxJobBytes)
+      throw errorOf("TooLarge", { path, reason: `a job has at most ${maxJobBytes} bytes` });
     if (used > MAX_JOBS)
       throw errorOf("QuotaExceeded", { path, reason: "the queue has used up its numbers: move to a new path" });
     return nodes.append(nodes.jobs, encodeJob({ data: bytes }));

@@ -113,8 +113,9 @@ export function testQueue(fixture: Fixture) {
   test("a job that leaves no room for its error is set aside without it", async () => {
     const zk = await (await fixture.scene()).another({ maxRequestBytes: 4096 });
     const queue = await openQueue(zk, "/q");
-    await queue.push("x".repeat(3400));
-    await startWorker(zk, () => Promise.reject(new Error("e".repeat(500))), { maxAttempts: 1, onError() {} });
+    await expect(queue.push("x".repeat(3063))).rejects.toThrow("a job has at most 3062 bytes");
+    await queue.push("x".repeat(3062));
+    await startWorker(zk, () => Promise.reject(new Error("中".repeat(500))), { maxAttempts: 1, onError() {} });
     await untilChildren(zk, "/q/failed", 1);
     for await (const job of queue.failed()) expect(job).toMatchObject({ attempts: 1, error: "" });
   });
