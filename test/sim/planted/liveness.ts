@@ -27,6 +27,12 @@ export const LIVENESS_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/peer.js", "election.backOff.withdraw();", ";"]],
   },
   {
+    name: "a candidate that never hears its quorum stands again and again",
+    scenario: "half-heard-candidate",
+    rule: COURSE,
+    edits: [["core/zab/election/election.js", "this.backOff.withdraw();", ";"]],
+  },
+  {
     name: "a leader that hears nobody stands again",
     scenario: "deaf-leader",
     rule: COURSE,

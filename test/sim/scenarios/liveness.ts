@@ -140,6 +140,21 @@ export const LIVENESS: readonly Scenario[] = [
     },
   },
   {
+    name: "half-heard-candidate",
+    what: "nobody can connect to the best candidate, and the next best is linked to only one voter of the quorum",
+    setup: { voters: 5 },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      stage.serve(1, 2, 3, 4, 5);
+      stage.writeAlone(3);
+      stage.world.network.heal();
+      blockQuorumPort(stage.server(3));
+      stage.partition([5], [2, 4]);
+      stage.wait(20);
+      within(stage, 5000, "the quorum serves", () => [1, 2, 4].every((id) => stage.server(id).isInQuorum));
+    },
+  },
+  {
     name: "deaf-leader",
     what: "the leader can send but not receive",
     setup: USUAL,

@@ -26,7 +26,7 @@ export class BackOff {
     return Math.min(2 * ownSilenceLimitMs(config) * 2 ** this.failures, tickLimit(config, "initLimit").ms);
   }
 
-  /** It was elected and no quorum came. It stays out for long enough that the next in line can fail likewise. */
+  /** It was chosen, and no quorum came. It stays out for long enough that the next in line can fail likewise. */
   withdraw(): void {
     this.withdrawnUntilMs = this.clock.monotonicMs() + 2 * this.patienceMs;
     this.failures++;

@@ -270,6 +270,8 @@ export class Election {
     const isCounted = vote.state === "looking" && this.takesPart && vote.zxid !== -1n;
     const isNewRound = isCounted && vote.round > this.round;
     const before = this.choice;
+    // That voter has given this server up, so others back it whose votes never arrive here.
+    if (isNewRound && this.wasChosenBy(id)) this.backOff.withdraw();
     if (isNewRound) this.startRound(vote.round);
     this.heard.set(id, vote);
     this.standIfFit();
@@ -286,6 +288,12 @@ export class Election {
     this.settled.delete(id);
     if (isCounted && vote.round === this.round) this.tally.set(id, vote);
     this.count();
+  }
+
+  /** That voter has seen a quorum for this server in this round. */
+  private wasChosenBy(id: number): boolean {
+    const vote = this.settled.get(id);
+    return vote?.round === this.round && vote.leader === this.roster.selfId && isSameCandidate(vote, this.choice);
   }
 
   private hearSettled(id: number, vote: Vote): void {
