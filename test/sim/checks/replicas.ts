@@ -135,6 +135,10 @@ export class ReplicaChecks {
       this.timeline.count("work", "leaders established");
       // Its quorum's acks may have been on their way for so long that it is already deposed.
       if (epoch < Math.max(...leaders.keys())) return;
+      const latest = this.membership?.version ?? 0n;
+      check(counterOf(latest) === 0 || roster.committed.version >= latest, "no change is forgotten", () => {
+        return `${who} leads without the membership ${hex(latest)}`;
+      });
     }
     const { last } = proposals;
     let entry: Entry | undefined = proposals.entryOf(tree.lastZxid, who);

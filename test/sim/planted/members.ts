@@ -71,6 +71,12 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/learner/broadcast.js", 'roster.activate(before, "before the next txn");', ";"]],
   },
   {
+    name: "NEWLEADER withdraws a change whose txn stays in the log",
+    scenario: "open-change-kept",
+    rule: "no change is forgotten",
+    edits: [["core/zab/learner/synchronization.js", "epochOf(open) !== epoch", "true"]],
+  },
+  {
     name: "a server that no list names is synced",
     scenario: "unlisted-server",
     rule: "strangers stay out",

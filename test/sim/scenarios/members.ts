@@ -8,7 +8,7 @@ import { SUPER_USER } from "../checks/access.ts";
 import { backupOf, restore } from "../restores.ts";
 import { memberLine } from "../setup.ts";
 import { check } from "../timeline.ts";
-import type { Scenario } from "./stage.ts";
+import { create, type Scenario } from "./stage.ts";
 
 const upTo = (count: number): number[] => Array.from({ length: count }, (_, index) => index + 1);
 
@@ -177,6 +177,36 @@ export const MEMBERS: readonly Scenario[] = [
       stage.until("s1 has the second change", () => kept !== undefined);
       check(kept === version, "no change is forgotten", () => "s1 saves the second change in place of the first");
       stage.until("s5 is removed", () => !rosterOf(3)?.committed.members.has(5));
+    },
+  },
+  {
+    name: "open-change-kept",
+    what: "a follower with an open reconfig in its log returns to the same leader, and loses power",
+    setup: { reconfig: true, tickMs: 2000 },
+    play(stage) {
+      stage.serve(1, 2, 3);
+      const client = stage.client(3);
+      client.authenticate(SUPER_USER);
+      stage.wait(50);
+      stage.block(1, 3);
+      stage.server(2).disk.syncMs = () => 50;
+      client.send({ op: Op.reconfig, joining: null, leaving: "1", members: null, fromVersion: -1n });
+      client.send(create());
+      stage.wait(40);
+      stage.block(3, 2);
+      for (const stream of [...stage.server(1).host.streams]) stream.reset();
+      stage.world.network.unblock(stage.server(1).host, stage.server(3).host);
+      stage.untilPhase(1, "synced");
+      stage.losePower(1);
+      stage.start(1);
+      const { database, roster } = stage.server(1).replica ?? {};
+      stage.expect(
+        "s1 has the change in its log",
+        database?.loggedZxid === stage.server(3).replica?.database.loggedZxid,
+      );
+      check(roster?.proposed, "no change is forgotten", () => "s1 has a reconfig txn, and not its members");
+      stage.world.network.heal();
+      stage.untilVoters([2, 3]);
     },
   },
   {

@@ -139,7 +139,9 @@ export class Synchronization {
     if ((config.reconfigEnabled || features.listEdits) && channel.data.remaining > 1) {
       this.membership = parsePeersMembership(channel.data.copyOfRest().toString());
       takeLeadersMembers(this.context, this.link, this.membership);
-      roster.propose(this.membership);
+      // NEWLEADER leaves out a change that this leader has open. Its txn may be in our log, so it must not be withdrawn.
+      const open = roster.proposed?.version ?? 0n;
+      if (epochOf(open) !== epoch || open <= this.membership.version) roster.propose(this.membership);
     }
     assert(history.acceptedEpoch === epoch, "a learner takes only the history of the last epoch that it has promised");
     history.flush();
