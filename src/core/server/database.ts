@@ -9,7 +9,7 @@ import type { Config } from "../config/config.ts";
 import type { Clients } from "../frontend/clients.ts";
 import { Journal } from "../state/tree/journal.ts";
 import { TreeLoader } from "../state/tree/loader.ts";
-import { Tree } from "../state/tree/tree.ts";
+import { CONFIG_PATH, Tree } from "../state/tree/tree.ts";
 import { Storage } from "../storage/storage.ts";
 import type { Tuning } from "../zab/context.ts";
 import type { Events } from "../zab/events.ts";
@@ -148,6 +148,7 @@ export class Database extends Storage implements History {
         received = loader.feed(input);
         return received !== undefined;
       },
+      configText: () => received?.data(CONFIG_PATH)?.toString(),
       install: (isVerified, done) => {
         const tree = received;
         assert(tree, "the state is not complete");

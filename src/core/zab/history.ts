@@ -17,6 +17,8 @@ export interface StateImage {
 export interface StateReceiver {
   /** Takes whole records. True once the state is complete. */
   feed(input: Reader): boolean;
+  /** What the complete state has in /zookeeper/config. */
+  configText(): string | undefined;
   /** Replaces the history, on disk first. Until `done` the old one stands. A verified state is known to be exact. */
   install(isVerified: boolean, done: () => void): Timer;
 }

@@ -77,6 +77,12 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/learner/synchronization.js", "epochOf(open) !== epoch", "true"]],
   },
   {
+    name: "a snapshot is durable before the members that it holds",
+    scenario: "change-in-snapshot",
+    rule: "no change is forgotten",
+    edits: [["core/zab/learner/synchronization.js", "roster.propose(members);", ";"]],
+  },
+  {
     name: "a server that no list names is synced",
     scenario: "unlisted-server",
     rule: "strangers stay out",

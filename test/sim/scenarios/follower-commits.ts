@@ -7,7 +7,7 @@ import { CreateMode, Op } from "../../../src/protocol/codes.ts";
 import { Reader, Writer } from "../../../src/protocol/jute.ts";
 import { SUPER_USER } from "../checks/access.ts";
 import type { SimClient } from "../client.ts";
-import { memberLine, QUORUM_PORT } from "../setup.ts";
+import { memberLine } from "../setup.ts";
 import { check } from "../timeline.ts";
 import { create, type Scenario, type Stage } from "./stage.ts";
 
@@ -33,10 +33,6 @@ function answerAheadOfLeader(stage: Stage, before: () => void = () => undefined)
   stage.until("s1 answers it", () => call.answer);
   stage.expect("s3 has not committed it", database?.appliedZxid === committedZxid);
   return client;
-}
-
-function resetLink(stage: Stage, followerId: number): void {
-  [...stage.server(followerId).host.streams].find(({ remote }) => remote.port === QUORUM_PORT)?.reset();
 }
 
 /** Server 2 never gets the write. Server 1 comes back to the same leader, which then dies as soon as it can do harm. */
@@ -176,7 +172,7 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
     what: "a follower that has answered a write loses its link, and the same leader sends it a TRUNC",
     setup: PATIENT,
     play(stage) {
-      returnToLeader(stage, () => resetLink(stage, 1));
+      returnToLeader(stage, () => stage.resetLink(1));
       stage.expectPath("TRUNC");
     },
   },
@@ -192,7 +188,7 @@ export const FOLLOWER_COMMITS: readonly Scenario[] = [
       stage.slowDisk(2);
       const call = client.send(create());
       stage.wait(20);
-      resetLink(stage, 1);
+      stage.resetLink(1);
       stage.world.network.heal();
       stage.wait(200);
       check(call.answer, "progress", () => "s1 and s3 are a quorum, and the write waits for s2");

@@ -2,7 +2,6 @@
 
 import { FEATURES_VERSION } from "../../../src/core/zab/wire/features.ts";
 import { Op } from "../../../src/protocol/codes.ts";
-import { QUORUM_PORT } from "../setup.ts";
 import { check } from "../timeline.ts";
 import { create, type Scenario, type Stage } from "./stage.ts";
 
@@ -77,7 +76,7 @@ export const HOLDING: readonly Scenario[] = [
       stage.block(3, 1);
       stage.server(2).disk.syncMs = () => 300;
       untilProposed(stage, 3, () => client.send(create()));
-      [...stage.server(1).host.streams].find(({ remote }) => remote.port === QUORUM_PORT)?.reset();
+      stage.resetLink(1);
       stage.world.network.heal();
       stage.until("the write is answered", () => client.acknowledgedWrites === 1);
       stage.expect("the epoch is the same", stage.server(1).replica?.database.currentEpoch === 1);

@@ -8,9 +8,33 @@ import { SUPER_USER } from "../checks/access.ts";
 import { backupOf, restore } from "../restores.ts";
 import { memberLine } from "../setup.ts";
 import { check } from "../timeline.ts";
-import { create, type Scenario } from "./stage.ts";
+import { create, type Scenario, type Stage } from "./stage.ts";
 
 const upTo = (count: number): number[] => Array.from({ length: count }, (_, index) => index + 1);
+
+/** Server 5 has finished its election, so only its snapshot tells it that server 1 has been removed. */
+function changeInSnapshot(stage: Stage): void {
+  const rosterOf = (id: number) => stage.server(id).replica?.roster;
+  stage.serve(1, 2, 3);
+  stage.leaveBehind(5);
+  stage.write(3, 20);
+  const client = stage.client(3);
+  client.authenticate(SUPER_USER);
+  stage.start(5);
+  stage.untilSent("leaderInfo", 3);
+  stage.block(5, 3);
+  client.send({ op: Op.reconfig, joining: null, leaving: "1", members: null, fromVersion: -1n });
+  stage.until("the change is committed", () => rosterOf(3)?.committed.voters.length === 4);
+  const version = rosterOf(3)?.committed.version ?? 0n;
+  stage.world.network.heal();
+  stage.crashAtEachDiskCall(5, () => stage.phaseOf(5) === "synced");
+  stage.start(5);
+  const hasTxn = (stage.server(5).replica?.database.loggedZxid ?? 0n) >= version;
+  const hasMembers = (rosterOf(5)?.proposed ?? rosterOf(5)?.committed)?.version === version;
+  check(hasMembers || !hasTxn, "no change is forgotten", () => "s5 has a reconfig in its tree, and not its members");
+}
+
+const FAR_BEHIND = { voters: 5, reconfig: true, tickMs: 2000, tuning: { windowBytes: 256 } };
 
 export const MEMBERS: readonly Scenario[] = [
   {
@@ -189,12 +213,12 @@ export const MEMBERS: readonly Scenario[] = [
       client.authenticate(SUPER_USER);
       stage.wait(50);
       stage.block(1, 3);
-      stage.server(2).disk.syncMs = () => 50;
+      stage.server(2).disk.syncMs = () => 200;
       client.send({ op: Op.reconfig, joining: null, leaving: "1", members: null, fromVersion: -1n });
       client.send(create());
-      stage.wait(40);
-      stage.block(3, 2);
-      for (const stream of [...stage.server(1).host.streams]) stream.reset();
+      const logOf = (id: number) => stage.server(id).replica?.database;
+      stage.until("s1 has both on disk", () => (logOf(1)?.durableZxid ?? 0n) > (logOf(1)?.appliedZxid ?? 0n) + 1n);
+      stage.resetLink(1);
       stage.world.network.unblock(stage.server(1).host, stage.server(3).host);
       stage.untilPhase(1, "synced");
       stage.losePower(1);
@@ -208,6 +232,18 @@ export const MEMBERS: readonly Scenario[] = [
       stage.world.network.heal();
       stage.untilVoters([2, 3]);
     },
+  },
+  {
+    name: "change-in-snapshot",
+    what: "a follower loses power at each disk call of a SNAP that holds a reconfig",
+    setup: FAR_BEHIND,
+    play: changeInSnapshot,
+  },
+  {
+    name: "change-in-zookeepers-snapshot",
+    what: "the same under a leader that names no members with its SNAP",
+    setup: { ...FAR_BEHIND, featuresVersions: [0, 0, 0] },
+    play: changeInSnapshot,
   },
   {
     name: "unlisted-server",

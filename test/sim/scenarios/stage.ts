@@ -9,7 +9,7 @@ import type { PacketName } from "../checks/peer-link.ts";
 import type { Call } from "../checks/replies.ts";
 import type { SimClient } from "../client.ts";
 import type { Machine } from "../machine.ts";
-import { memberLine, type Setup } from "../setup.ts";
+import { memberLine, QUORUM_PORT, type Setup } from "../setup.ts";
 import { check } from "../timeline.ts";
 import type { SentPacket, World } from "../world.ts";
 
@@ -105,6 +105,11 @@ export class Stage {
   /** Holds up what goes one way. */
   block(from: number, to: number): void {
     this.world.network.block(this.server(from).host, this.server(to).host);
+  }
+
+  /** Breaks a learner's link to its leader. */
+  resetLink(id: number): void {
+    [...this.server(id).host.streams].find(({ remote }) => remote.port === QUORUM_PORT)?.reset();
   }
 
   partition(side: readonly number[], otherSide: readonly number[]): void {

@@ -39,7 +39,7 @@ export interface LearnerInfo {
 export interface CatchUp {
   readonly kind: CatchUpKind;
   readonly endZxid: Zxid;
-  /** For NEWLEADER. */
+  /** For NEWLEADER, and for a SNAP. */
   readonly membershipText: string;
   /** Sends the digests that the tree had at `endZxid`. */
   readonly sendDigests: () => void;

@@ -69,8 +69,10 @@ export class Synchronization {
       image: kind === "SNAP" ? history.tree.freeze() : undefined,
       imageCrc: 0,
     };
-    if (kind === "TRUNC") learner.channel.send(Packet.trunc, afterZxid);
-    else learner.channel.send(kind === "SNAP" ? Packet.snap : Packet.diff, endZxid);
+    const { channel, features, catchUp } = learner;
+    if (kind === "TRUNC") channel.send(Packet.trunc, afterZxid);
+    else if (kind === "DIFF") channel.send(Packet.diff, endZxid);
+    else channel.send(Packet.snap, endZxid, features.listEdits ? Buffer.from(catchUp.membershipText) : null);
     learner.enter("syncing");
     this.leader.flushSoon();
   }

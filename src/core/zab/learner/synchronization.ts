@@ -14,6 +14,7 @@ import type { CatchUpKind } from "../events.ts";
 import { takeLeadersMembers } from "../extras/list-edits.ts";
 import type { StateReceiver } from "../history.ts";
 import { keepsOffice, parsePeersMembership } from "../reconfig.ts";
+import { membershipOf } from "../roster.ts";
 import { Packet, SNAP_SIGNATURE } from "../wire/packets.ts";
 import { Broadcast, GapError } from "./broadcast.ts";
 import type { LeaderLink } from "./leader-link.ts";
@@ -33,6 +34,8 @@ export class Synchronization {
   broadcast: Broadcast | undefined;
   private kind: CatchUpKind = "DIFF";
   private snapZxid: Zxid = 0n;
+  /** The members that a Zabra leader names with its SNAP. */
+  private snapMembers = "";
   private snapCrc = 0;
   private snapBytes = 0;
   /** NEWLEADER's. */
@@ -67,6 +70,7 @@ export class Synchronization {
     this.expect("awaitingSync");
     if (type === Packet.snap) {
       this.snapZxid = zxid;
+      this.snapMembers = this.link.channel.data.copyOfRest().toString();
       this.step = { name: "receivingState", receiver: history.receiveState(zxid) };
     } else if (history.hasSuspectSnapshot) {
       throw new GapError("the snapshot that it was sent does not match the leader's digests");
@@ -111,8 +115,16 @@ export class Synchronization {
     return this.broadcast !== undefined || this.step.name === "awaitingSync";
   }
 
-  /** The tree goes to disk before any txn is logged on top of it. The input waits meanwhile. */
+  /**
+   * The tree goes to disk before any txn is logged on top of it. The input waits meanwhile. The tree may hold a reconfig,
+   * so its members go to disk first, as they do before such a txn.
+   */
   private install(receiver: StateReceiver, isVerified: boolean): void {
+    const { roster, config } = this.context;
+    const text = this.snapMembers || (config.reconfigEnabled ? receiver.configText() : undefined);
+    const members = membershipOf(text, roster.committed);
+    if (members?.voters.length && members.version > (roster.proposed ?? roster.committed).version)
+      roster.propose(members);
     const work = receiver.install(isVerified, () => {
       this.catchUp("SNAP", this.context.history.loggedZxid);
       this.link.channel.read();
