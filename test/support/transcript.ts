@@ -9,6 +9,9 @@
  *     disk hangs                 and "disk answers"
  *     elected peer               the election chooses server 2; or "elected server"
  *     server follower /a /b      the replica's mode, and the nodes of its tree
+ *     voters 1,2,3 then 1,2      the replica's committed voters, and those of a change that is open
+ *
+ * In a packet, 1,2,3@1:5 is a membership with these voters, and that zxid as its version.
  */
 
 import { expect } from "vitest";
@@ -22,7 +25,7 @@ import { readIdentity, writeAcl } from "../../src/protocol/records.ts";
 import { readRequest, writeRequest } from "../../src/protocol/requests.ts";
 import { SimClock } from "../sim/clock.ts";
 import { SimRandom } from "../sim/random.ts";
-import { CLIENT_PORT, ELECTION_PORT, PLAIN_SETUP, QUORUM_PORT } from "../sim/setup.ts";
+import { CLIENT_PORT, ELECTION_PORT, memberLine, PLAIN_SETUP, QUORUM_PORT } from "../sim/setup.ts";
 import { World } from "../sim/world.ts";
 import { OPEN_ACL } from "./wire.ts";
 
@@ -46,8 +49,17 @@ export const LEADING = `
   peer > ack 1:0
   peer < upToDate`;
 
-export function play(transcript: string) {
-  const player = new Player();
+const zxidOf = (text: string) => makeZxid(...(text.split(":").map(Number) as [number, number]));
+
+function withMembership(word: string) {
+  const [ids, version] = word.split("@");
+  if (!version) return word;
+  const lines = ids.split(",").map((id) => memberLine(Number(id), "participant"));
+  return [...lines, `version=${zxidOf(version).toString(16)}`].join("\n");
+}
+
+export function play(transcript: string, setup = {}) {
+  const player = new Player(new World({ ...PLAIN_SETUP, tickMs: 2000, ...setup }, new SimRandom(1)));
   for (const [index, text] of transcript.split("\n").entries()) {
     const line = text.replace(/#.*/, "").trim();
     if (line) player.play(line, `line ${index + 1}: ${line}`);
@@ -73,10 +85,9 @@ class End {
 }
 
 class Player {
-  private readonly world = new World({ ...PLAIN_SETUP, tickMs: 2000 }, new SimRandom(1));
-  private readonly server = this.world.machines[0];
-  private readonly peerHost = this.world.machines[1].host;
-  private readonly clientHost = this.world.network.addHost("client", new SimClock(this.world.scheduler));
+  private readonly server;
+  private readonly peerHost;
+  private readonly clientHost;
   private election: End;
   private peer: End;
   private client: End;
@@ -86,7 +97,10 @@ class Player {
   /** What the replica has forwarded, and the transcript has not yet made txns of. */
   private readonly forwarded = [];
 
-  constructor() {
+  constructor(private readonly world: World) {
+    this.server = world.machines[0];
+    this.peerHost = world.machines[1].host;
+    this.clientHost = world.network.addHost("client", new SimClock(world.scheduler));
     this.world.network.onConnect = undefined;
     this.peerHost.listen(QUORUM_PORT, (stream) => (this.peer = new End(stream)));
     // A transcript may break the rules that the simulator holds its own peers to.
@@ -100,7 +114,7 @@ class Player {
 
   play(line: string, label: string) {
     const [, who, way = "", rest] = /^(\w+) (?:([<>]) )?(.*)$/.exec(line);
-    const items = rest.split(", ").map((item) => item.split(" "));
+    const items = rest.split(", ").map((item) => item.split(" ").map(withMembership));
     if (who + way === "peer>") this.peer.stream.write(Buffer.concat(items.map((item) => this.packet(item))));
     else if (who + way === "peer<")
       expect(
@@ -116,6 +130,7 @@ class Player {
     else if (who === "disk") this.server.disk[{ hangs: "hang", answers: "answer" }[rest]]();
     else if (who === "elected") this.elect(rest === "peer" ? 2 : 1);
     else if (line === "peer closes") this.peer.stream.close();
+    else if (who === "voters") expect(this.describeVoters(), label).toBe(rest);
     else expect(this.describeServer(), label).toBe(line);
     this.settle();
   }
@@ -127,6 +142,11 @@ class Player {
   private describeServer() {
     const { mode, tree } = this.server.replica;
     return ["server", mode, ...[...tree.paths()].filter((path) => !/^\/?$|^\/zookeeper/.test(path)).sort()].join(" ");
+  }
+
+  private describeVoters() {
+    const { committed, proposed } = this.server.replica.roster;
+    return proposed ? `${committed.voters} then ${proposed.voters}` : `${committed.voters}`;
   }
 
   private dial(host, port: number) {
@@ -154,7 +174,7 @@ class Player {
   }
 
   private packet([name, at = "0:0", ...words]: string[]) {
-    const zxid = makeZxid(...(at.split(":").map(Number) as [number, number]));
+    const zxid = zxidOf(at);
     const data = new Writer();
     if (name === "followerInfo") data.long(2n).int(PROTOCOL_VERSION).long(0n);
     if (name === "leaderInfo") data.int(PROTOCOL_VERSION);
@@ -165,10 +185,16 @@ class Player {
     if (name === "request" && words[0] === "createSession") data.long(1n).int(0).int(Op.createSession).int(30_000);
     if (name === "request" && words[0] === "reconfig") data.long(0n).int(0).int(Op.reconfig).string(words[1]);
     if (name === "commitAndActivate") data.long(2n);
+    if (name === "newLeader" && words[0]) data.raw(Buffer.from(words[0]));
     const out = new Writer().int(Packet[name]).long(zxid).buffer(data.written()).int(0);
     if (name !== "snap") return out.written();
     out.int(0).int(0);
-    for (const path of ["", ...words]) out.string(path).buffer(null).long(-1n).raw(Buffer.alloc(60));
+    const node = (path: string, text = "") => out.string(path).string(text).long(-1n).raw(Buffer.alloc(60));
+    node("");
+    for (const word of words) {
+      if (word.startsWith("/")) node(word);
+      else for (const path of ["/zookeeper", "/zookeeper/config"]) node(path, word);
+    }
     return out.string("/").string(SNAP_SIGNATURE).written();
   }
 

@@ -83,6 +83,12 @@ export const MEMBER_FAULTS: readonly PlantedFault[] = [
     edits: [["core/zab/learner/synchronization.js", "roster.propose(members);", ";"]],
   },
   {
+    name: "a snapshot is durable before the change that it discards is withdrawn",
+    scenario: "discarded-change",
+    rule: "no discarded change returns",
+    edits: [["core/zab/learner/synchronization.js", "|| isOver", ""]],
+  },
+  {
     name: "a server that no list names is synced",
     scenario: "unlisted-server",
     rule: "strangers stay out",

@@ -1,5 +1,6 @@
 /** An operator's ordinary day: a volume is replaced, and the list of members is edited. */
 
+import { epochOf } from "../../../src/base/zxid.ts";
 import type { Tree } from "../../../src/core/state/tree/tree.ts";
 import { DataDirectory } from "../../../src/core/storage/directory.ts";
 import { Notes } from "../../../src/core/storage/notes.ts";
@@ -32,6 +33,32 @@ function changeInSnapshot(stage: Stage): void {
   const hasTxn = (stage.server(5).replica?.database.loggedZxid ?? 0n) >= version;
   const hasMembers = (rosterOf(5)?.proposed ?? rosterOf(5)?.committed)?.version === version;
   check(hasMembers || !hasTxn, "no change is forgotten", () => "s5 has a reconfig in its tree, and not its members");
+}
+
+/** A leader has logged a reconfig alone, and the others have served for an epoch without it. */
+function discardedChange(stage: Stage): void {
+  stage.serve(1, 2, 3);
+  const old = stage.world.leader?.id === 2 ? 2 : 3;
+  const other = old === 2 ? 3 : 2;
+  const proposed = () => stage.server(old).replica?.roster?.proposed;
+  const client = stage.client(old);
+  client.authenticate(SUPER_USER);
+  stage.isolate(old);
+  client.send({ op: Op.reconfig, joining: null, leaving: "1", members: null, fromVersion: -1n });
+  stage.until("the change is proposed", proposed);
+  stage.wait(100);
+  stage.resetLink(1);
+  stage.resetLink(other);
+  stage.kill(old);
+  stage.world.network.heal();
+  stage.until("another server leads", () => stage.world.leader);
+  stage.serve(1, other);
+  stage.write(1, 20);
+  stage.start(old);
+  stage.crashAtEachDiskCall(old, () => stage.phaseOf(old) === "synced");
+  stage.start(old);
+  const hasSnapshot = epochOf(stage.server(old).replica?.database.loggedZxid ?? 0n) > 1;
+  check(!hasSnapshot || !proposed(), "no discarded change returns", () => `s${old} proposes it in a later history`);
 }
 
 const FAR_BEHIND = { voters: 5, reconfig: true, tickMs: 2000, tuning: { windowBytes: 256 } };
@@ -244,6 +271,12 @@ export const MEMBERS: readonly Scenario[] = [
     what: "the same under a leader that names no members with its SNAP",
     setup: { ...FAR_BEHIND, featuresVersions: [0, 0, 0] },
     play: changeInSnapshot,
+  },
+  {
+    name: "discarded-change",
+    what: "an old leader loses power at each disk call of a SNAP that discards its reconfig",
+    setup: { ...FAR_BEHIND, voters: 3 },
+    play: discardedChange,
   },
   {
     name: "unlisted-server",

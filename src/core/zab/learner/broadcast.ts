@@ -224,8 +224,13 @@ export class Broadcast implements LeaderRoute {
     if (txnOp(txn) !== Op.reconfig) return;
     const { roster } = this.context;
     const membership = membershipIn(txn);
-    // A leader has one change open at a time, so this one proves that the one before it is committed.
-    for (const before of this.changes.values()) roster.activate(before, "before the next txn");
+    // A leader has one change open at a time, so this one proves that those before it are committed.
+    const changes = [...this.changes.values()];
+    // One may have come in a snapshot, or on an earlier link.
+    const { proposed } = roster;
+    if (proposed && epochOf(proposed.version) === txnEpoch(txn) && proposed.version < membership.version)
+      changes.push(proposed);
+    for (const before of changes) roster.activate(before, "before the next txn");
     this.changes.set(txnZxid(txn), membership);
     if (membership.version > roster.committed.version) roster.propose(membership, "before the next txn");
   }

@@ -79,3 +79,39 @@ test("a membership with no voter ends the link before it is logged", () =>
     peer > proposal 1:1 reconfig version=100000001, commitAndActivate 1:1
     peer < closed
     server looking`));
+
+test("reconfig: a second change commits the first, which came in a snapshot", () =>
+  play(
+    `${FOLLOWING}
+    peer closes
+    elected peer
+    peer > leaderInfo 1:0
+    peer > snap 1:9 1,2,4@1:5
+    voters 1,2,3 then 1,2,4
+    peer > proposal 1:10 reconfig 1,2,4,5@1:10, newLeader 1:0 1,2,4,5@1:10, upToDate
+    voters 1,2,4 then 1,2,4,5`,
+    { reconfig: true },
+  ));
+
+test("reconfig: a second change commits the first, which came on an earlier link", () =>
+  play(
+    `${FOLLOWING}
+    peer > proposal 1:1 reconfig 1,2,4@1:1
+    peer closes
+    elected peer
+    peer > leaderInfo 1:0
+    peer > diff 1:1, proposal 1:2 reconfig 1,2,4,5@1:2, newLeader 1:0 1,2,4,5@1:2, upToDate
+    voters 1,2,4 then 1,2,4,5`,
+    { reconfig: true },
+  ));
+
+test("reconfig: a snapshot that was copied from another ensemble proposes nothing", () =>
+  play(
+    `
+    elected peer
+    peer > leaderInfo 2:0
+    peer > snap 1:9 /a 7,8,9@1:7
+    server looking /a
+    voters 1,2,3`,
+    { reconfig: true },
+  ));

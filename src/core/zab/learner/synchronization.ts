@@ -6,8 +6,9 @@
 import { assert } from "../../../base/assert.ts";
 import { crc32 } from "../../../base/crc32.ts";
 import type { Timer } from "../../../base/ports.ts";
-import { epochOf, hex, later, makeZxid, type Zxid } from "../../../base/zxid.ts";
+import { counterOf, epochOf, hex, later, makeZxid, type Zxid } from "../../../base/zxid.ts";
 import { DecodeError } from "../../../protocol/jute.ts";
+import type { Member } from "../../config/member.ts";
 import type { Membership } from "../../config/membership.ts";
 import type { Context } from "../context.ts";
 import type { CatchUpKind } from "../events.ts";
@@ -115,21 +116,30 @@ export class Synchronization {
     return this.broadcast !== undefined || this.step.name === "awaitingSync";
   }
 
-  /**
-   * The tree goes to disk before any txn is logged on top of it. The input waits meanwhile. The tree may hold a reconfig,
-   * so its members go to disk first, as they do before such a txn.
-   */
+  /** The tree goes to disk before any txn is logged on top of it. The input waits meanwhile. */
   private install(receiver: StateReceiver, isVerified: boolean): void {
-    const { roster, config } = this.context;
-    const text = this.snapMembers || (config.reconfigEnabled ? receiver.configText() : undefined);
-    const members = membershipOf(text, roster.committed);
-    if (members?.voters.length && members.version > (roster.proposed ?? roster.committed).version)
-      roster.propose(members);
+    this.takeMembersOf(receiver);
     const work = receiver.install(isVerified, () => {
       this.catchUp("SNAP", this.context.history.loggedZxid);
       this.link.channel.read();
     });
     this.step = { name: "installing", work };
+  }
+
+  /** A tree may hold a reconfig, or discard ours. So its members go to disk before it, as they do before such a txn. */
+  private takeMembersOf(receiver: StateReceiver): void {
+    const { roster, config } = this.context;
+    const { committed, proposed } = roster;
+    const text = this.snapMembers || (config.reconfigEnabled ? receiver.configText() : undefined);
+    const members = membershipOf(text, committed);
+    if (!members?.voters.length) return;
+    // Until a Java leader is established, data that was copied from another ensemble still names that one's members.
+    const isKnown = ({ id, host, quorumPort }: Member): boolean =>
+      roster.member(id)?.host === host && roster.member(id)?.quorumPort === quorumPort;
+    if (!this.snapMembers && ![...members.members.values()].some(isKnown)) return;
+    // A leader that has made txns has settled every change of an earlier epoch.
+    const isOver = proposed && epochOf(this.snapZxid) > epochOf(proposed.version) && counterOf(this.snapZxid) > 0;
+    if (members.version > (proposed ?? committed).version || isOver) roster.propose(members);
   }
 
   private catchUp(kind: CatchUpKind, sharedZxid: Zxid): void {
