@@ -21,7 +21,7 @@ export const FOLLOWER_COMMIT_FAULTS: readonly PlantedFault[] = [
   {
     name: "the leader and any one follower pass for a quorum",
     scenario: "crossings-five",
-    rule: "crossings",
+    rule: "committed is durable",
     edits: [[FOLLOWER_COMMITS, "roster.isQuorum([roster.selfId, learner.id])", "true"]],
   },
   {

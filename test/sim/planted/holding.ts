@@ -41,7 +41,7 @@ export const HOLDING_FAULTS: readonly PlantedFault[] = [
   },
   {
     name: "a sync is answered before the leader has renewed its session",
-    scenario: "sync-renews",
+    scenario: "sync-renews-older",
     rule: "sessions",
     edits: [["core/zab/leader/broadcast.js", "this.processor.touchFor(learner.id, sessionId);", ""]],
   },

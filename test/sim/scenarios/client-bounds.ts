@@ -2,11 +2,28 @@ import { Leader } from "../../../src/core/zab/leader/leader.ts";
 import { Op } from "../../../src/protocol/codes.ts";
 import { OPEN_ACL } from "../checks/access.ts";
 import { check } from "../timeline.ts";
-import { create, type Scenario } from "./stage.ts";
+import { create, type Scenario, type Stage } from "./stage.ts";
 
 const LEASED_MS = 4000;
 
 /** What a server must stop doing for a client: vouching for its session, holding its replies, and stalling others. */
+function syncRenews(stage: Stage): void {
+  const { network, proposals } = stage.world;
+  stage.serve(1, 2, 3);
+  const client = stage.client(1, LEASED_MS);
+  const sessionId = client.session?.id ?? 0n;
+  stage.wait(0.7 * LEASED_MS);
+  const leader = stage.server(3).replica?.peer?.role;
+  const sync = client.send({ op: Op.sync, path: "/" });
+  stage.until("s3 has the sync", () => leader instanceof Leader && leader.learners.get(1)?.syncs.length);
+  network.block(stage.server(1).host, stage.server(3).host);
+  stage.until("the sync is answered", () => sync.answer);
+  // A lock's holder relies on it for half of the timeout.
+  stage.wait(0.9 * LEASED_MS);
+  const isLive = proposals.last.step.sessions.has(sessionId);
+  check(isLive, "sessions", () => "a session expires within its timeout of a sync that was answered");
+}
+
 export const CLIENT_BOUNDS: readonly Scenario[] = [
   {
     name: "ping-while-cut-off",
@@ -25,22 +42,13 @@ export const CLIENT_BOUNDS: readonly Scenario[] = [
     name: "sync-renews",
     what: "a client that was long silent has a sync answered, and its follower never gets to report it",
     setup: { settings: { maxSessionTimeout: LEASED_MS } },
-    play(stage) {
-      const { network, proposals } = stage.world;
-      stage.serve(1, 2, 3);
-      const client = stage.client(1, LEASED_MS);
-      const sessionId = client.session?.id ?? 0n;
-      stage.wait(0.7 * LEASED_MS);
-      const leader = stage.server(3).replica?.peer?.role;
-      const sync = client.send({ op: Op.sync, path: "/" });
-      stage.until("s3 has the sync", () => leader instanceof Leader && leader.learners.get(1)?.syncs.length);
-      network.block(stage.server(1).host, stage.server(3).host);
-      stage.until("the sync is answered", () => sync.answer);
-      // A lock's holder relies on it for half of the timeout.
-      stage.wait(0.9 * LEASED_MS);
-      const isLive = proposals.last.step.sessions.has(sessionId);
-      check(isLive, "sessions", () => "a session expires within its timeout of a sync that was answered");
-    },
+    play: syncRenews,
+  },
+  {
+    name: "sync-renews-older",
+    what: "the same at a follower that sends no touches with CONFIRM, so that only the sync tells of the client",
+    setup: { settings: { maxSessionTimeout: LEASED_MS }, featuresVersions: [2] },
+    play: syncRenews,
   },
   {
     name: "reader-over-budget",
